@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+project(tlens VERSION 0.1.0 LANGUAGES C)
+
+option(TLENS_WERROR "Treat warnings as errors" OFF)
+option(TLENS_TESTS "Build the tests and benchmarks" OFF)
+set(TLENS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+# Assertions stay on: a daemon that stops loses nothing, and one that runs on might.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the layout of an installation, so the programs find each other the same way.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE TL_RELEASE="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+  -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers -Wvla
+  -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
+  $<$<BOOL:${TLENS_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+if(TLENS_SANITIZE)
+  add_compile_options(-fsanitize=${TLENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TLENS_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(package grpc libprotobuf-c libuv libxxhash libzstd rocksdb zlib)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+include(cmake/protobuf.cmake)
+
+# Each folder may use only those before it.
+foreach(folder base proto trace storage agent collector cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(TLENS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+install(DIRECTORY proto/tlens DESTINATION share/tlens/proto)
+install(FILES README.md LICENSE DESTINATION share/doc/tlens)
+install(DIRECTORY docs DESTINATION share/doc/tlens)

@@ -1,0 +1,28 @@
+#include "base/clock.h"
+
+#include <errno.h>
+#include <time.h>
+
+static uint64_t read_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * TL_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t tl_clock_wall_ns(void)
+{
+    return read_ns(CLOCK_REALTIME);
+}
+
+uint64_t tl_clock_steady_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+void tl_clock_sleep(uint64_t duration_ns)
+{
+    struct timespec left = {(time_t)(duration_ns / TL_SECOND), (long)(duration_ns % TL_SECOND)};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}

@@ -1,0 +1,89 @@
+#include "base/config.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum { FILE_BYTES_MAX = 1 << 20 };
+
+static char *normal_name(char *name)
+{
+    for (char *at = name; *at != '\0'; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    return tl_text_trim(name);
+}
+
+static char *without_comment(char *text)
+{
+    for (char *at = text; *at != '\0'; at++)
+        if ((*at == '#' || *at == ';') && (at == text || isspace((unsigned char)at[-1]))) {
+            *at = '\0';
+            break;
+        }
+    return tl_text_trim(text);
+}
+
+/* NULL if a quote is left open or text follows it. */
+static char *value_of(char *text)
+{
+    text = tl_text_trim(text);
+    if (*text != '"' && *text != '\'')
+        return without_comment(text);
+    char *end = strchr(text + 1, *text);
+    if (end == NULL || *without_comment(end + 1) != '\0')
+        return NULL;
+    *end = '\0';
+    return text + 1;
+}
+
+/* Fills in entry->section for a heading, and key and value for a setting. */
+static bool parse_line(char *line, struct tl_config_entry *entry)
+{
+    if (*line == '[') {
+        char *end = strchr(line, ']');
+        if (end == NULL || *without_comment(end + 1) != '\0')
+            return false;
+        *end = '\0';
+        entry->section = normal_name(line + 1);
+    } else if (*line != '\0' && *line != '#' && *line != ';') {
+        char *equals = strchr(line, '=');
+        if (equals == NULL)
+            return false;
+        *equals = '\0';
+        entry->key = normal_name(line);
+        entry->value = value_of(equals + 1);
+        return entry->value != NULL;
+    }
+    return true;
+}
+
+enum tl_status tl_config_read(const char *path, struct tl_arena *arena, struct tl_config *config,
+                              struct tl_err *err)
+{
+    *config = (struct tl_config){0};
+    struct tl_buf file = {0};
+    enum tl_status rc = tl_file_read(path, FILE_BYTES_MAX, &file, err);
+    char *rest = tl_arena_copy(arena, file.data, file.size);
+    if (rc == TL_OK && strlen(rest) != file.size)
+        rc = tl_err_set(err, TL_INVALID, "%s is not UTF-8 text; save it as UTF-8", path);
+    tl_buf_free(&file);
+    if (tl_text_starts(rest, "\xef\xbb\xbf"))
+        rest += 3;
+
+    struct tl_config_entry entry = {.section = ""};
+    while (rc == TL_OK && *rest != '\0') {
+        char *line = rest, *end = rest + strcspn(rest, "\r\n");
+        rest = end + (tl_text_starts(end, "\r\n") ? 2 : *end != '\0');
+        *end = '\0';
+        entry.line++;
+        entry.key = NULL;
+        if (!parse_line(tl_text_trim(line), &entry))
+            rc = tl_err_set(err, TL_INVALID, "%s:%u: expected `key = value` or `[section]`", path,
+                            entry.line);
+        else if (entry.key != NULL)
+            TL_ARENA_PUSH(arena, config->entries, config->count, entry);
+    }
+    return rc;
+}

@@ -1,0 +1,24 @@
+/* base/config.h: reads a file of `key = value` lines under optional `[section]` headings.
+ *
+ * Keys and sections come out in lower case, with '_' as '-'. A value may be quoted. '#' or ';'
+ * starts a comment at the start of a line or after a space. */
+#ifndef TL_BASE_CONFIG_H
+#define TL_BASE_CONFIG_H
+#include "base/arena.h"
+#include "base/err.h"
+
+struct tl_config_entry {
+    const char *section; /* "" before the first heading. */
+    const char *key, *value;
+    unsigned line;
+};
+
+struct tl_config {
+    struct tl_config_entry *entries;
+    size_t count;
+};
+
+enum tl_status tl_config_read(const char *path, struct tl_arena *arena, struct tl_config *config,
+                              struct tl_err *err);
+
+#endif

@@ -1,0 +1,93 @@
+#include "base/daemon.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/mem.h"
+
+enum { TICK_MS = 100 };
+
+const struct tl_option *tl_daemon_options(struct tl_daemon *daemon)
+{
+    daemon->options[0] =
+        (struct tl_option){"exit-when-idle", "DURATION", "exit after this long without work",
+                           "TLENS_EXIT_WHEN_IDLE", .duration_ns = &daemon->idle_ns};
+    daemon->options[1] = (struct tl_option){"pid-file", "FILE", "lock this file while running",
+                                            "TLENS_PID_FILE", .text = &daemon->pid_file};
+    return daemon->options;
+}
+
+static void stop(struct tl_daemon *daemon, const char *reason)
+{
+    if (uv_is_closing((uv_handle_t *)&daemon->timer))
+        return;
+    tl_log("stopping: %s", reason);
+    uv_close((uv_handle_t *)&daemon->timer, NULL);
+    daemon->hooks.stop(daemon->hooks.user);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    stop(handle->data, number == SIGINT ? "SIGINT" : "SIGTERM");
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct tl_daemon *daemon = timer->data;
+    uint64_t now_ns = tl_clock_steady_ns();
+    if (daemon->hooks.tick(daemon->hooks.user))
+        daemon->worked_at_ns = now_ns;
+    if (daemon->idle_ns > 0 && now_ns - daemon->worked_at_ns >= daemon->idle_ns)
+        stop(daemon, "idle");
+}
+
+enum tl_status tl_daemon_open(struct tl_daemon *daemon, struct tl_err *err)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file size then fails a write, as a full disk does. */
+    struct rlimit files;      /* One for each connection and each table file. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    int code = uv_loop_init(&daemon->loop);
+    if (code != 0)
+        return tl_err_set(err, TL_IO, "start the event loop: %s", uv_strerror(code));
+    daemon->pid_fd = -1;
+    enum tl_status rc = TL_OK;
+    if (daemon->pid_file != NULL)
+        rc = tl_lock_take(daemon->pid_file, &daemon->pid_fd, err);
+    if (rc != TL_OK) {
+        uv_loop_close(&daemon->loop);
+        return rc;
+    }
+    for (size_t i = 0; i < TL_COUNT(daemon->signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, i == 0 ? SIGTERM : SIGINT);
+        uv_unref((uv_handle_t *)&daemon->signals[i]);
+    }
+    return TL_OK;
+}
+
+void tl_daemon_run(struct tl_daemon *daemon, struct tl_daemon_hooks hooks)
+{
+    daemon->hooks = hooks;
+    daemon->worked_at_ns = tl_clock_steady_ns();
+    uv_timer_init(&daemon->loop, &daemon->timer);
+    daemon->timer.data = daemon;
+    uv_timer_start(&daemon->timer, on_tick, TICK_MS, TICK_MS);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+}
+
+void tl_daemon_close(struct tl_daemon *daemon)
+{
+    for (size_t i = 0; i < TL_COUNT(daemon->signals); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+    tl_lock_release(daemon->pid_fd);
+}

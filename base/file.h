@@ -1,0 +1,31 @@
+/* base/file.h: files and folders. Every call blocks; keep them off an event loop. */
+#ifndef TL_BASE_FILE_H
+#define TL_BASE_FILE_H
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/err.h"
+
+/* A file that tl_file_publish has not finished ends in this. */
+#define TL_FILE_UNFINISHED ".tmp"
+
+/* Appends the file to `out`. TL_INVALID if it is longer than `size_bytes_max`. */
+enum tl_status tl_file_read(const char *path, size_t size_bytes_max, struct tl_buf *out,
+                            struct tl_err *err);
+/* False, with errno set, if not every byte was written. */
+bool tl_file_write_all(int fd, const void *data, size_t size_bytes);
+/* TL_OK: the file will survive power loss. Otherwise it is whole or as it was before. */
+enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
+                               size_t size_bytes, struct tl_err *err);
+
+/* Makes the folder and any missing parent, for the owner alone. */
+enum tl_status tl_dir_make(const char *path, struct tl_err *err);
+/* The names in a folder, sorted, without "." and "..". */
+enum tl_status tl_dir_list(const char *path, struct tl_arena *arena, struct tl_strings *names,
+                           struct tl_err *err);
+
+/* Makes `dir` if needed and holds it to one format, by a file FORMAT that reads
+ * "tlens KIND VERSION". A folder with another kind or version is refused and left untouched. */
+enum tl_status tl_dir_claim(const char *dir, const char *kind, unsigned version,
+                            struct tl_err *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* base/map.h: a hash table from 64-bit keys to pointers, which it does not own. */
+#ifndef TL_BASE_MAP_H
+#define TL_BASE_MAP_H
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts zeroed. */
+struct tl_map {
+    struct tl_map_slot {
+        uint64_t key;
+        void *value; /* NULL in a free slot. */
+    } * slots;
+    size_t count, capacity;
+};
+
+void *tl_map_get(const struct tl_map *map, uint64_t key);       /* NULL if absent. */
+void tl_map_put(struct tl_map *map, uint64_t key, void *value); /* `value` is not NULL. */
+void tl_map_free(struct tl_map *map);                           /* It can be used again. */
+
+#endif

@@ -1,0 +1,51 @@
+#include "base/mem.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+
+static void *require(void *block)
+{
+    if (block == NULL) {
+        tl_log("out of memory");
+        abort();
+    }
+    return block;
+}
+
+void *tl_mem_calloc(size_t count, size_t size_bytes)
+{
+    return require(calloc(TL_MAX(count, 1), TL_MAX(size_bytes, 1)));
+}
+
+void *tl_mem_resize(void *block, size_t size_bytes)
+{
+    return require(realloc(block, TL_MAX(size_bytes, 1)));
+}
+
+char *tl_mem_strdup(const char *text)
+{
+    return require(strdup(text));
+}
+
+void tl_mem_free(void *block)
+{
+    free(block);
+}
+
+void *tl_mem_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)
+{
+    if (items != NULL && needed <= *capacity)
+        return items;
+    *capacity = TL_MAX(TL_MAX(needed, 8), *capacity * 2);
+    return require(reallocarray(items, *capacity, item_bytes));
+}
+
+void tl_sort(void *items, size_t count, size_t item_bytes,
+             int (*compare)(const void *, const void *))
+{
+    if (count > 1)
+        qsort(items, count, item_bytes, compare);
+}

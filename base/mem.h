@@ -1,0 +1,44 @@
+/* base/mem.h: allocation, and arrays that grow.
+ *
+ * Running out of memory ends the process. The agent and the collector must survive SIGKILL at any
+ * instant, so a restart is their one recovery path, and every queue that input can fill has its
+ * own bound. The capture library, which may not end its process, does not use this file. */
+#ifndef TL_BASE_MEM_H
+#define TL_BASE_MEM_H
+#include <stddef.h>
+
+#define TL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TL_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TL_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define TL_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+__attribute__((returns_nonnull)) void *tl_mem_calloc(size_t count, size_t size_bytes);
+__attribute__((returns_nonnull)) void *tl_mem_resize(void *block, size_t size_bytes);
+__attribute__((returns_nonnull)) char *tl_mem_strdup(const char *text);
+void tl_mem_free(void *block); /* Accepts NULL. */
+
+/* Returns `items` with room for at least `needed`, and updates *capacity. */
+__attribute__((returns_nonnull)) void *tl_mem_grow(void *items, size_t *capacity, size_t needed,
+                                                   size_t item_bytes);
+
+/* qsort that accepts an empty NULL array. */
+void tl_sort(void *items, size_t count, size_t item_bytes,
+             int (*compare)(const void *, const void *));
+
+/* Starts zeroed. Release with tl_mem_free(vec.items). */
+#define TL_VEC(type) \
+    struct { \
+        type *items; \
+        size_t count, capacity; \
+    }
+
+#define TL_VEC_PUSH(vec, item) \
+    do { \
+        if ((vec)->count == (vec)->capacity) \
+            (vec)->items = tl_mem_grow((vec)->items, &(vec)->capacity, (vec)->count + 1, \
+                                       sizeof *(vec)->items); \
+        (vec)->items[(vec)->count] = (item); \
+        (vec)->count++; \
+    } while (0)
+
+#endif

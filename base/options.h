@@ -1,0 +1,40 @@
+/* base/options.h: a program's settings, from one table. A flag beats a variable, which beats the
+ * config file, which beats the value that was there. */
+#ifndef TL_BASE_OPTIONS_H
+#define TL_BASE_OPTIONS_H
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/err.h"
+
+enum { TL_EXIT_ERROR = 2 };
+
+/* Exactly one of the pointers to a value is set; it gives the option its type. */
+struct tl_option {
+    const char *name;     /* Without dashes. NULL ends the table. */
+    const char *argument; /* How help names the value. */
+    const char *help;
+    const char *variable; /* May be NULL. */
+    bool *flag;
+    const char **text;
+    struct tl_strings *list; /* The option may be repeated. */
+    uint64_t *count, *size_bytes, *duration_ns;
+};
+
+struct tl_options {
+    const char *program; /* "tlens query" */
+    const char *usage;   /* "[OPTIONS] PATH..." */
+    const char *about;
+    const struct tl_option *tables[4]; /* Unused ones are NULL. */
+    const char *section;         /* With one, --config FILE is offered, and this part is read. */
+    struct tl_strings *operands; /* NULL if the program takes none. */
+    bool operands_end_options;   /* As for a command to run. */
+};
+
+/* `args` leaves out the program's name. Returns true if the program should go on. Otherwise it
+ * has printed help, the version or an error, and *exit_code says how to end. */
+bool tl_options_parse(const struct tl_options *options, char **args, struct tl_arena *arena,
+                      int *exit_code);
+
+#endif

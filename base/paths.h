@@ -1,0 +1,18 @@
+/* base/paths.h: where tlens keeps things unless it is told otherwise. The arena owns each path. */
+#ifndef TL_BASE_PATHS_H
+#define TL_BASE_PATHS_H
+#include "base/arena.h"
+#include "base/err.h"
+
+/* $XDG_DATA_HOME/tlens, else ~/.local/share/tlens. */
+enum tl_status tl_paths_data(struct tl_arena *arena, const char **path, struct tl_err *err);
+
+/* /tmp/tlens-UID, made if needed and checked to be this user's alone. It ignores TMPDIR, which
+ * differs between one user's jobs and shells and can be too long for a socket's name. */
+enum tl_status tl_paths_private(struct tl_arena *arena, const char **path, struct tl_err *err);
+
+/* A file of this installation, given relative to the folder of the running program. */
+enum tl_status tl_paths_installed(struct tl_arena *arena, const char *relative, const char **path,
+                                  struct tl_err *err);
+
+#endif

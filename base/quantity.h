@@ -1,0 +1,18 @@
+/* base/quantity.h: counts, sizes, durations and instants, as people type them. */
+#ifndef TL_BASE_QUANTITY_H
+#define TL_BASE_QUANTITY_H
+#include <stdint.h>
+
+#include "base/err.h"
+
+enum tl_status tl_parse_count(const char *text, uint64_t *count, struct tl_err *err);
+/* "4096", "64MiB", "1.5 GB", "2g" (binary) or "unlimited" (UINT64_MAX). */
+enum tl_status tl_parse_bytes(const char *text, uint64_t *size_bytes, struct tl_err *err);
+/* "250ms", "90m", "1.5h", "1d12h", "2 weeks". Only zero may come without a unit. */
+enum tl_status tl_parse_duration(const char *text, uint64_t *duration_ns, struct tl_err *err);
+/* A duration before `now_ns`, "now", "2026-03-14" (its start), "2026-03-14 09:30" or RFC 3339.
+ * Without an offset, a time is local. Instants before 1970 become 0. */
+enum tl_status tl_parse_instant(const char *text, uint64_t now_ns, uint64_t *instant_ns,
+                                struct tl_err *err);
+
+#endif

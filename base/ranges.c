@@ -1,0 +1,65 @@
+#include "base/ranges.h"
+
+#include <string.h>
+
+bool tl_ranges_add(struct tl_ranges *set, uint64_t number)
+{
+    size_t at = set->count; /* New numbers are nearly always the highest. */
+    while (at > 0 && set->items[at - 1].first > number)
+        at--;
+    if (at > 0 && set->items[at - 1].last >= number)
+        return false;
+
+    bool joins_below = at > 0 && set->items[at - 1].last + 1 == number;
+    bool joins_above = at < set->count && set->items[at].first - 1 == number;
+    if (joins_below && joins_above) {
+        set->items[at - 1].last = set->items[at].last;
+        set->count--;
+        memmove(&set->items[at], &set->items[at + 1], (set->count - at) * sizeof *set->items);
+    } else if (joins_below) {
+        set->items[at - 1].last = number;
+    } else if (joins_above) {
+        set->items[at].first = number;
+    } else {
+        set->items = tl_mem_grow(set->items, &set->capacity, set->count + 1, sizeof *set->items);
+        memmove(&set->items[at + 1], &set->items[at], (set->count - at) * sizeof *set->items);
+        set->items[at] = (struct tl_range){number, number};
+        set->count++;
+    }
+    return true;
+}
+
+uint64_t tl_ranges_size(const struct tl_ranges *set)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < set->count; i++)
+        size += set->items[i].last - set->items[i].first + 1;
+    return size;
+}
+
+void tl_ranges_encode(const struct tl_ranges *set, struct tl_buf *out)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        tl_buf_varint(out, set->items[i].first);
+        tl_buf_varint(out, set->items[i].last - set->items[i].first);
+    }
+}
+
+bool tl_ranges_decode(struct tl_ranges *set, struct tl_cursor in)
+{
+    while (in.left > 0) {
+        struct tl_range range = {.first = tl_cursor_varint(&in)};
+        range.last = range.first + tl_cursor_varint(&in);
+        if (in.failed || range.last < range.first ||
+            (set->count > 0 && range.first <= set->items[set->count - 1].last))
+            return false;
+        TL_VEC_PUSH(set, range);
+    }
+    return true;
+}
+
+void tl_ranges_free(struct tl_ranges *set)
+{
+    tl_mem_free(set->items);
+    *set = (struct tl_ranges){0};
+}

@@ -1,0 +1,41 @@
+/* base/text.h: UTF-8, and finding the word that someone meant. */
+#ifndef TL_BASE_TEXT_H
+#define TL_BASE_TEXT_H
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+/* Returns the length of the character at `text`, or 0 if it is not well-formed UTF-8. */
+size_t tl_utf8_decode(const char *text, size_t size_bytes, uint32_t *character);
+void tl_utf8_encode(struct tl_buf *out, uint32_t character); /* Half a pair becomes U+FFFD. */
+bool tl_utf8_valid(const char *text);
+bool tl_utf16_leads(uint32_t unit);                    /* Whether it is a pair's first half. */
+bool tl_utf16_join(uint32_t *lead, uint32_t follower); /* False if that is no second half. */
+
+/* A copy of at most `size_bytes_max`, with '?' for each byte that is not UTF-8. */
+char *tl_text_clip(struct tl_arena *arena, const char *text, size_t size_bytes_max);
+/* Overwrites with '?' whatever is not UTF-8, or could steer a terminal or reorder its line,
+ * except for the ASCII characters in `allowed`. Returns `text`. */
+char *tl_text_defuse(char *text, const char *allowed);
+
+bool tl_text_starts(const char *text, const char *prefix);
+char *tl_text_trim(char *text); /* Cuts the end in place; returns the new start. */
+
+/* The fewest edits (insert, delete, replace, swap) that turn `word` into some part of `text`,
+ * ignoring letter case. Only the first 64 bytes of `word` count. */
+size_t tl_text_distance(const char *word, const char *text);
+/* The most edits at which a suggestion for `word` is still plausible. */
+size_t tl_text_distance_max(const char *word);
+
+/* Offer it each known word; `best` is then the likeliest one meant by `word`, or NULL. */
+struct tl_nearest {
+    const char *word, *best;
+    size_t distance;
+};
+
+void tl_nearest_offer(struct tl_nearest *nearest, const char *candidate);
+
+#endif

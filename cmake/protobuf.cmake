@@ -1,0 +1,19 @@
+find_program(PROTOC_C protoc-c REQUIRED)
+set(TLENS_GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${TLENS_GENERATED})
+file(GLOB TLENS_PROTOCOL ${PROJECT_SOURCE_DIR}/proto/tlens/v1/*.proto)
+
+# Adds to a target the C for .proto files, named relative to `root` and without their ending.
+function(tlens_add_protos target root)
+  foreach(name ${ARGN})
+    set(stem ${TLENS_GENERATED}/${name}.pb-c)
+    add_custom_command(
+      OUTPUT ${stem}.c ${stem}.h
+      COMMAND ${PROTOC_C} -I${root} -I${PROJECT_SOURCE_DIR}/proto --c_out=${TLENS_GENERATED}
+              ${root}/${name}.proto
+      DEPENDS ${root}/${name}.proto ${TLENS_PROTOCOL})
+    target_sources(${target} PRIVATE ${stem}.c ${stem}.h)
+    set_source_files_properties(${stem}.c PROPERTIES COMPILE_OPTIONS -w)
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${TLENS_GENERATED})
+endfunction()
