@@ -1,0 +1,299 @@
+#include "proto/columns.h"
+
+#include <assert.h>
+#include <zstd.h>
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "proto/rollup.h"
+
+/* The values are the tags of the packed form. Each time has two columns, coarse and fine. */
+enum column {
+    FORMS,
+    FORM_NUMBERS,
+    PAUSES,
+    PAUSES_FINE,
+    DURATIONS,
+    DURATIONS_FINE,
+    NOISE,
+    OUTLIERS,
+    COLUMNS
+};
+
+enum { GPU, STREAM, GRID, BLOCK = GRID + 3, BYTES = BLOCK + 3, FORM_COUNTERS };
+
+enum {
+    COLUMN_BYTES_MAX = 16 << 20,
+    ZSTD_LEVEL = 1,
+    TICK_BITS = 5, /* GPU timers tick every 32 ns, so what is left over is nearly always 0. */
+    TICK_NS = 1 << TICK_BITS,
+    NOISE_BITS_MAX = 24,
+    OUTLIER = 255,
+};
+
+/* A running mean and spread in integers, which writer and reader compute alike. */
+struct guess {
+    uint64_t mean_ns, spread_ns;
+    bool primed;
+};
+
+struct form {
+    struct tl_launch launch;
+    uint64_t *stream_end_ns;
+    struct guess pause, duration;
+};
+
+struct model {
+    TL_VEC(struct form) forms;
+    struct tl_map stream_ends;
+    struct tl_arena arena;
+    uint64_t next_form; /* The likeliest: the one after the last. */
+    uint64_t noise;     /* Bits on their way to or from the NOISE column, lowest first. */
+    unsigned noise_bits;
+};
+
+struct tl_columns {
+    struct model model;
+    struct tl_buf columns[COLUMNS];
+};
+
+static uint64_t zigzag(uint64_t difference)
+{
+    return difference << 1 ^ (0 - (difference >> 63));
+}
+
+static uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ (0 - (value & 1));
+}
+
+static uint64_t expected_ns(const struct guess *guess)
+{
+    return (guess->mean_ns + TICK_NS / 2) & ~(uint64_t)(TICK_NS - 1);
+}
+
+/* The low bits of a difference in ticks that are plain noise. Setting them aside leaves numbers
+ * of like size for steady and unsteady forms, which suits one entropy code. */
+static unsigned noise_bits_of(const struct guess *guess)
+{
+    unsigned bits = 63 - (unsigned)__builtin_clzll(guess->spread_ns >> TICK_BITS | 1);
+    return TL_MIN(bits, NOISE_BITS_MAX);
+}
+
+/* Moves an eighth of the way. A far outlier counts as a near one, or it would spoil many guesses;
+ * a lasting change widens the spread until the mean can follow. */
+static void learn(struct guess *guess, uint64_t value_ns)
+{
+    if (!guess->primed) {
+        *guess = (struct guess){.mean_ns = value_ns, .spread_ns = 256, .primed = true};
+        return;
+    }
+    bool lower = (value_ns - guess->mean_ns) >> 63;
+    uint64_t distance_ns = lower ? guess->mean_ns - value_ns : value_ns - guess->mean_ns;
+    distance_ns = TL_MIN(distance_ns, 4 * guess->spread_ns + TICK_NS);
+    guess->mean_ns += lower ? 0 - distance_ns / 8 : distance_ns / 8;
+    guess->spread_ns += distance_ns / 8 - guess->spread_ns / 8;
+}
+
+static void add_form(struct model *model, const struct tl_launch *launch)
+{
+    uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
+    struct form form = {*launch, .stream_end_ns = tl_map_get(&model->stream_ends, key)};
+    if (form.stream_end_ns == NULL) {
+        form.stream_end_ns = tl_arena_alloc(&model->arena, sizeof *form.stream_end_ns);
+        tl_map_put(&model->stream_ends, key, form.stream_end_ns);
+    }
+    TL_VEC_PUSH(&model->forms, form);
+}
+
+static void free_model(struct model *model)
+{
+    tl_mem_free(model->forms.items);
+    tl_map_free(&model->stream_ends);
+    tl_arena_free(&model->arena);
+}
+
+struct tl_columns *tl_columns_new(void)
+{
+    return tl_mem_calloc(1, sizeof(struct tl_columns));
+}
+
+uint32_t tl_columns_add_form(struct tl_columns *columns, const struct tl_launch *launch)
+{
+    uint64_t counters[FORM_COUNTERS] = {
+        [GPU] = launch->gpu, [STREAM] = launch->stream, [BYTES] = launch->bytes};
+    for (size_t axis = 0; axis < 3; axis++) {
+        counters[GRID + axis] = launch->grid[axis];
+        counters[BLOCK + axis] = launch->block[axis];
+    }
+    tl_buf_u64(&columns->columns[FORMS], launch->code);
+    tl_counters_encode(counters, FORM_COUNTERS, &columns->columns[FORMS]);
+    add_form(&columns->model, launch);
+    return (uint32_t)columns->model.forms.count - 1;
+}
+
+static void write_time(struct tl_columns *columns, enum column coarse, struct guess *guess,
+                       uint64_t value_ns)
+{
+    struct model *model = &columns->model;
+    uint64_t difference = value_ns - expected_ns(guess) + TICK_NS / 2;
+    uint64_t sign = 0 - (difference >> 63);
+    uint64_t ticks = zigzag(((difference ^ sign) >> TICK_BITS) ^ sign);
+    unsigned bits = noise_bits_of(guess);
+    tl_buf_byte(&columns->columns[coarse], (uint8_t)TL_MIN(ticks >> bits, OUTLIER));
+    tl_buf_byte(&columns->columns[coarse + 1], difference & (TICK_NS - 1));
+    if (ticks >> bits >= OUTLIER)
+        tl_buf_varint(&columns->columns[OUTLIERS], ticks >> bits);
+    model->noise |= (ticks & ((1U << bits) - 1)) << model->noise_bits;
+    for (model->noise_bits += bits; model->noise_bits >= 8; model->noise_bits -= 8) {
+        tl_buf_byte(&columns->columns[NOISE], (uint8_t)model->noise);
+        model->noise >>= 8;
+    }
+    learn(guess, value_ns);
+}
+
+void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns,
+                    uint64_t duration_ns)
+{
+    struct model *model = &columns->model;
+    assert(form < model->forms.count);
+    struct form *known = &model->forms.items[form];
+    tl_buf_varint(&columns->columns[FORM_NUMBERS], zigzag(form - model->next_form));
+    write_time(columns, PAUSES, &known->pause, start_ns - *known->stream_end_ns);
+    write_time(columns, DURATIONS, &known->duration, duration_ns);
+    *known->stream_end_ns = start_ns + duration_ns;
+    model->next_form = (uint64_t)form + 1;
+}
+
+size_t tl_columns_size_max(const struct tl_columns *columns)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < COLUMNS; i++)
+        size_bytes += columns->columns[i].size;
+    return size_bytes + size_bytes / 256 + (size_t)COLUMNS * 128;
+}
+
+void tl_columns_finish(struct tl_columns *columns, struct tl_buf *out)
+{
+    if (columns->model.noise_bits > 0)
+        tl_buf_byte(&columns->columns[NOISE], (uint8_t)columns->model.noise);
+    struct tl_buf frame = {0};
+    for (size_t tag = 0; tag < COLUMNS; tag++) {
+        const struct tl_buf *column = &columns->columns[tag];
+        if (column->size == 0)
+            continue;
+        size_t room = ZSTD_compressBound(column->size);
+        size_t size_bytes = ZSTD_compress(tl_buf_reserve(&frame, room), room, column->data,
+                                          column->size, ZSTD_LEVEL);
+        assert(!ZSTD_isError(size_bytes)); /* With that much room, only for want of memory. */
+        tl_buf_varint(out, tag);
+        tl_buf_varint(out, size_bytes);
+        tl_buf_append(out, frame.data, size_bytes);
+    }
+    tl_buf_free(&frame);
+}
+
+void tl_columns_free(struct tl_columns *columns)
+{
+    if (columns == NULL)
+        return;
+    for (size_t i = 0; i < COLUMNS; i++)
+        tl_buf_free(&columns->columns[i]);
+    free_model(&columns->model);
+    tl_mem_free(columns);
+}
+
+/* Columns with tags that this release does not know are passed over. */
+static bool expand(struct tl_cursor packed, struct tl_arena *arena, struct tl_cursor *columns)
+{
+    while (packed.left > 0) {
+        uint64_t tag = tl_cursor_varint(&packed);
+        struct tl_cursor frame = tl_cursor_take(&packed, tl_cursor_varint(&packed));
+        if (packed.failed || tag >= COLUMNS)
+            continue;
+        unsigned long long size_bytes = ZSTD_getFrameContentSize(frame.at, frame.left);
+        if (size_bytes > COLUMN_BYTES_MAX || columns[tag].at != NULL)
+            return false;
+        void *data = tl_arena_alloc(arena, size_bytes);
+        if (ZSTD_decompress(data, size_bytes, frame.at, frame.left) != size_bytes)
+            return false;
+        columns[tag] = tl_cursor_of(data, size_bytes);
+    }
+    return !packed.failed;
+}
+
+static void read_forms(struct model *model, struct tl_cursor *in)
+{
+    while (in->left > 0) {
+        struct tl_launch launch = {.code = tl_cursor_u64(in)};
+        uint64_t counters[FORM_COUNTERS];
+        tl_counters_decode(counters, FORM_COUNTERS, in);
+        launch.gpu = (uint32_t)counters[GPU];
+        launch.stream = (uint32_t)counters[STREAM];
+        launch.bytes = counters[BYTES];
+        for (size_t axis = 0; axis < 3; axis++) {
+            launch.grid[axis] = (uint32_t)counters[GRID + axis];
+            launch.block[axis] = (uint32_t)counters[BLOCK + axis];
+        }
+        add_form(model, &launch);
+    }
+}
+
+static uint64_t read_time(struct model *model, struct tl_cursor *columns, enum column coarse,
+                          struct guess *guess)
+{
+    unsigned bits = noise_bits_of(guess);
+    uint64_t ticks = tl_cursor_byte(&columns[coarse]);
+    if (ticks == OUTLIER)
+        ticks = tl_cursor_varint(&columns[OUTLIERS]);
+    for (; model->noise_bits < bits; model->noise_bits += 8)
+        model->noise |= (uint64_t)tl_cursor_byte(&columns[NOISE]) << model->noise_bits;
+    ticks = ticks << bits | (model->noise & ((1U << bits) - 1));
+    model->noise >>= bits;
+    model->noise_bits -= bits;
+    uint64_t difference = (unzigzag(ticks) << TICK_BITS) + tl_cursor_byte(&columns[coarse + 1]);
+    uint64_t value_ns = expected_ns(guess) + difference - TICK_NS / 2;
+    learn(guess, value_ns);
+    return value_ns;
+}
+
+static bool any_failed(const struct tl_cursor *columns)
+{
+    bool failed = false;
+    for (size_t i = 0; i < COLUMNS; i++)
+        failed |= columns[i].failed;
+    return failed;
+}
+
+static bool read_launches(struct model *model, struct tl_cursor *columns, tl_launch_fn *each,
+                          void *user)
+{
+    while (columns[FORM_NUMBERS].left > 0) {
+        uint64_t number = model->next_form + unzigzag(tl_cursor_varint(&columns[FORM_NUMBERS]));
+        if (number >= model->forms.count)
+            return false;
+        struct form *form = &model->forms.items[number];
+        struct tl_launch *launch = &form->launch;
+        launch->start_ns = *form->stream_end_ns + read_time(model, columns, PAUSES, &form->pause);
+        launch->duration_ns = read_time(model, columns, DURATIONS, &form->duration);
+        if (any_failed(columns))
+            return false;
+        *form->stream_end_ns = launch->start_ns + launch->duration_ns;
+        model->next_form = number + 1;
+        each(user, launch);
+    }
+    return !any_failed(columns);
+}
+
+bool tl_columns_decode(struct tl_cursor packed, tl_launch_fn *each, void *user)
+{
+    struct model model = {0};
+    struct tl_cursor columns[COLUMNS] = {0};
+    bool whole = expand(packed, &model.arena, columns);
+    if (whole) {
+        read_forms(&model, &columns[FORMS]);
+        whole = read_launches(&model, columns, each, user);
+    }
+    free_model(&model);
+    return whole;
+}

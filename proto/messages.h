@@ -1,0 +1,89 @@
+/* proto/messages.h: the generated messages under short names, kept in arenas. */
+#ifndef TL_PROTO_MESSAGES_H
+#define TL_PROTO_MESSAGES_H
+#include "base/arena.h"
+#include "base/buf.h"
+#include "tlens/v1/ingest.pb-c.h"
+#include "tlens/v1/query.pb-c.h"
+#include "tlens/v1/trace.pb-c.h"
+
+enum {
+    TL_BATCH_FORMAT = 1,
+    TL_BATCH_BYTES_MAX = 900 * 1000,
+    TL_NAME_BYTES_MAX = 32 << 10, /* A kernel's. Longer ones are cut at capture or import. */
+    TL_RUN_BYTES_MAX = 128,
+    TL_ATTRIBUTE_BYTES_MAX = 256, /* A job, a host, or either half of a label. */
+    TL_LABELS_MAX = 64,
+};
+
+#define TL_METHOD_SEND "/tlens.v1.Ingest/Send"
+#define TL_METHOD_RUNS "/tlens.v1.Query/Runs"
+#define TL_METHOD_KERNELS "/tlens.v1.Query/Kernels"
+#define TL_METHOD_LAUNCHES "/tlens.v1.Query/Launches"
+
+typedef Tlens__V1__Batch tl_batch;
+typedef Tlens__V1__Code tl_code;
+typedef Tlens__V1__Code__Kind tl_code_kind;
+typedef Tlens__V1__Coverage tl_coverage;
+typedef Tlens__V1__Coverage__RunGap tl_run_gap;
+typedef Tlens__V1__Filter tl_filter;
+typedef Tlens__V1__Gap tl_gap;
+typedef Tlens__V1__Gap__Reason tl_gap_reason;
+typedef Tlens__V1__Gpu tl_gpu;
+typedef Tlens__V1__KernelsRequest tl_kernels_request;
+typedef Tlens__V1__KernelsResponse tl_kernels_response;
+typedef Tlens__V1__KernelsResponse__LeftOut tl_left_out;
+typedef Tlens__V1__Label tl_label;
+typedef Tlens__V1__LaunchesRequest tl_launches_request;
+typedef Tlens__V1__LaunchesResponse tl_launches_response;
+typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
+typedef Tlens__V1__Row tl_row;
+typedef Tlens__V1__Row__Point tl_point;
+typedef Tlens__V1__Run tl_run;
+typedef Tlens__V1__RunsRequest tl_runs_request;
+typedef Tlens__V1__RunsResponse tl_runs_response;
+typedef Tlens__V1__SendRequest tl_send_request;
+typedef Tlens__V1__SendResponse tl_send_response;
+typedef Tlens__V1__Site tl_site;
+typedef Tlens__V1__Source tl_source;
+typedef Tlens__V1__Source__End tl_source_end;
+typedef Tlens__V1__Source__File tl_source_file;
+typedef Tlens__V1__SourceSummary tl_source_summary;
+typedef Tlens__V1__Stretch tl_stretch;
+typedef Tlens__V1__Suggestion tl_suggestion;
+typedef Tlens__V1__Window tl_window;
+
+/* TL_PB(CODE__KIND__COPY) is an enum's value, and TL_PB(CODE__INIT) an empty message. */
+#define TL_PB(name) TLENS__V1__##name
+/* `type` is as protobuf-c spells it: code, kernels_request, row__point. */
+#define TL_TYPE(type) (&tlens__v1__##type##__descriptor)
+#define TL_NEW(arena, type) tl_message_new(arena, TL_TYPE(type))
+/* Only for a repeated field that was empty when its message was made. */
+#define TL_APPEND(arena, message, field, item) \
+    TL_ARENA_PUSH(arena, (message)->field, (message)->n_##field, item)
+
+__attribute__((returns_nonnull)) void *tl_message_new(struct tl_arena *arena,
+                                                      const ProtobufCMessageDescriptor *type);
+/* NULL if the bytes are not such a message. */
+void *tl_message_unpack(struct tl_arena *arena, const ProtobufCMessageDescriptor *type,
+                        const void *data, size_t size_bytes);
+void tl_message_pack(const void *message, struct tl_buf *out); /* Appends. */
+void *tl_message_copy(struct tl_arena *arena, const void *message);
+/* Whether every string in it, however deep, is UTF-8, as other protobuf readers demand. */
+bool tl_message_is_utf8(const void *message);
+
+/* How many values a field of a message holds, and the address of one of them. */
+size_t tl_field_count(const void *message, const ProtobufCFieldDescriptor *field);
+const void *tl_field_value(const void *message, const ProtobufCFieldDescriptor *field,
+                           size_t index);
+
+tl_label *tl_label_new(struct tl_arena *arena, const char *key, const char *value);
+const char *tl_label_find(tl_label *const *labels, size_t count, const char *key); /* Or NULL. */
+ProtobufCBinaryData tl_bytes_copy(struct tl_arena *arena, const void *data, size_t size_bytes);
+bool tl_bytes_equal(ProtobufCBinaryData bytes, const void *data, size_t size_bytes);
+bool tl_source_has_rank(const tl_source *source);
+
+/* Letters, digits and "._-", and not too long. */
+enum tl_status tl_run_name_check(const char *name, struct tl_err *err);
+
+#endif

@@ -1,0 +1,114 @@
+#include "proto/rollup.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { TIMED, TOTAL, MIN, SPREAD, UNTIMED, BYTES, COUNTERS };
+
+void tl_counters_encode(const uint64_t *counters, size_t count, struct tl_buf *out)
+{
+    while (count > 0 && counters[count - 1] == 0)
+        count--;
+    tl_buf_varint(out, count);
+    for (size_t i = 0; i < count; i++)
+        tl_buf_varint(out, counters[i]);
+}
+
+void tl_counters_decode(uint64_t *counters, size_t count, struct tl_cursor *in)
+{
+    memset(counters, 0, count * sizeof *counters);
+    for (uint64_t i = 0, present = tl_cursor_varint(in); i < present && !in->failed; i++) {
+        uint64_t value = tl_cursor_varint(in);
+        if (i < count)
+            counters[i] = value;
+    }
+}
+
+void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes)
+{
+    rollup->bytes += bytes;
+    if (duration_ns == 0) {
+        rollup->untimed++;
+        return;
+    }
+    rollup->min_ns = rollup->timed > 0 ? TL_MIN(rollup->min_ns, duration_ns) : duration_ns;
+    rollup->max_ns = TL_MAX(rollup->max_ns, duration_ns);
+    rollup->total_ns += duration_ns;
+    rollup->timed++;
+    tl_sketch_add(&rollup->sketch, duration_ns);
+}
+
+void tl_rollup_merge(struct tl_rollup *into, const struct tl_rollup *from)
+{
+    into->bytes += from->bytes;
+    into->untimed += from->untimed;
+    if (from->timed == 0)
+        return;
+    into->min_ns = into->timed > 0 ? TL_MIN(into->min_ns, from->min_ns) : from->min_ns;
+    into->max_ns = TL_MAX(into->max_ns, from->max_ns);
+    into->total_ns += from->total_ns;
+    into->timed += from->timed;
+    tl_sketch_merge(&into->sketch, &from->sketch);
+}
+
+uint64_t tl_rollup_mean_ns(const struct tl_rollup *rollup)
+{
+    return rollup->timed > 0 ? (rollup->total_ns + rollup->timed / 2) / rollup->timed : 0;
+}
+
+static double duration_at(const struct tl_rollup *rollup, uint64_t rank)
+{
+    if (rank == 0)
+        return (double)rollup->min_ns;
+    if (rank + 1 >= rollup->timed)
+        return (double)rollup->max_ns;
+    uint64_t duration_ns = tl_sketch_at(&rollup->sketch, rank);
+    return (double)TL_MIN(TL_MAX(duration_ns, rollup->min_ns), rollup->max_ns);
+}
+
+uint64_t tl_rollup_quantile_ns(const struct tl_rollup *rollup, double quantile)
+{
+    if (rollup->timed == 0)
+        return 0;
+    double place = quantile * (double)(rollup->timed - 1);
+    uint64_t rank = (uint64_t)place;
+    double below = duration_at(rollup, rank), above = duration_at(rollup, rank + 1);
+    return (uint64_t)llround(below + (above - below) * (place - (double)rank));
+}
+
+void tl_rollup_encode(const struct tl_rollup *rollup, struct tl_buf *out)
+{
+    uint64_t counters[COUNTERS] = {
+        [TIMED] = rollup->timed,     [TOTAL] = rollup->total_ns,
+        [MIN] = rollup->min_ns,      [SPREAD] = rollup->max_ns - rollup->min_ns,
+        [UNTIMED] = rollup->untimed, [BYTES] = rollup->bytes,
+    };
+    tl_counters_encode(counters, COUNTERS, out);
+    tl_sketch_encode(&rollup->sketch, out);
+}
+
+bool tl_rollup_decode_totals(struct tl_rollup *rollup, struct tl_cursor *in)
+{
+    uint64_t counters[COUNTERS];
+    tl_counters_decode(counters, COUNTERS, in);
+    rollup->timed = counters[TIMED];
+    rollup->total_ns = counters[TOTAL];
+    rollup->min_ns = counters[MIN];
+    rollup->max_ns = counters[MIN] + counters[SPREAD];
+    rollup->untimed = counters[UNTIMED];
+    rollup->bytes = counters[BYTES];
+    rollup->sketch.count = 0;
+    return !in->failed && rollup->min_ns <= rollup->max_ns && rollup->max_ns <= TL_DURATION_NS_MAX;
+}
+
+bool tl_rollup_decode(struct tl_rollup *rollup, struct tl_cursor in)
+{
+    return tl_rollup_decode_totals(rollup, &in) &&
+           tl_sketch_decode(&rollup->sketch, in, rollup->timed);
+}
+
+void tl_rollup_free(struct tl_rollup *rollup)
+{
+    tl_sketch_free(&rollup->sketch);
+    *rollup = (struct tl_rollup){0};
+}

@@ -1,0 +1,216 @@
+#include "proto/rpc/call.h"
+
+#include <grpc/byte_buffer_reader.h>
+#include <grpc/support/alloc.h>
+#include <protobuf-c/protobuf-c.h>
+
+struct outgoing {
+    grpc_byte_buffer *bytes;
+    struct outgoing *next;
+};
+
+struct tl_call {
+    struct tl_rpc *rpc;
+    grpc_call *core;
+    struct tl_call_handler handler;
+    void (*freed)(void *server); /* NULL on a client. */
+    void *server;
+
+    /* The call is freed when none is pending. `end` is pending from the start. */
+    struct tl_rpc_op begin, read, write, end;
+    unsigned pending;
+    bool reading, read_all, writing, finishing, wrote_all;
+
+    grpc_byte_buffer *incoming;
+    struct outgoing *first, **last;
+    grpc_metadata_array headers, trailers;
+    grpc_status_code status;
+    grpc_slice detail;
+    int cancelled;
+};
+
+static void start(struct tl_call *call, const grpc_op *ops, size_t count, struct tl_rpc_op *tag)
+{
+    call->pending++;
+    if (grpc_call_start_batch(call->core, ops, count, tag, NULL) != GRPC_CALL_OK)
+        tl_rpc_post(call->rpc, tag, false);
+}
+
+static void drop_first(struct tl_call *call)
+{
+    struct outgoing *message = call->first;
+    call->first = message->next;
+    if (call->first == NULL)
+        call->last = &call->first;
+    grpc_byte_buffer_destroy(message->bytes);
+    tl_mem_free(message);
+}
+
+static void settle(struct tl_call *call)
+{
+    if (--call->pending > 0)
+        return;
+    call->read_all = call->wrote_all = true; /* The handler can start nothing more. */
+    char *detail = grpc_slice_to_c_string(call->detail);
+    bool abandoned = call->freed != NULL && call->cancelled;
+    call->handler.on_close(call->handler.user, abandoned ? GRPC_STATUS_CANCELLED : call->status,
+                           detail);
+    gpr_free(detail);
+    while (call->first != NULL)
+        drop_first(call);
+    grpc_slice_unref(call->detail);
+    grpc_metadata_array_destroy(&call->headers);
+    grpc_metadata_array_destroy(&call->trailers);
+    grpc_call_unref(call->core);
+    if (call->freed != NULL)
+        call->freed(call->server);
+    tl_mem_free(call);
+}
+
+static void on_done(void *owner, bool ok)
+{
+    (void)ok; /* The status tells. */
+    settle(owner);
+}
+
+static bool flatten(grpc_byte_buffer *bytes, struct tl_buf *out)
+{
+    grpc_byte_buffer_reader reader;
+    if (!grpc_byte_buffer_reader_init(&reader, bytes))
+        return false;
+    tl_buf_reserve(out, grpc_byte_buffer_length(bytes));
+    for (grpc_slice *slice; grpc_byte_buffer_reader_peek(&reader, &slice);)
+        tl_buf_append(out, GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice));
+    grpc_byte_buffer_reader_destroy(&reader);
+    return true;
+}
+
+static void on_read(void *owner, bool ok)
+{
+    struct tl_call *call = owner;
+    struct tl_buf message = {0};
+    call->reading = false;
+    call->read_all = !ok || call->incoming == NULL || !flatten(call->incoming, &message);
+    grpc_byte_buffer_destroy(call->incoming);
+    call->incoming = NULL;
+    call->handler.on_read(call->handler.user, call->read_all ? NULL : &message);
+    tl_buf_free(&message);
+    settle(call);
+}
+
+void tl_call_read(struct tl_call *call)
+{
+    if (call->reading || call->read_all)
+        return;
+    call->reading = true;
+    grpc_op op = {GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &call->incoming};
+    start(call, &op, 1, &call->read);
+}
+
+static void write_next(struct tl_call *call)
+{
+    if (call->writing || call->wrote_all || (call->first == NULL && !call->finishing))
+        return;
+    grpc_op op = {.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT};
+    if (call->first != NULL) {
+        op.op = GRPC_OP_SEND_MESSAGE;
+        op.data.send_message.send_message = call->first->bytes;
+    } else if (call->freed != NULL) {
+        op.op = GRPC_OP_SEND_STATUS_FROM_SERVER;
+        op.data.send_status_from_server.status = call->status;
+        op.data.send_status_from_server.status_details = &call->detail;
+    }
+    call->writing = true;
+    call->wrote_all = call->first == NULL;
+    start(call, &op, 1, &call->write);
+}
+
+static void on_written(void *owner, bool ok)
+{
+    struct tl_call *call = owner;
+    call->writing = false;
+    call->wrote_all |= !ok;
+    if (call->first != NULL)
+        drop_first(call);
+    write_next(call);
+    settle(call);
+}
+
+void tl_call_write(struct tl_call *call, const void *message)
+{
+    if (call->finishing || call->wrote_all)
+        return;
+    grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
+    protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
+    struct outgoing *queued = tl_mem_calloc(1, sizeof *queued);
+    queued->bytes = grpc_raw_byte_buffer_create(&slice, 1);
+    grpc_slice_unref(slice);
+    *call->last = queued;
+    call->last = &queued->next;
+    write_next(call);
+}
+
+void tl_call_finish(struct tl_call *call, grpc_status_code status, const char *detail)
+{
+    if (call->finishing || call->wrote_all)
+        return;
+    call->finishing = true;
+    if (call->freed != NULL) {
+        call->status = status;
+        call->detail = grpc_slice_from_copied_string(detail);
+    }
+    write_next(call);
+}
+
+void tl_call_cancel(struct tl_call *call)
+{
+    grpc_call_cancel(call->core, NULL);
+}
+
+void tl_call_handle(struct tl_call *call, struct tl_call_handler handler)
+{
+    call->handler = handler;
+}
+
+static struct tl_call *adopt(struct tl_rpc *rpc, grpc_call *core)
+{
+    struct tl_call *call = tl_mem_calloc(1, sizeof *call);
+    call->rpc = rpc;
+    call->core = core;
+    call->begin = call->end = (struct tl_rpc_op){.done = on_done, .owner = call};
+    call->read = (struct tl_rpc_op){.done = on_read, .owner = call};
+    call->write = (struct tl_rpc_op){.done = on_written, .owner = call};
+    call->last = &call->first;
+    call->detail = grpc_empty_slice();
+    grpc_metadata_array_init(&call->headers);
+    grpc_metadata_array_init(&call->trailers);
+    return call;
+}
+
+struct tl_call *tl_call_adopt_client(struct tl_rpc *rpc, grpc_call *core)
+{
+    struct tl_call *call = adopt(rpc, core);
+    call->status = GRPC_STATUS_UNKNOWN;
+    grpc_op begin[] = {
+        {.op = GRPC_OP_SEND_INITIAL_METADATA},
+        {GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = {&call->headers}},
+    };
+    grpc_op end = {GRPC_OP_RECV_STATUS_ON_CLIENT,
+                   .data.recv_status_on_client = {&call->trailers, &call->status, &call->detail}};
+    start(call, begin, TL_COUNT(begin), &call->begin);
+    start(call, &end, 1, &call->end);
+    return call;
+}
+
+struct tl_call *tl_call_adopt_server(struct tl_rpc *rpc, grpc_call *core, void (*freed)(void *),
+                                     void *server)
+{
+    struct tl_call *call = adopt(rpc, core);
+    call->freed = freed;
+    call->server = server;
+    grpc_op begin = {.op = GRPC_OP_SEND_INITIAL_METADATA};
+    grpc_op end = {GRPC_OP_RECV_CLOSE_ON_SERVER, .data.recv_close_on_server = {&call->cancelled}};
+    start(call, &begin, 1, &call->begin);
+    start(call, &end, 1, &call->end);
+    return call;
+}

@@ -1,0 +1,65 @@
+#include "proto/rpc/client.h"
+
+#include <grpc/grpc_security.h>
+#include <string.h>
+
+#include "base/text.h"
+
+struct tl_client {
+    struct tl_rpc *rpc;
+    grpc_channel *channel;
+};
+
+struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
+{
+    grpc_arg args[] = {
+        /* Cluster nodes often set http_proxy, which is not meant for this. */
+        tl_rpc_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
+        tl_rpc_arg(GRPC_ARG_ENABLE_RETRIES, 0),
+        tl_rpc_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
+        tl_rpc_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, 1 << 30),
+        /* Notices a collector that has hung, or whose host has vanished. */
+        tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIME_MS, 20000),
+        tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20000),
+        tl_rpc_arg(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
+    };
+    struct tl_client *client = tl_mem_calloc(1, sizeof *client);
+    grpc_channel_credentials *credentials = grpc_insecure_credentials_create();
+    client->rpc = rpc;
+    client->channel =
+        grpc_channel_create(address, credentials, &(grpc_channel_args){TL_COUNT(args), args});
+    grpc_channel_credentials_release(credentials);
+    return client;
+}
+
+struct tl_call *tl_client_call(struct tl_client *client, const char *method,
+                               struct tl_call_handler handler)
+{
+    grpc_call *core = grpc_channel_create_call(
+        client->channel, NULL, GRPC_PROPAGATE_DEFAULTS, tl_rpc_queue(client->rpc),
+        grpc_slice_from_static_string(method), NULL, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+    struct tl_call *call = tl_call_adopt_client(client->rpc, core);
+    tl_call_handle(call, handler);
+    return call;
+}
+
+void tl_client_close(struct tl_client *client)
+{
+    if (client == NULL)
+        return;
+    grpc_channel_destroy(client->channel);
+    tl_mem_free(client);
+}
+
+const char *tl_client_reason(grpc_status_code status, const char *detail)
+{
+    if (status == GRPC_STATUS_UNIMPLEMENTED)
+        return "it does not know this request; it is an older release, or not tlens";
+    if (tl_text_starts(detail, "DNS resolution failed"))
+        return "no such host";
+    if (tl_text_starts(detail, "failed to connect") && strstr(detail, ": ") != NULL) {
+        while (strstr(detail, ": ") != NULL)
+            detail = strstr(detail, ": ") + 2;
+    }
+    return *detail != '\0' ? detail : "the connection closed";
+}

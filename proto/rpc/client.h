@@ -1,0 +1,18 @@
+/* proto/rpc/client.h: a connection to a collector, made when the first call needs it.
+ * After a failure, close it and open another: the caller decides when to try again. */
+#ifndef TL_PROTO_RPC_CLIENT_H
+#define TL_PROTO_RPC_CLIENT_H
+#include "proto/rpc/call.h"
+
+struct tl_client;
+
+/* `address` has passed tl_address_parse. */
+struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address);
+struct tl_call *tl_client_call(struct tl_client *client, const char *method,
+                               struct tl_call_handler handler);
+void tl_client_close(struct tl_client *client); /* Accepts NULL. */
+
+/* Words for a failed call's status and detail, without gRPC's account of its own workings. */
+const char *tl_client_reason(grpc_status_code status, const char *detail);
+
+#endif

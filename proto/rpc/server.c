@@ -1,0 +1,179 @@
+#include "proto/rpc/server.h"
+
+#include <grpc/grpc_security.h>
+#include <string.h>
+
+#include "base/socket.h"
+#include "proto/rpc/address.h"
+
+enum { MESSAGE_BYTES_MAX = 4 << 20 };
+
+struct tl_server {
+    struct tl_rpc *rpc;
+    grpc_server *core;
+    TL_VEC(struct tl_route) routes;
+    size_t calls;
+    bool was_busy;
+
+    struct tl_rpc_op accept, shutdown;
+    bool accepting, shut_down;
+    grpc_call *incoming;
+    grpc_call_details details;
+    grpc_metadata_array metadata;
+
+    void (*closed)(void *user);
+    void *user;
+};
+
+static void free_if_done(struct tl_server *server)
+{
+    if (!server->shut_down || server->accepting || server->calls > 0)
+        return;
+    grpc_server_destroy(server->core);
+    server->closed(server->user);
+    tl_mem_free(server->routes.items);
+    tl_mem_free(server);
+}
+
+static void on_call_freed(void *owner)
+{
+    struct tl_server *server = owner;
+    server->calls--;
+    free_if_done(server);
+}
+
+static void on_shut_down(void *owner, bool ok)
+{
+    (void)ok;
+    struct tl_server *server = owner;
+    server->shut_down = true;
+    free_if_done(server);
+}
+
+static void ignore_close(void *user, grpc_status_code status, const char *detail)
+{
+    (void)user, (void)status, (void)detail;
+}
+
+static void dispatch(struct tl_server *server)
+{
+    struct tl_call *call =
+        tl_call_adopt_server(server->rpc, server->incoming, on_call_freed, server);
+    server->calls++;
+    server->was_busy = true;
+    for (size_t i = 0; i < server->routes.count; i++) {
+        const struct tl_route *route = &server->routes.items[i];
+        if (grpc_slice_str_cmp(server->details.method, route->method) == 0) {
+            route->accept(route->user, call);
+            return;
+        }
+    }
+    tl_call_handle(call, (struct tl_call_handler){.on_close = ignore_close});
+    tl_call_finish(call, GRPC_STATUS_UNIMPLEMENTED, "no such method");
+}
+
+static void accept_next(struct tl_server *server)
+{
+    grpc_completion_queue *queue = tl_rpc_queue(server->rpc);
+    grpc_call_details_init(&server->details);
+    grpc_metadata_array_init(&server->metadata);
+    server->accepting =
+        grpc_server_request_call(server->core, &server->incoming, &server->details,
+                                 &server->metadata, queue, queue, &server->accept) == GRPC_CALL_OK;
+}
+
+static void on_accept(void *owner, bool ok)
+{
+    struct tl_server *server = owner;
+    server->accepting = false;
+    if (ok)
+        dispatch(server);
+    grpc_call_details_destroy(&server->details);
+    grpc_metadata_array_destroy(&server->metadata);
+    if (server->closed == NULL)
+        accept_next(server);
+    else
+        free_if_done(server);
+}
+
+struct tl_server *tl_server_new(struct tl_rpc *rpc)
+{
+    grpc_arg args[] = {
+        /* Or a second collector would share the port, and get half of the batches. */
+        tl_rpc_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
+        tl_rpc_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, MESSAGE_BYTES_MAX),
+        tl_rpc_arg(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000),
+        tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIME_MS, 120000),
+    };
+    struct tl_server *server = tl_mem_calloc(1, sizeof *server);
+    server->rpc = rpc;
+    server->core = grpc_server_create(&(grpc_channel_args){TL_COUNT(args), args}, NULL);
+    server->accept = (struct tl_rpc_op){.done = on_accept, .owner = server};
+    server->shutdown = (struct tl_rpc_op){.done = on_shut_down, .owner = server};
+    grpc_server_register_completion_queue(server->core, tl_rpc_queue(rpc), NULL);
+    return server;
+}
+
+void tl_server_route(struct tl_server *server, struct tl_route route)
+{
+    TL_VEC_PUSH(&server->routes, route);
+}
+
+static enum tl_status explain_failed_bind(const char *address, struct tl_err *err)
+{
+    static const char MARK[] = "os_error:\"";
+    char logged[1024];
+    tl_rpc_last_error(logged, sizeof logged);
+    const char *cause = strstr(logged, MARK);
+    cause = cause != NULL ? cause + strlen(MARK) : "the address cannot be used here";
+    return tl_err_set(err, TL_IO, "listen on %s: %.*s; name another with --listen", address,
+                      (int)strcspn(cause, "\""), cause);
+}
+
+enum tl_status tl_server_listen(struct tl_server *server, const char *address, bool insecure,
+                                struct tl_buf *bound, struct tl_err *err)
+{
+    struct tl_address parts;
+    enum tl_status rc = tl_address_parse(address, &parts, err);
+    if (rc == TL_OK && parts.path != NULL)
+        rc = tl_socket_vacate(parts.path, err);
+    if (rc != TL_OK)
+        return rc;
+    if (!insecure && !tl_address_is_local(&parts))
+        return tl_err_set(err, TL_INVALID,
+                          "other machines could reach %s, with no encryption or login. Listen on "
+                          "loopback, or pass --insecure on a network that you trust",
+                          address);
+
+    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
+    int port = grpc_server_add_http2_port(server->core, address, credentials);
+    grpc_server_credentials_release(credentials);
+    if (port <= 0)
+        return explain_failed_bind(address, err);
+    if (parts.path != NULL)
+        tl_buf_text(bound, address);
+    else
+        tl_buf_printf(bound, "%s:%d", parts.host, port);
+    return TL_OK;
+}
+
+void tl_server_start(struct tl_server *server)
+{
+    grpc_server_start(server->core);
+    accept_next(server);
+}
+
+bool tl_server_was_busy(struct tl_server *server)
+{
+    bool was_busy = server->was_busy;
+    server->was_busy = server->calls > 0;
+    return was_busy;
+}
+
+void tl_server_close(struct tl_server *server, void (*closed)(void *user), void *user)
+{
+    server->closed = closed;
+    server->user = user;
+    grpc_server_shutdown_and_notify(server->core, tl_rpc_queue(server->rpc), &server->shutdown);
+    grpc_server_cancel_all_calls(server->core);
+}

@@ -1,0 +1,128 @@
+#include "proto/sketch.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    BUCKETS_MAX = 6400,
+    ERROR_DIVISOR = 400,
+    MANTISSA_BITS = 8, /* A cell is then narrower than a bucket. */
+    CELLS = (51 - MANTISSA_BITS + 1) << MANTISSA_BITS,
+};
+
+static uint64_t lows[BUCKETS_MAX];
+static uint32_t bucket_count;
+static uint16_t first_bucket_of_cell[CELLS];
+static pthread_once_t tables_made = PTHREAD_ONCE_INIT;
+
+/* A duration's exponent and leading bits, as in a small float. */
+static size_t cell_of(uint64_t duration_ns)
+{
+    int shift = 63 - __builtin_clzll(duration_ns | 1U << MANTISSA_BITS) - MANTISSA_BITS;
+    return ((size_t)shift << MANTISSA_BITS) + (size_t)(duration_ns >> shift);
+}
+
+static void make_tables(void)
+{
+    size_t cell = 0;
+    for (; lows[bucket_count] <= TL_DURATION_NS_MAX; bucket_count++) {
+        assert(bucket_count + 1 < BUCKETS_MAX);
+        uint64_t high = lows[bucket_count] + 2 * (lows[bucket_count] / ERROR_DIVISOR);
+        lows[bucket_count + 1] = high + 1;
+        for (; cell <= cell_of(TL_MIN(high, TL_DURATION_NS_MAX)); cell++)
+            first_bucket_of_cell[cell] = (uint16_t)bucket_count;
+    }
+}
+
+void tl_sketch_add(struct tl_sketch *sketch, uint64_t duration_ns)
+{
+    assert(duration_ns <= TL_DURATION_NS_MAX);
+    pthread_once(&tables_made, make_tables);
+    uint32_t index = first_bucket_of_cell[cell_of(duration_ns)];
+    while (lows[index + 1] <= duration_ns)
+        index++;
+
+    size_t at = 0; /* Halves without branching: neighbouring launches make it unpredictable. */
+    for (size_t left = sketch->count; left > 0; left /= 2)
+        at += sketch->items[at + left / 2].index < index ? (left + 1) / 2 : 0;
+    if (at == sketch->count || sketch->items[at].index != index) {
+        sketch->items =
+            tl_mem_grow(sketch->items, &sketch->capacity, sketch->count + 1, sizeof *sketch->items);
+        memmove(&sketch->items[at + 1], &sketch->items[at],
+                (sketch->count++ - at) * sizeof *sketch->items);
+        sketch->items[at] = (struct tl_bucket){.index = index};
+    }
+    sketch->items[at].count++;
+}
+
+void tl_sketch_merge(struct tl_sketch *into, const struct tl_sketch *from)
+{
+    size_t fresh = 0;
+    for (size_t i = 0, j = 0; j < from->count; j++) {
+        while (i < into->count && into->items[i].index < from->items[j].index)
+            i++;
+        if (i < into->count && into->items[i].index == from->items[j].index)
+            into->items[i].count += from->items[j].count;
+        else
+            fresh++;
+    }
+    if (fresh == 0)
+        return;
+
+    /* Weaves in the fresh buckets from the back, so that nothing is overwritten. */
+    size_t i = into->count, j = from->count;
+    into->count += fresh;
+    into->items = tl_mem_grow(into->items, &into->capacity, into->count, sizeof *into->items);
+    for (size_t out = into->count; out > i;) {
+        if (i > 0 && into->items[i - 1].index >= from->items[j - 1].index) {
+            j -= into->items[i - 1].index == from->items[j - 1].index;
+            into->items[--out] = into->items[--i];
+        } else {
+            into->items[--out] = from->items[--j];
+        }
+    }
+}
+
+uint64_t tl_sketch_at(const struct tl_sketch *sketch, uint64_t rank)
+{
+    pthread_once(&tables_made, make_tables);
+    for (size_t i = 0; i < sketch->count; i++) {
+        uint64_t low = lows[sketch->items[i].index];
+        if (rank < sketch->items[i].count)
+            return low + low / ERROR_DIVISOR;
+        rank -= sketch->items[i].count;
+    }
+    return 0;
+}
+
+void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out)
+{
+    uint32_t next = 0;
+    for (size_t i = 0; i < sketch->count; i++) {
+        tl_buf_varint(out, sketch->items[i].index - next);
+        tl_buf_varint(out, sketch->items[i].count);
+        next = sketch->items[i].index + 1;
+    }
+}
+
+bool tl_sketch_decode(struct tl_sketch *sketch, struct tl_cursor in, uint64_t count)
+{
+    pthread_once(&tables_made, make_tables);
+    sketch->count = 0;
+    for (uint32_t next = 0; in.left > 0; next++) {
+        uint64_t passed = tl_cursor_varint(&in), here = tl_cursor_varint(&in);
+        if (in.failed || passed >= bucket_count - next || here == 0 || here > count)
+            return false;
+        next += (uint32_t)passed;
+        count -= here;
+        TL_VEC_PUSH(sketch, ((struct tl_bucket){next, here}));
+    }
+    return count == 0 && !in.failed;
+}
+
+void tl_sketch_free(struct tl_sketch *sketch)
+{
+    tl_mem_free(sketch->items);
+    *sketch = (struct tl_sketch){0};
+}

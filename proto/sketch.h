@@ -1,0 +1,33 @@
+/* proto/sketch.h: a histogram of durations that gives any quantile within 0.25 %.
+ *
+ * Bucket 0 holds 0. A bucket that starts at `low` reaches to low + 2 * (low / 400), and stands for
+ * its middle. The bounds are integers, so every machine makes the same sketch, and merging is
+ * exact in any order. */
+#ifndef TL_PROTO_SKETCH_H
+#define TL_PROTO_SKETCH_H
+#include "base/buf.h"
+#include "proto/launch.h"
+
+struct tl_bucket {
+    uint32_t index;
+    uint64_t count;
+};
+
+/* Only buckets in use, in order. Starts zeroed. */
+struct tl_sketch {
+    struct tl_bucket *items;
+    size_t count, capacity;
+};
+
+void tl_sketch_add(struct tl_sketch *sketch, uint64_t duration_ns);
+void tl_sketch_merge(struct tl_sketch *into, const struct tl_sketch *from);
+/* The duration with `rank` shorter ones before it, or 0 if there are too few. */
+uint64_t tl_sketch_at(const struct tl_sketch *sketch, uint64_t rank);
+
+/* Two varints for each bucket: how many buckets were passed over before it, and its count. */
+void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out);
+/* Replaces the sketch. False unless `in` is well formed and holds `count` durations. */
+bool tl_sketch_decode(struct tl_sketch *sketch, struct tl_cursor in, uint64_t count);
+void tl_sketch_free(struct tl_sketch *sketch);
+
+#endif
