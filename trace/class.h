@@ -1,0 +1,22 @@
+/* trace/class.h: what kind of work a kernel does, told from its name.
+ * A class is never stored, so better rules here also apply to old runs. */
+#ifndef TL_TRACE_CLASS_H
+#define TL_TRACE_CLASS_H
+#include "base/err.h"
+
+enum tl_class {
+    TL_CLASS_MATMUL,
+    TL_CLASS_ATTENTION,
+    TL_CLASS_COLLECTIVE,
+    TL_CLASS_ELEMENTWISE,
+    TL_CLASS_REDUCTION,
+    TL_CLASS_COPY,
+    TL_CLASS_OTHER,
+    TL_CLASSES
+};
+
+enum tl_class tl_class_of(const char *kernel);
+const char *tl_class_name(enum tl_class class);
+enum tl_status tl_class_parse(const char *name, enum tl_class *class, struct tl_err *err);
+
+#endif

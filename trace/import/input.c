@@ -1,0 +1,229 @@
+#include "trace/import/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/text.h"
+
+enum { STEP_BYTES = 256 << 10 };
+enum compression { PLAIN, GZIP, ZSTD };
+enum encoding { UNDECIDED, UTF8, UTF16_LE, UTF16_BE };
+
+struct tl_input {
+    int fd;
+    struct tl_input_progress progress;
+    struct tl_buf stored; /* Read from the file; the first `used` bytes are dealt with. */
+    size_t used;
+
+    enum compression compression;
+    z_stream gzip;
+    ZSTD_DStream *zstd;
+
+    enum encoding encoding;
+    struct tl_buf wide; /* Expanded but not yet turned into UTF-8. */
+
+    enum tl_status rc;
+    struct tl_err err;
+};
+
+/* Reads until `size_bytes` are at hand or the file ends. Returns how many are. */
+static size_t have(struct tl_input *input, size_t size_bytes)
+{
+    while (input->rc == TL_OK && input->stored.size - input->used < size_bytes) {
+        tl_buf_consume(&input->stored, input->used);
+        input->used = 0;
+        uint8_t *room = tl_buf_reserve(&input->stored, STEP_BYTES);
+        ssize_t got = TEMP_FAILURE_RETRY(read(input->fd, room, STEP_BYTES));
+        if (got < 0)
+            input->rc = tl_err_errno(&input->err, "it cannot be read");
+        if (got <= 0)
+            break;
+        input->stored.size += (size_t)got;
+        if (input->progress.advance != NULL)
+            input->progress.advance(input->progress.user, (uint64_t)got);
+    }
+    return input->stored.size - input->used;
+}
+
+static bool next_is(struct tl_input *input, size_t offset, const char *magic)
+{
+    size_t length = strlen(magic);
+    return have(input, offset + length) >= offset + length &&
+           memcmp(input->stored.data + input->used + offset, magic, length) == 0;
+}
+
+static void damaged(struct tl_input *input, const char *compression, const char *why)
+{
+    input->rc = tl_err_set(&input->err, TL_CORRUPT, "its %s data is damaged (%s); copy it again",
+                           compression, why != NULL ? why : "bad header");
+}
+
+static void expand_gzip(struct tl_input *input, size_t at_hand, struct tl_buf *out)
+{
+    z_stream *gzip = &input->gzip;
+    gzip->next_in = input->stored.data + input->used;
+    gzip->avail_in = (uInt)at_hand;
+    gzip->next_out = tl_buf_reserve(out, STEP_BYTES);
+    gzip->avail_out = STEP_BYTES;
+    int code = inflate(gzip, Z_NO_FLUSH);
+    input->used += at_hand - gzip->avail_in;
+    out->size += STEP_BYTES - gzip->avail_out;
+    if (code == Z_STREAM_END) {
+        inflateReset(gzip);
+        while (have(input, 1) > 0 && input->stored.data[input->used] == 0)
+            input->used++; /* Padding between or after members. */
+    } else if (code != Z_OK && code != Z_BUF_ERROR) {
+        damaged(input, "gzip", gzip->msg);
+    }
+}
+
+static void expand_zstd(struct tl_input *input, size_t at_hand, struct tl_buf *out)
+{
+    ZSTD_inBuffer from = {input->stored.data + input->used, at_hand};
+    ZSTD_outBuffer to = {tl_buf_reserve(out, STEP_BYTES), STEP_BYTES};
+    size_t code = ZSTD_decompressStream(input->zstd, &to, &from);
+    input->used += from.pos;
+    out->size += to.pos;
+    if (ZSTD_isError(code))
+        damaged(input, "zstd", ZSTD_getErrorName(code));
+}
+
+/* Appends some bytes, unless there are no more. */
+static bool expand(struct tl_input *input, struct tl_buf *out)
+{
+    size_t before = out->size, at_hand = 1;
+    while (input->rc == TL_OK && out->size == before && at_hand > 0) {
+        at_hand = have(input, 1); /* With none, a decompressor may still hold output. */
+        if (input->compression == GZIP) {
+            expand_gzip(input, at_hand, out);
+        } else if (input->compression == ZSTD) {
+            expand_zstd(input, at_hand, out);
+        } else {
+            tl_buf_append(out, input->stored.data + input->used, at_hand);
+            input->used += at_hand;
+        }
+    }
+    return out->size > before;
+}
+
+/* The text begins with an ASCII character, so a zero byte beside it means UTF-16. */
+static void decide_encoding(struct tl_input *input)
+{
+    while (input->wide.size < 3 && expand(input, &input->wide))
+        continue;
+    const char *start = tl_buf_str(&input->wide);
+    size_t mark_bytes = 0;
+    input->encoding = UTF8;
+    if (tl_text_starts(start, "\xef\xbb\xbf")) {
+        mark_bytes = 3;
+    } else if (tl_text_starts(start, "\xff\xfe") || tl_text_starts(start, "\xfe\xff")) {
+        input->encoding = start[0] == '\xff' ? UTF16_LE : UTF16_BE;
+        mark_bytes = 2;
+    } else if (input->wide.size >= 2 && (start[0] == 0) != (start[1] == 0)) {
+        input->encoding = start[1] == 0 ? UTF16_LE : UTF16_BE;
+    }
+    tl_buf_consume(&input->wide, mark_bytes);
+}
+
+static uint32_t unit_at(const struct tl_input *input, size_t at)
+{
+    const uint8_t *pair = input->wide.data + at;
+    return (uint32_t)(input->encoding == UTF16_LE ? pair[1] << 8 | pair[0]
+                                                  : pair[0] << 8 | pair[1]);
+}
+
+static void narrow(struct tl_input *input, struct tl_buf *out)
+{
+    size_t at = 0;
+    for (; at + 2 <= input->wide.size; at += 2) {
+        uint32_t character = unit_at(input, at);
+        if (tl_utf16_leads(character) && at + 4 > input->wide.size)
+            break;
+        if (tl_utf16_leads(character) && tl_utf16_join(&character, unit_at(input, at + 2)))
+            at += 2;
+        tl_utf8_encode(out, character);
+    }
+    tl_buf_consume(&input->wide, at);
+}
+
+bool tl_input_read(struct tl_input *input, struct tl_buf *out)
+{
+    size_t before = out->size;
+    if (input->encoding == UNDECIDED)
+        decide_encoding(input);
+    if (input->encoding == UTF8) {
+        tl_buf_append(out, input->wide.data, input->wide.size);
+        input->wide.size = 0;
+        return expand(input, out) || out->size > before;
+    }
+    do
+        narrow(input, out);
+    while (out->size == before && expand(input, &input->wide));
+    return out->size > before;
+}
+
+static enum tl_status decide_compression(struct tl_input *input, struct tl_err *err)
+{
+    static const char *const ARCHIVES[][2] = {{"PK\x03\x04", "zip"},
+                                              {"\xfd"
+                                               "7zXZ",
+                                               "xz"},
+                                              {"BZh", "bzip2"}};
+    bool ready = true;
+    if (next_is(input, 0, "\x1f\x8b")) {
+        input->compression = GZIP;
+        ready = inflateInit2(&input->gzip, MAX_WBITS + 16) == Z_OK;
+    } else if (next_is(input, 0, "\x28\xb5\x2f\xfd") || next_is(input, 1, "\x2a\x4d\x18")) {
+        input->compression = ZSTD; /* The second is a skippable frame, which pzstd puts first. */
+        input->zstd = ZSTD_createDStream();
+        ready = input->zstd != NULL;
+    }
+    for (size_t i = 0; i < TL_COUNT(ARCHIVES); i++)
+        if (next_is(input, 0, ARCHIVES[i][0]))
+            return tl_err_set(err, TL_INVALID, "it is packed with %s; unpack it first",
+                              ARCHIVES[i][1]);
+    return ready ? TL_OK : tl_err_set(err, TL_IO, "out of memory");
+}
+
+enum tl_status tl_input_open(const char *path, struct tl_input_progress progress,
+                             struct tl_input **out, struct tl_err *err)
+{
+    *out = NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return tl_err_errno(err, "it cannot be opened");
+    struct tl_input *input = tl_mem_calloc(1, sizeof *input);
+    input->fd = fd;
+    input->progress = progress;
+    enum tl_status rc = decide_compression(input, err);
+    if (rc == TL_OK)
+        *out = input;
+    else
+        tl_input_close(input);
+    return rc;
+}
+
+enum tl_status tl_input_status(const struct tl_input *input, struct tl_err *err)
+{
+    if (input->rc != TL_OK)
+        *err = input->err;
+    return input->rc;
+}
+
+void tl_input_close(struct tl_input *input)
+{
+    if (input == NULL)
+        return;
+    if (input->compression == GZIP)
+        inflateEnd(&input->gzip);
+    ZSTD_freeDStream(input->zstd);
+    tl_buf_free(&input->stored);
+    tl_buf_free(&input->wide);
+    close(input->fd);
+    tl_mem_free(input);
+}

@@ -1,0 +1,221 @@
+#include "trace/import/kineto.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+enum { GPUS_MAX = 64 };
+
+struct reader {
+    struct tl_kineto *kineto;
+    struct tl_buf scratch;
+    char *models[GPUS_MAX];
+    bool gpu_used[GPUS_MAX];
+    const char *trace_id;
+    const char *other_tool; /* What the file is instead, if it gives that away. */
+    bool any_launch;
+};
+
+static char *attribute(struct reader *reader, struct tl_json value)
+{
+    const char *text = tl_json_text(value, &reader->scratch);
+    if (text == NULL) /* A number. */
+        text = tl_arena_copy(reader->kineto->arena, value.at, TL_MIN(value.size, 32));
+    return tl_text_clip(reader->kineto->arena, text, TL_ATTRIBUTE_BYTES_MAX);
+}
+
+static void read_devices(struct reader *reader, struct tl_json list)
+{
+    struct tl_scanner scanner = tl_scan_inside(list);
+    struct tl_json device;
+    for (bool first = true; tl_scan_item(&scanner, &first, &device);) {
+        uint32_t index = tl_json_u32(tl_json_get(device, "id"));
+        if (index < GPUS_MAX)
+            reader->models[index] = attribute(reader, tl_json_get(device, "name"));
+    }
+}
+
+static void read_rank(tl_source *source, struct tl_json info)
+{
+    uint64_t rank;
+    if (tl_json_scaled(tl_json_get(info, "rank"), 0, &rank) && rank <= UINT32_MAX) {
+        source->ranked_case = TL_PB(SOURCE__RANKED_RANK);
+        source->rank = (uint32_t)rank;
+    }
+    source->world_size = tl_json_u32(tl_json_get(info, "world_size"));
+}
+
+static void read_version(struct reader *reader, struct tl_json key, struct tl_json value)
+{
+    static const char *const VERSIONS[][2] = {
+        {"cuda_driver_version", "cuda_driver"},
+        {"cuda_runtime_version", "cuda_runtime"},
+        {"cupti_version", "cupti"},
+        {"hip_driver_version", "hip_driver"},
+        {"hip_runtime_version", "hip_runtime"},
+        {"roctracer_version", "roctracer"},
+    };
+    struct tl_arena *arena = reader->kineto->arena;
+    tl_source *source = reader->kineto->source;
+    for (size_t i = 0; i < TL_COUNT(VERSIONS); i++)
+        if (tl_json_is(key, VERSIONS[i][0]) &&
+            tl_label_find(source->versions, source->n_versions, VERSIONS[i][1]) == NULL)
+            TL_APPEND(arena, source, versions,
+                      tl_label_new(arena, VERSIONS[i][1], attribute(reader, value)));
+}
+
+static void on_field(void *user, struct tl_json key, struct tl_json value)
+{
+    struct reader *reader = user;
+    struct tl_kineto *kineto = reader->kineto;
+    if (tl_json_is(key, "baseTimeNanoseconds"))
+        tl_json_scaled(value, 0, &kineto->base_ns);
+    else if (tl_json_is(key, "deviceProperties"))
+        read_devices(reader, value);
+    else if (tl_json_is(key, "distributedInfo"))
+        read_rank(kineto->source, value);
+    else if (tl_json_is(key, "host_name"))
+        kineto->source->host = attribute(reader, value);
+    else if (tl_json_is(key, "trace_id"))
+        reader->trace_id = attribute(reader, value);
+    else if (tl_json_is(key, "event_type"))
+        reader->other_tool = "a TritonParse log";
+    else
+        read_version(reader, key, value);
+}
+
+static bool is_category(struct tl_json cat, const char *name)
+{
+    return cat.size == strlen(name) + 2 && strncasecmp(cat.at + 1, name, cat.size - 2) == 0;
+}
+
+/* Older traces spell these "Kernel", "Memcpy" and "Memset". */
+static bool kind_of(struct tl_json cat, tl_code_kind *kind)
+{
+    if (is_category(cat, "kernel"))
+        *kind = TL_PB(CODE__KIND__KERNEL);
+    else if (is_category(cat, "gpu_memcpy") || is_category(cat, "memcpy"))
+        *kind = TL_PB(CODE__KIND__COPY);
+    else if (is_category(cat, "gpu_memset") || is_category(cat, "memset"))
+        *kind = TL_PB(CODE__KIND__MEMSET);
+    else
+        return false;
+    return true;
+}
+
+static void read_extent(struct tl_json list, uint32_t *extent)
+{
+    struct tl_scanner scanner = tl_scan_inside(list);
+    struct tl_json item;
+    bool first = true;
+    for (size_t axis = 0; axis < 3 && tl_scan_item(&scanner, &first, &item); axis++)
+        extent[axis] = tl_json_u32(item);
+}
+
+static void read_args(struct reader *reader, struct tl_json args, struct tl_launch *launch,
+                      tl_code *code)
+{
+    struct tl_scanner scanner = tl_scan_inside(args);
+    struct tl_json key, value;
+    for (bool first = true; tl_scan_member(&scanner, &first, &key, &value);) {
+        if (tl_json_is(key, "device"))
+            launch->gpu = tl_json_u32(value);
+        else if (tl_json_is(key, "stream"))
+            launch->stream = tl_json_u32(value);
+        else if (tl_json_is(key, "grid"))
+            read_extent(value, launch->grid);
+        else if (tl_json_is(key, "block"))
+            read_extent(value, launch->block);
+        else if (tl_json_is(key, "bytes"))
+            tl_json_scaled(value, 0, &launch->bytes);
+        else if (tl_json_is(key, "registers per thread"))
+            code->registers = tl_json_u32(value);
+        else if (tl_json_is(key, "shared memory"))
+            code->shared_bytes = tl_json_u32(value);
+        else if (tl_json_is(key, "call_stack"))
+            reader->other_tool = "a Proton trace"; /* Its times count from its own start. */
+    }
+}
+
+/* Folds in whatever tells one process from another, as far as it is known. */
+static void mix_process(const struct reader *reader, struct tl_id *digest)
+{
+    const tl_source *source = reader->kineto->source;
+    uint64_t numbers[] = {tl_source_has_rank(source) ? (uint64_t)source->rank + 1 : 0, source->pid,
+                          reader->kineto->base_ns};
+    tl_id_mix(digest, numbers, sizeof numbers);
+    tl_id_mix(digest, source->host, strlen(source->host));
+    tl_id_mix(digest, reader->trace_id, strlen(reader->trace_id));
+}
+
+static const char *read_launch(struct reader *reader, const struct tl_trace_event *event,
+                               tl_code_kind kind)
+{
+    struct tl_kineto *kineto = reader->kineto;
+    const char *name = tl_json_text(event->name, &reader->scratch);
+    if (name == NULL)
+        return "a launch with no name";
+    struct tl_launch launch = {.gpu = tl_json_u32(event->pid), .stream = tl_json_u32(event->tid)};
+    tl_code code = TL_PB(CODE__INIT);
+    read_args(reader, event->args, &launch, &code);
+    launch.code = tl_codes_add(kineto->codes, kind, name, code.registers, code.shared_bytes);
+    tl_json_scaled(event->ts, 3, &launch.start_ns); /* Either stays 0, untimed, if it is bad. */
+    tl_json_scaled(event->dur, 3, &launch.duration_ns);
+    if (launch.gpu < GPUS_MAX)
+        reader->gpu_used[launch.gpu] = true;
+
+    tl_id_mix(&kineto->digest, &launch, sizeof launch);
+    if (!reader->any_launch) {
+        kineto->head_digest = kineto->digest;
+        mix_process(reader, &kineto->head_digest);
+    }
+    reader->any_launch = true;
+    kineto->each(kineto->user, &launch);
+    return NULL;
+}
+
+static const char *on_event(void *user, const struct tl_trace_event *event)
+{
+    struct reader *reader = user;
+    struct tl_kineto *kineto = reader->kineto;
+    tl_code_kind kind;
+    if (!tl_json_is(event->ph, "X"))
+        return NULL;
+    if (kind_of(event->cat, &kind))
+        return read_launch(reader, event, kind);
+    if (kineto->source->pid == 0 &&
+        (is_category(event->cat, "cuda_runtime") || is_category(event->cat, "cuda_driver") ||
+         is_category(event->cat, "runtime") || is_category(event->cat, "cpu_op")))
+        kineto->source->pid = tl_json_u32(event->pid);
+    if (kineto->started_ns == 0)
+        tl_json_scaled(event->ts, 3, &kineto->started_ns);
+    return NULL;
+}
+
+static void list_gpus(const struct reader *reader)
+{
+    for (uint32_t index = 0; index < GPUS_MAX; index++) {
+        if (!reader->gpu_used[index] || reader->models[index] == NULL)
+            continue;
+        tl_gpu *gpu = TL_NEW(reader->kineto->arena, gpu);
+        gpu->index = index;
+        gpu->model = reader->models[index];
+        TL_APPEND(reader->kineto->arena, reader->kineto->source, gpus, gpu);
+    }
+}
+
+enum tl_status tl_kineto_read(struct tl_kineto *kineto, struct tl_input *input, struct tl_err *err)
+{
+    struct reader reader = {.kineto = kineto, .trace_id = ""};
+    kineto->source = TL_NEW(kineto->arena, source);
+    enum tl_status rc = tl_trace_walk(input, (struct tl_trace_visitor){on_field, on_event, &reader},
+                                      &kineto->damage, err);
+    tl_buf_free(&reader.scratch);
+    if (reader.other_tool != NULL && (rc == TL_NOT_FOUND || reader.any_launch))
+        return tl_err_set(err, TL_INVALID, "it is %s; only torch.profiler traces can be imported",
+                          reader.other_tool);
+    list_gpus(&reader);
+    mix_process(&reader, &kineto->digest);
+    tl_id_mix(&kineto->digest, &kineto->damage.cut_off, sizeof kineto->damage.cut_off);
+    return rc;
+}

@@ -1,0 +1,45 @@
+/* trace/import/recording.h: one file's launches, from reading it to a stream of batches. */
+#ifndef TL_TRACE_IMPORT_RECORDING_H
+#define TL_TRACE_IMPORT_RECORDING_H
+#include "trace/import/kineto.h"
+#include "trace/import/spill.h"
+
+/* What the recordings of one import share. Starts zeroed, apart from the spill. */
+struct tl_recordings {
+    struct tl_spill *spill;
+    struct tl_codes codes;
+    struct tl_arena arena;
+};
+
+struct tl_recording {
+    tl_source *source; /* With its `file`; the caller adds the run, job and labels. */
+    struct tl_trace_damage damage;
+    uint64_t launches, kernels, untimed;
+    uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */
+    uint64_t base_ns;
+    struct tl_spilled spilled;
+};
+
+/* TL_IO if the spill failed; any other error is about the file, and reads "it is ...". */
+enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
+                                 struct tl_input_progress progress, struct tl_recording *recording,
+                                 struct tl_err *err);
+
+/* Compares the recording with the sources that its run has, and gives it its id. If it is one of
+ * them, because an import was repeated, interrupted or of a cut-off copy, it also gets that one's
+ * shift, and will add only what is lacking. Returns false if nothing is. */
+bool tl_recording_plan(struct tl_recordings *all, struct tl_recording *recording,
+                       tl_source_summary *const *stored, size_t count);
+
+/* What the run will say of it once it is stored, for planning the recordings after it. */
+tl_source_summary *tl_recording_summary(struct tl_recordings *all,
+                                        const struct tl_recording *recording);
+
+/* Emits the batches, the same ones each time, until `emit` returns false. */
+enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_recording *recording,
+                                   bool (*emit)(void *user, const tl_batch *batch), void *user,
+                                   struct tl_err *err);
+
+void tl_recordings_free(struct tl_recordings *all);
+
+#endif

@@ -1,0 +1,172 @@
+/* The file holds launches as they were added. Reading sorts each piece of it in memory, appends
+ * the sorted pieces to the file if there are several, and merges those. */
+#include "trace/import/spill.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "trace/reduce/order.h"
+
+enum { PIECE_LAUNCHES = 512 << 10, BUFFER_LAUNCHES = 4096 };
+
+struct tl_spill {
+    int fd;
+    const char *dir;
+    int error; /* The errno of the first failure. */
+    uint64_t written, cut_at, last_start_ns;
+    size_t held;
+    struct tl_launch buffer[BUFFER_LAUNCHES];
+};
+
+/* A sorted part of the file, and a buffer on its front. */
+struct piece {
+    struct tl_spilled unread;
+    struct tl_launch *buffer;
+    size_t at, held;
+};
+
+enum tl_status tl_spill_open(struct tl_spill **out, struct tl_err *err)
+{
+    *out = NULL;
+    const char *dir = getenv("TMPDIR");
+    dir = dir != NULL && *dir != '\0' ? dir : "/tmp";
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tlens-import-XXXXXX", dir);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return tl_err_errno(err, "make a temporary file in %s (set TMPDIR to move it)", dir);
+    unlink(path);
+    *out = tl_mem_calloc(1, sizeof **out);
+    (*out)->fd = fd;
+    (*out)->dir = dir;
+    return TL_OK;
+}
+
+static enum tl_status status_of(const struct tl_spill *spill, struct tl_err *err)
+{
+    errno = spill->error;
+    return errno == 0 ? TL_OK
+                      : tl_err_errno(err, "use a temporary file in %s (set TMPDIR to move it)",
+                                     spill->dir);
+}
+
+static void append(struct tl_spill *spill, const struct tl_launch *launches, size_t count)
+{
+    if (spill->error == 0 && !tl_file_write_all(spill->fd, launches, count * sizeof *launches))
+        spill->error = errno;
+    spill->written += count;
+}
+
+/* Moves up to `count_max` launches from the front of `unread`. Returns how many. */
+static size_t take(struct tl_spill *spill, struct tl_spilled *unread, struct tl_launch *launches,
+                   size_t count_max)
+{
+    size_t count = TL_MIN(unread->count, count_max), size_bytes = count * sizeof *launches;
+    ssize_t got = pread(spill->fd, launches, size_bytes, (off_t)(unread->first * sizeof *launches));
+    if (got != (ssize_t)size_bytes && spill->error == 0)
+        spill->error = got < 0 ? errno : EIO;
+    unread->first += count;
+    unread->count -= count;
+    return spill->error == 0 ? count : 0;
+}
+
+void tl_spill_add(struct tl_spill *spill, const struct tl_launch *launch)
+{
+    struct tl_launch *held = &spill->buffer[spill->held++];
+    *held = *launch;
+    if (tl_launch_is_timed(launch))
+        spill->last_start_ns = launch->start_ns;
+    else
+        held->duration_ns = 0;
+    held->start_ns = spill->last_start_ns;
+    if (spill->held == BUFFER_LAUNCHES) {
+        append(spill, spill->buffer, spill->held);
+        spill->held = 0;
+    }
+}
+
+enum tl_status tl_spill_cut(struct tl_spill *spill, struct tl_spilled *spilled, struct tl_err *err)
+{
+    append(spill, spill->buffer, spill->held);
+    *spilled = (struct tl_spilled){spill->cut_at, spill->written - spill->cut_at};
+    spill->cut_at = spill->written;
+    spill->held = spill->last_start_ns = 0;
+    return status_of(spill, err);
+}
+
+/* The last piece stays whole in its buffer. */
+static void sort_pieces(struct tl_spill *spill, struct tl_spilled unread, struct piece *pieces,
+                        size_t count)
+{
+    struct tl_launch *launches =
+        tl_mem_calloc(TL_MIN(unread.count, PIECE_LAUNCHES), sizeof *launches);
+    for (size_t i = 0; i < count; i++) {
+        size_t taken = take(spill, &unread, launches, PIECE_LAUNCHES);
+        tl_launches_order(launches, taken);
+        if (i + 1 == count) {
+            pieces[i] = (struct piece){.buffer = launches, .held = taken};
+        } else {
+            pieces[i] = (struct piece){.unread = {spill->written, taken},
+                                       .buffer = tl_mem_calloc(BUFFER_LAUNCHES, sizeof *launches)};
+            append(spill, launches, taken);
+        }
+    }
+    spill->cut_at = spill->written;
+}
+
+static struct tl_launch *front_of(struct tl_spill *spill, struct piece *piece)
+{
+    if (piece->at == piece->held && piece->unread.count > 0) {
+        piece->held = take(spill, &piece->unread, piece->buffer, BUFFER_LAUNCHES);
+        piece->at = 0;
+    }
+    return piece->at < piece->held ? &piece->buffer[piece->at] : NULL;
+}
+
+/* Pieces are few, so a scan of their fronts will do. */
+static struct tl_launch *take_earliest(struct tl_spill *spill, struct piece *pieces, size_t count)
+{
+    struct tl_launch *earliest = NULL;
+    struct piece *owner = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct tl_launch *front = front_of(spill, &pieces[i]);
+        if (front != NULL && (earliest == NULL || front->start_ns < earliest->start_ns)) {
+            earliest = front;
+            owner = &pieces[i];
+        }
+    }
+    if (owner != NULL)
+        owner->at++;
+    return earliest;
+}
+
+enum tl_status tl_spill_read(struct tl_spill *spill, struct tl_spilled spilled, uint64_t skip,
+                             bool (*each)(void *user, struct tl_launch *launch), void *user,
+                             struct tl_err *err)
+{
+    skip = TL_MIN(skip, spilled.count);
+    struct tl_spilled wanted = {spilled.first + skip, spilled.count - skip};
+    size_t count = wanted.count / PIECE_LAUNCHES + 1;
+    struct piece *pieces = tl_mem_calloc(count, sizeof *pieces);
+    sort_pieces(spill, wanted, pieces, count);
+    for (struct tl_launch *launch; (launch = take_earliest(spill, pieces, count)) != NULL;)
+        if (spill->error != 0 || !each(user, launch))
+            break;
+    for (size_t i = 0; i < count; i++)
+        tl_mem_free(pieces[i].buffer);
+    tl_mem_free(pieces);
+    return status_of(spill, err);
+}
+
+void tl_spill_close(struct tl_spill *spill)
+{
+    if (spill == NULL)
+        return;
+    close(spill->fd);
+    tl_mem_free(spill);
+}

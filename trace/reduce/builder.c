@@ -1,0 +1,186 @@
+#include "trace/reduce/builder.h"
+
+#include "base/hash.h"
+#include "proto/columns.h"
+
+/* Upper bounds on packed sizes. A launch adds at most one bucket to one sketch. */
+enum { ENTRY_BYTES = 8, WINDOW_BYTES = 64, ROLLUP_BYTES = 80, BUCKET_BYTES = 3 };
+
+/* What is known about all launches with one form and predecessor, so that each costs one look-up.
+ */
+struct shortcut {
+    uint64_t site;
+    uint32_t form;
+    uint64_t window_ns; /* The window that the next two belong to. */
+    struct tl_profile *profile;
+    struct tl_rollup *rollup;
+};
+
+struct open_window {
+    uint32_t gpu;
+    struct tl_profile profile;
+};
+
+struct tl_builder {
+    const struct tl_codes *codes;
+    struct tl_sites *sites;
+    struct tl_columns *columns; /* NULL without raw launches. */
+    struct tl_arena arena;
+    tl_batch *batch;
+    struct tl_map shortcuts, named_codes, named_sites;
+    uint64_t window_ns;
+    TL_VEC(struct open_window *) open; /* One for each GPU with launches in that window. */
+    size_t size_max;
+};
+
+struct tl_builder *tl_builder_new(const struct tl_codes *codes, struct tl_sites *sites,
+                                  bool keep_raw)
+{
+    struct tl_builder *builder = tl_mem_calloc(1, sizeof *builder);
+    builder->codes = codes;
+    builder->sites = sites;
+    builder->columns = keep_raw ? tl_columns_new() : NULL;
+    builder->batch = TL_NEW(&builder->arena, batch);
+    return builder;
+}
+
+static void name_code(struct tl_builder *builder, uint64_t id)
+{
+    tl_code *code = tl_codes_get(builder->codes, id);
+    if (code == NULL || tl_map_get(&builder->named_codes, id) != NULL)
+        return;
+    tl_map_put(&builder->named_codes, id, code);
+    TL_APPEND(&builder->arena, builder->batch, codes, code);
+    builder->size_max += protobuf_c_message_get_packed_size(&code->base) + ENTRY_BYTES;
+}
+
+static void name_site(struct tl_builder *builder, tl_site *site)
+{
+    if (tl_map_get(&builder->named_sites, site->id) != NULL)
+        return;
+    tl_map_put(&builder->named_sites, site->id, site);
+    TL_APPEND(&builder->arena, builder->batch, sites, site);
+    builder->size_max += protobuf_c_message_get_packed_size(&site->base) + ENTRY_BYTES;
+    name_code(builder, site->code);
+    name_code(builder, site->previous_code);
+}
+
+static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl_launch *launch,
+                                     const struct tl_previous *previous)
+{
+    struct {
+        struct tl_launch form;
+        struct tl_previous previous;
+    } key = {*launch, *previous};
+    key.form.start_ns = key.form.duration_ns = 0;
+    uint64_t hash = tl_hash(0, &key, sizeof key);
+    struct shortcut *shortcut = tl_map_get(&builder->shortcuts, hash);
+    if (shortcut == NULL) {
+        tl_site *site = tl_sites_find(builder->sites, launch, previous);
+        name_site(builder, site);
+        shortcut = tl_arena_alloc(&builder->arena, sizeof *shortcut);
+        shortcut->site = site->id;
+        if (builder->columns != NULL)
+            shortcut->form = tl_columns_add_form(builder->columns, launch);
+        tl_map_put(&builder->shortcuts, hash, shortcut);
+    }
+    return shortcut;
+}
+
+static void close_windows(struct tl_builder *builder)
+{
+    struct tl_buf packed = {0};
+    for (size_t i = 0; i < builder->open.count; i++) {
+        struct open_window *open = builder->open.items[i];
+        packed.size = 0;
+        tl_profile_encode(&open->profile, &packed);
+        tl_profile_free(&open->profile);
+        tl_window *window = TL_NEW(&builder->arena, window);
+        window->start_ns = builder->window_ns;
+        window->gpu = open->gpu;
+        window->rollups = tl_bytes_copy(&builder->arena, packed.data, packed.size);
+        TL_APPEND(&builder->arena, builder->batch, windows, window);
+    }
+    builder->open.count = 0;
+    tl_buf_free(&packed);
+}
+
+static struct tl_profile *open_window(struct tl_builder *builder, uint32_t gpu)
+{
+    for (size_t i = 0; i < builder->open.count; i++)
+        if (builder->open.items[i]->gpu == gpu)
+            return &builder->open.items[i]->profile;
+    struct open_window *open = tl_arena_alloc(&builder->arena, sizeof *open);
+    open->gpu = gpu;
+    TL_VEC_PUSH(&builder->open, open);
+    builder->size_max += WINDOW_BYTES;
+    return &open->profile;
+}
+
+static void add_raw(struct tl_builder *builder, uint32_t form, const struct tl_launch *launch)
+{
+    tl_stretch *raw = builder->batch->raw;
+    if (raw == NULL) {
+        raw = builder->batch->raw = TL_NEW(&builder->arena, stretch);
+        raw->start_ns = launch->start_ns;
+    }
+    raw->end_ns = TL_MAX(raw->end_ns, launch->start_ns + launch->duration_ns);
+    raw->launches++;
+    tl_columns_add(builder->columns, form, launch->start_ns, launch->duration_ns);
+}
+
+void tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                    const struct tl_previous *previous, struct tl_activity activity)
+{
+    if (launch->start_ns - builder->window_ns >= TL_WINDOW_NS) {
+        close_windows(builder);
+        builder->window_ns = tl_window_of(launch->start_ns);
+    }
+    struct shortcut *shortcut = shortcut_for(builder, launch, previous);
+    if (shortcut->rollup == NULL || shortcut->window_ns != builder->window_ns) {
+        shortcut->window_ns = builder->window_ns;
+        shortcut->profile = open_window(builder, launch->gpu);
+        shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->site);
+        builder->size_max += ROLLUP_BYTES;
+    }
+    tl_rollup_add(shortcut->rollup, launch->duration_ns, launch->bytes);
+    shortcut->profile->activity.observed_ns += activity.observed_ns;
+    shortcut->profile->activity.busy_ns += activity.busy_ns;
+    builder->size_max += BUCKET_BYTES;
+
+    tl_batch *batch = builder->batch;
+    if (launch->duration_ns > 0) {
+        batch->start_ns = batch->start_ns > 0 ? batch->start_ns : launch->start_ns;
+        batch->end_ns = TL_MAX(batch->end_ns, launch->start_ns + launch->duration_ns);
+    }
+    if (builder->columns != NULL)
+        add_raw(builder, shortcut->form, launch);
+}
+
+size_t tl_builder_size_max(const struct tl_builder *builder)
+{
+    return builder->size_max + (builder->columns ? tl_columns_size_max(builder->columns) : 0);
+}
+
+tl_batch *tl_builder_finish(struct tl_builder *builder)
+{
+    close_windows(builder);
+    if (builder->batch->raw != NULL) {
+        struct tl_buf packed = {0};
+        tl_columns_finish(builder->columns, &packed);
+        builder->batch->raw->columns = tl_bytes_copy(&builder->arena, packed.data, packed.size);
+        tl_buf_free(&packed);
+    }
+    return builder->batch;
+}
+
+void tl_builder_free(struct tl_builder *builder)
+{
+    tl_columns_free(builder->columns);
+    tl_map_free(&builder->shortcuts);
+    tl_map_free(&builder->named_codes);
+    tl_map_free(&builder->named_sites);
+    tl_mem_free(builder->open.items);
+    tl_arena_free(&builder->arena);
+    tl_mem_free(builder);
+}

@@ -1,0 +1,22 @@
+/* trace/reduce/builder.h: fills one batch with launches: their rollups, their raw columns, and
+ * the codes and sites that these name. */
+#ifndef TL_TRACE_REDUCE_BUILDER_H
+#define TL_TRACE_REDUCE_BUILDER_H
+#include "proto/profile.h"
+#include "trace/codes.h"
+#include "trace/reduce/sites.h"
+
+struct tl_builder;
+
+/* Borrows `codes` and `sites` until it is freed. */
+struct tl_builder *tl_builder_new(const struct tl_codes *codes, struct tl_sites *sites,
+                                  bool keep_raw);
+/* Launches come in order of their starts. `activity` is what this one adds to its window's. */
+void tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                    const struct tl_previous *previous, struct tl_activity activity);
+size_t tl_builder_size_max(const struct tl_builder *builder); /* Of its part of the batch. */
+/* Returns a batch, which the builder owns, for the caller to complete. Call once. */
+tl_batch *tl_builder_finish(struct tl_builder *builder);
+void tl_builder_free(struct tl_builder *builder);
+
+#endif

@@ -1,0 +1,194 @@
+#include "trace/reduce/reducer.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "trace/reduce/builder.h"
+#include "trace/reduce/order.h"
+
+enum {
+    LAUNCHES_FULL = 64 << 10,
+    /* Leaves room for the source, the gaps, and one more launch with two of the longest names. */
+    BUILT_BYTES_MAX = TL_BATCH_BYTES_MAX - 2 * TL_NAME_BYTES_MAX - (80 << 10),
+    DETAIL_BYTES_MAX = 1024,
+};
+
+struct stream {
+    struct tl_previous previous;
+    uint64_t *gpu_busy_until_ns;
+};
+
+struct tl_reducer {
+    struct tl_reducer_setup setup;
+    struct tl_sites sites;
+    struct tl_map streams, gpus;
+    struct tl_arena arena;
+    uint64_t number, launches_seen, last_start_ns;
+
+    TL_VEC(struct tl_launch) launches;
+    TL_VEC(tl_gap *) gaps;
+    struct tl_arena gap_arena;
+};
+
+struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup)
+{
+    struct tl_reducer *reducer = tl_mem_calloc(1, sizeof *reducer);
+    reducer->setup = setup;
+    reducer->sites.sites_max = setup.sites_max;
+    reducer->last_start_ns = setup.source->started_ns;
+    return reducer;
+}
+
+void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch)
+{
+    TL_VEC_PUSH(&reducer->launches, *launch);
+    struct tl_launch *held = &reducer->launches.items[reducer->launches.count - 1];
+    if (tl_launch_is_timed(launch)) {
+        reducer->last_start_ns = launch->start_ns;
+    } else {
+        held->start_ns = reducer->last_start_ns;
+        held->duration_ns = 0;
+    }
+}
+
+void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap)
+{
+    for (size_t i = 0; i < reducer->gaps.count; i++) {
+        tl_gap *joined = reducer->gaps.items[i];
+        if (joined->reason == gap->reason) {
+            joined->start_ns = TL_MIN(joined->start_ns, gap->start_ns);
+            joined->end_ns = TL_MAX(joined->end_ns, gap->end_ns);
+            joined->launches += gap->launches;
+            joined->count_unknown |= gap->count_unknown;
+            return;
+        }
+    }
+    tl_gap *copy = tl_arena_copy(&reducer->gap_arena, gap, sizeof *gap);
+    copy->detail = tl_text_clip(&reducer->gap_arena, gap->detail, DETAIL_BYTES_MAX);
+    TL_VEC_PUSH(&reducer->gaps, copy);
+}
+
+void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen)
+{
+    reducer->launches_seen = launches_seen;
+}
+
+bool tl_reducer_is_full(const struct tl_reducer *reducer)
+{
+    return reducer->launches.count >= LAUNCHES_FULL;
+}
+
+bool tl_reducer_has_news(const struct tl_reducer *reducer)
+{
+    return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->number == 0;
+}
+
+static void *state_of(struct tl_reducer *reducer, struct tl_map *map, uint64_t key,
+                      size_t size_bytes)
+{
+    void *state = tl_map_get(map, key);
+    if (state == NULL) {
+        state = tl_arena_alloc(&reducer->arena, size_bytes);
+        tl_map_put(map, key, state);
+    }
+    return state;
+}
+
+static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_launch *launch)
+{
+    uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
+    struct stream *stream = state_of(reducer, &reducer->streams, key, sizeof *stream);
+    if (stream->gpu_busy_until_ns == NULL)
+        stream->gpu_busy_until_ns =
+            state_of(reducer, &reducer->gpus, launch->gpu, sizeof(uint64_t));
+    return stream;
+}
+
+/* Counts the time by which this launch outlasts all earlier ones, and the idle time before it. */
+static struct tl_activity advance(uint64_t *busy_until_ns, const struct tl_launch *launch)
+{
+    uint64_t end_ns = launch->start_ns + launch->duration_ns;
+    uint64_t from_ns = *busy_until_ns > 0 ? *busy_until_ns : launch->start_ns;
+    if (launch->duration_ns == 0 || end_ns <= from_ns)
+        return (struct tl_activity){0};
+    *busy_until_ns = end_ns;
+    return (struct tl_activity){.observed_ns = end_ns - from_ns,
+                                .busy_ns = end_ns - TL_MAX(from_ns, launch->start_ns)};
+}
+
+static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
+                   const struct tl_launch *launch)
+{
+    struct stream *stream = stream_of(reducer, launch);
+    tl_builder_add(builder, launch, &stream->previous, advance(stream->gpu_busy_until_ns, launch));
+    if (tl_codes_get(reducer->setup.codes, launch->code)->kind == TL_PB(CODE__KIND__KERNEL)) {
+        stream->previous.code = launch->code;
+        memcpy(stream->previous.grid, launch->grid, sizeof launch->grid);
+    }
+}
+
+/* What follows lost launches has no known predecessor, and the time between was not observed. */
+static void forget_streams(struct tl_reducer *reducer)
+{
+    tl_map_free(&reducer->streams);
+    tl_map_free(&reducer->gpus);
+    tl_arena_free(&reducer->arena);
+}
+
+void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
+{
+    size_t count = reducer->launches.count, done = 0;
+    tl_launches_order(reducer->launches.items, count);
+    do {
+        struct tl_builder *builder =
+            tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);
+        while (done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX)
+            reduce(reducer, builder, &reducer->launches.items[done++]);
+        tl_batch *batch = tl_builder_finish(builder);
+        batch->format = TL_BATCH_FORMAT;
+        batch->stream = (ProtobufCBinaryData){TL_ID_BYTES, reducer->setup.stream.bytes};
+        batch->number = ++reducer->number;
+        batch->source = reducer->setup.source;
+        batch->launches_seen = reducer->launches_seen;
+        if (done == count) {
+            batch->gaps = reducer->gaps.items;
+            batch->n_gaps = reducer->gaps.count;
+            batch->end = end;
+        }
+        reducer->setup.emit(reducer->setup.user, batch);
+        tl_builder_free(builder);
+    } while (done < count);
+    reducer->launches.count = reducer->gaps.count = 0;
+    tl_arena_free(&reducer->gap_arena);
+}
+
+size_t tl_reducer_discard(struct tl_reducer *reducer, tl_gap_reason reason)
+{
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.reason = reason;
+    gap.launches = reducer->launches.count;
+    gap.start_ns = UINT64_MAX;
+    for (size_t i = 0; i < gap.launches; i++) {
+        const struct tl_launch *launch = &reducer->launches.items[i];
+        gap.start_ns = TL_MIN(gap.start_ns, launch->start_ns);
+        gap.end_ns = TL_MAX(gap.end_ns, launch->start_ns + launch->duration_ns);
+    }
+    if (gap.launches > 0) {
+        tl_reducer_add_gap(reducer, &gap);
+        forget_streams(reducer);
+    }
+    reducer->launches.count = 0;
+    return gap.launches;
+}
+
+void tl_reducer_free(struct tl_reducer *reducer)
+{
+    if (reducer == NULL)
+        return;
+    forget_streams(reducer);
+    tl_sites_free(&reducer->sites);
+    tl_mem_free(reducer->launches.items);
+    tl_mem_free(reducer->gaps.items);
+    tl_arena_free(&reducer->gap_arena);
+    tl_mem_free(reducer);
+}

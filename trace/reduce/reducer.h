@@ -1,0 +1,42 @@
+/* trace/reduce/reducer.h: turns one source's launches into one stream of batches.
+ *
+ * It is pure: the same calls give the same bytes, which is what lets an import be resumed.
+ * Threading: one caller at a time. */
+#ifndef TL_TRACE_REDUCE_REDUCER_H
+#define TL_TRACE_REDUCE_REDUCER_H
+#include "base/hash.h"
+#include "proto/launch.h"
+#include "trace/codes.h"
+
+enum { TL_SITES_MAX_DEFAULT = 8192 };
+
+struct tl_reducer;
+
+/* The pointers are borrowed until the reducer is freed. Source and codes may grow meanwhile. */
+struct tl_reducer_setup {
+    struct tl_id stream;
+    tl_source *source;
+    const struct tl_codes *codes;
+    size_t sites_max;
+    void (*emit)(void *user, const tl_batch *batch); /* Borrows the batch for the call. */
+    void *user;
+};
+
+struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup);
+/* Holds the launch until the next flush. Its code must be known. One with no start, no duration
+ * or an impossible one is counted as untimed. */
+void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch);
+/* Gaps with one reason are joined until they are flushed; the first one's detail stays. */
+void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap);
+/* The source's own count of its launches so far, from which the collector finds any missing. */
+void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen);
+
+bool tl_reducer_is_full(const struct tl_reducer *reducer); /* It is time to flush. */
+bool tl_reducer_has_news(const struct tl_reducer *reducer);
+/* Emits at least one batch, each under TL_BATCH_BYTES_MAX. The last carries `end`. */
+void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end);
+/* Turns the launches that it holds into a gap. Returns how many they were. */
+size_t tl_reducer_discard(struct tl_reducer *reducer, tl_gap_reason reason);
+void tl_reducer_free(struct tl_reducer *reducer); /* Accepts NULL. */
+
+#endif
