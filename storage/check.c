@@ -1,0 +1,149 @@
+#include "storage/check.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "proto/profile.h"
+
+static bool labels_fit(tl_label *const *labels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(labels[i]->key) > TL_ATTRIBUTE_BYTES_MAX ||
+            strlen(labels[i]->value) > TL_ATTRIBUTE_BYTES_MAX)
+            return false;
+    return count <= TL_LABELS_MAX;
+}
+
+/* These return NULL, or the fault in words. */
+static const char *check_envelope(const tl_batch *batch)
+{
+    const tl_source *source = batch->source;
+    struct tl_err ignored;
+    if (batch->format == 0 || batch->stream.len != TL_ID_BYTES || batch->number == 0)
+        return "it has no format, stream or number";
+    if (source == NULL || source->id.len != TL_ID_BYTES)
+        return "it has no source";
+    if (tl_run_name_check(source->run, &ignored) != TL_OK)
+        return "its run has no valid name";
+    if (strlen(source->job) > TL_ATTRIBUTE_BYTES_MAX ||
+        strlen(source->host) > TL_ATTRIBUTE_BYTES_MAX ||
+        !labels_fit(source->labels, source->n_labels))
+        return "its job, host or labels are too long";
+    if (!tl_message_is_utf8(batch))
+        return "it holds text that is not UTF-8";
+    uint64_t latest_ns = TL_MAX(batch->start_ns, source->started_ns);
+    for (size_t i = 0; i < batch->n_gaps; i++)
+        latest_ns = TL_MAX(latest_ns, TL_MAX(batch->gaps[i]->start_ns, batch->gaps[i]->end_ns));
+    if (latest_ns > TL_INSTANT_NS_MAX + TL_DURATION_NS_MAX || batch->start_ns > batch->end_ns)
+        return "it holds an impossible time";
+    return NULL;
+}
+
+/* Maps each site's id to its code. */
+static const char *check_dictionary(const tl_batch *batch, struct tl_map *code_of_site)
+{
+    struct tl_map codes = {0};
+    const char *fault = NULL;
+    for (size_t i = 0; i < batch->n_codes; i++) {
+        tl_map_put(&codes, batch->codes[i]->id, batch->codes[i]);
+        if (strlen(batch->codes[i]->name) > TL_NAME_BYTES_MAX)
+            fault = "a kernel's name is too long";
+    }
+    for (size_t i = 0; i < batch->n_sites && fault == NULL; i++) {
+        tl_code *code = tl_map_get(&codes, batch->sites[i]->code);
+        if (code != NULL)
+            tl_map_put(code_of_site, batch->sites[i]->id, code);
+        else
+            fault = "a site names a code that it does not hold";
+    }
+    tl_map_free(&codes);
+    return fault;
+}
+
+static void add_to_totals(struct tl_batch_totals *totals, const tl_code *code,
+                          const struct tl_rollup *rollup)
+{
+    if (code->kind == TL_PB(CODE__KIND__KERNEL)) {
+        totals->launches += rollup->timed + rollup->untimed;
+        totals->untimed += rollup->untimed;
+        totals->total_ns += rollup->total_ns;
+    } else {
+        totals->copies += rollup->timed + rollup->untimed;
+        totals->copies_ns += rollup->total_ns;
+    }
+}
+
+static const char *check_window(const tl_window *window, const struct tl_map *code_of_site,
+                                struct tl_batch_totals *totals, struct tl_buf *by_code)
+{
+    if (window->start_ns % TL_WINDOW_NS != 0 || window->start_ns > TL_INSTANT_NS_MAX)
+        return "a window starts at an impossible time";
+    struct tl_cursor packed = tl_cursor_of(window->rollups.data, window->rollups.len), bytes;
+    struct tl_profile profile = {.activity = tl_profile_read_activity(&packed)};
+    struct tl_rollup rollup = {0};
+    for (uint64_t site; !packed.failed && tl_profile_read_entry(&packed, &site, &bytes);) {
+        const tl_code *code = tl_map_get(code_of_site, site);
+        if (code != NULL && tl_rollup_decode(&rollup, bytes)) {
+            tl_rollup_merge(tl_profile_at(&profile, code->id), &rollup);
+            add_to_totals(totals, code, &rollup);
+        } else {
+            packed.failed = true;
+        }
+    }
+    totals->observed_ns += profile.activity.observed_ns;
+    totals->busy_ns += profile.activity.busy_ns;
+    tl_profile_encode(&profile, by_code);
+    tl_profile_free(&profile);
+    tl_rollup_free(&rollup);
+    return packed.failed ? "a window's rollups are malformed, or name a site that it does not hold"
+                         : NULL;
+}
+
+static const char *check_contents(struct tl_arena *arena, struct tl_checked_batch *checked)
+{
+    const tl_batch *batch = checked->batch;
+    struct tl_map code_of_site = {0};
+    struct tl_buf by_code = {0};
+    const char *fault = check_dictionary(batch, &code_of_site);
+    checked->by_code = tl_arena_alloc(arena, batch->n_windows * sizeof *checked->by_code);
+    for (size_t i = 0; i < batch->n_windows && fault == NULL; i++) {
+        by_code.size = 0;
+        fault = check_window(batch->windows[i], &code_of_site, &checked->totals, &by_code);
+        checked->by_code[i] = tl_bytes_copy(arena, by_code.data, by_code.size);
+    }
+    tl_buf_free(&by_code);
+    tl_map_free(&code_of_site);
+    return fault;
+}
+
+/* The format is the first field, so it can be read even if the rest cannot. */
+static uint64_t format_of(ProtobufCBinaryData packed, const tl_batch *batch)
+{
+    enum { FORMAT_TAG = 1 << 3 };
+    struct tl_cursor start = tl_cursor_of(packed.data, packed.len);
+    if (batch != NULL)
+        return batch->format;
+    return tl_cursor_byte(&start) == FORMAT_TAG ? tl_cursor_varint(&start) : 0;
+}
+
+enum tl_status tl_batch_check(struct tl_arena *arena, ProtobufCBinaryData packed,
+                              struct tl_checked_batch *checked, struct tl_err *err)
+{
+    if (packed.len > TL_BATCH_BYTES_MAX)
+        return tl_err_set(err, TL_INVALID, "the batch has %zu bytes, and the limit is %d",
+                          packed.len, TL_BATCH_BYTES_MAX);
+    *checked = (struct tl_checked_batch){
+        .batch = tl_message_unpack(arena, TL_TYPE(batch), packed.data, packed.len)};
+    uint64_t format = format_of(packed, checked->batch);
+    if (format > TL_BATCH_FORMAT)
+        return tl_err_set(err, TL_VERSION,
+                          "the batch is in format %" PRIu64 ", and this collector reads up to %d; "
+                          "upgrade the collector",
+                          format, TL_BATCH_FORMAT);
+    const char *fault =
+        checked->batch ? check_envelope(checked->batch) : "it is not a Batch message";
+    if (fault == NULL)
+        fault = check_contents(arena, checked);
+    return fault == NULL ? TL_OK : tl_err_set(err, TL_INVALID, "the batch is malformed: %s", fault);
+}

@@ -1,0 +1,161 @@
+#include "storage/db.h"
+
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "proto/profile.h"
+#include "storage/rocks.h"
+
+static const char DB_OPTIONS[] =
+    "create_if_missing=true;create_missing_column_families=true;max_total_wal_size=128M;"
+    "max_open_files=512;max_background_jobs=2;"
+    /* Or an idle embedded collector would hold tens of megabytes of a home folder. */
+    "allow_fallocate=false;info_log_level=WARN_LEVEL;keep_log_file_num=2;stats_dump_period_sec=0;"
+    "max_manifest_file_size=4M";
+
+static const char *const FAMILY_NAMES[TL_FAMILIES] = {"default", "profiles", "launches"};
+
+static const char *const FAMILY_OPTIONS[TL_FAMILIES] = {
+    "write_buffer_size=8M;compression=kZSTD;level_compaction_dynamic_level_bytes=true;"
+    "block_based_table_factory={block_cache=32M;block_size=16K;filter_policy=bloomfilter:10:false}",
+    /* A read merges whatever the memory table holds for its key, so that is kept small. */
+    "write_buffer_size=16M;compression=kZSTD;compression_opts={level=1};"
+    "level_compaction_dynamic_level_bytes=true;"
+    "block_based_table_factory={block_cache=64M;block_size=64K}",
+    /* Columns arrive compressed. */
+    "write_buffer_size=32M;compression=kNoCompression;level_compaction_dynamic_level_bytes=true;"
+    "block_based_table_factory={no_block_cache=true;block_size=64K}",
+};
+
+enum tl_status tl_rocks_status(char *error, const char *doing, struct tl_err *err)
+{
+    if (error == NULL)
+        return TL_OK;
+    tl_err_set(err, TL_IO, "%s: %s", doing, error);
+    rocksdb_free(error);
+    return TL_IO;
+}
+
+static char *merge_onto(void *state, const char *key, size_t key_bytes, const char *existing,
+                        size_t existing_bytes, const char *const *operands,
+                        const size_t *operand_bytes, int count, unsigned char *success,
+                        size_t *merged_bytes)
+{
+    (void)state, (void)key, (void)key_bytes;
+    struct tl_profile profile = {0};
+    struct tl_buf merged = {0};
+    bool sound = true;
+    if (existing == NULL && count == 1) {
+        tl_buf_append(&merged, operands[0], operand_bytes[0]);
+    } else {
+        if (existing != NULL)
+            sound = tl_profile_merge_packed(&profile, tl_cursor_of(existing, existing_bytes));
+        for (int i = 0; sound && i < count; i++)
+            sound = tl_profile_merge_packed(&profile, tl_cursor_of(operands[i], operand_bytes[i]));
+        tl_profile_encode(&profile, &merged);
+        tl_profile_free(&profile);
+    }
+    *success = sound;
+    *merged_bytes = merged.size;
+    return (char *)merged.data;
+}
+
+static char *merge_operands(void *state, const char *key, size_t key_bytes,
+                            const char *const *operands, const size_t *operand_bytes, int count,
+                            unsigned char *success, size_t *merged_bytes)
+{
+    return merge_onto(state, key, key_bytes, NULL, 0, operands, operand_bytes, count, success,
+                      merged_bytes);
+}
+
+static void free_merged(void *state, const char *merged, size_t size_bytes)
+{
+    (void)state, (void)size_bytes;
+    tl_mem_free((char *)merged);
+}
+
+static const char *merge_name(void *state)
+{
+    (void)state;
+    return "tlens.profile";
+}
+
+static enum tl_status open_rocks(struct tl_db *db, const char *path, struct tl_err *err)
+{
+    char *error = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create(), *shared = rocksdb_options_create();
+    rocksdb_options_t *families[TL_FAMILIES];
+    rocksdb_get_options_from_string(defaults, DB_OPTIONS, shared, &error);
+    for (size_t i = 0; i < TL_FAMILIES; i++) {
+        families[i] = rocksdb_options_create();
+        rocksdb_get_options_from_string(defaults, FAMILY_OPTIONS[i], families[i], &error);
+    }
+    rocksdb_options_set_merge_operator(families[TL_FAMILY_PROFILES],
+                                       rocksdb_mergeoperator_create(NULL, tl_mem_free, merge_onto,
+                                                                    merge_operands, free_merged,
+                                                                    merge_name));
+    if (error == NULL)
+        db->rocks = rocksdb_open_column_families(shared, path, TL_FAMILIES, FAMILY_NAMES,
+                                                 (const rocksdb_options_t *const *)families,
+                                                 db->families, &error);
+    for (size_t i = 0; i < TL_FAMILIES; i++)
+        rocksdb_options_destroy(families[i]);
+    rocksdb_options_destroy(shared);
+    rocksdb_options_destroy(defaults);
+    return tl_rocks_status(error, "open the database", err);
+}
+
+enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    struct tl_db *db = tl_mem_calloc(1, sizeof *db);
+    db->lock_fd = -1;
+    enum tl_status rc = tl_dir_claim(dir, "database", TL_DATABASE_FORMAT, err);
+    if (rc == TL_OK)
+        rc = tl_lock_take(tl_arena_printf(&arena, "%s/lock", dir), &db->lock_fd, err);
+    if (rc == TL_BUSY)
+        tl_err_set(err, rc,
+                   "another collector has this data folder: %.700s. Point TLENS_SERVER at that "
+                   "collector, stop it, or name another folder in TLENS_DATA",
+                   err->msg);
+    if (rc == TL_OK)
+        rc = open_rocks(db, tl_arena_printf(&arena, "%s/db", dir), err);
+    tl_arena_free(&arena);
+    if (rc != TL_OK)
+        tl_db_close(db);
+    *out = rc == TL_OK ? db : NULL;
+    return rc;
+}
+
+void tl_db_refresh_lock(struct tl_db *db)
+{
+    tl_lock_refresh(db->lock_fd);
+}
+
+/* The log already holds everything. Tables hold it in far less room, and open faster. */
+static void flush(struct tl_db *db)
+{
+    char *error = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    for (size_t i = 0; i < TL_FAMILIES && error == NULL; i++)
+        rocksdb_flush_cf(db->rocks, options, db->families[i], &error);
+    rocksdb_flushoptions_destroy(options);
+    struct tl_err err;
+    if (tl_rocks_status(error, "flush the database", &err) != TL_OK)
+        tl_log("%s; nothing is lost, and the next start will take longer", err.msg);
+}
+
+void tl_db_close(struct tl_db *db)
+{
+    if (db == NULL)
+        return;
+    if (db->rocks != NULL) {
+        flush(db);
+        for (size_t i = 0; i < TL_FAMILIES; i++)
+            rocksdb_column_family_handle_destroy(db->families[i]);
+        rocksdb_close(db->rocks);
+    }
+    tl_lock_release(db->lock_fd);
+    tl_map_free(&db->written);
+    tl_mem_free(db);
+}

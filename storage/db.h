@@ -1,0 +1,17 @@
+/* storage/db.h: a data folder and the RocksDB in it. */
+#ifndef TL_STORAGE_DB_H
+#define TL_STORAGE_DB_H
+#include "base/err.h"
+
+enum { TL_DATABASE_FORMAT = 1 };
+
+struct tl_db;
+
+/* Makes the folder if needed. TL_BUSY if another collector has it, and TL_VERSION, with nothing
+ * touched, if it is in another format. The caller owns *out, NULL on failure. */
+enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *err);
+/* Tells hosts that share the folder that it is still in use. Call every few seconds. */
+void tl_db_refresh_lock(struct tl_db *db);
+void tl_db_close(struct tl_db *db); /* After its last ingest and reader. Accepts NULL. */
+
+#endif

@@ -1,0 +1,23 @@
+/* storage/ingest.h: stores batches exactly once.
+ * Threading: one caller at a time, beside any number of readers. It blocks on the disk. */
+#ifndef TL_STORAGE_INGEST_H
+#define TL_STORAGE_INGEST_H
+#include "proto/messages.h"
+#include "storage/db.h"
+
+struct tl_arrival {
+    ProtobufCBinaryData batch;
+    uint64_t sent_ns, arrived_ns;
+
+    /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
+    enum tl_status verdict;
+    bool duplicate;
+    struct tl_err reason;
+};
+
+/* Commits the data, the indexes and the streams' applied numbers in one synced write. On failure,
+ * each batch is stored whole or not at all, and offering it again is right either way. */
+enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,
+                         struct tl_err *err);
+
+#endif

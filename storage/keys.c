@@ -1,0 +1,72 @@
+#include "storage/keys.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <string.h>
+
+#include "proto/profile.h"
+
+uint64_t tl_level_width_ns(unsigned level)
+{
+    static const uint64_t WIDTHS_NS[TL_LEVEL_WHOLE] = {TL_WINDOW_NS, 3 * TL_MINUTE, TL_HOUR};
+    assert(level < TL_LEVEL_WHOLE);
+    return WIDTHS_NS[level];
+}
+
+uint64_t tl_kernel_id(const char *name)
+{
+    return tl_hash_text(0, name);
+}
+
+static struct tl_key with(struct tl_key key, const void *part, size_t size_bytes)
+{
+    assert(key.size + size_bytes <= sizeof key.bytes);
+    memcpy(key.bytes + key.size, part, size_bytes);
+    key.size += size_bytes;
+    return key;
+}
+
+struct tl_key tl_key_of(enum tl_key_kind kind)
+{
+    return (struct tl_key){{(char)kind}, 1};
+}
+
+struct tl_key tl_key_number(struct tl_key key, uint64_t number)
+{
+    number = htobe64(number);
+    return with(key, &number, sizeof number);
+}
+
+struct tl_key tl_key_id(struct tl_key key, const uint8_t *id)
+{
+    return with(key, id, TL_ID_BYTES);
+}
+
+struct tl_key tl_key_run(struct tl_key key, const char *run)
+{
+    return with(key, run, strlen(run) + 1);
+}
+
+struct tl_key tl_key_in_run(enum tl_key_kind kind, const char *run)
+{
+    return tl_key_run(tl_key_of(kind), run);
+}
+
+struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
+                              unsigned level)
+{
+    static const uint8_t PARTITION[2] = {0};
+    struct tl_key key = with(tl_key_run((struct tl_key){0}, run), &(uint8_t){(uint8_t)table}, 1);
+    key = table == TL_TABLE_SOURCE_SITES ? tl_key_id(key, source)
+                                         : with(key, PARTITION, sizeof PARTITION);
+    return with(key, &(uint8_t){(uint8_t)level}, 1);
+}
+
+struct tl_key tl_key_after(struct tl_key prefix)
+{
+    uint8_t *bytes = (uint8_t *)prefix.bytes;
+    while (prefix.size > 1 && bytes[prefix.size - 1] == UINT8_MAX)
+        prefix.size--;
+    bytes[prefix.size - 1]++;
+    return prefix;
+}

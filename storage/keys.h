@@ -1,0 +1,67 @@
+/* storage/keys.h: the key layout of database format 1. Private to storage/.
+ *
+ * Numbers are big-endian and 8 bytes long unless a length is given. A run is its name and a NUL;
+ * sources and streams are 16 bytes. A kernel is the hash of its name, and a day counts from 1970.
+ *
+ * Family "default"
+ *     'R' run                               RunRecord
+ *     'S' run source                        SourceSummary
+ *     'A' run stream                        the batch numbers applied, as ranges
+ *     'C' run code                          CodeRecord
+ *     'P' run site                          Site
+ *     'G' run source stream number index    Gap
+ *     'K' kernel                            its name
+ *     'I' kernel day run                    nothing: the index by kernel
+ *     'T' day run                           nothing: the index by time
+ * Family "profiles", whose values are packed profiles that a merge operator adds together
+ *     run 'c' partition(2) level(1) window GPU-model-hash    by code
+ *     run 's' partition(2) level(1) window GPU-model-hash    by site
+ *     run 'r' source       level(1) window GPU-index         by site
+ * Family "launches"
+ *     run source start stream number        Stretch
+ *
+ * A partition is a set of shards that always have one owner. One collector owns all: partition 0.
+ */
+#ifndef TL_STORAGE_KEYS_H
+#define TL_STORAGE_KEYS_H
+#include "base/buf.h"
+#include "base/hash.h"
+#include "proto/messages.h"
+#include "storage/tables.h"
+
+enum tl_key_kind {
+    TL_KEY_RUN = 'R',
+    TL_KEY_SOURCE = 'S',
+    TL_KEY_APPLIED = 'A',
+    TL_KEY_CODE = 'C',
+    TL_KEY_SITE = 'P',
+    TL_KEY_GAP = 'G',
+    TL_KEY_KERNEL = 'K',
+    TL_KEY_KERNEL_INDEX = 'I',
+    TL_KEY_TIME_INDEX = 'T',
+};
+
+/* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,
+ * at 0, for the whole run. */
+enum { TL_LEVEL_WHOLE = 3, TL_LEVELS };
+
+uint64_t tl_level_width_ns(unsigned level); /* Not for the last. */
+uint64_t tl_kernel_id(const char *name);
+
+/* Keys are built by value, part by part. A key that stops early is a prefix for a scan. */
+struct tl_key {
+    char bytes[TL_RUN_BYTES_MAX + 64];
+    size_t size;
+};
+
+struct tl_key tl_key_of(enum tl_key_kind kind);
+struct tl_key tl_key_number(struct tl_key key, uint64_t number);
+struct tl_key tl_key_id(struct tl_key key, const uint8_t *id);
+struct tl_key tl_key_run(struct tl_key key, const char *run);
+struct tl_key tl_key_in_run(enum tl_key_kind kind, const char *run);
+/* Up to the level. `source` is used by TL_TABLE_SOURCE_SITES alone. */
+struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
+                              unsigned level);
+struct tl_key tl_key_after(struct tl_key prefix); /* The least key past all with this prefix. */
+
+#endif

@@ -1,0 +1,63 @@
+/* storage/reader.h: reads the database as it was at one instant.
+ *
+ * After a failure every call gives nothing, and tl_reader_close reports it: check that before
+ * trusting an answer. The reader owns what it returns, and lends what it passes to a callback.
+ * Run names must have passed tl_run_name_check.
+ * Threading: one thread for each reader; any number of readers. Calls block on the disk. */
+#ifndef TL_STORAGE_READER_H
+#define TL_STORAGE_READER_H
+#include "storage/db.h"
+#include "storage/tables.h"
+
+struct tl_reader;
+
+/* Whole ten-second windows. The end is exclusive, and at most TL_SPAN_END. */
+struct tl_span {
+    uint64_t since_ns, until_ns;
+};
+
+#define TL_SPAN_END (UINT64_C(9000000000) * 1000000000)
+
+struct tl_sources {
+    tl_source_summary **items;
+    size_t count;
+};
+
+struct tl_reader *tl_reader_open(struct tl_db *db);
+enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err);
+
+/* The sorted names of the runs that were active on any day that the span touches. */
+struct tl_strings tl_reader_runs(struct tl_reader *reader, struct tl_span span);
+/* Adds, unsorted, the names of the runs that launched the kernel on any such day. */
+void tl_reader_runs_of(struct tl_reader *reader, const char *kernel, struct tl_span span,
+                       struct tl_strings *runs);
+/* Every name that any run has launched. */
+void tl_reader_kernels(struct tl_reader *reader, void (*each)(void *user, const char *kernel),
+                       void *user);
+
+tl_run_record *tl_reader_run(struct tl_reader *reader, const char *run); /* Or NULL. */
+struct tl_sources tl_reader_sources(struct tl_reader *reader, const char *run);
+/* With `source` NULL, those of all its sources. */
+void tl_reader_gaps(struct tl_reader *reader, const char *run, const uint8_t *source,
+                    void (*each)(void *user, const tl_gap *gap), void *user);
+/* An id that a profile or a site of the run holds is always found, unless the reader fails. */
+tl_code *tl_reader_code(struct tl_reader *reader, const char *run, uint64_t id);
+tl_site *tl_reader_site(struct tl_reader *reader, const char *run, uint64_t id);
+
+struct tl_profile_scan {
+    const tl_run_record *run;
+    enum tl_table table;
+    const uint8_t *source; /* For TL_TABLE_SOURCE_SITES. */
+    struct tl_span span;
+    bool (*each)(void *user, struct tl_cursor profile); /* False if it is malformed. */
+    void *user;
+};
+
+/* Visits the fewest stored profiles that together cover the span exactly. */
+void tl_reader_profiles(struct tl_reader *reader, struct tl_profile_scan scan);
+
+/* Fills in about a megabyte of the run's raw launches, made in `arena`. */
+void tl_reader_launches(struct tl_reader *reader, const tl_launches_request *request,
+                        struct tl_arena *arena, tl_launches_response *page);
+
+#endif

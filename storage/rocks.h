@@ -1,0 +1,23 @@
+/* storage/rocks.h: the handles behind a tl_db. Private to storage/. */
+#ifndef TL_STORAGE_ROCKS_H
+#define TL_STORAGE_ROCKS_H
+#include <rocksdb/c.h>
+
+#include "base/map.h"
+#include "storage/db.h"
+
+enum tl_family { TL_FAMILY_CATALOG, TL_FAMILY_PROFILES, TL_FAMILY_LAUNCHES, TL_FAMILIES };
+
+struct tl_db {
+    rocksdb_t *rocks;
+    rocksdb_column_family_handle_t *families[TL_FAMILIES];
+    int lock_fd;
+    /* Hashes of dictionary and index keys that are stored already. Every batch repeats its
+     * dictionary, and this spares writing it again. Only ingest uses it. */
+    struct tl_map written;
+};
+
+/* TL_OK if `error` is NULL. Otherwise moves RocksDB's message into `err` and frees it. */
+enum tl_status tl_rocks_status(char *error, const char *doing, struct tl_err *err);
+
+#endif

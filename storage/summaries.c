@@ -1,0 +1,157 @@
+#include "storage/summaries.h"
+
+#include <string.h>
+
+#include "base/ranges.h"
+#include "proto/profile.h"
+
+void tl_run_record_count(tl_run_record *record, const tl_source_summary *source, int sign)
+{
+    uint64_t times = (uint64_t)sign, known = source->launches_stored + source->launches_in_gaps;
+    record->sources += times;
+    record->sources_running += times * (source->end == TL_PB(SOURCE__END__RUNNING));
+    record->sources_cut_off += times * (source->end == TL_PB(SOURCE__END__DISCONNECTED) ||
+                                        source->end == TL_PB(SOURCE__END__CUT_OFF));
+    record->launches_seen += times * TL_MAX(source->launches_seen, known);
+    record->launches_stored += times * source->launches_stored;
+    record->launches_missing += times * (TL_MAX(source->launches_seen, known) - known);
+}
+
+/* A span that ends at 0 is empty. */
+static void widen(uint64_t *start_ns, uint64_t *end_ns, uint64_t from_ns, uint64_t until_ns)
+{
+    if (until_ns == 0)
+        return;
+    *start_ns = *end_ns > 0 ? TL_MIN(*start_ns, from_ns) : from_ns;
+    *end_ns = TL_MAX(*end_ns, until_ns);
+}
+
+/* A source learns more of itself as it goes, so the latest and fullest account holds. */
+static bool supersedes(const tl_batch *batch, const tl_source_summary *summary)
+{
+    if (summary->source == NULL || batch->launches_seen != summary->launches_seen)
+        return batch->launches_seen >= summary->launches_seen;
+    struct tl_buf offered = {0}, held = {0};
+    tl_message_pack(batch->source, &offered);
+    tl_message_pack(summary->source, &held);
+    bool better = offered.size != held.size ? offered.size > held.size
+                                            : memcmp(offered.data, held.data, held.size) > 0;
+    tl_buf_free(&offered);
+    tl_buf_free(&held);
+    return better;
+}
+
+static void add_to_source(tl_source_summary *summary, const struct tl_checked_batch *checked)
+{
+    const tl_batch *batch = checked->batch;
+    if (supersedes(batch, summary))
+        summary->source = batch->source;
+    summary->end = TL_MAX(summary->end, batch->end);
+    widen(&summary->start_ns, &summary->end_ns, batch->start_ns, batch->end_ns);
+    summary->launches_seen = TL_MAX(summary->launches_seen, batch->launches_seen);
+    summary->launches_stored += checked->totals.launches + checked->totals.copies;
+    summary->launches_raw += batch->raw != NULL ? batch->raw->launches : 0;
+    for (size_t i = 0; i < batch->n_gaps; i++)
+        summary->launches_in_gaps += batch->gaps[i]->launches;
+}
+
+static int by_key_and_value(const void *a, const void *b)
+{
+    const tl_label *x = *(tl_label *const *)a, *y = *(tl_label *const *)b;
+    int order = strcmp(x->key, y->key);
+    return order != 0 ? order : strcmp(x->value, y->value);
+}
+
+/* Where sources disagree on a label, the value that sorts first holds. */
+static void add_labels(struct tl_arena *arena, tl_run *run, const tl_source *source)
+{
+    size_t count = run->n_labels + source->n_labels;
+    tl_label **labels = tl_arena_alloc(arena, count * sizeof *labels);
+    for (size_t i = 0; i < count; i++)
+        labels[i] = i < run->n_labels ? run->labels[i] : source->labels[i - run->n_labels];
+    tl_sort(labels, count, sizeof *labels, by_key_and_value);
+    run->labels = labels;
+    run->n_labels = 0;
+    for (size_t i = 0; i < count && run->n_labels < TL_LABELS_MAX; i++)
+        if (i == 0 || strcmp(labels[i]->key, labels[run->n_labels - 1]->key) != 0)
+            labels[run->n_labels++] = labels[i];
+}
+
+static void add_models(struct tl_arena *arena, tl_run *run, const tl_source *source)
+{
+    struct tl_strings models = {0};
+    for (size_t i = 0; i < run->n_gpus + source->n_gpus; i++) {
+        const char *model = i < run->n_gpus ? run->gpus[i] : source->gpus[i - run->n_gpus]->model;
+        if (*model != '\0')
+            tl_strings_push(arena, &models, model);
+    }
+    tl_strings_sort(&models);
+    run->gpus = models.items;
+    run->n_gpus = models.count;
+}
+
+static void add_rank(struct tl_arena *arena, tl_run_record *record, uint32_t rank)
+{
+    struct tl_ranges ranks = {0};
+    struct tl_buf packed = {0};
+    tl_ranges_decode(&ranks, tl_cursor_of(record->ranks.data, record->ranks.len));
+    if (tl_ranges_add(&ranks, rank)) {
+        tl_ranges_encode(&ranks, &packed);
+        record->ranks = tl_bytes_copy(arena, packed.data, packed.size);
+    }
+    tl_ranges_free(&ranks);
+    tl_buf_free(&packed);
+}
+
+static void add_identity(struct tl_arena *arena, tl_run_record *record, const tl_source *source)
+{
+    bool is_first = record->run == NULL;
+    if (is_first)
+        record->run = TL_NEW(arena, run);
+    tl_run *run = record->run;
+    if (is_first || source->started_ns < record->started_ns ||
+        (source->started_ns == record->started_ns && strcmp(source->job, run->job) < 0)) {
+        record->started_ns = source->started_ns;
+        run->name = source->run;
+        run->job = source->job;
+    }
+    add_labels(arena, run, source);
+    add_models(arena, run, source);
+    if (tl_source_has_rank(source))
+        add_rank(arena, record, source->rank);
+    record->world_size = TL_MAX(record->world_size, source->world_size);
+}
+
+static void add_to_run(tl_run_record *record, const struct tl_checked_batch *checked)
+{
+    const tl_batch *batch = checked->batch;
+    tl_run *run = record->run;
+    widen(&run->start_ns, &run->end_ns, batch->start_ns, batch->end_ns);
+    for (size_t i = 0; i < batch->n_windows; i++)
+        widen(&record->windows_from_ns, &record->windows_until_ns, batch->windows[i]->start_ns,
+              batch->windows[i]->start_ns + TL_WINDOW_NS);
+    for (size_t i = 0; i < batch->n_gaps; i++) {
+        const tl_gap *gap = batch->gaps[i];
+        if (gap->start_ns > 0)
+            widen(&record->windows_from_ns, &record->windows_until_ns, tl_window_of(gap->start_ns),
+                  tl_window_of(TL_MAX(gap->start_ns, gap->end_ns)) + TL_WINDOW_NS);
+    }
+    run->launches += checked->totals.launches;
+    run->untimed += checked->totals.untimed;
+    run->total_ns += checked->totals.total_ns;
+    run->copies += checked->totals.copies;
+    run->copies_ns += checked->totals.copies_ns;
+    run->observed_ns += checked->totals.observed_ns;
+    run->busy_ns += checked->totals.busy_ns;
+}
+
+void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_summary *summary,
+                      const struct tl_checked_batch *checked)
+{
+    if (summary->source != NULL)
+        tl_run_record_count(record, summary, -1);
+    add_to_source(summary, checked);
+    tl_run_record_count(record, summary, 1);
+    add_identity(arena, record, checked->batch->source);
+    add_to_run(record, checked);
+}

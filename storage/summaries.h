@@ -1,0 +1,13 @@
+/* storage/summaries.h: folds a batch into the records of its source and its run.
+ * Every step is a sum, a union, a least or a greatest, so the order of batches cannot matter.
+ * Private to storage/. */
+#ifndef TL_STORAGE_SUMMARIES_H
+#define TL_STORAGE_SUMMARIES_H
+#include "storage/check.h"
+#include "storage/tables.h"
+
+/* Either record may be new, as TL_NEW makes it. Both then point into the batch and the arena. */
+void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_summary *summary,
+                      const struct tl_checked_batch *checked);
+
+#endif
