@@ -1,0 +1,200 @@
+#include "collector/ingest_service.h"
+
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "proto/rpc/uplink.h"
+#include "storage/ingest.h"
+
+enum { WAITING_BYTES_MAX = 16 << 20 };
+
+/* Freed when its call has closed and none of its batches is left. */
+struct sender {
+    struct tl_ingest_service *service;
+    struct tl_call *call; /* NULL once closed. */
+    size_t unanswered;
+    bool sent_all, paused;
+    TAILQ_ENTRY(sender) pause_link;
+};
+
+struct job {
+    struct tl_arrival arrival; /* First, so that either pointer gives the other. */
+    struct sender *sender;
+    struct tl_arena arena;
+};
+
+struct group {
+    struct tl_arrival **items;
+    size_t count, capacity;
+};
+
+struct tl_ingest_service {
+    uv_loop_t *loop;
+    struct tl_db *db;
+    struct group waiting, writing;
+    size_t waiting_bytes;
+    TAILQ_HEAD(, sender) paused;
+
+    uv_work_t work;
+    enum tl_status rc;
+    struct tl_err err;
+    bool failing; /* It has been logged. */
+};
+
+static void on_written(uv_work_t *work, int status);
+
+static void write_group(uv_work_t *work)
+{
+    struct tl_ingest_service *service = work->data;
+    service->rc =
+        tl_ingest(service->db, service->writing.items, service->writing.count, &service->err);
+}
+
+static void unpause(struct sender *sender)
+{
+    if (sender->paused)
+        TAILQ_REMOVE(&sender->service->paused, sender, pause_link);
+    sender->paused = false;
+}
+
+/* Does whatever the sender's state now calls for. */
+static void attend(struct sender *sender)
+{
+    struct tl_ingest_service *service = sender->service;
+    unpause(sender);
+    if (sender->call == NULL) {
+        if (sender->unanswered == 0)
+            tl_mem_free(sender);
+    } else if (sender->sent_all) {
+        if (sender->unanswered == 0)
+            tl_call_finish(sender->call, GRPC_STATUS_OK, "");
+    } else if (service->waiting_bytes >= WAITING_BYTES_MAX) {
+        sender->paused = true;
+        TAILQ_INSERT_TAIL(&service->paused, sender, pause_link);
+    } else if (sender->unanswered < TL_UPLINK_WINDOW) {
+        tl_call_read(sender->call);
+    }
+}
+
+static void start_write(struct tl_ingest_service *service)
+{
+    if (service->writing.count > 0 || service->waiting.count == 0)
+        return;
+    struct group spare = service->writing;
+    service->writing = service->waiting;
+    service->waiting = spare;
+    service->waiting_bytes = 0;
+    uv_queue_work(service->loop, &service->work, write_group, on_written);
+    while (!TAILQ_EMPTY(&service->paused))
+        attend(TAILQ_FIRST(&service->paused));
+}
+
+static void answer(const struct tl_ingest_service *service, struct tl_call *call,
+                   struct tl_arrival *arrival)
+{
+    tl_send_response response = TL_PB(SEND_RESPONSE__INIT);
+    if (service->rc != TL_OK) {
+        tl_call_finish(call, GRPC_STATUS_UNAVAILABLE, service->err.msg);
+        return;
+    }
+    if (arrival->verdict == TL_VERSION) {
+        tl_call_finish(call, GRPC_STATUS_FAILED_PRECONDITION, arrival->reason.msg);
+        return;
+    }
+    if (arrival->verdict != TL_OK) {
+        response.outcome = TL_PB(SEND_RESPONSE__OUTCOME__REFUSED);
+        response.reason = arrival->reason.msg;
+    } else if (arrival->duplicate) {
+        response.outcome = TL_PB(SEND_RESPONSE__OUTCOME__DUPLICATE);
+    }
+    tl_call_write(call, &response);
+}
+
+static void on_written(uv_work_t *work, int status)
+{
+    (void)status;
+    struct tl_ingest_service *service = work->data;
+    if (service->rc != TL_OK && !service->failing)
+        tl_log("not storing batches; agents keep them and will send them again.\n"
+               "  why: %s\n"
+               "  fix: mend the disk or make room on it, then restart the collector.",
+               service->err.msg);
+    service->failing = service->rc != TL_OK;
+
+    for (size_t i = 0; i < service->writing.count; i++) {
+        struct job *job = (struct job *)service->writing.items[i];
+        if (job->sender->call != NULL)
+            answer(service, job->sender->call, &job->arrival);
+        job->sender->unanswered--;
+        attend(job->sender);
+        tl_arena_free(&job->arena);
+        tl_mem_free(job);
+    }
+    service->writing.count = 0;
+    start_write(service);
+}
+
+static void enqueue(struct sender *sender, const struct tl_buf *message)
+{
+    struct tl_ingest_service *service = sender->service;
+    struct job *job = tl_mem_calloc(1, sizeof *job);
+    const tl_send_request *request =
+        tl_message_unpack(&job->arena, TL_TYPE(send_request), message->data, message->size);
+    if (request != NULL) { /* Otherwise the batch is empty, and is refused in its turn. */
+        job->arrival.batch = request->batch;
+        job->arrival.sent_ns = request->sent_ns;
+    }
+    job->arrival.arrived_ns = tl_clock_wall_ns();
+    job->sender = sender;
+    sender->unanswered++;
+    service->waiting_bytes += message->size;
+    TL_VEC_PUSH(&service->waiting, &job->arrival);
+    start_write(service);
+}
+
+static void on_read(void *user, const struct tl_buf *message)
+{
+    struct sender *sender = user;
+    if (message != NULL)
+        enqueue(sender, message);
+    else
+        sender->sent_all = true;
+    attend(sender);
+}
+
+static void on_close(void *user, grpc_status_code status, const char *detail)
+{
+    (void)status, (void)detail;
+    struct sender *sender = user;
+    sender->call = NULL;
+    attend(sender);
+}
+
+static void accept_call(void *user, struct tl_call *call)
+{
+    struct sender *sender = tl_mem_calloc(1, sizeof *sender);
+    sender->service = user;
+    sender->call = call;
+    tl_call_handle(call, (struct tl_call_handler){on_read, on_close, sender});
+    attend(sender);
+}
+
+struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
+                                                struct tl_db *db)
+{
+    struct tl_ingest_service *service = tl_mem_calloc(1, sizeof *service);
+    service->loop = loop;
+    service->db = db;
+    service->work.data = service;
+    TAILQ_INIT(&service->paused);
+    tl_server_route(server, (struct tl_route){TL_METHOD_SEND, accept_call, service});
+    return service;
+}
+
+void tl_ingest_service_free(struct tl_ingest_service *service)
+{
+    tl_mem_free(service->waiting.items);
+    tl_mem_free(service->writing.items);
+    tl_mem_free(service);
+}

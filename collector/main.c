@@ -1,0 +1,130 @@
+/* tlens-collector: stores what agents send, and answers queries. */
+#include "base/daemon.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "collector/ingest_service.h"
+#include "collector/query_service.h"
+#include "proto/rpc/address.h"
+
+enum { TICKS_BETWEEN_REFRESHES = 50 };
+
+struct collector {
+    const char *data;
+    struct tl_strings listen;
+    bool insecure;
+
+    struct tl_arena arena;
+    struct tl_daemon daemon;
+    struct tl_db *db;
+    struct tl_rpc *rpc;
+    struct tl_server *server;
+    uv_work_t refresh; /* Its `data` is set while it runs. */
+    unsigned ticks;
+};
+
+static void refresh_lock(uv_work_t *work)
+{
+    tl_db_refresh_lock(work->data);
+}
+
+static void on_refreshed(uv_work_t *work, int status)
+{
+    (void)status;
+    work->data = NULL;
+}
+
+static bool tick(void *user)
+{
+    struct collector *c = user;
+    if (++c->ticks % TICKS_BETWEEN_REFRESHES == 0 && c->refresh.data == NULL) {
+        c->refresh.data = c->db;
+        uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
+    }
+    return tl_server_was_busy(c->server);
+}
+
+static void on_server_closed(void *user)
+{
+    tl_rpc_close(user);
+}
+
+static void stop(void *user)
+{
+    struct collector *c = user;
+    tl_server_close(c->server, on_server_closed, c->rpc);
+}
+
+static enum tl_status serve(struct collector *c, struct tl_err *err)
+{
+    c->rpc = tl_rpc_open(&c->daemon.loop);
+    c->server = tl_server_new(c->rpc);
+    struct tl_ingest_service *ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db);
+    struct tl_query_service *query = tl_query_service_new(&c->daemon.loop, c->server, c->db);
+
+    struct tl_buf bound = {0};
+    enum tl_status rc = TL_OK;
+    for (size_t i = 0; i < c->listen.count && rc == TL_OK; i++) {
+        tl_buf_text(&bound, i > 0 ? " and " : "");
+        rc = tl_server_listen(c->server, c->listen.items[i], c->insecure, &bound, err);
+    }
+    if (rc == TL_OK) {
+        tl_server_start(c->server);
+        tl_log("listening on %s with data in %s", tl_buf_str(&bound), c->data);
+        tl_daemon_run(&c->daemon, (struct tl_daemon_hooks){tick, stop, c});
+    } else {
+        stop(c);
+        uv_run(&c->daemon.loop, UV_RUN_DEFAULT);
+    }
+    tl_buf_free(&bound);
+    tl_query_service_free(query);
+    tl_ingest_service_free(ingest);
+    return rc;
+}
+
+static enum tl_status run(struct collector *c, struct tl_err *err)
+{
+    if (c->listen.count == 0)
+        tl_strings_push(&c->arena, &c->listen, TL_ADDRESS_DEFAULT);
+    enum tl_status rc = c->data != NULL ? TL_OK : tl_paths_data(&c->arena, &c->data, err);
+    if (rc == TL_OK)
+        rc = tl_daemon_open(&c->daemon, err);
+    if (rc != TL_OK)
+        return rc;
+    rc = tl_db_open(c->data, &c->db, err);
+    if (rc == TL_OK)
+        rc = serve(c, err);
+    tl_db_close(c->db);
+    tl_daemon_close(&c->daemon);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct collector c = {0};
+    const struct tl_option table[] = {
+        {"data", "DIR", "the data folder (~/.local/share/tlens)", "TLENS_DATA", .text = &c.data},
+        {"listen", "ADDRESS", "HOST:PORT or unix:PATH; repeatable (" TL_ADDRESS_DEFAULT ")",
+         "TLENS_LISTEN", .list = &c.listen},
+        {"insecure", NULL, "allow an address that other machines can reach", "TLENS_INSECURE",
+         .flag = &c.insecure},
+        {0},
+    };
+    const struct tl_options options = {"tlens-collector",
+                                       "[OPTIONS]",
+                                       "Stores what agents send, and answers queries.",
+                                       {table, tl_daemon_options(&c.daemon)},
+                                       "collector"};
+    int exit_code;
+    struct tl_err err;
+    tl_log_open(options.program, false);
+    if (tl_options_parse(&options, argv + 1, &c.arena, &exit_code)) {
+        tl_log_open(options.program, true);
+        if (run(&c, &err) != TL_OK) {
+            tl_log("%s", err.msg);
+            exit_code = TL_EXIT_ERROR;
+        }
+    }
+    tl_arena_free(&c.arena);
+    return exit_code;
+}

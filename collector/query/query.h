@@ -1,0 +1,18 @@
+/* collector/query/query.h: the answers to Query's methods. They block on the disk. */
+#ifndef TL_COLLECTOR_QUERY_QUERY_H
+#define TL_COLLECTOR_QUERY_QUERY_H
+#include "storage/reader.h"
+
+struct tl_query {
+    struct tl_reader *reader;
+    struct tl_arena *arena;
+    struct tl_err *err;
+};
+
+/* Fills in an empty response, which then points into the request, the reader and the arena.
+ * TL_INVALID if the request is at fault. */
+typedef enum tl_status tl_query_fn(struct tl_query *query, const void *request, void *response);
+
+tl_query_fn tl_query_runs, tl_query_kernels, tl_query_launches;
+
+#endif

@@ -1,0 +1,55 @@
+/* collector/query/rows.h: adds rollups into the rows that a request groups them by. */
+#ifndef TL_COLLECTOR_QUERY_ROWS_H
+#define TL_COLLECTOR_QUERY_ROWS_H
+#include "collector/query/match.h"
+#include "proto/rollup.h"
+
+enum { TL_TREND_POINTS = 12 };
+
+enum tl_by {
+    TL_BY_KERNEL = 1 << 0,
+    TL_BY_CLASS = 1 << 1,
+    TL_BY_BUILD = 1 << 2,
+    TL_BY_SITE = 1 << 3,
+    TL_BY_RANK = 1 << 4,
+    TL_BY_HOST = 1 << 5,
+    TL_BY_RUN = 1 << 6,
+    TL_BY_TIME = 1 << 7,
+};
+
+/* What was launched. */
+struct tl_what {
+    struct tl_kernel *kernel;
+    tl_code *code;
+    tl_site *site;  /* If it came from a table by site. */
+    char *previous; /* The site's previous kernel, if rows are by site. */
+};
+
+/* Where and when. Each run and start is one point of a trend, and they come in order. */
+struct tl_where {
+    const struct tl_selected_run *run;
+    const tl_source *source; /* If it came from the table by source. */
+    uint64_t start_ns;
+};
+
+struct tl_rows {
+    struct tl_arena *arena;
+    const tl_kernels_request *request;
+    unsigned by;
+    size_t sort;
+    struct tl_map rows_by_key, places_by_key;
+    TL_VEC(struct tl_rows_entry *) entries;
+    struct tl_where where;
+    struct tl_rows_place *place;
+    uint64_t searched_ns, searched_copy_ns; /* For the caller to add to. Shares are of these. */
+};
+
+enum tl_status tl_rows_init(struct tl_rows *rows, struct tl_query *query,
+                            const tl_kernels_request *request);
+void tl_rows_move_to(struct tl_rows *rows, struct tl_where where);
+void tl_rows_add(struct tl_rows *rows, const struct tl_what *what, const struct tl_rollup *rollup);
+/* Sorts and limits the rows, and puts them in the response. */
+void tl_rows_finish(struct tl_rows *rows, tl_kernels_response *response);
+void tl_rows_free(struct tl_rows *rows);
+
+#endif

@@ -1,0 +1,63 @@
+/* Query.Runs and Query.Launches. */
+#include <string.h>
+
+#include "base/hash.h"
+#include "collector/query/coverage.h"
+
+static int by_rank(const void *a, const void *b)
+{
+    const tl_source *x = (*(tl_source_summary *const *)a)->source;
+    const tl_source *y = (*(tl_source_summary *const *)b)->source;
+    if (x->rank != y->rank)
+        return TL_COMPARE(x->rank, y->rank);
+    return x->started_ns != y->started_ns ? TL_COMPARE(x->started_ns, y->started_ns)
+                                          : memcmp(x->id.data, y->id.data, TL_ID_BYTES);
+}
+
+static tl_run *describe(struct tl_query *query, struct tl_selected_run *selected)
+{
+    tl_run *run = selected->record->run;
+    struct tl_selection whole = {.span = {0, TL_SPAN_END}, .runs = selected, .count = 1};
+    run->coverage = tl_coverage_of(query, &whole);
+    run->start_ns = selected->start_ns;
+    run->end_ns = TL_MAX(run->end_ns, run->start_ns);
+    run->state = selected->record->sources_running > 0 ? TL_PB(RUN__STATE__RUNNING)
+                 : run->coverage->partial              ? TL_PB(RUN__STATE__PARTIAL)
+                                                       : TL_PB(RUN__STATE__COMPLETE);
+    return run;
+}
+
+enum tl_status tl_query_runs(struct tl_query *query, const void *request, void *response)
+{
+    const tl_runs_request *asked = request;
+    tl_runs_response *answer = response;
+    struct tl_selection selection;
+    enum tl_status rc = tl_select(query, asked->filter, &selection);
+    if (rc != TL_OK)
+        return rc;
+    answer->runs_matched = selection.count;
+    answer->suggestions = selection.suggestions.items;
+    answer->n_suggestions = selection.suggestions.count;
+    for (size_t i = selection.count; i > 0 && (asked->limit == 0 || answer->n_runs < asked->limit);
+         i--) {
+        tl_run *run = describe(query, &selection.runs[i - 1]);
+        if (asked->with_sources) {
+            struct tl_sources sources =
+                tl_selected_sources(query, &selection, &selection.runs[i - 1]);
+            tl_sort(sources.items, sources.count, sizeof *sources.items, by_rank);
+            run->sources = sources.items;
+            run->n_sources = sources.count;
+        }
+        TL_APPEND(query->arena, answer, runs, run);
+    }
+    return TL_OK;
+}
+
+enum tl_status tl_query_launches(struct tl_query *query, const void *request, void *response)
+{
+    const tl_launches_request *asked = request;
+    enum tl_status rc = tl_run_name_check(asked->run, query->err);
+    if (rc == TL_OK)
+        tl_reader_launches(query->reader, asked, query->arena, response);
+    return rc;
+}

@@ -1,0 +1,162 @@
+#include "collector/query/selection.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "proto/profile.h"
+
+static const struct tl_span ALL_TIME = {0, TL_SPAN_END};
+
+/* "train" also finds "ada/train", as jobs are named by default. */
+static bool job_matches(const char *job, const char *wanted)
+{
+    const char *slash = strchr(job, '/');
+    return *wanted == '\0' || strcmp(job, wanted) == 0 || (slash && strcmp(slash + 1, wanted) == 0);
+}
+
+static bool labels_match(const tl_run *run, const tl_filter *filter)
+{
+    for (size_t i = 0; i < filter->n_labels; i++) {
+        const tl_label *wanted = filter->labels[i];
+        const char *value = tl_label_find(run->labels, run->n_labels, wanted->key);
+        if (value == NULL || (*wanted->value != '\0' && strcmp(value, wanted->value) != 0))
+            return false;
+    }
+    return true;
+}
+
+static bool overlaps(const tl_run_record *record, struct tl_span span)
+{
+    if (record->windows_until_ns == 0)
+        return record->started_ns >= span.since_ns && record->started_ns < span.until_ns;
+    return record->windows_until_ns > span.since_ns && record->windows_from_ns < span.until_ns;
+}
+
+static struct tl_sources matching_sources(struct tl_query *query, const tl_filter *filter,
+                                          const char *run)
+{
+    struct tl_sources sources = tl_reader_sources(query->reader, run);
+    size_t kept = 0;
+    for (size_t i = 0; i < sources.count; i++) {
+        const tl_source *source = sources.items[i]->source;
+        if ((*filter->host == '\0' || strcasecmp(source->host, filter->host) == 0) &&
+            (filter->ranked_case != TL_PB(FILTER__RANKED_RANK) ||
+             (tl_source_has_rank(source) && source->rank == filter->rank)))
+            sources.items[kept++] = sources.items[i];
+    }
+    sources.count = kept;
+    return sources;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct tl_selected_run *x = a, *y = b;
+    return x->start_ns != y->start_ns ? TL_COMPARE(x->start_ns, y->start_ns)
+                                      : strcmp(x->record->run->name, y->record->run->name);
+}
+
+static void find_runs(struct tl_query *query, struct tl_selection *selection)
+{
+    tl_filter *filter = selection->filter;
+    struct tl_strings names = *filter->run != '\0' ? (struct tl_strings){&filter->run, 1}
+                                                   : tl_reader_runs(query->reader, selection->span);
+    for (size_t i = 0; i < names.count; i++) {
+        struct tl_selected_run run = {tl_reader_run(query->reader, names.items[i])};
+        if (run.record == NULL || !overlaps(run.record, selection->span) ||
+            !job_matches(run.record->run->job, filter->job) ||
+            !labels_match(run.record->run, filter))
+            continue;
+        run.start_ns = run.record->run->end_ns ? run.record->run->start_ns : run.record->started_ns;
+        if (selection->by_source)
+            run.sources = matching_sources(query, filter, names.items[i]);
+        if (!selection->by_source || run.sources.count > 0)
+            TL_ARENA_PUSH(query->arena, selection->runs, selection->count, run);
+    }
+    tl_sort(selection->runs, selection->count, sizeof *selection->runs, by_start);
+}
+
+static void suggest_near(struct tl_query *query, struct tl_selection *selection, const char *filter,
+                         const char *word, struct tl_strings *known)
+{
+    tl_strings_sort(known);
+    if (*word != '\0' && !tl_strings_has(known, word))
+        tl_suggest(query->arena, &selection->suggestions, filter,
+                   tl_near_names(query->arena, word, known));
+}
+
+static void suggest_values(struct tl_query *query, struct tl_selection *selection)
+{
+    enum { RUNS_FOR_HOSTS_MAX = 100 };
+    const tl_filter *filter = selection->filter;
+    struct tl_arena *arena = query->arena;
+    struct tl_strings runs = tl_reader_runs(query->reader, ALL_TIME);
+    struct tl_strings jobs = {0}, labels = {0}, hosts = {0};
+    for (size_t i = 0; i < runs.count; i++) {
+        const tl_run_record *record = tl_reader_run(query->reader, runs.items[i]);
+        if (record == NULL)
+            continue;
+        tl_strings_push(arena, &jobs, record->run->job);
+        for (size_t j = 0; filter->n_labels > 0 && j < record->run->n_labels; j++) {
+            const tl_label *label = record->run->labels[j];
+            tl_strings_push(arena, &labels,
+                            tl_arena_printf(arena, "%s=%s", label->key, label->value));
+        }
+        if (*filter->host == '\0' || i + RUNS_FOR_HOSTS_MAX < runs.count)
+            continue;
+        struct tl_sources sources = tl_reader_sources(query->reader, runs.items[i]);
+        for (size_t j = 0; j < sources.count; j++)
+            tl_strings_push(arena, &hosts, sources.items[j]->source->host);
+    }
+    suggest_near(query, selection, "run", filter->run, &runs);
+    suggest_near(query, selection, "job", filter->job, &jobs);
+    suggest_near(query, selection, "host", filter->host, &hosts);
+    for (size_t i = 0; i < filter->n_labels; i++)
+        suggest_near(
+            query, selection, "label",
+            tl_arena_printf(arena, "%s=%s", filter->labels[i]->key, filter->labels[i]->value),
+            &labels);
+}
+
+static void suggest(struct tl_query *query, struct tl_selection *selection)
+{
+    struct tl_selection any_time = *selection;
+    struct tl_strings latest = {0};
+    any_time.span = ALL_TIME;
+    find_runs(query, &any_time);
+    for (size_t i = any_time.count; i > 0; i--)
+        tl_strings_push(query->arena, &latest, any_time.runs[i - 1].record->run->name);
+    if (latest.count > 0)
+        tl_suggest(query->arena, &selection->suggestions, "time", latest);
+    else
+        suggest_values(query, selection);
+}
+
+enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
+                         struct tl_selection *selection)
+{
+    tl_filter *applied =
+        filter ? tl_message_copy(query->arena, filter) : TL_NEW(query->arena, filter);
+    if (*applied->run != '\0' && tl_run_name_check(applied->run, query->err) != TL_OK)
+        return TL_INVALID;
+    if (applied->until_ns != 0 && applied->until_ns <= applied->since_ns)
+        return tl_err_set(query->err, TL_INVALID,
+                          "the time range is empty: until is not after since");
+    applied->since_ns = tl_window_of(TL_MIN(applied->since_ns, TL_SPAN_END));
+    applied->until_ns = tl_window_of(TL_MIN(applied->until_ns, TL_SPAN_END) + TL_WINDOW_NS - 1);
+    *selection = (struct tl_selection){
+        .filter = applied,
+        .span = {applied->since_ns, applied->until_ns != 0 ? applied->until_ns : TL_SPAN_END},
+        .by_source = *applied->host != '\0' || applied->ranked_case == TL_PB(FILTER__RANKED_RANK),
+    };
+    find_runs(query, selection);
+    if (selection->count == 0)
+        suggest(query, selection);
+    return TL_OK;
+}
+
+struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
+                                      const struct tl_selected_run *run)
+{
+    return selection->by_source ? run->sources
+                                : tl_reader_sources(query->reader, run->record->run->name);
+}

@@ -1,0 +1,29 @@
+/* collector/query/selection.h: the runs, sources and time that a filter leaves. */
+#ifndef TL_COLLECTOR_QUERY_SELECTION_H
+#define TL_COLLECTOR_QUERY_SELECTION_H
+#include "collector/query/query.h"
+#include "collector/query/suggest.h"
+
+struct tl_selected_run {
+    tl_run_record *record;
+    uint64_t start_ns;
+    struct tl_sources sources; /* Only if the selection is `by_source`. */
+};
+
+struct tl_selection {
+    tl_filter *filter; /* As applied. */
+    struct tl_span span;
+    bool by_source;               /* The filter names a host or a rank. */
+    struct tl_selected_run *runs; /* Oldest first. */
+    size_t count;
+    struct tl_suggestions suggestions; /* If there is no run. */
+};
+
+/* `filter` may be NULL. */
+enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
+                         struct tl_selection *selection);
+/* The run's sources that the filter leaves. */
+struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
+                                      const struct tl_selected_run *run);
+
+#endif

@@ -1,0 +1,155 @@
+#include "collector/query_service.h"
+
+#include <sys/queue.h>
+
+#include "collector/query/query.h"
+
+/* libuv has four workers, and ingest must always find one free. */
+enum { RUNNING_MAX = 2, METHODS = 3 };
+
+struct method {
+    const char *name;
+    const ProtobufCMessageDescriptor *request, *response;
+    tl_query_fn *answer;
+    struct tl_query_service *service;
+};
+
+/* Freed when its call has closed and it is neither queued nor running. */
+struct job {
+    const struct method *method;
+    struct tl_call *call; /* NULL once closed. */
+    bool working;
+    STAILQ_ENTRY(job) link;
+
+    uv_work_t work;
+    struct tl_arena arena;
+    void *request, *response;
+    enum tl_status rc;
+    struct tl_err err;
+};
+
+struct tl_query_service {
+    uv_loop_t *loop;
+    struct tl_db *db;
+    struct method methods[METHODS];
+    STAILQ_HEAD(, job) queued;
+    size_t running;
+};
+
+static void start_jobs(struct tl_query_service *service);
+
+static void free_if_done(struct job *job)
+{
+    if (job->call != NULL || job->working)
+        return;
+    tl_arena_free(&job->arena);
+    tl_mem_free(job);
+}
+
+static void run_job(uv_work_t *work)
+{
+    struct job *job = work->data;
+    struct tl_arena scratch = {0};
+    struct tl_query query = {tl_reader_open(job->method->service->db), &scratch, &job->err};
+    void *response = tl_message_new(&scratch, job->method->response);
+    job->rc = job->method->answer(&query, job->request, response);
+    if (job->rc == TL_OK) /* It points into the reader. */
+        job->response = tl_message_copy(&job->arena, response);
+    enum tl_status read_rc = tl_reader_close(query.reader, &job->err);
+    job->rc = read_rc != TL_OK ? read_rc : job->rc;
+    tl_arena_free(&scratch);
+}
+
+static void on_job_done(uv_work_t *work, int status)
+{
+    (void)status;
+    struct job *job = work->data;
+    struct tl_query_service *service = job->method->service;
+    if (job->call != NULL && job->rc == TL_OK) {
+        tl_call_write(job->call, job->response);
+        tl_call_finish(job->call, GRPC_STATUS_OK, "");
+    } else if (job->call != NULL) {
+        tl_call_finish(job->call,
+                       job->rc == TL_INVALID ? GRPC_STATUS_INVALID_ARGUMENT : GRPC_STATUS_INTERNAL,
+                       job->err.msg);
+    }
+    job->working = false;
+    free_if_done(job);
+    service->running--;
+    start_jobs(service);
+}
+
+static void start_jobs(struct tl_query_service *service)
+{
+    while (service->running < RUNNING_MAX && !STAILQ_EMPTY(&service->queued)) {
+        struct job *job = STAILQ_FIRST(&service->queued);
+        STAILQ_REMOVE_HEAD(&service->queued, link);
+        job->working = job->call != NULL;
+        if (job->working) {
+            service->running++;
+            uv_queue_work(service->loop, &job->work, run_job, on_job_done);
+        }
+        free_if_done(job);
+    }
+}
+
+static void on_read(void *user, const struct tl_buf *message)
+{
+    struct job *job = user;
+    if (message != NULL)
+        job->request =
+            tl_message_unpack(&job->arena, job->method->request, message->data, message->size);
+    if (job->request == NULL) {
+        tl_call_finish(job->call, GRPC_STATUS_INVALID_ARGUMENT, "the request is malformed");
+        return;
+    }
+    job->working = true;
+    STAILQ_INSERT_TAIL(&job->method->service->queued, job, link);
+    start_jobs(job->method->service);
+}
+
+static void on_close(void *user, grpc_status_code status, const char *detail)
+{
+    (void)status, (void)detail;
+    struct job *job = user;
+    job->call = NULL;
+    free_if_done(job);
+}
+
+static void accept_call(void *user, struct tl_call *call)
+{
+    struct job *job = tl_mem_calloc(1, sizeof *job);
+    job->method = user;
+    job->call = call;
+    job->work.data = job;
+    tl_call_handle(call, (struct tl_call_handler){on_read, on_close, job});
+    tl_call_read(call);
+}
+
+struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server *server,
+                                              struct tl_db *db)
+{
+    struct tl_query_service *service = tl_mem_calloc(1, sizeof *service);
+    *service = (struct tl_query_service){
+        loop,
+        db,
+        {
+            {TL_METHOD_RUNS, TL_TYPE(runs_request), TL_TYPE(runs_response), tl_query_runs},
+            {TL_METHOD_KERNELS, TL_TYPE(kernels_request), TL_TYPE(kernels_response),
+             tl_query_kernels},
+            {TL_METHOD_LAUNCHES, TL_TYPE(launches_request), TL_TYPE(launches_response),
+             tl_query_launches},
+        },
+    };
+    STAILQ_INIT(&service->queued);
+    for (struct method *method = service->methods; method < service->methods + METHODS; method++) {
+        method->service = service;
+        tl_server_route(server, (struct tl_route){method->name, accept_call, method});
+    }
+    return service;
+}
+
+void tl_query_service_free(struct tl_query_service *service)
+{
+    tl_mem_free(service);
+}
