@@ -1,0 +1,61 @@
+#include "agent/capture/driver.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/capture/loader.h"
+
+static bool bind(const char *name, void *function)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver != NULL && tl_loader_bind(driver, name, function);
+}
+
+int tl_driver_cuda_version(void)
+{
+    CUresult (*get_version)(int *);
+    int version = 0;
+    return bind("cuDriverGetVersion", &get_version) && get_version(&version) == CUDA_SUCCESS
+               ? version
+               : 0;
+}
+
+/* The library's real name ends in it. */
+void tl_driver_release(char *text, size_t size_bytes)
+{
+    static const char STEM[] = "/libcuda.so.";
+    char real[PATH_MAX];
+    const char *path = tl_loader_loaded(STEM + 1);
+    const char *stem = path != NULL && realpath(path, real) != NULL ? strstr(real, STEM) : NULL;
+    const char *release = stem != NULL ? stem + strlen(STEM) : "";
+    snprintf(text, size_bytes, "%s", strchr(release, '.') != NULL ? release : "");
+}
+
+static void format_uuid(const CUuuid *uuid, char *text)
+{
+    text += sprintf(text, "GPU");
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        text += sprintf(text, "%s%02x", starts_group ? "-" : "", (unsigned char)uuid->bytes[i]);
+    }
+}
+
+void tl_driver_describe(uint32_t index, struct tl_frame_gpu *gpu)
+{
+    CUresult (*get_device)(CUdevice *, int);
+    CUresult (*get_name)(char *, int, CUdevice);
+    CUresult (*get_uuid)(CUuuid *, CUdevice);
+    CUdevice device;
+    CUuuid uuid;
+    *gpu = (struct tl_frame_gpu){.index = index};
+    if (!bind("cuDeviceGet", &get_device) || get_device(&device, (int)index) != CUDA_SUCCESS)
+        return;
+    if (bind("cuDeviceGetName", &get_name))
+        get_name(gpu->model, sizeof gpu->model - 1, device);
+    if (bind("cuDeviceGetUuid_v2", &get_uuid) && get_uuid(&uuid, device) == CUDA_SUCCESS)
+        format_uuid(&uuid, gpu->uuid);
+}

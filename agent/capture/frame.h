@@ -1,0 +1,100 @@
+/* agent/capture/frame.h: what is said on the agent's Unix socket.
+ *
+ * Both ends are on one machine, so numbers are in its byte order. A frame is a tl_frame and then
+ * `size_bytes` of payload. A reader passes over types that it does not know, and hangs up on a
+ * version that it does not know. Nothing is acknowledged: the running counts let the collector
+ * work out what a killed agent took with it.
+ *
+ * This header is all that the capture library shares with the rest of tlens. */
+#ifndef TL_AGENT_CAPTURE_FRAME_H
+#define TL_AGENT_CAPTURE_FRAME_H
+#include <stdint.h>
+
+enum {
+    TL_FRAME_MAGIC = 0x736e6c74, /* "tlns" */
+    TL_FRAME_VERSION = 1,
+    TL_FRAME_BYTES_MAX = 1 << 20,
+    TL_FRAME_CODES_MAX = 32 << 10,
+    TL_FRAME_GPUS_MAX = 64,
+};
+
+enum tl_frame_type {
+    /* From a source. Each connection starts with HELLO, and repeats its GPUs and codes. */
+    TL_FRAME_HELLO = 1, /* tl_frame_hello, then "NAME=value" strings, each with its NUL. */
+    TL_FRAME_GPU,       /* tl_frame_gpu */
+    TL_FRAME_CODE,      /* tl_frame_code, then its name. Codes are numbered from 0 as they come. */
+    TL_FRAME_LAUNCHES,  /* Any number of tl_frame_launch. */
+    TL_FRAME_GAP,       /* tl_frame_gap, then the reason in words. */
+    TL_FRAME_BYE,
+
+    /* Between `tlens run` and the agent. */
+    TL_FRAME_WATCH = 100, /* A run's name: count its sources from now on. */
+    TL_FRAME_DRAIN,       /* Answer once what has come so far is stored, or cannot be for now. */
+    TL_FRAME_DRAINED,     /* tl_frame_drained, then why the collector cannot be reached. */
+    TL_FRAME_STOPPING,    /* The agent was told to stop: do not start another. */
+};
+
+struct tl_frame {
+    uint32_t magic;
+    uint16_t version, type;
+    uint64_t size_bytes;
+    /* Since the source began, as of the end of this frame: the launches that it has sent or
+     * dropped, and those that it has dropped. */
+    uint64_t seen, dropped;
+};
+
+struct tl_frame_hello {
+    uint8_t source[16];
+    uint64_t started_ns;
+};
+
+/* The variables that a HELLO passes on. No others leave the process. */
+#define TL_HELLO_VARIABLES \
+    "TLENS_JOB", "TLENS_RUN", "TLENS_LABELS", "TLENS_HOST", "RANK", "WORLD_SIZE", \
+        "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", \
+        "SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_JOB_USER", \
+        "SLURM_JOB_START_TIME", "SLURM_RESTART_COUNT", "SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS", \
+        "SLURM_PROCID", "SLURM_PTY_PORT", "SLURMD_NODENAME", "KUBERNETES_SERVICE_HOST", \
+        "CONTROLLER_UID", "JOB_UID", "JOB_NAME", "JOB_COMPLETION_INDEX", "POD_NAME", \
+        "POD_NAMESPACE", "NODE_NAME", "USER", "LOGNAME"
+
+/* Its other strings. The arguments only name the job, and are not stored. */
+#define TL_HELLO_HOST "process.host"
+#define TL_HELLO_PID "process.pid"
+#define TL_HELLO_UID "process.uid"
+#define TL_HELLO_ARGUMENT "process.argument"
+#define TL_HELLO_VERSION "version." /* And whose it is. */
+
+struct tl_frame_gpu {
+    uint32_t index;
+    char model[128], uuid[44];
+};
+
+/* As Code.Kind in trace.proto. */
+enum tl_frame_kind { TL_FRAME_KERNEL, TL_FRAME_COPY, TL_FRAME_MEMSET };
+
+struct tl_frame_code {
+    uint32_t kind, registers, shared_bytes;
+};
+
+struct tl_frame_launch {
+    uint64_t start_ns, end_ns; /* As CUPTI gave them: 0 if it could not. */
+    uint64_t bytes;
+    uint32_t grid[3], block[3];
+    uint32_t code, stream, gpu;
+    uint32_t unused;
+};
+
+/* As Gap.Reason in trace.proto. How many launches such a gap holds is not known. */
+enum tl_frame_reason { TL_FRAME_NOT_CAPTURED = 1, TL_FRAME_CAPTURE_FULL = 2 };
+
+struct tl_frame_gap {
+    uint64_t reason, start_ns, end_ns;
+};
+
+struct tl_frame_drained {
+    uint64_t sources, launches; /* Of the watched run. */
+    uint64_t batches_waiting;
+};
+
+#endif

@@ -1,0 +1,62 @@
+#include "agent/capture/hello.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "agent/capture/wire.h"
+
+void tl_hello_add(struct tl_hello *hello, const char *name, const char *value)
+{
+    size_t room = sizeof hello->strings - hello->size_bytes;
+    size_t length =
+        (size_t)snprintf(hello->strings + hello->size_bytes, room, "%s=%s", name, value);
+    if (length < room)
+        hello->size_bytes += length + 1;
+}
+
+void tl_hello_add_number(struct tl_hello *hello, const char *name, unsigned long value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lu", value);
+    tl_hello_add(hello, name, digits);
+}
+
+static void add_arguments(struct tl_hello *hello)
+{
+    char line[2048];
+    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t got = read(fd, line, sizeof line - 1);
+    close(fd);
+    line[got > 0 ? got : 0] = '\0';
+    for (const char *word = line; word < line + got; word += strlen(word) + 1)
+        tl_hello_add(hello, TL_HELLO_ARGUMENT, word);
+}
+
+void tl_hello_init(struct tl_hello *hello)
+{
+    static const char *const VARIABLES[] = {TL_HELLO_VARIABLES};
+    hello->size_bytes = 0;
+    hello->head.started_ns = tl_wire_clock_ns(CLOCK_REALTIME);
+    uint64_t id[2] = {hello->head.started_ns, (uint64_t)getpid() << 48 ^ (uintptr_t)hello};
+    if (getrandom(hello->head.source, sizeof hello->head.source, GRND_NONBLOCK) != sizeof id)
+        memcpy(hello->head.source, id, sizeof id);
+
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    tl_hello_add(hello, TL_HELLO_HOST, host);
+    tl_hello_add_number(hello, TL_HELLO_PID, (unsigned long)getpid());
+    tl_hello_add_number(hello, TL_HELLO_UID, getuid());
+    for (size_t i = 0; i < sizeof VARIABLES / sizeof *VARIABLES; i++) {
+        const char *value = getenv(VARIABLES[i]);
+        if (value != NULL)
+            tl_hello_add(hello, VARIABLES[i], value);
+    }
+    add_arguments(hello);
+}

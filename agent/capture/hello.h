@@ -1,0 +1,20 @@
+/* agent/capture/hello.h: what a process says of itself, as the payload of a HELLO frame. */
+#ifndef TL_AGENT_CAPTURE_HELLO_H
+#define TL_AGENT_CAPTURE_HELLO_H
+#include <stddef.h>
+
+#include "agent/capture/frame.h"
+
+struct tl_hello {
+    struct tl_frame_hello head;
+    char strings[32 << 10];
+    size_t size_bytes;
+};
+
+/* Makes a new source id, and notes the allowed variables, the host, the user and the command. */
+void tl_hello_init(struct tl_hello *hello);
+/* A string that does not fit is left out. */
+void tl_hello_add(struct tl_hello *hello, const char *name, const char *value);
+void tl_hello_add_number(struct tl_hello *hello, const char *name, unsigned long value);
+
+#endif

@@ -1,0 +1,168 @@
+#include "agent/capture/queue.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    LAUNCHES = 256 << 10, /* 16 MiB: ten seconds of a busy GPU. */
+    LAUNCHES_WORTH_WAKING = 8 << 10,
+    SLOTS = 2 * TL_FRAME_CODES_MAX,
+    NAME_BYTES_MAX = 32 << 10,
+    ALL_NAME_BYTES_MAX = 8 << 20,
+};
+
+struct tl_queue {
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    bool woken;
+
+    /* A ring that starts over whenever it is empty, so that its far pages stay untouched. */
+    struct tl_frame_launch launches[LAUNCHES];
+    size_t first, count;
+    uint64_t dropped;
+    struct tl_queued_gap gap;
+
+    struct tl_queued_code codes[TL_FRAME_CODES_MAX];
+    size_t code_count, name_bytes;
+    uint16_t slots[SLOTS]; /* A hash table of code numbers, with 0 for a free slot. */
+};
+
+/* The first codes, one for each kind, take the launches whose own code finds no room. */
+struct tl_queue *tl_queue_new(void)
+{
+    struct tl_queue *queue = calloc(1, sizeof *queue);
+    if (queue == NULL)
+        return NULL;
+    pthread_mutex_init(&queue->mutex, NULL);
+    pthread_cond_init(&queue->wake, NULL);
+    for (uint32_t kind = TL_FRAME_KERNEL; kind <= TL_FRAME_MEMSET; kind++)
+        queue->codes[queue->code_count++] =
+            (struct tl_queued_code){{.kind = kind}, "(too many different kernels to name)"};
+    return queue;
+}
+
+void tl_queue_lock(struct tl_queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+}
+
+static size_t slot_of(struct tl_frame_code code, const char *name, size_t length)
+{
+    uint64_t hash = (uint64_t)code.shared_bytes << 16 ^ code.registers;
+    for (size_t at = 0; at < length; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, name + at, length - at < sizeof word ? length - at : sizeof word);
+        hash = ((hash ^ hash >> 29) + word) * 0x9e3779b97f4a7c15U;
+    }
+    return (size_t)(hash >> 40) % SLOTS;
+}
+
+static uint32_t number_of(struct tl_queue *queue, struct tl_frame_code code, const char *name)
+{
+    size_t length = strnlen(name, NAME_BYTES_MAX), slot = slot_of(code, name, length);
+    for (; queue->slots[slot] != 0; slot = (slot + 1) % SLOTS) {
+        const struct tl_queued_code *known = &queue->codes[queue->slots[slot]];
+        if (memcmp(&known->code, &code, sizeof code) == 0 &&
+            strncmp(known->name, name, NAME_BYTES_MAX) == 0)
+            return queue->slots[slot];
+    }
+    bool fits = queue->code_count < TL_FRAME_CODES_MAX && queue->name_bytes < ALL_NAME_BYTES_MAX;
+    char *copy = fits ? strndup(name, length) : NULL;
+    if (copy == NULL)
+        return code.kind;
+    queue->name_bytes += length;
+    queue->codes[queue->code_count] = (struct tl_queued_code){code, copy};
+    queue->slots[slot] = (uint16_t)queue->code_count++;
+    return queue->slots[slot];
+}
+
+void tl_queue_add(struct tl_queue *queue, struct tl_frame_launch launch, struct tl_frame_code code,
+                  const char *name)
+{
+    if (queue->count == LAUNCHES) {
+        queue->dropped++;
+        return;
+    }
+    launch.code = number_of(queue, code, name);
+    queue->launches[(queue->first + queue->count++) % LAUNCHES] = launch;
+}
+
+void tl_queue_add_dropped(struct tl_queue *queue, uint64_t launches)
+{
+    queue->dropped += launches;
+}
+
+void tl_queue_add_gap(struct tl_queue *queue, struct tl_frame_gap gap, const char *detail)
+{
+    if (queue->gap.gap.reason == 0) {
+        queue->gap.gap = gap;
+        snprintf(queue->gap.detail, sizeof queue->gap.detail, "%s", detail);
+    }
+    queue->gap.gap.end_ns = gap.end_ns;
+}
+
+void tl_queue_unlock(struct tl_queue *queue)
+{
+    bool much = queue->count >= LAUNCHES_WORTH_WAKING;
+    pthread_mutex_unlock(&queue->mutex);
+    if (much)
+        tl_queue_wake(queue);
+}
+
+struct tl_queue_view tl_queue_peek(struct tl_queue *queue, size_t count_max)
+{
+    pthread_mutex_lock(&queue->mutex);
+    size_t count = queue->count < count_max ? queue->count : count_max;
+    struct tl_queue_view view = {
+        .launches = queue->launches + queue->first,
+        .count = count < LAUNCHES - queue->first ? count : LAUNCHES - queue->first,
+        .waiting = queue->count,
+        .codes = queue->codes,
+        .code_count = queue->code_count,
+        .dropped = queue->dropped,
+    };
+    pthread_mutex_unlock(&queue->mutex);
+    return view;
+}
+
+void tl_queue_release(struct tl_queue *queue, size_t count)
+{
+    pthread_mutex_lock(&queue->mutex);
+    queue->count -= count;
+    queue->first = queue->count > 0 ? (queue->first + count) % LAUNCHES : 0;
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+bool tl_queue_take_gap(struct tl_queue *queue, struct tl_queued_gap *gap)
+{
+    pthread_mutex_lock(&queue->mutex);
+    *gap = queue->gap;
+    queue->gap.gap.reason = 0;
+    pthread_mutex_unlock(&queue->mutex);
+    return gap->gap.reason != 0;
+}
+
+void tl_queue_wait(struct tl_queue *queue, int timeout_ms)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_nsec += timeout_ms * 1000000L;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_mutex_lock(&queue->mutex);
+    if (!queue->woken)
+        pthread_cond_clockwait(&queue->wake, &queue->mutex, CLOCK_MONOTONIC, &until);
+    queue->woken = false;
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void tl_queue_wake(struct tl_queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    queue->woken = true;
+    pthread_cond_signal(&queue->wake);
+    pthread_mutex_unlock(&queue->mutex);
+}

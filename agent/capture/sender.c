@@ -1,0 +1,134 @@
+#include "agent/capture/sender.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "agent/capture/activity.h"
+#include "agent/capture/driver.h"
+
+enum { FLUSH_MS = 250, FINISH_SECONDS = 2, FRAME_LAUNCHES = 2048 };
+
+static bool greet(struct tl_sender *sender)
+{
+    sender->codes_sent = sender->gpus_sent = 0;
+    return tl_wire_connect(&sender->wire, sender->agent) &&
+           tl_wire_send(&sender->wire, TL_FRAME_HELLO, &sender->hello.head,
+                        sizeof sender->hello.head, sender->hello.strings, sender->hello.size_bytes);
+}
+
+static bool send_gpu(struct tl_sender *sender, uint32_t index)
+{
+    uint64_t bit = index < TL_FRAME_GPUS_MAX ? UINT64_C(1) << index : 0;
+    if ((bit & ~sender->gpus_sent) == 0)
+        return true;
+    if ((bit & sender->gpus_known) == 0)
+        tl_driver_describe(index, &sender->gpus[index]);
+    sender->gpus_known |= bit;
+    sender->gpus_sent |= bit;
+    return tl_wire_send(&sender->wire, TL_FRAME_GPU, &sender->gpus[index], sizeof *sender->gpus,
+                        NULL, 0);
+}
+
+static bool send_dictionaries(struct tl_sender *sender, const struct tl_queue_view *view)
+{
+    bool sent = true;
+    for (uint32_t index = 0; sent && index < TL_FRAME_GPUS_MAX; index++)
+        if (sender->gpus_known >> index & 1)
+            sent = send_gpu(sender, index);
+    for (size_t i = 0; sent && i < view->count; i++)
+        sent = send_gpu(sender, view->launches[i].gpu);
+    while (sent && sender->codes_sent < view->code_count) {
+        const struct tl_queued_code *code = &view->codes[sender->codes_sent++];
+        sent = tl_wire_send(&sender->wire, TL_FRAME_CODE, &code->code, sizeof code->code,
+                            code->name, strlen(code->name));
+    }
+    return sent;
+}
+
+/* Launches leave the queue, and join the running counts, only once their whole frame has gone. */
+static bool send_launches(struct tl_sender *sender, const struct tl_queue_view *view)
+{
+    struct tl_wire *wire = &sender->wire;
+    uint64_t seen = wire->seen, dropped = wire->dropped;
+    wire->seen += view->count + (view->dropped - dropped);
+    wire->dropped = view->dropped;
+    if (tl_wire_send(wire, TL_FRAME_LAUNCHES, view->launches, view->count * sizeof *view->launches,
+                     NULL, 0)) {
+        tl_queue_release(sender->queue, view->count);
+        return true;
+    }
+    wire->seen = seen;
+    wire->dropped = dropped;
+    return false;
+}
+
+static bool send_gap(struct tl_sender *sender)
+{
+    struct tl_queued_gap *gap = &sender->gap;
+    if (gap->gap.reason == 0 && !tl_queue_take_gap(sender->queue, gap))
+        return true;
+    if (!tl_wire_send(&sender->wire, TL_FRAME_GAP, &gap->gap, sizeof gap->gap, gap->detail,
+                      strlen(gap->detail)))
+        return false;
+    gap->gap.reason = 0;
+    return true;
+}
+
+/* Sends at least one frame, even an empty one, so that a lost connection is noticed. */
+static bool send_waiting(struct tl_sender *sender, bool last)
+{
+    if ((!sender->wire.connected && !greet(sender)) || !send_gap(sender))
+        return false;
+    struct tl_queue_view view;
+    do {
+        view = tl_queue_peek(sender->queue, FRAME_LAUNCHES);
+        if (!send_dictionaries(sender, &view) || !send_launches(sender, &view))
+            return false;
+    } while (view.count < view.waiting);
+    return !last || tl_wire_send(&sender->wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
+}
+
+static void *run(void *argument)
+{
+    struct tl_sender *sender = argument;
+    pthread_setname_np(pthread_self(), "tlens");
+    for (uint64_t flushed_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);;) {
+        bool last = sender->wire.give_up_ns != 0, was_connected = sender->wire.connected;
+        if (!send_waiting(sender, last) && was_connected)
+            send_waiting(sender, last); /* The agent may have been replaced. */
+        if (last)
+            break;
+        tl_queue_wait(sender->queue, FLUSH_MS);
+        uint64_t now_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
+        if (now_ns - flushed_ns >= FLUSH_MS * UINT64_C(1000000)) {
+            tl_activity_flush();
+            flushed_ns = now_ns;
+        }
+    }
+    tl_wire_close(&sender->wire);
+    return NULL;
+}
+
+bool tl_sender_start(struct tl_sender *sender)
+{
+    sigset_t all, before; /* The job's signals must not land on this thread. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int rc = pthread_create(&sender->thread, NULL, run, sender);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return rc == 0;
+}
+
+uint64_t tl_sender_finish(struct tl_sender *sender)
+{
+    sender->wire.give_up_ns =
+        tl_wire_clock_ns(CLOCK_MONOTONIC) + FINISH_SECONDS * UINT64_C(1000000000);
+    tl_queue_wake(sender->queue);
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += FINISH_SECONDS + 1;
+    if (pthread_timedjoin_np(sender->thread, NULL, &until) != 0)
+        return tl_queue_peek(sender->queue, 0).waiting;
+    struct tl_queue_view view = tl_queue_peek(sender->queue, 0);
+    return view.waiting + (view.dropped - sender->wire.dropped);
+}

@@ -1,0 +1,30 @@
+/* agent/capture/wire.h: a source's end of the agent's socket. It raises no SIGPIPE, and never
+ * writes to or closes a descriptor that the job has closed and opened again as something else.
+ * Threading: one thread, apart from `give_up_ns`. */
+#ifndef TL_AGENT_CAPTURE_WIRE_H
+#define TL_AGENT_CAPTURE_WIRE_H
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "agent/capture/frame.h"
+
+/* Starts zeroed. */
+struct tl_wire {
+    bool connected;
+    int fd;
+    dev_t device; /* What `fd` was when it was opened. */
+    ino_t inode;
+    uint64_t seen, dropped;      /* For the next frame's header. */
+    _Atomic uint64_t give_up_ns; /* On the monotonic clock; 0 to wait for as long as it takes. */
+};
+
+uint64_t tl_wire_clock_ns(clockid_t clock);
+bool tl_wire_connect(struct tl_wire *wire, const char *path); /* Never waits. */
+/* Sends a frame whose payload is in two parts. False, and disconnected, unless all of it went. */
+bool tl_wire_send(struct tl_wire *wire, enum tl_frame_type type, const void *head,
+                  size_t head_bytes, const void *rest, size_t rest_bytes);
+void tl_wire_close(struct tl_wire *wire); /* Safe in the child of a fork. */
+
+#endif

@@ -1,0 +1,281 @@
+#include "agent/identity.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "agent/labels.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "proto/launch.h"
+
+#define SLURM_SPECIAL_STEPS 0xfffffff0U /* The batch script's, salloc's shell's and the like. */
+
+struct tl_process tl_process_read(struct tl_arena *arena, struct tl_frame_hello head,
+                                  const char *strings, size_t size_bytes)
+{
+    static const char ARGUMENT[] = TL_HELLO_ARGUMENT "=";
+    struct tl_process process = {head};
+    const char *copy = tl_arena_copy(arena, strings, size_bytes);
+    for (const char *at = copy; at < copy + size_bytes; at += strlen(at) + 1)
+        if (tl_text_starts(at, ARGUMENT))
+            tl_strings_push(arena, &process.command, at + strlen(ARGUMENT));
+        else
+            tl_strings_push(arena, &process.facts, at);
+    return process;
+}
+
+/* "" if it is not set. */
+static const char *fact(const struct tl_process *process, const char *name)
+{
+    for (size_t i = 0; i < process->facts.count; i++)
+        if (tl_text_starts(process->facts.items[i], name) &&
+            process->facts.items[i][strlen(name)] == '=')
+            return process->facts.items[i] + strlen(name) + 1;
+    return "";
+}
+
+static bool has(const struct tl_process *process, const char *name)
+{
+    return *fact(process, name) != '\0';
+}
+
+static const char *either(const char *first, const char *second)
+{
+    return *first != '\0' ? first : second;
+}
+
+static bool number(const struct tl_process *process, const char *name, uint32_t *value)
+{
+    uint64_t wide;
+    struct tl_err ignored;
+    if (tl_parse_count(fact(process, name), &wide, &ignored) != TL_OK || wide > UINT32_MAX)
+        return false;
+    *value = (uint32_t)wide;
+    return true;
+}
+
+static const char *controller_uid(const struct tl_process *process)
+{
+    return either(fact(process, "CONTROLLER_UID"), fact(process, "JOB_UID"));
+}
+
+static bool in_kubernetes(const struct tl_process *process)
+{
+    return has(process, "KUBERNETES_SERVICE_HOST") || has(process, "POD_NAME") ||
+           *controller_uid(process) != '\0';
+}
+
+/* Other systems, Jenkins among them, use some of these names too. */
+static const char *kubernetes_fact(const struct tl_process *process, const char *name)
+{
+    return in_kubernetes(process) ? fact(process, name) : "";
+}
+
+static const char *file_name(const char *path)
+{
+    return strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+}
+
+/* The first Python file, else the last module given with -m, else a shell script or the program. */
+static const char *script_name(struct tl_arena *arena, const struct tl_strings *command)
+{
+    const char *name = command->count > 0 ? file_name(command->items[0]) : "";
+    bool by_python = tl_text_starts(name, "python") || strcmp(name, "torchrun") == 0;
+    for (size_t i = 0; i < command->count; i++) {
+        const char *word = file_name(command->items[i]), *dot = strrchr(word, '.');
+        bool is_file = dot != NULL && strpbrk(command->items[i], "= \n") == NULL;
+        if (is_file && (strcmp(dot, ".py") == 0 || (i <= 1 && strcmp(dot, ".sh") == 0)))
+            return tl_arena_copy(arena, word, (size_t)(dot - word));
+        if (by_python && i > 0 && strcmp(command->items[i - 1], "-m") == 0) {
+            name = word;
+            if (!tl_text_starts(word, "torch.distributed."))
+                break;
+        }
+    }
+    return either(name, "job");
+}
+
+/* The name that every rank is sure to share, or "". */
+static const char *shared_job_name(const struct tl_process *process)
+{
+    const char *slurm = has(process, "SLURM_JOB_ID") ? fact(process, "SLURM_JOB_NAME") : "";
+    return either(fact(process, "TLENS_JOB"), either(slurm, kubernetes_fact(process, "JOB_NAME")));
+}
+
+static const char *job_of(struct tl_arena *arena, const struct tl_process *process)
+{
+    if (has(process, "TLENS_JOB"))
+        return fact(process, "TLENS_JOB");
+    const char *user = either(fact(process, "USER"),
+                              either(fact(process, "LOGNAME"), fact(process, TL_HELLO_UID)));
+    const char *owner = either(fact(process, "SLURM_JOB_USER"),
+                               either(kubernetes_fact(process, "POD_NAMESPACE"), user));
+    return tl_arena_printf(arena, "%s/%s", owner,
+                           either(shared_job_name(process), script_name(arena, &process->command)));
+}
+
+char *tl_run_name_make(struct tl_arena *arena, const char *stem, const char *suffix)
+{
+    char *name = tl_arena_printf(arena, "%.60s-%.60s", file_name(stem), suffix), *out = name;
+    for (const char *at = name; *at != '\0'; at++)
+        if (isalnum((unsigned char)*at) || *at == '_' || (*at == '.' && out > name))
+            *out++ = *at;
+        else if (out > name && out[-1] != '-')
+            *out++ = '-';
+    *out = '\0';
+    return name;
+}
+
+/* `hash` tells apart whatever the readable parts do not. */
+static char *shared_run_name(struct tl_arena *arena, const struct tl_process *process,
+                             const char *scheduler, const char *readable, uint64_t hash)
+{
+    const char *job = shared_job_name(process);
+    hash = tl_hash_text(hash, job);
+    return tl_run_name_make(arena, either(job, scheduler),
+                            tl_arena_printf(arena, "%.40s%s%010" PRIx64, readable,
+                                            *readable != '\0' ? "-" : "", hash >> 24));
+}
+
+/* NULL in an interactive shell, where one step lasts for many unrelated commands. */
+static char *slurm_run(struct tl_arena *arena, const struct tl_process *process)
+{
+    uint32_t step = 0, tasks = 0, restarts = 0;
+    bool has_step = number(process, "SLURM_STEP_ID", &step);
+    bool is_rank = has(process, "RANK") || has(process, "OMPI_COMM_WORLD_RANK");
+    number(process, "SLURM_STEP_NUM_TASKS", &tasks);
+    number(process, "SLURM_RESTART_COUNT", &restarts);
+    if (has(process, "SLURM_PTY_PORT") && !is_rank)
+        return NULL;
+
+    const char *readable = fact(process, "SLURM_JOB_ID");
+    has_step = has_step && step < SLURM_SPECIAL_STEPS;
+    if (has_step)
+        readable = tl_arena_printf(arena, "%s.%" PRIu32, readable, step);
+    if (restarts > 0)
+        readable = tl_arena_printf(arena, "%s-r%" PRIu32, readable, restarts);
+    uint64_t hash = tl_hash_text(tl_hash_text(0, readable), fact(process, "SLURM_CLUSTER_NAME"));
+    hash = tl_hash_text(hash, fact(process, "SLURM_JOB_START_TIME"));
+    /* A script with no peers may run several commands in turn, as a sweep does. */
+    for (size_t i = 0; !is_rank && (!has_step || tasks == 1) && i < process->command.count; i++)
+        hash = tl_hash_text(hash, process->command.items[i]);
+    return shared_run_name(arena, process, "slurm", readable, hash);
+}
+
+static bool is_uuid(const char *text)
+{
+    for (const char *shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"; *shape != '\0';
+         shape++, text++)
+        if (*shape == 'x' ? !isxdigit((unsigned char)*text) : *text != '-')
+            return false;
+    return *text == '\0';
+}
+
+/* NULL if nothing ties this process to any other. */
+static char *shared_run(struct tl_arena *arena, const struct tl_process *process)
+{
+    struct tl_err ignored;
+    const char *given = fact(process, "TLENS_RUN"),
+               *torchrun = fact(process, "TORCHELASTIC_RUN_ID");
+    if (tl_run_name_check(given, &ignored) == TL_OK)
+        return tl_arena_strdup(arena, given);
+    if (*given != '\0')
+        return tl_run_name_make(
+            arena, given, tl_arena_printf(arena, "%010" PRIx64, tl_hash_text(0, given) >> 24));
+    char *slurm = has(process, "SLURM_JOB_ID") ? slurm_run(arena, process) : NULL;
+    if (slurm != NULL)
+        return slurm;
+    if (*controller_uid(process) != '\0')
+        return shared_run_name(arena, process, "k8s", "", tl_hash_text(0, controller_uid(process)));
+    if (is_uuid(torchrun))
+        return shared_run_name(arena, process, "torchrun", "", tl_hash_text(0, torchrun));
+    return NULL;
+}
+
+static char *made_up_run(struct tl_arena *arena, const struct tl_process *process, const char *job)
+{
+    char when[32] = "";
+    struct tm utc;
+    if (gmtime_r(&(time_t){(time_t)(process->head.started_ns / TL_SECOND)}, &utc) != NULL)
+        strftime(when, sizeof when, "%Y%m%d-%H%M%S", &utc);
+    uint64_t hash = tl_hash(0, process->head.source, sizeof process->head.source);
+    return tl_run_name_make(arena, job, tl_arena_printf(arena, "%s-%06" PRIx64, when, hash >> 40));
+}
+
+/* Whether this command is only one of those that make up the run. */
+static bool has_peers(const struct tl_process *process, const tl_source *source)
+{
+    for (size_t i = 0; i < process->command.count; i++) {
+        const char *word = process->command.items[i];
+        if (!tl_text_starts(word, "--nnodes"))
+            continue;
+        const char *nodes = strchr(word, '=')                ? strchr(word, '=') + 1
+                            : i + 1 < process->command.count ? process->command.items[i + 1]
+                                                             : "1";
+        if (strcmp(nodes, "1") != 0 && strcmp(nodes, "1:1") != 0)
+            return true;
+    }
+    return source->world_size > 1 || has(process, "JOB_COMPLETION_INDEX");
+}
+
+static void find_rank(const struct tl_process *process, tl_source *source)
+{
+    static const char *const ORIGINS[][2] = {
+        {"RANK", "WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        /* Many tasks never touch a GPU, so these give no count of the ranks to expect. */
+        {"SLURM_PROCID", ""},
+        {"JOB_COMPLETION_INDEX", ""},
+    };
+    for (size_t i = 0; i < TL_COUNT(ORIGINS) && !tl_source_has_rank(source); i++)
+        if (number(process, ORIGINS[i][0], &source->rank)) {
+            source->ranked_case = TL_PB(SOURCE__RANKED_RANK);
+            number(process, ORIGINS[i][1], &source->world_size);
+        }
+}
+
+static char *attribute(struct tl_arena *arena, const char *text)
+{
+    return tl_text_clip(arena, text, TL_ATTRIBUTE_BYTES_MAX);
+}
+
+static void find_labels(struct tl_arena *arena, const struct tl_process *process, tl_source *source)
+{
+    struct tl_labels labels = {0}, versions = {0};
+    struct tl_err ignored;
+    tl_labels_add_list(arena, &labels, fact(process, "TLENS_LABELS"), &ignored);
+    for (size_t i = 0; i < process->facts.count; i++) {
+        const char *pair = process->facts.items[i];
+        if (tl_text_starts(pair, TL_HELLO_VERSION) && pair[strlen(pair) - 1] != '=')
+            tl_labels_add(arena, &versions, pair + strlen(TL_HELLO_VERSION), &ignored);
+    }
+    source->labels = labels.items;
+    source->n_labels = labels.count;
+    source->versions = versions.items;
+    source->n_versions = versions.count;
+}
+
+struct tl_identity tl_identify(struct tl_arena *arena, const struct tl_process *process)
+{
+    tl_source *source = TL_NEW(arena, source);
+    const char *hostname = fact(process, TL_HELLO_HOST);
+    const char *node =
+        either(kubernetes_fact(process, "NODE_NAME"), fact(process, "SLURMD_NODENAME"));
+    source->id = tl_bytes_copy(arena, process->head.source, sizeof process->head.source);
+    source->started_ns = TL_MIN(process->head.started_ns, TL_INSTANT_NS_MAX);
+    source->job = attribute(arena, job_of(arena, process));
+    source->host = attribute(arena, either(fact(process, "TLENS_HOST"), either(node, hostname)));
+    if (in_kubernetes(process))
+        source->pod = attribute(arena, either(fact(process, "POD_NAME"), hostname));
+    number(process, TL_HELLO_PID, &source->pid);
+    find_rank(process, source);
+    find_labels(arena, process, source);
+
+    char *run = shared_run(arena, process);
+    source->run = run != NULL ? run : made_up_run(arena, process, source->job);
+    return (struct tl_identity){source, run == NULL && has_peers(process, source)};
+}

@@ -1,0 +1,138 @@
+/* tlens-agent: takes launches from a node's jobs, reduces them, and sends them to a collector. */
+#include <libgen.h>
+
+#include "agent/listener.h"
+#include "base/clock.h"
+#include "base/daemon.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "proto/rpc/address.h"
+#include "trace/reduce/reducer.h"
+
+struct agent {
+    const char *socket;
+    uint64_t drain_ns;
+    struct tl_outbox_setup outbox;
+    struct tl_session_setup sessions;
+
+    struct tl_arena arena;
+    struct tl_daemon daemon;
+    struct tl_listener *listener; /* NULL once it is closing. */
+    uint64_t stored_before;
+};
+
+static void on_outbox_changed(void *user)
+{
+    struct agent *a = user;
+    if (a->listener != NULL)
+        tl_listener_attend(a->listener);
+}
+
+/* Batches that cannot be sent are no work: they are as safe in the spool. */
+static bool tick(void *user)
+{
+    struct agent *a = user;
+    tl_listener_attend(a->listener);
+    uint64_t before = a->stored_before;
+    a->stored_before = tl_outbox_state(a->sessions.outbox).stored_before;
+    return tl_listener_is_busy(a->listener) || a->stored_before != before;
+}
+
+static void on_listener_closed(void *user)
+{
+    struct agent *a = user;
+    tl_outbox_close(a->sessions.outbox, a->drain_ns);
+}
+
+static void stop(void *user)
+{
+    struct agent *a = user;
+    tl_listener_close(a->listener, on_listener_closed, a);
+    a->listener = NULL;
+}
+
+static enum tl_status settle_options(struct agent *a, struct tl_err *err)
+{
+    struct tl_address address;
+    if (tl_address_parse(a->outbox.collector, &address, err) != TL_OK)
+        return tl_err_wrap(err, TL_INVALID, "--collector");
+    const char *home = NULL;
+    if ((a->socket == NULL || a->outbox.spool == NULL) &&
+        tl_paths_private(&a->arena, &home, err) != TL_OK)
+        return TL_IO;
+    if (a->socket == NULL)
+        a->socket = tl_arena_printf(&a->arena, "%s/agent.sock", home);
+    if (a->outbox.spool == NULL)
+        a->outbox.spool = tl_arena_printf(&a->arena, "%s/spool", home);
+    return tl_dir_make(dirname(tl_arena_strdup(&a->arena, a->socket)), err);
+}
+
+static enum tl_status run(struct agent *a, struct tl_err *err)
+{
+    enum tl_status rc = settle_options(a, err);
+    if (rc == TL_OK)
+        rc = tl_daemon_open(&a->daemon, err);
+    if (rc != TL_OK)
+        return rc;
+    rc = tl_outbox_open(&a->daemon.loop, a->outbox, &a->sessions.outbox, err);
+    if (rc == TL_OK) {
+        rc = tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err);
+        if (rc != TL_OK)
+            tl_outbox_close(a->sessions.outbox, 0);
+    }
+    if (rc == TL_OK) {
+        tl_log("listening on %s, spooling in %s and sending to %s", a->socket, a->outbox.spool,
+               a->outbox.collector);
+        tl_daemon_run(&a->daemon, (struct tl_daemon_hooks){tick, stop, a});
+    }
+    tl_daemon_close(&a->daemon);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct agent a = {
+        .drain_ns = 10 * TL_SECOND,
+        .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a},
+        .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT},
+    };
+    const struct tl_option table[] = {
+        {"collector", "ADDRESS", "where to send (" TL_ADDRESS_DEFAULT ")", "TLENS_SERVER",
+         .text = &a.outbox.collector},
+        {"socket", "PATH", "where jobs connect (/tmp/tlens-UID/agent.sock)", "TLENS_AGENT",
+         .text = &a.socket},
+        {"spool", "DIR", "where batches wait (/tmp/tlens-UID/spool)", "TLENS_SPOOL",
+         .text = &a.outbox.spool},
+        {"spool-max", "SIZE", "past this, drop launches and count them (2GiB)", "TLENS_SPOOL_MAX",
+         .size_bytes = &a.outbox.spool_bytes_max},
+        {"raw-budget", "SIZE", "raw launches for each source and hour, or unlimited (256MiB)",
+         "TLENS_RAW_BUDGET", .size_bytes = &a.sessions.raw_bytes_hourly},
+        {"sites-max", "N", "sites for each source before they coarsen (8192)", "TLENS_SITES_MAX",
+         .count = &a.sessions.sites_max},
+        {"flush-interval", "DURATION", "how long launches stay in memory (5s)",
+         "TLENS_FLUSH_INTERVAL", .duration_ns = &a.sessions.flush_ns},
+        {"drain-timeout", "DURATION", "how long to keep sending when told to stop (10s)",
+         "TLENS_DRAIN_TIMEOUT", .duration_ns = &a.drain_ns},
+        {0},
+    };
+    const struct tl_options options = {
+        "tlens-agent",
+        "[OPTIONS]",
+        "Takes launches from this node's jobs, reduces them, and sends them to a collector.",
+        {table, tl_daemon_options(&a.daemon)},
+        "agent"};
+    int exit_code;
+    struct tl_err err;
+    tl_log_open(options.program, false);
+    if (tl_options_parse(&options, argv + 1, &a.arena, &exit_code)) {
+        tl_log_open(options.program, true);
+        if (run(&a, &err) != TL_OK) {
+            tl_log("%s", err.msg);
+            exit_code = TL_EXIT_ERROR;
+        }
+    }
+    tl_arena_free(&a.arena);
+    return exit_code;
+}

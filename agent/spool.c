@@ -1,0 +1,161 @@
+/* The folder holds FORMAT, lock, and files named by a rising place: 00000000000000000042.batch.
+ * One that cannot be sent is renamed to end in .aside. Numbers in a file are big-endian:
+ *
+ *     "tlspool" and the format, one byte
+ *     u64 XXH3 of the batch
+ *     the packed Batch
+ */
+#include "agent/spool.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/lock.h"
+#include "proto/messages.h"
+
+#define MAGIC (UINT64_C(0x746c73706f6f6c00) | TL_SPOOL_FORMAT)
+#define BATCH ".batch"
+#define ASIDE ".aside"
+
+enum { HEADER_BYTES = 16 };
+
+struct tl_spool {
+    char *dir;
+    int lock_fd;
+};
+
+struct path {
+    char whole[PATH_MAX];
+};
+
+static struct path path_of(const struct tl_spool *spool, uint64_t place, const char *ending)
+{
+    struct path path;
+    snprintf(path.whole, sizeof path.whole, "%s/%020" PRIu64 "%s", spool->dir, place, ending);
+    return path;
+}
+
+/* Returns what follows the place in a file's name, or "" if the file is not ours. */
+static const char *parse_name(const char *name, uint64_t *place)
+{
+    char *ending;
+    *place = strtoull(name, &ending, 10);
+    return strspn(name, "0123456789") == 20 ? ending : "";
+}
+
+static enum tl_status take_stock(struct tl_spool *spool, struct tl_arena *arena,
+                                 struct tl_spool_contents *contents, struct tl_err *err)
+{
+    struct tl_strings names;
+    enum tl_status rc = tl_dir_list(spool->dir, arena, &names, err);
+    for (size_t i = 0; rc == TL_OK && i < names.count; i++) {
+        uint64_t place;
+        const char *ending = parse_name(names.items[i], &place);
+        const char *path = tl_arena_printf(arena, "%s/%s", spool->dir, names.items[i]);
+        struct stat info;
+        if (*ending == '\0' || stat(path, &info) != 0)
+            continue;
+        contents->next_place = TL_MAX(contents->next_place, place + 1);
+        if (strcmp(ending, BATCH) == 0)
+            TL_VEC_PUSH(&contents->batches, ((struct tl_spooled){place, (uint64_t)info.st_size}));
+        else if (strcmp(ending, ASIDE) == 0)
+            contents->aside_bytes += (uint64_t)info.st_size;
+        else if (strstr(ending, TL_FILE_UNFINISHED) != NULL)
+            unlink(path);
+    }
+    return rc;
+}
+
+enum tl_status tl_spool_open(const char *dir, struct tl_spool **out,
+                             struct tl_spool_contents *contents, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    struct tl_spool *spool = tl_mem_calloc(1, sizeof *spool);
+    *spool = (struct tl_spool){tl_mem_strdup(dir), -1};
+    *contents = (struct tl_spool_contents){.next_place = 1};
+    enum tl_status rc = tl_dir_claim(dir, "spool", TL_SPOOL_FORMAT, err);
+    if (rc == TL_OK)
+        rc = tl_lock_take(tl_arena_printf(&arena, "%s/lock", dir), &spool->lock_fd, err);
+    if (rc == TL_BUSY)
+        tl_err_wrap(err, rc, "another agent has this spool; give each its own with --spool");
+    if (rc == TL_OK)
+        rc = take_stock(spool, &arena, contents, err);
+    tl_arena_free(&arena);
+    if (rc != TL_OK)
+        tl_spool_close(spool);
+    *out = rc == TL_OK ? spool : NULL;
+    return rc;
+}
+
+enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t place, const struct tl_buf *batch,
+                              struct tl_err *err)
+{
+    struct tl_buf file = {0};
+    tl_buf_u64(&file, MAGIC);
+    tl_buf_u64(&file, tl_hash(0, batch->data, batch->size));
+    tl_buf_append(&file, batch->data, batch->size);
+    struct path path = path_of(spool, place, BATCH);
+    enum tl_status rc =
+        tl_file_publish(spool->dir, strrchr(path.whole, '/') + 1, file.data, file.size, err);
+    tl_buf_free(&file);
+    return rc;
+}
+
+enum tl_status tl_spool_read(struct tl_spool *spool, uint64_t place, struct tl_buf *batch,
+                             struct tl_err *err)
+{
+    struct path path = path_of(spool, place, BATCH);
+    enum tl_status rc = tl_file_read(path.whole, HEADER_BYTES + TL_BATCH_BYTES_MAX, batch, err);
+    struct tl_cursor file = tl_cursor_of(batch->data, batch->size);
+    uint64_t magic = tl_cursor_u64(&file), checksum = tl_cursor_u64(&file);
+    if (rc == TL_OK &&
+        (file.left == 0 || magic != MAGIC || checksum != tl_hash(0, file.at, file.left)))
+        rc = tl_err_set(err, TL_CORRUPT, "%s is damaged", path.whole);
+    if (rc == TL_OK)
+        tl_buf_consume(batch, HEADER_BYTES);
+    else
+        tl_buf_free(batch);
+    return rc;
+}
+
+void tl_spool_remove(struct tl_spool *spool, uint64_t place)
+{
+    struct path path = path_of(spool, place, BATCH);
+    unlink(path.whole);
+}
+
+void tl_spool_set_aside(struct tl_spool *spool, uint64_t place)
+{
+    struct path from = path_of(spool, place, BATCH), to = path_of(spool, place, ASIDE);
+    rename(from.whole, to.whole);
+}
+
+void tl_spool_close(struct tl_spool *spool)
+{
+    if (spool == NULL)
+        return;
+    tl_lock_release(spool->lock_fd);
+    tl_mem_free(spool->dir);
+    tl_mem_free(spool);
+}
+
+bool tl_spool_has_batches(const char *dir)
+{
+    struct tl_arena arena = {0};
+    struct tl_strings names;
+    struct tl_err ignored;
+    bool found = false;
+    uint64_t place;
+    tl_dir_list(dir, &arena, &names, &ignored);
+    for (size_t i = 0; i < names.count && !found; i++)
+        found = strcmp(parse_name(names.items[i], &place), BATCH) == 0;
+    tl_arena_free(&arena);
+    return found;
+}
