@@ -1,0 +1,18 @@
+/* cli/commands/commands.h: the commands of `tlens`, each in its own file. */
+#ifndef TL_CLI_COMMANDS_COMMANDS_H
+#define TL_CLI_COMMANDS_COMMANDS_H
+#include "base/log.h"
+#include "base/options.h"
+
+/* Takes the arguments after the command's name, and returns the exit code. */
+typedef int tl_command_fn(char **args, struct tl_arena *arena);
+
+tl_command_fn tl_command_import, tl_command_query, tl_command_run, tl_command_runs, tl_command_stop;
+
+static inline int tl_command_fail(const struct tl_err *err)
+{
+    tl_log("%s", err->msg);
+    return TL_EXIT_ERROR;
+}
+
+#endif

@@ -1,0 +1,126 @@
+/* tlens query */
+#include "cli/commands/commands.h"
+#include "cli/filter.h"
+#include "cli/remote.h"
+#include "cli/view/names.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/rows.h"
+#include "cli/view/units.h"
+
+enum { KERNEL_ROWS = 25, GROUPED_ROWS = 100 };
+
+static void note_empty(struct tl_arena *arena, const tl_kernels_request *request,
+                       const tl_kernels_response *response, bool copies)
+{
+    struct tl_buf searched = {0};
+    tl_filter_describe(response->filter, arena, &searched);
+    tl_note("No %s%s%s was found. Searched %s: %s.", copies ? "copy or memset" : "kernel",
+            *request->class_ ? tl_arena_printf(arena, " of class %s", request->class_) : "",
+            *request->kernel ? tl_arena_printf(arena, " with '%s' in its name", request->kernel)
+                             : "",
+            tl_show_counted(arena, response->coverage->runs, "run", "runs"), tl_buf_str(&searched));
+    tl_buf_free(&searched);
+    tl_note_suggestions(arena, response->suggestions, response->n_suggestions);
+    if (response->coverage->runs == 0 && response->n_suggestions == 0)
+        tl_note("`tlens runs` lists what there is; `tlens run` and `tlens import` add to it.");
+}
+
+static void note_left_out(struct tl_arena *arena, const tl_kernels_request *request,
+                          const tl_left_out *left)
+{
+    struct tl_strings largest = {0};
+    tl_strings_push(arena, &largest, left->largest);
+    tl_names_shorten(arena, &largest);
+    tl_note("'%s' leaves out %s of class %s: %s in %s, such as %s. Try --class %s.",
+            request->kernel, tl_show_share(arena, left->share_of_class), left->class_,
+            tl_show_duration(arena, left->total_ns),
+            tl_show_counted(arena, left->kernels, "kernel", "kernels"), largest.items[0],
+            left->class_);
+}
+
+static void note_searched(struct tl_arena *arena, const tl_kernels_response *response)
+{
+    tl_note("Shares are of %s of kernel time, from %s in %s.",
+            tl_show_duration(arena, response->searched_ns),
+            tl_show_counted(arena, response->coverage->sources, "source", "sources"),
+            tl_show_counted(arena, response->coverage->runs, "run", "runs"));
+}
+
+static void show(struct tl_arena *arena, const tl_kernels_request *request,
+                 const tl_kernels_response *response, const struct tl_output *output, bool copies)
+{
+    struct tl_rows_view view = {request, copies ? response->copies : response->kernels,
+                                copies ? response->n_copies : response->n_kernels, copies};
+    if (output->json)
+        tl_output_json(response);
+    else if (output->csv)
+        tl_rows_print_csv(arena, &view);
+    else
+        tl_rows_print_table(arena, &view);
+
+    if (view.count == 0)
+        note_empty(arena, request, response, copies);
+    if (output->json) /* It holds the rest. */
+        return;
+    tl_note_cut(arena, view.count, copies ? response->copies_matched : response->kernels_matched);
+    if (!copies && !output->csv && view.count > 0)
+        note_searched(arena, response);
+    if (!copies && !output->csv && response->n_copies > 0)
+        tl_note("Copies and memsets are counted apart; --copies shows them.");
+    for (size_t i = 0; !copies && i < response->n_left_out; i++)
+        note_left_out(arena, request, response->left_out[i]);
+    tl_note_gaps(arena, response->coverage);
+}
+
+int tl_command_query(char **args, struct tl_arena *arena)
+{
+    struct tl_target target = {0};
+    struct tl_filter_options filter = {0};
+    struct tl_output output = {0};
+    struct tl_strings by = {0}, groups = {0};
+    tl_kernels_request request = TL_PB(KERNELS_REQUEST__INIT);
+    const char *kernel = "", *class = "", *sort = "";
+    bool reverse = false, copies = false;
+    const struct tl_option table[] = {
+        {"kernel", "TEXT", "only kernels with this in their name, in any letter case",
+         .text = &kernel},
+        {"class", "CLASS", "matmul, attention, collective, elementwise, reduction, copy, other",
+         .text = &class},
+        {"by", "WHAT[,WHAT]", "kernel, class, build, site, rank, host, run, time", .list = &by},
+        {"step", "DURATION", "the length of a row of --by time", .duration_ns = &request.step_ns},
+        {"sort", "FIGURE", "total, launches, mean, p50, p99, max or name", .text = &sort},
+        {"reverse", NULL, "turn the order round", .flag = &reverse},
+        {"copies", NULL, "list copies and memsets in place of kernels", .flag = &copies},
+        {0},
+    };
+    const struct tl_options options = {"tlens query",
+                                       "[OPTIONS]",
+                                       "Shows where GPU time went.",
+                                       {table, tl_filter_options(&filter),
+                                        tl_output_options(&output), tl_target_options(&target)}};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    if (tl_output_settle(&output, by.count == 0 ? KERNEL_ROWS : GROUPED_ROWS, &err) != TL_OK ||
+        tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK)
+        return tl_command_fail(&err);
+    for (size_t i = 0; i < by.count; i++)
+        tl_strings_split(arena, &groups, by.items[i]);
+    request.kernel = tl_arena_strdup(arena, kernel);
+    request.class_ = tl_arena_strdup(arena, class);
+    request.sort = tl_arena_strdup(arena, sort);
+    request.by = groups.items;
+    request.n_by = groups.count;
+    request.reverse = reverse;
+    request.limit = output.limit;
+
+    tl_kernels_response *response;
+    if (tl_remote_ask(&target, TL_METHOD_KERNELS, &request, TL_TYPE(kernels_response), arena,
+                      &response, &err) != TL_OK)
+        return tl_command_fail(&err);
+    show(arena, &request, response, &output, copies);
+    return 0;
+}

@@ -1,0 +1,88 @@
+/* tlens: finds the command that was asked for, and runs it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+
+static const struct {
+    const char *name, *summary;
+    tl_command_fn *run;
+} COMMANDS[] = {
+    {"run", "run a job and time its GPU work", tl_command_run},
+    {"import", "store torch.profiler traces as a run", tl_command_import},
+    {"runs", "list runs", tl_command_runs},
+    {"query", "show where GPU time went", tl_command_query},
+    {"stop", "end the embedded agent and collector", tl_command_stop},
+};
+
+static void print_help(FILE *out)
+{
+    fputs(
+        "usage: tlens COMMAND [OPTIONS]\n\nTraces GPU kernels and says where their time goes.\n\n",
+        out);
+    for (size_t i = 0; i < TL_COUNT(COMMANDS); i++)
+        fprintf(out, "  %-8s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    fputs("\n`tlens COMMAND --help` lists a command's options.\n", out);
+}
+
+/* Options that several commands take may also come first, as in `tlens --server HOST:PORT runs`.
+ * This moves the command in front of them. */
+static void bring_command_forward(char **args)
+{
+    size_t at = 0;
+    while (args[at] != NULL && args[at + 1] != NULL && tl_text_starts(args[at], "--"))
+        at += strcmp(args[at], "--server") == 0 || strcmp(args[at], "--data") == 0 ? 2 : 1;
+    char *command = args[at];
+    if (command != NULL) {
+        memmove(args + 1, args, at * sizeof *args);
+        args[0] = command;
+    }
+}
+
+static int dispatch(char **args, struct tl_arena *arena)
+{
+    bring_command_forward(args);
+    if (args[0] == NULL) {
+        print_help(stderr);
+        return TL_EXIT_ERROR;
+    }
+    if (strcmp(args[0], "help") == 0 && args[1] != NULL)
+        return dispatch((char *[]){args[1], "--help", NULL}, arena);
+    if (strcmp(args[0], "help") == 0 || strcmp(args[0], "--help") == 0 ||
+        strcmp(args[0], "-h") == 0) {
+        print_help(stdout);
+        return 0;
+    }
+    if (strcmp(args[0], "--version") == 0) {
+        puts("tlens " TL_RELEASE);
+        return 0;
+    }
+    struct tl_nearest nearest = {.word = args[0]};
+    for (size_t i = 0; i < TL_COUNT(COMMANDS); i++) {
+        if (strcmp(args[0], COMMANDS[i].name) == 0)
+            return COMMANDS[i].run(args + 1, arena);
+        tl_nearest_offer(&nearest, COMMANDS[i].name);
+    }
+    if (nearest.best != NULL)
+        tl_log("'%s' is not a command; did you mean `tlens %s`?", args[0], nearest.best);
+    else
+        tl_log("'%s' is not a command; see `tlens --help`", args[0]);
+    return TL_EXIT_ERROR;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct tl_arena arena = {0};
+    int exit_code = dispatch(argv + 1, &arena);
+    tl_arena_free(&arena);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        struct tl_err err;
+        tl_err_errno(&err, "write the results");
+        return tl_command_fail(&err);
+    }
+    return exit_code;
+}

@@ -1,0 +1,133 @@
+#include "cli/remote.h"
+
+#include <string.h>
+
+#include "agent/spool.h"
+#include "base/socket.h"
+#include "cli/watcher.h"
+#include "proto/rpc/client.h"
+
+enum { EMBEDDED_TRIES = 3 }; /* It may be exiting just as it is called. */
+
+struct exchange {
+    const struct tl_remote *remote;
+    const ProtobufCMessageDescriptor *type;
+    struct tl_arena *arena;
+    struct tl_err *err;
+    struct tl_call *call; /* NULL once closed. */
+    void *response;
+    enum tl_status rc;
+};
+
+/* An embedded agent that was killed leaves batches which no other process would send. */
+static void send_left_batches(const struct tl_target *target)
+{
+    struct tl_watcher watcher = {0};
+    struct tl_err ignored;
+    if (tl_spool_has_batches(target->spool) && !tl_socket_answers(target->agent_socket) &&
+        tl_embedded_start(target, TL_EMBEDDED_AGENT, &ignored) == TL_OK &&
+        tl_watcher_connect(&watcher, target->agent_socket, ""))
+        tl_watcher_drain(&watcher);
+    tl_watcher_close(&watcher);
+}
+
+enum tl_status tl_remote_open(struct tl_remote *remote, struct tl_target *target,
+                              struct tl_arena *arena, struct tl_err *err)
+{
+    enum tl_status rc = tl_target_settle(target, arena, true, err);
+    if (rc == TL_OK)
+        rc = tl_embedded_start(target, TL_EMBEDDED_COLLECTOR, err);
+    if (rc != TL_OK)
+        return rc;
+    send_left_batches(target);
+    int code = uv_loop_init(&remote->loop);
+    if (code != 0)
+        return tl_err_set(err, TL_IO, "start the event loop: %s", uv_strerror(code));
+    remote->target = target;
+    remote->rpc = tl_rpc_open(&remote->loop);
+    return TL_OK;
+}
+
+enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code status,
+                               const char *reason, struct tl_err *err)
+{
+    const struct tl_target *target = remote->target;
+    enum tl_status rc = status == GRPC_STATUS_UNAVAILABLE || status == GRPC_STATUS_CANCELLED
+                            ? TL_UNAVAILABLE
+                            : TL_IO;
+    if (status == GRPC_STATUS_INVALID_ARGUMENT)
+        return tl_err_set(err, TL_INVALID, "%s", reason);
+    if (target->server == NULL)
+        return tl_err_set(err, rc, "the embedded collector failed: %s; see %s/collector.log",
+                          reason, target->home);
+    return tl_err_set(err, rc, "the collector at %s: %s%s", target->server, reason,
+                      rc == TL_UNAVAILABLE
+                          ? ". Start tlens-collector there, or correct --server or TLENS_SERVER"
+                          : "");
+}
+
+static void on_read(void *user, const struct tl_buf *message)
+{
+    struct exchange *exchange = user;
+    if (message == NULL)
+        return;
+    exchange->response =
+        tl_message_unpack(exchange->arena, exchange->type, message->data, message->size);
+    tl_call_read(exchange->call);
+}
+
+static void on_close(void *user, grpc_status_code status, const char *detail)
+{
+    struct exchange *exchange = user;
+    exchange->call = NULL;
+    if (status != GRPC_STATUS_OK)
+        exchange->rc = tl_remote_error(exchange->remote, status, tl_client_reason(status, detail),
+                                       exchange->err);
+    else if (exchange->response == NULL)
+        exchange->rc =
+            tl_remote_error(exchange->remote, status, "its answer is malformed", exchange->err);
+}
+
+enum tl_status tl_remote_call(struct tl_remote *remote, const char *method, const void *request,
+                              const ProtobufCMessageDescriptor *type, struct tl_arena *arena,
+                              void *response, struct tl_err *err)
+{
+    for (int tries = 1;; tries++) {
+        struct exchange exchange = {remote, type, arena, err};
+        struct tl_client *client = tl_client_open(remote->rpc, remote->target->address);
+        exchange.call =
+            tl_client_call(client, method, (struct tl_call_handler){on_read, on_close, &exchange});
+        tl_call_write(exchange.call, request);
+        tl_call_finish(exchange.call, GRPC_STATUS_OK, "");
+        tl_call_read(exchange.call);
+        while (exchange.call != NULL)
+            uv_run(&remote->loop, UV_RUN_ONCE);
+        tl_client_close(client);
+        memcpy(response, &exchange.response, sizeof exchange.response);
+        if (exchange.rc != TL_UNAVAILABLE || remote->target->server != NULL ||
+            tries == EMBEDDED_TRIES)
+            return exchange.rc;
+        if (tl_embedded_start(remote->target, TL_EMBEDDED_COLLECTOR, err) != TL_OK)
+            return TL_UNAVAILABLE;
+    }
+}
+
+void tl_remote_close(struct tl_remote *remote)
+{
+    tl_rpc_close(remote->rpc);
+    uv_run(&remote->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&remote->loop);
+}
+
+enum tl_status tl_remote_ask(struct tl_target *target, const char *method, const void *request,
+                             const ProtobufCMessageDescriptor *type, struct tl_arena *arena,
+                             void *response, struct tl_err *err)
+{
+    struct tl_remote remote;
+    enum tl_status rc = tl_remote_open(&remote, target, arena, err);
+    if (rc != TL_OK)
+        return rc;
+    rc = tl_remote_call(&remote, method, request, type, arena, response, err);
+    tl_remote_close(&remote);
+    return rc;
+}

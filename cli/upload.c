@@ -1,0 +1,89 @@
+#include "cli/upload.h"
+
+#include "base/clock.h"
+
+#define PATIENCE_NS (20 * TL_SECOND)
+#define PAUSE_NS (200 * TL_MILLISECOND)
+
+static struct tl_buf *slot(struct tl_upload *upload, size_t index)
+{
+    return &upload->unanswered[(upload->first + index) % TL_UPLINK_WINDOW];
+}
+
+static void on_answer(void *user, const tl_send_response *answer)
+{
+    struct tl_upload *upload = user;
+    if (answer->outcome == TL_PB(SEND_RESPONSE__OUTCOME__REFUSED))
+        upload->rc = tl_err_set(&upload->err, TL_INVALID, "the collector refused a batch: %s",
+                                answer->reason);
+    upload->first++;
+    upload->count--;
+    upload->failing_since_ns = 0;
+}
+
+static void on_close(void *user, grpc_status_code status, const char *reason)
+{
+    struct tl_upload *upload = user;
+    upload->uplink = NULL;
+    if (upload->count == 0 || upload->rc != TL_OK)
+        return;
+    uint64_t now_ns = tl_clock_steady_ns();
+    if (upload->failing_since_ns == 0)
+        upload->failing_since_ns = now_ns;
+    enum tl_status rc = tl_remote_error(upload->remote, status, reason, &upload->err);
+    if (rc != TL_UNAVAILABLE || now_ns - upload->failing_since_ns > PATIENCE_NS)
+        upload->rc = rc;
+}
+
+static void connect_and_resend(struct tl_upload *upload)
+{
+    const struct tl_target *target = upload->remote->target;
+    if (upload->failing_since_ns != 0)
+        tl_clock_sleep(PAUSE_NS);
+    upload->rc = tl_embedded_start(target, TL_EMBEDDED_COLLECTOR, &upload->err);
+    if (upload->rc != TL_OK)
+        return;
+    upload->uplink = tl_uplink_open(upload->remote->rpc, target->address,
+                                    (struct tl_uplink_handler){on_answer, on_close, upload});
+    for (size_t i = 0; i < upload->count; i++)
+        tl_uplink_send(upload->uplink, slot(upload, i));
+}
+
+static bool wait_until_at_most(struct tl_upload *upload, size_t unanswered)
+{
+    uv_run(&upload->remote->loop, UV_RUN_NOWAIT);
+    while (upload->rc == TL_OK && upload->count > unanswered)
+        if (upload->uplink == NULL)
+            connect_and_resend(upload);
+        else
+            uv_run(&upload->remote->loop, UV_RUN_ONCE);
+    return upload->rc == TL_OK;
+}
+
+bool tl_upload_send(struct tl_upload *upload, const tl_batch *batch)
+{
+    if (!wait_until_at_most(upload, TL_UPLINK_WINDOW - 1))
+        return false;
+    struct tl_buf *packed = slot(upload, upload->count++);
+    packed->size = 0;
+    tl_message_pack(batch, packed);
+    if (upload->uplink != NULL)
+        tl_uplink_send(upload->uplink, packed);
+    else
+        connect_and_resend(upload);
+    return upload->rc == TL_OK;
+}
+
+enum tl_status tl_upload_finish(struct tl_upload *upload, struct tl_err *err)
+{
+    wait_until_at_most(upload, 0);
+    if (upload->uplink != NULL)
+        tl_uplink_cancel(upload->uplink);
+    while (upload->uplink != NULL)
+        uv_run(&upload->remote->loop, UV_RUN_ONCE);
+    for (size_t i = 0; i < TL_UPLINK_WINDOW; i++)
+        tl_buf_free(&upload->unanswered[i]);
+    if (upload->rc != TL_OK)
+        *err = upload->err;
+    return upload->rc;
+}

@@ -1,0 +1,176 @@
+#include "cli/view/names.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+enum { TELLING_WORD_BYTES_MIN = 6, ROUNDS_MAX = 5 };
+
+/* Wrappers and plumbing, which many kernels share. Each is between spaces. */
+static const char DULL[] =
+    " unsigned lambda operator nullptr decltype policy_hub OpaqueType "
+    "TensorIterator TensorIteratorBase TensorListMetadata TensorListScalarListMetadata "
+    "FusedOptimizerTensorListMetadata gpu_kernel_impl gpu_kernel_impl_nocast AUnaryFunctor "
+    "BUnaryFunctor BinaryFunctor ReduceOp func_wrapper_t ";
+
+/* Of these words, the first that differs between two names tells them apart. */
+enum tier { TYPES, WORDS, ANYTHING, TIERS };
+
+static const char TYPE_NAMES[] =
+    " float double Half BFloat16 __half __nv_bfloat16 complex long bool "
+    "Float8_e4m3fn Float8_e5m2 ";
+
+struct name {
+    char **slot;
+    const char *whole;
+    const char *stem, *words;        /* Shown as stem<words>. */
+    struct tl_strings tokens[TIERS]; /* Namespaces are in none. */
+    char *label;
+};
+
+static bool in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || (c & 0x80) != 0;
+}
+
+static bool looks_like_cxx(const char *name)
+{
+    size_t plain = strcspn(name, "(<");
+    return plain > 0 && name[strlen(name) - 1] == ')' &&
+           (name[plain - 1] != ' ' || strstr(name, "::") != NULL);
+}
+
+static void add_word(struct tl_arena *arena, struct name *name, const char *word)
+{
+    name->words = tl_arena_printf(arena, "%s%s%s", name->words, *name->words ? ", " : "", word);
+    name->label = tl_arena_printf(arena, "%s<%s>", name->stem, name->words);
+}
+
+static bool is_among(const char *list, const char *word)
+{
+    for (const char *at = list; (at = strstr(at, word)) != NULL; at++)
+        if (at[-1] == ' ' && at[strlen(word)] == ' ')
+            return true;
+    return false;
+}
+
+static bool is_telling(const char *word)
+{
+    return strlen(word) >= TELLING_WORD_BYTES_MIN && !isdigit((unsigned char)*word) &&
+           !is_among(DULL, word) && !is_among(TYPE_NAMES, word);
+}
+
+static void add_token(struct tl_arena *arena, struct name *name, const char *word)
+{
+    if (is_among(TYPE_NAMES, word))
+        tl_strings_push(arena, &name->tokens[TYPES], word);
+    if (is_telling(word))
+        tl_strings_push(arena, &name->tokens[WORDS], word);
+    tl_strings_push(arena, &name->tokens[ANYTHING], word);
+}
+
+/* The stem is the last word outside all brackets before the parameters; a return type comes
+ * earlier. "Kernel" says nothing, so it keeps its namespace. */
+static void parse(struct tl_arena *arena, struct name *name)
+{
+    static const char ANONYMOUS[] = "(anonymous namespace)";
+    const char *outer = "", *telling = NULL;
+    int angles = 0, parens = 0;
+    bool in_parameters = false;
+    for (const char *at = name->whole; *at != '\0';) {
+        size_t length = 0;
+        while (in_word(at[length]))
+            length++;
+        if (length == 0) {
+            bool anonymous = tl_text_starts(at, ANONYMOUS);
+            in_parameters |= *at == '(' && !anonymous && angles == 0;
+            angles += (*at == '<') - (*at == '>');
+            parens += (*at == '(' && !anonymous) - (*at == ')');
+            at += anonymous ? strlen(ANONYMOUS) : 1;
+            continue;
+        }
+        const char *word = tl_arena_copy(arena, at, length);
+        bool is_scope = tl_text_starts(at + length, "::");
+        at += length;
+        if (!is_scope)
+            add_token(arena, name, word);
+        if (!in_parameters && angles == 0) {
+            bool generic = strncasecmp(word, "kernel", 6) == 0 && length <= 7 && *outer != '\0';
+            name->stem = generic ? tl_arena_printf(arena, "%s::%s", outer, word) : word;
+            outer = is_scope ? word : "";
+            telling = NULL;
+        } else if (!in_parameters && parens == 0 && !is_scope && !telling && is_telling(word)) {
+            telling = word;
+        }
+    }
+    name->label = tl_arena_strdup(arena, name->stem);
+    if (telling != NULL)
+        add_word(arena, name, telling);
+}
+
+static int by_label(const void *a, const void *b)
+{
+    return strcmp(((const struct name *)a)->label, ((const struct name *)b)->label);
+}
+
+static const char *token_at(const struct name *name, enum tier tier, size_t index)
+{
+    return index < name->tokens[tier].count ? name->tokens[tier].items[index] : "";
+}
+
+/* The first place where the group's tokens are not all the same, or SIZE_MAX. */
+static size_t first_difference(const struct name *group, size_t count, enum tier tier)
+{
+    size_t found = SIZE_MAX;
+    for (size_t i = 1; i < count; i++)
+        for (size_t at = 0; at < found && at <= group[0].tokens[tier].count; at++)
+            if (strcmp(token_at(&group[0], tier, at), token_at(&group[i], tier, at)) != 0)
+                found = at;
+    return found;
+}
+
+/* For names with one label. A hash settles what words cannot. */
+static void tell_apart(struct tl_arena *arena, struct name *group, size_t count, bool last_round)
+{
+    size_t other = 1;
+    while (other < count && strcmp(group[other].whole, group[0].whole) == 0)
+        other++;
+    if (other == count)
+        return;
+    enum tier tier = TYPES;
+    size_t at = SIZE_MAX;
+    while (!last_round && (at = first_difference(group, count, tier)) == SIZE_MAX &&
+           tier < ANYTHING)
+        tier++;
+    for (struct name *name = group; name < group + count; name++) {
+        const char *token = token_at(name, tier, at);
+        if (at == SIZE_MAX)
+            name->label = tl_arena_printf(arena, "%s#%06x", name->label,
+                                          (unsigned)tl_hash_text(0, name->whole) & 0xffffff);
+        else if (*token != '\0')
+            add_word(arena, name, token);
+    }
+}
+
+void tl_names_shorten(struct tl_arena *arena, struct tl_strings *names)
+{
+    struct name *all = tl_arena_alloc(arena, names->count * sizeof *all);
+    for (size_t i = 0; i < names->count; i++) {
+        char *whole = names->items[i];
+        all[i] = (struct name){&names->items[i], whole, whole, "", .label = whole};
+        if (looks_like_cxx(whole))
+            parse(arena, &all[i]);
+    }
+    for (int round = 1; round <= ROUNDS_MAX; round++) {
+        tl_sort(all, names->count, sizeof *all, by_label);
+        for (size_t first = 0, end = 0; first < names->count; first = end) {
+            while (end < names->count && by_label(&all[first], &all[end]) == 0)
+                end++;
+            tell_apart(arena, all + first, end - first, round == ROUNDS_MAX);
+        }
+    }
+    for (size_t i = 0; i < names->count; i++)
+        *all[i].slot = all[i].label;
+}

@@ -1,0 +1,106 @@
+#include "cli/view/notes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/view/names.h"
+#include "cli/view/terminal.h"
+#include "cli/view/units.h"
+
+enum { GAPS_SHOWN_MAX = 5, WIDTH_MIN = 20 };
+
+void tl_note(const char *fmt, ...)
+{
+    char text[4096];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
+    tl_text_defuse(text, "");
+
+    fflush(stdout);
+    struct tl_terminal terminal = tl_terminal_of(STDERR_FILENO);
+    const char *indent = "";
+    for (const char *at = text; *at != '\0'; at += strspn(at, " "), indent = "  ") {
+        size_t fits = tl_terminal_fit(at, TL_MAX(terminal.width, WIDTH_MIN) - strlen(indent));
+        const char *space = at[fits] != '\0' ? memrchr(at, ' ', fits + 1) : NULL;
+        size_t length = space != NULL && space > at ? (size_t)(space - at) : fits;
+        fprintf(stderr, terminal.colour ? "%s\033[2m%.*s\033[0m\n" : "%s%.*s\n", indent,
+                (int)length, at);
+        at += length;
+    }
+}
+
+const char *tl_join(struct tl_arena *arena, char *const *items, size_t count)
+{
+    const char *joined = "";
+    for (size_t i = 0; i < count; i++)
+        joined = tl_arena_printf(arena, "%s%s%s", joined, i > 0 ? ", " : "", items[i]);
+    return joined;
+}
+
+static const char *reason_of(const tl_run_gap *gap)
+{
+    switch (gap->reason) {
+    case TL_PB(GAP__REASON__NOT_CAPTURED):
+        return "nothing was timed";
+    case TL_PB(GAP__REASON__CAPTURE_FULL):
+        return "the job's buffers overflowed";
+    case TL_PB(GAP__REASON__SPOOL_FULL):
+        return "an agent's spool was full";
+    case TL_PB(GAP__REASON__UNREADABLE):
+        return "some events could not be read";
+    case TL_PB(GAP__REASON__CUT_OFF):
+        return "a trace file is cut off or a process died";
+    case TL_PB(GAP__REASON__MISSING):
+        return "they are still on their way, or an agent was killed while it held them";
+    default:
+        return "for a reason that this release does not know";
+    }
+}
+
+void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
+{
+    if (coverage->ranks < coverage->ranks_expected)
+        tl_note("Partial: %s of %s ranks were heard from.", tl_show_count(arena, coverage->ranks),
+                tl_show_count(arena, coverage->ranks_expected));
+    for (size_t i = 0; i < coverage->n_gaps && i < GAPS_SHOWN_MAX; i++) {
+        const tl_run_gap *gap = coverage->gaps[i];
+        const char *lacks =
+            tl_arena_printf(arena, "lacks %s%s", gap->count_unknown ? "at least " : "",
+                            tl_show_counted(arena, gap->launches, "launch", "launches"));
+        tl_note("Partial: run %s %s: %s%s.", gap->run, gap->launches > 0 ? lacks : "has a gap",
+                reason_of(gap), *gap->detail ? tl_arena_printf(arena, " (%s)", gap->detail) : "");
+    }
+    if (coverage->n_gaps > GAPS_SHOWN_MAX)
+        tl_note("--json lists all %zu gaps.", coverage->n_gaps);
+}
+
+void tl_note_suggestions(struct tl_arena *arena, tl_suggestion *const *suggestions, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *filter = suggestions[i]->filter;
+        struct tl_strings names = {0};
+        for (size_t j = 0; j < suggestions[i]->n_names; j++)
+            tl_strings_push(arena, &names, suggestions[i]->names[j]);
+        if (strcmp(filter, "kernel") == 0)
+            tl_names_shorten(arena, &names);
+        const char *list = tl_join(arena, names.items, names.count);
+        if (strcmp(filter, "time") == 0)
+            tl_note("Runs outside that time: %s. Widen --since and --until.", list);
+        else if (strcmp(filter, "elsewhere") == 0)
+            tl_note("Such a kernel ran outside these filters, in: %s.", list);
+        else
+            tl_note("Near names for --%s: %s", filter, list);
+    }
+}
+
+void tl_note_cut(struct tl_arena *arena, uint64_t shown, uint64_t matched)
+{
+    if (shown < matched)
+        tl_note("%s of %s rows; --limit 0 shows all.", tl_show_count(arena, shown),
+                tl_show_count(arena, matched));
+}

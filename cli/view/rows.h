@@ -1,0 +1,16 @@
+/* cli/view/rows.h: the rows of a query, as a table or as CSV. */
+#ifndef TL_CLI_VIEW_ROWS_H
+#define TL_CLI_VIEW_ROWS_H
+#include "proto/messages.h"
+
+struct tl_rows_view {
+    const tl_kernels_request *request;
+    tl_row **rows;
+    size_t count;
+    bool are_copies;
+};
+
+void tl_rows_print_table(struct tl_arena *arena, const struct tl_rows_view *view);
+void tl_rows_print_csv(struct tl_arena *arena, const struct tl_rows_view *view);
+
+#endif

@@ -1,0 +1,73 @@
+#include "cli/view/units.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "cli/view/terminal.h"
+
+struct unit {
+    const char *name;
+    double per_next; /* How many of it make the next one. */
+};
+
+const char *tl_show_count(struct tl_arena *arena, uint64_t count)
+{
+    if (count < 1000)
+        return tl_arena_printf(arena, "%" PRIu64, count);
+    return tl_arena_printf(arena, "%s,%03" PRIu64, tl_show_count(arena, count / 1000),
+                           count % 1000);
+}
+
+const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *one,
+                            const char *many)
+{
+    return tl_arena_printf(arena, "%s %s", tl_show_count(arena, count), count == 1 ? one : many);
+}
+
+/* Three digits, in the first unit that they fit. */
+static const char *scaled(struct tl_arena *arena, uint64_t amount, const struct unit *units,
+                          size_t count)
+{
+    double value = (double)amount;
+    size_t at = 0;
+    for (; at + 1 < count && value >= TL_MIN(units[at].per_next * 2, 999.5); at++)
+        value /= units[at].per_next;
+    int decimals = at == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    return tl_arena_printf(arena, "%.*f %s", decimals, value, units[at].name);
+}
+
+const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns)
+{
+    const struct unit units[] = {{"ns", 1000}, {tl_terminal_glyph("µs", "us"), 1000},
+                                 {"ms", 1000}, {"s", 60},
+                                 {"min", 60},  {"h", 24},
+                                 {"d"}};
+    return scaled(arena, duration_ns, units, TL_COUNT(units));
+}
+
+const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes)
+{
+    static const struct unit UNITS[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024},
+                                        {"GiB", 1024}, {"TiB", 1024}, {"PiB"}};
+    return scaled(arena, size_bytes, UNITS, TL_COUNT(UNITS));
+}
+
+const char *tl_show_share(struct tl_arena *arena, double share)
+{
+    if (share <= 0)
+        return "0 %";
+    if (share < 0.001)
+        return "<0.1 %";
+    return share > 0.999 && share < 1 ? ">99.9 %" : tl_arena_printf(arena, "%.1f %%", 100 * share);
+}
+
+const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns)
+{
+    char text[32] = "";
+    struct tm local;
+    if (localtime_r(&(time_t){(time_t)(instant_ns / TL_SECOND)}, &local) != NULL)
+        strftime(text, sizeof text, "%F %T", &local);
+    return tl_arena_strdup(arena, text);
+}

@@ -1,0 +1,16 @@
+/* cli/view/units.h: figures as people read them. Nothing above zero is ever shown as zero. */
+#ifndef TL_CLI_VIEW_UNITS_H
+#define TL_CLI_VIEW_UNITS_H
+#include <stdint.h>
+
+#include "base/arena.h"
+
+const char *tl_show_count(struct tl_arena *arena, uint64_t count); /* 18,204 */
+const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *one,
+                            const char *many);
+const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns); /* 9.57 µs */
+const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes);     /* 96.0 KiB */
+const char *tl_show_share(struct tl_arena *arena, double share);            /* 16.2 % */
+const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns);   /* Local time. */
+
+#endif
