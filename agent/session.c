@@ -1,7 +1,5 @@
 #include "agent/session.h"
 
-#include <string.h>
-
 #include "agent/identity.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -133,16 +131,7 @@ static bool take_launches(struct tl_session *session, struct tl_cursor payload)
     for (struct tl_frame_launch sent; tl_frame_read(&payload, &sent, sizeof sent);) {
         if (sent.code >= session->code_ids.count)
             return false;
-        struct tl_launch launch = {
-            .start_ns = sent.start_ns,
-            .duration_ns = sent.end_ns > sent.start_ns ? sent.end_ns - sent.start_ns : 0,
-            .code = session->code_ids.items[sent.code],
-            .bytes = sent.bytes,
-            .stream = sent.stream,
-            .gpu = sent.gpu,
-        };
-        memcpy(launch.grid, sent.grid, sizeof launch.grid);
-        memcpy(launch.block, sent.block, sizeof launch.block);
+        struct tl_launch launch = tl_frame_launch_read(&sent, session->code_ids.items[sent.code]);
         tl_reducer_add(session->reducer, &launch);
     }
     return payload.left == 0;

@@ -41,6 +41,7 @@ static struct {
 static struct {
     struct tl_queue *queue; /* NULL while nothing is captured. */
     atomic_uint buffers_out;
+    _Atomic uint64_t heard_ns; /* When CUPTI last gave us records. */
     pthread_mutex_t flushing;
     bool finished;
 } state;
@@ -126,6 +127,7 @@ static void count_dropped(CUcontext context, uint32_t stream)
     size_t dropped = 0;
     bool known = api.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS;
     uint64_t now_ns = tl_wire_clock_ns(CLOCK_REALTIME);
+    state.heard_ns = now_ns;
     tl_queue_lock(state.queue);
     if (known)
         tl_queue_add_dropped(state.queue, dropped);
@@ -159,14 +161,22 @@ static void ignore_callback(void *user, CUpti_CallbackDomain domain, CUpti_Callb
     (void)user, (void)domain, (void)id, (void)data;
 }
 
-static CUptiResult enable(void)
+/* CUPTI takes one subscriber, which is how tools find out about each other. We do not stay one:
+ * torch.profiler can then take CUPTI from us, where otherwise it would see nothing. */
+static CUptiResult probe(void)
 {
-    /* CUPTI takes one subscriber, which is how tools find out about each other. */
     CUpti_SubscriberHandle subscriber;
     CUptiResult rc = api.cuptiSubscribe(&subscriber, ignore_callback, NULL);
+    if (rc == CUPTI_SUCCESS)
+        api.cuptiUnsubscribe(subscriber);
+    return rc;
+}
+
+static CUptiResult enable(void)
+{
+    CUptiResult rc = probe();
     if (rc != CUPTI_SUCCESS)
         return rc;
-    api.cuptiUnsubscribe(subscriber);
 
     /* With a buffer for each thread, the forward and backward passes would arrive apart, and a
      * launch would not follow the one before it. Releases that refuse this have just one. */
@@ -184,6 +194,11 @@ static CUptiResult enable(void)
 
 bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *why, size_t why_bytes)
 {
+    /* It opens its own copy of CUPTI, and raises an error in the job if ours has started. */
+    if (tl_loader_loaded("libproton") != NULL) {
+        snprintf(why, why_bytes, "the job has imported Proton, which needs CUPTI to itself");
+        return false;
+    }
     void *cupti = tl_loader_open_cupti(why, why_bytes);
     if (cupti == NULL)
         return false;
@@ -196,6 +211,7 @@ bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *wh
     pthread_mutex_init(&state.flushing, NULL);
     state.finished = false;
     state.buffers_out = 0;
+    state.heard_ns = tl_wire_clock_ns(CLOCK_REALTIME);
     state.queue = queue;
     CUptiResult rc = enable();
     if (rc == CUPTI_SUCCESS)
@@ -220,17 +236,32 @@ void tl_activity_flush(void)
     pthread_mutex_unlock(&state.flushing);
 }
 
-void tl_activity_finish(void)
+static void note_takeover(void)
+{
+    struct tl_frame_gap gap = {TL_FRAME_NOT_CAPTURED, state.heard_ns, tl_wire_clock_ns(CLOCK_REALTIME)};
+    tl_queue_lock(state.queue);
+    tl_queue_add_gap(state.queue, gap, "another profiler took CUPTI");
+    tl_queue_unlock(state.queue);
+}
+
+/* The probe is made only now: any earlier, it could be what makes the other tool's start fail. */
+bool tl_activity_finish(void)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += 2;
     if (state.queue == NULL || pthread_mutex_timedlock(&state.flushing, &until) != 0)
-        return;
+        return true;
     state.finished = true;
-    api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    count_dropped(NULL, 0);
+    bool ours = probe() != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (ours) {
+        api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        count_dropped(NULL, 0);
+    } else {
+        note_takeover();
+    }
     pthread_mutex_unlock(&state.flushing);
+    return ours;
 }
 
 void tl_activity_forget(void)

@@ -10,8 +10,9 @@ bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *wh
                        size_t why_bytes);
 /* Collects the buffers whose launches have all finished. */
 void tl_activity_flush(void);
-/* Collects everything, launches still running included, and ends periodic flushes. */
-void tl_activity_finish(void);
+/* Collects everything, launches still running included, and ends periodic flushes. False,
+ * with a gap queued, if another tool has taken CUPTI meanwhile. */
+bool tl_activity_finish(void);
 void tl_activity_forget(void); /* In the child of a fork. */
 
 #endif

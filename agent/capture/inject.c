@@ -38,7 +38,8 @@ static void at_exit(void)
     if (sender == NULL)
         return;
     int saved_errno = errno;
-    tl_activity_finish();
+    if (!tl_activity_finish())
+        say("nothing was timed once the job had started a profiler of its own");
     uint64_t unsent = tl_sender_finish(sender);
     if (unsent > 0)
         say("%" PRIu64 " launches were not stored: no agent took them at %s", unsent,

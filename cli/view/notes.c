@@ -46,7 +46,7 @@ static const char *reason_of(const tl_run_gap *gap)
 {
     switch (gap->reason) {
     case TL_PB(GAP__REASON__NOT_CAPTURED):
-        return "nothing was timed";
+        return "launches could not be timed";
     case TL_PB(GAP__REASON__CAPTURE_FULL):
         return "the job's buffers overflowed";
     case TL_PB(GAP__REASON__SPOOL_FULL):

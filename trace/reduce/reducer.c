@@ -1,7 +1,5 @@
 #include "trace/reduce/reducer.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "trace/reduce/builder.h"
 #include "trace/reduce/order.h"
@@ -121,10 +119,7 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
 {
     struct stream *stream = stream_of(reducer, launch);
     tl_builder_add(builder, launch, &stream->previous, advance(stream->gpu_busy_until_ns, launch));
-    if (tl_codes_get(reducer->setup.codes, launch->code)->kind == TL_PB(CODE__KIND__KERNEL)) {
-        stream->previous.code = launch->code;
-        memcpy(stream->previous.grid, launch->grid, sizeof launch->grid);
-    }
+    tl_previous_follow(&stream->previous, launch, tl_codes_get(reducer->setup.codes, launch->code));
 }
 
 /* What follows lost launches has no known predecessor, and the time between was not observed. */

@@ -12,6 +12,14 @@ struct parts {
     uint64_t detail;
 };
 
+void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch, const tl_code *code)
+{
+    if (code->kind != TL_PB(CODE__KIND__KERNEL))
+        return;
+    previous->code = launch->code;
+    memcpy(previous->grid, launch->grid, sizeof previous->grid);
+}
+
 static size_t axes(const uint32_t *extent)
 {
     return extent[0] != 0 ? 3 : 0;

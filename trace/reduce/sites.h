@@ -16,6 +16,9 @@ struct tl_previous {
     uint32_t unused; /* Fills what would be padding, as the bytes are hashed. */
 };
 
+/* Call for each launch of the stream, after its site has been found. */
+void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch, const tl_code *code);
+
 /* Starts zeroed, apart from the cap. */
 struct tl_sites {
     size_t sites_max;

@@ -1,0 +1,171 @@
+"""Holds tlens's capture to two references, on a real GPU.
+
+    python tests/gpu/check.py PATH/TO/tlens [CASE ...]
+
+Each case runs under cupti_floor.c, under torch.profiler and under `tlens run`. tlens must count
+exactly the floor's launches, and give each kernel that takes 2 % or more of the GPU time a median
+within 3 % of torch.profiler's.
+
+The two cannot time the same process, and some kernels settle on different times in identical runs.
+After a miss, both tools therefore run again, up to five rounds; the nearest of their medians must
+then agree, and all of them are printed.
+
+Needs PyTorch, Triton, transformers, a C compiler and CUPTI's headers.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import dataclasses
+import json
+import os
+import pathlib
+import re
+import site
+import statistics
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+WORKLOADS = pathlib.Path(__file__).resolve().parent / "workloads"
+LARGE_SHARE = 0.02
+TOLERANCE = 0.03
+ROUNDS_MAX = 5
+
+# torch.profiler sees only the steady steps and tlens sees all, so warm-up must be a small part.
+STEPS = "steps=120"
+TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+CASES = {
+    "job": ["job.py", STEPS],
+    "eager": ["model.py", STEPS],
+    "compiled": ["model.py", STEPS, "compile='default'"],
+    "graphs": ["model.py", STEPS, "compile='reduce-overhead'"],
+    "two-ranks": [*TORCHRUN, "model.py", STEPS],
+    "nccl": ["collective.py"],
+}
+
+
+@dataclasses.dataclass
+class Rig:
+    tlens: pathlib.Path
+    scratch: pathlib.Path
+
+    def call(self, *command: object, **variables: object) -> subprocess.CompletedProcess[str]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TLENS_")}
+        env["TLENS_DATA"] = str(self.scratch / "data")
+        env |= {name: str(value) for name, value in variables.items()}
+        words = [str(word) for word in command]
+        done = subprocess.run(words, cwd=WORKLOADS, env=env, capture_output=True, text=True)
+        if done.returncode != 0:
+            sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr[-4000:]}")
+        return done
+
+    def build_floor(self) -> None:
+        """Links the CUPTI that PyTorch brought, since a process can hold only one."""
+        roots = [pathlib.Path(folder, "nvidia") for folder in site.getsitepackages()]
+        roots.append(pathlib.Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")))
+
+        def find(pattern: str) -> pathlib.Path:
+            return next(path for root in roots for path in sorted(root.rglob(pattern)))
+
+        cupti = find("libcupti.so.1[23]")
+        folders = [find("cupti.h").parent, find("cuda.h").parent]
+        folders.append(find("crt/host_defines.h").parent.parent)
+        flags = ["-O2", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
+        flags += [f"-Wl,-rpath,{cupti.parent}", "-o", str(self.scratch / "floor.so")]
+        self.call("cc", "cupti_floor.c", cupti, *flags)
+
+    def floor_count(self, case: str) -> int:
+        """Runs twice: compiling and autotuning launch kernels too, and not always as many."""
+        for _ in range(2):
+            done = self.call(
+                sys.executable, *CASES[case], CUDA_INJECTION64_PATH=self.scratch / "floor.so"
+            )
+        return sum(map(int, re.findall(r"cupti_floor: (\d+) kernels", done.stderr)))
+
+    def profiler_medians(self, case: str, run: str) -> dict[str, tuple[float, float]]:
+        """Each kernel's median and share.
+
+        The workloads start TritonParse beside the profiler; it is not wanted here.
+        """
+        folder = self.scratch / run
+        (folder / "tritonparse").mkdir(parents=True)
+        (folder / "tritonparse/structured_logging.py").write_text("def init(folder): pass\n")
+        (folder / "tritonparse/__init__.py").touch()
+        self.call(sys.executable, *CASES[case], "--record", folder, PYTHONPATH=folder)
+        times = collections.defaultdict(list)
+        for trace in folder.glob("*.pt.trace.json"):
+            for event in json.loads(trace.read_text())["traceEvents"]:
+                if event.get("cat") == "kernel":
+                    times[event["name"]].append(event["dur"] * 1000)
+        total = sum(map(sum, times.values()))
+        return {name: (statistics.median(ns), sum(ns) / total) for name, ns in times.items()}
+
+    def capture(self, case: str, run: str) -> Any:
+        self.call(self.tlens, "run", "--run", run, "--", sys.executable, *CASES[case])
+        return json.loads(self.call(self.tlens, "query", "--run", run, "--json").stdout)
+
+
+def nearest_error(ours: list[float], theirs: list[float]) -> float:
+    return min((mine / other - 1 for mine in ours for other in theirs), key=abs)
+
+
+def check(rig: Rig, case: str, floor: int) -> bool:
+    ours, theirs = collections.defaultdict(list), collections.defaultdict(list)
+    counts, gaps, large, missed_once = set(), [], set(), set()
+    for rounds in range(1, ROUNDS_MAX + 1):
+        for name, (median, share) in rig.profiler_medians(case, f"{case}-{rounds}").items():
+            theirs[name].append(median)
+            large |= {name} if share >= LARGE_SHARE else set()
+        answer = rig.capture(case, f"{case}-{rounds}")
+        for kernel in answer["kernels"]:
+            ours[kernel["name"]].append(kernel["p50_ns"])
+        counts.add(sum(kernel["launches"] for kernel in answer["kernels"]))
+        gaps += answer["coverage"]["gaps"]
+        errors = {name: nearest_error(ours[name] or [0], theirs[name]) for name in large}
+        missed = {name for name, error in errors.items() if abs(error) > TOLERANCE}
+        missed_once |= missed
+        if not missed:
+            break
+
+    right = counts == {floor} and floor > 0 and bool(large) and not missed and not gaps
+    print(
+        f"{case:10} {'ok  ' if right else 'FAIL'} launches {sorted(counts)}, floor {floor}; "
+        f"{len(large)} large kernels, worst median {max(errors.values(), key=abs, default=0):+.2%}"
+        f" after round {rounds}"
+    )
+    for name in missed_once:
+        print(f"    {name[:100]}")
+        for tool, medians in (("tlens", ours[name]), ("torch.profiler", theirs[name])):
+            print(f"        {tool}: {', '.join(f'{ns / 1000:.1f}' for ns in medians)} µs")
+    for gap in gaps:
+        print(f"    gap: {gap}")
+    sys.stdout.flush()
+    return right
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tlens", type=pathlib.Path)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    args = parser.parse_args()
+    cases = args.cases or list(CASES)
+    if unknown := set(cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        rig = Rig(args.tlens.resolve(), pathlib.Path(scratch))
+        rig.build_floor()
+        try:
+            with concurrent.futures.ThreadPoolExecutor() as pool:  # Counts need no quiet GPU.
+                floors = list(pool.map(rig.floor_count, cases))
+            verdicts = [check(rig, *pair) for pair in zip(cases, floors, strict=True)]
+        finally:
+            rig.call(rig.tlens, "stop")
+    print(f"{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
