@@ -29,6 +29,10 @@ add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
 if(TLENS_SANITIZE)
   add_compile_options(-fsanitize=${TLENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TLENS_SANITIZE})
+else()
+  # A launch passes through a dozen small functions in several files.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 
 find_package(Threads REQUIRED)

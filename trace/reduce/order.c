@@ -27,6 +27,11 @@ static void merge(struct tl_launch *first, struct tl_launch *middle, const struc
 
 void tl_launches_order(struct tl_launch *launches, size_t count)
 {
+    size_t ordered = 1;
+    while (ordered < count && launches[ordered - 1].start_ns <= launches[ordered].start_ns)
+        ordered++;
+    if (ordered >= count)
+        return;
     struct scratch scratch = {0};
     for (size_t width = 1; width < count; width *= 2)
         for (size_t at = 0; at + width < count; at += 2 * width)

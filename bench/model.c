@@ -1,0 +1,120 @@
+#include "bench/model.h"
+
+#include <math.h>
+
+#include "trace/reduce/sites.h"
+
+#define PAUSE_SCALE_NS 1000.0
+#define LONE_SPREAD 0.01 /* For a site that ran once. */
+
+struct normal {
+    double count, mean, squares;
+};
+
+struct fit {
+    struct normal duration, pause;
+};
+
+struct tl_model_step {
+    struct tl_frame_launch launch;
+    const struct fit *fit;
+};
+
+struct fitting {
+    struct tl_model *model;
+    const struct tl_codes *codes;
+    struct tl_sites sites;
+    struct tl_map fits;
+    struct tl_previous previous;
+    uint64_t end_ns;
+};
+
+static void observe(struct normal *normal, double value)
+{
+    double before = value - normal->mean;
+    normal->mean += before / ++normal->count;
+    normal->squares += before * (value - normal->mean);
+}
+
+static uint32_t number_of(struct tl_model *model, const tl_code *code)
+{
+    uint32_t number = 0;
+    while (number < model->codes.count && model->codes.items[number] != code)
+        number++;
+    if (number == model->codes.count)
+        TL_VEC_PUSH(&model->codes, code);
+    return number;
+}
+
+static bool add_step(void *user, struct tl_launch *launch)
+{
+    struct fitting *f = user;
+    if (launch->duration_ns == 0)
+        return true;
+    uint64_t site = tl_sites_find(&f->sites, launch, &f->previous)->id;
+    struct fit *fit = tl_map_get(&f->fits, site);
+    if (fit == NULL) {
+        fit = tl_arena_alloc(&f->model->arena, sizeof *fit);
+        tl_map_put(&f->fits, site, fit);
+    }
+    observe(&fit->duration, log((double)launch->duration_ns));
+    if (f->end_ns > 0)
+        observe(&fit->pause, asinh((double)(int64_t)(launch->start_ns - f->end_ns) / PAUSE_SCALE_NS));
+    f->end_ns = launch->start_ns + launch->duration_ns;
+
+    const tl_code *code = tl_codes_get(f->codes, launch->code);
+    struct tl_model_step step = {
+        {.bytes = launch->bytes, .code = number_of(f->model, code), .stream = launch->stream}, fit};
+    memcpy(step.launch.grid, launch->grid, sizeof launch->grid);
+    memcpy(step.launch.block, launch->block, sizeof launch->block);
+    TL_VEC_PUSH(&f->model->steps, step);
+    tl_previous_follow(&f->previous, launch, code);
+    return true;
+}
+
+enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, const char *path,
+                            struct tl_err *err)
+{
+    struct tl_recording recording;
+    struct fitting f = {model, &all->codes, {.sites_max = SIZE_MAX / 2}};
+    enum tl_status rc = tl_recording_read(all, path, (struct tl_input_progress){0}, &recording, err);
+    if (rc == TL_OK)
+        rc = tl_spill_read(all->spill, recording.spilled, 0, add_step, &f, err);
+    if (rc == TL_OK && model->steps.count == 0)
+        rc = tl_err_set(err, TL_INVALID, "it has no timed launch");
+    tl_sites_free(&f.sites);
+    tl_map_free(&f.fits);
+    return rc == TL_OK ? rc : tl_err_wrap(err, rc, "%s", path);
+}
+
+static double uniform(struct tl_player *player)
+{
+    uint64_t bits = tl_hash(player->random++, "", 0);
+    return ((double)(bits >> 11) + 0.5) * 0x1p-53;
+}
+
+static double value_at(const struct normal *normal, double deviations)
+{
+    double spread = normal->count > 1 ? sqrt(normal->squares / (normal->count - 1)) : LONE_SPREAD;
+    return normal->mean + spread * deviations;
+}
+
+struct tl_frame_launch tl_player_next(struct tl_player *player)
+{
+    const struct tl_model_step *step = &player->model->steps.items[player->at++ % player->model->steps.count];
+    double radius = sqrt(-2 * log(uniform(player))), angle = 2 * M_PI * uniform(player);
+    double pause_ns = PAUSE_SCALE_NS * sinh(value_at(&step->fit->pause, radius * cos(angle)));
+    double duration_ns = exp(value_at(&step->fit->duration, radius * sin(angle)));
+    struct tl_frame_launch launch = step->launch;
+    launch.start_ns = player->clock_ns + (uint64_t)llround(fmax(fmin(pause_ns, 1e9), -1e6));
+    launch.end_ns = launch.start_ns + (uint64_t)ceil(fmin(duration_ns, 1e9));
+    player->clock_ns = launch.end_ns;
+    return launch;
+}
+
+void tl_model_free(struct tl_model *model)
+{
+    tl_mem_free(model->codes.items);
+    tl_mem_free(model->steps.items);
+    tl_arena_free(&model->arena);
+}

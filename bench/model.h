@@ -1,0 +1,30 @@
+/* bench/model.h: endless launches that behave like a recording's.
+ *
+ * They follow its order, round and round. Each site's durations are drawn from a log-normal
+ * distribution fitted to it, and its pauses from a normal one over asinh(pause / 1 µs), as pauses
+ * are skewed and can be negative. No time is ever replayed, and none is rounded to a timer's tick. */
+#ifndef TL_BENCH_MODEL_H
+#define TL_BENCH_MODEL_H
+#include "agent/capture/frame.h"
+#include "trace/import/recording.h"
+
+struct tl_model {
+    TL_VEC(const tl_code *) codes; /* By the numbers in its launches. */
+    TL_VEC(struct tl_model_step) steps;
+    struct tl_arena arena;
+};
+
+/* Starts zeroed, apart from the model, the clock and a seed. */
+struct tl_player {
+    const struct tl_model *model;
+    uint64_t clock_ns, random;
+    size_t at;
+};
+
+/* Fills a zeroed model, which borrows codes from `all`. */
+enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, const char *path,
+                            struct tl_err *err);
+struct tl_frame_launch tl_player_next(struct tl_player *player);
+void tl_model_free(struct tl_model *model);
+
+#endif

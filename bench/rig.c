@@ -1,0 +1,130 @@
+#include "bench/rig.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/paths.h"
+
+enum { OPEN_FOLDERS_MAX = 8 };
+
+enum tl_status tl_rig_open(struct tl_rig *rig, struct tl_arena *arena, struct tl_err *err)
+{
+    const char *parent = getenv("TMPDIR");
+    char *dir = tl_arena_printf(arena, "%s/tlens-bench-XXXXXX", parent && *parent ? parent : "/tmp");
+    *rig = (struct tl_rig){arena, mkdtemp(dir)};
+    if (rig->dir == NULL)
+        return tl_err_errno(err, "make %s", dir);
+    rig->data = tl_arena_printf(arena, "%s/data", dir);
+    rig->agent_socket = tl_arena_printf(arena, "%s/agent.sock", dir);
+    return TL_OK;
+}
+
+/* Returns once it has said where it listens, and leaves that in *address. */
+static enum tl_status start(struct tl_rig *rig, struct tl_rig_daemon *daemon, const char **argv,
+                            const char **address, struct tl_err *err)
+{
+    static const char READY[] = "listening on ";
+    const char *log = tl_arena_printf(rig->arena, "%s/%s.log", rig->dir, argv[0]);
+    enum tl_status rc = tl_paths_installed(rig->arena, tl_arena_printf(rig->arena, "../bin/%s", argv[0]), &argv[0], err);
+    if (rc != TL_OK)
+        return rc;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    errno = posix_spawn(&daemon->pid, argv[0], &files, NULL, (char *const *)argv, environ);
+    rc = errno == 0 ? TL_OK : tl_err_errno(err, "start %s", argv[0]);
+    posix_spawn_file_actions_destroy(&files);
+
+    struct tl_buf said = {0};
+    const char *ready = NULL;
+    while (rc == TL_OK && (ready = strstr(tl_buf_str(&said), READY)) == NULL) {
+        tl_clock_sleep(10 * TL_MILLISECOND);
+        bool ended = waitpid(daemon->pid, NULL, WNOHANG) != 0;
+        said.size = 0;
+        rc = tl_file_read(log, 1 << 20, &said, err);
+        if (ended) {
+            daemon->pid = 0;
+            rc = tl_err_set(err, TL_UNAVAILABLE, "%s", tl_buf_str(&said));
+        }
+    }
+    if (ready != NULL)
+        *address = tl_arena_copy(rig->arena, ready + strlen(READY), strcspn(ready + strlen(READY), " ,"));
+    tl_buf_free(&said);
+    return rc;
+}
+
+enum tl_status tl_rig_start_collector(struct tl_rig *rig, struct tl_err *err)
+{
+    const char *argv[] = {"tlens-collector", "--data", rig->data, "--listen", "127.0.0.1:0", NULL};
+    return start(rig, &rig->collector, argv, &rig->address, err);
+}
+
+enum tl_status tl_rig_start_agent(struct tl_rig *rig, struct tl_err *err)
+{
+    const char *spool = tl_arena_printf(rig->arena, "%s/spool", rig->dir), *ignored;
+    const char *argv[] = {"tlens-agent", "--socket",   rig->agent_socket, "--spool",   spool,
+                          "--collector", rig->address, "--raw-budget",    "unlimited", NULL};
+    return start(rig, &rig->agent, argv, &ignored, err);
+}
+
+static double seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void stop(struct tl_rig_daemon *daemon)
+{
+    struct rusage usage = {0};
+    if (daemon->pid == 0)
+        return;
+    kill(daemon->pid, SIGTERM);
+    wait4(daemon->pid, NULL, 0, &usage);
+    *daemon = (struct tl_rig_daemon){0, seconds(usage.ru_utime) + seconds(usage.ru_stime),
+                                     (uint64_t)usage.ru_maxrss << 10};
+}
+
+void tl_rig_stop(struct tl_rig *rig)
+{
+    stop(&rig->agent);
+    stop(&rig->collector);
+}
+
+static uint64_t counted_bytes; /* nftw passes no argument. */
+
+static int count_file(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)path, (void)place;
+    counted_bytes += kind != FTW_NS ? (uint64_t)info->st_blocks * 512 : 0;
+    return 0;
+}
+
+uint64_t tl_rig_data_bytes(const struct tl_rig *rig)
+{
+    counted_bytes = 0;
+    nftw(rig->data, count_file, OPEN_FOLDERS_MAX, FTW_PHYS);
+    return counted_bytes;
+}
+
+static int remove_file(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+void tl_rig_close(struct tl_rig *rig)
+{
+    tl_rig_stop(rig);
+    if (rig->dir != NULL)
+        nftw(rig->dir, remove_file, OPEN_FOLDERS_MAX, FTW_PHYS | FTW_DEPTH);
+}
