@@ -62,7 +62,8 @@ static enum tl_status fit_models(struct bench *b, struct tl_err *err)
     b->sources = tl_arena_alloc(&b->arena, files.count * sizeof *b->sources);
     for (; rc == TL_OK && b->count < files.count; b->count++) {
         struct source *source = &b->sources[b->count];
-        source->player = (struct tl_player){&source->model, tl_clock_wall_ns() - TL_HOUR, (b->seed * 1000 + b->count) << 40};
+        source->player = (struct tl_player){&source->model, tl_clock_wall_ns() - TL_HOUR,
+                                            (b->seed * 1000 + b->count) << 40};
         rc = tl_model_fit(&source->model, &b->recordings, files.items[b->count].path, err);
     }
     return rc;
@@ -78,12 +79,14 @@ static bool greet(struct bench *b, struct source *source)
     tl_hello_add(&hello, "TLENS_RUN", RUN);
     tl_hello_add_number(&hello, "RANK", (unsigned long)(source - b->sources));
     bool sent = tl_wire_connect(&source->wire, b->rig.agent_socket) &&
-                tl_wire_send(&source->wire, TL_FRAME_HELLO, &hello.head, sizeof hello.head, hello.strings, hello.size_bytes) &&
+                tl_wire_send(&source->wire, TL_FRAME_HELLO, &hello.head, sizeof hello.head,
+                             hello.strings, hello.size_bytes) &&
                 tl_wire_send(&source->wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
     for (size_t i = 0; sent && i < source->model.codes.count; i++) {
         const tl_code *code = source->model.codes.items[i];
         struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes};
-        sent = tl_wire_send(&source->wire, TL_FRAME_CODE, &head, sizeof head, code->name, strlen(code->name));
+        sent = tl_wire_send(&source->wire, TL_FRAME_CODE, &head, sizeof head, code->name,
+                            strlen(code->name));
     }
     return sent;
 }
@@ -94,7 +97,8 @@ static bool send_frame(struct bench *b, struct source *source)
     size_t size = TL_MIN(FRAME_LAUNCHES, b->launches - b->sent.launches);
     for (size_t i = 0; i < size; i++) {
         frame[i] = tl_player_next(&source->player);
-        struct tl_launch launch = tl_frame_launch_read(&frame[i], source->model.codes.items[frame[i].code]->id);
+        struct tl_launch launch =
+            tl_frame_launch_read(&frame[i], source->model.codes.items[frame[i].code]->id);
         count(&b->sent, source->salt, &launch);
     }
     source->wire.seen += size;
@@ -134,7 +138,8 @@ static enum tl_status read_raw(struct bench *b, struct tl_remote *remote, struct
     do {
         struct tl_arena arena = {0};
         tl_launches_response *page;
-        rc = tl_remote_call(remote, TL_METHOD_LAUNCHES, &request, TL_TYPE(launches_response), &arena, &page, err);
+        rc = tl_remote_call(remote, TL_METHOD_LAUNCHES, &request, TL_TYPE(launches_response),
+                            &arena, &page, err);
         for (size_t i = 0; rc == TL_OK && i < page->n_parts; i++) {
             ProtobufCBinaryData columns = page->parts[i]->stretch->columns;
             b->salt = tl_hash(0, page->parts[i]->source.data, page->parts[i]->source.len);
@@ -152,7 +157,8 @@ static enum tl_status read_rollups(struct bench *b, struct tl_remote *remote, st
 {
     tl_kernels_request request = TL_PB(KERNELS_REQUEST__INIT);
     tl_kernels_response *all;
-    enum tl_status rc = tl_remote_call(remote, TL_METHOD_KERNELS, &request, TL_TYPE(kernels_response), &b->arena, &all, err);
+    enum tl_status rc = tl_remote_call(remote, TL_METHOD_KERNELS, &request,
+                                       TL_TYPE(kernels_response), &b->arena, &all, err);
     for (size_t i = 0; rc == TL_OK && i < all->n_kernels + all->n_copies; i++) {
         const tl_row *row = i < all->n_kernels ? all->kernels[i] : all->copies[i - all->n_kernels];
         b->rolled_up.launches += row->launches;
@@ -172,34 +178,43 @@ static enum tl_status read_back(struct bench *b, struct tl_err *err)
     if (rc == TL_OK)
         rc = read_rollups(b, &remote, err);
     tl_remote_close(&remote);
-    if (rc == TL_OK && (memcmp(&b->raw, &b->sent, sizeof b->sent) != 0 ||
-                        b->rolled_up.launches != b->sent.launches || b->rolled_up.total_ns != b->sent.total_ns))
+    if (rc == TL_OK &&
+        (memcmp(&b->raw, &b->sent, sizeof b->sent) != 0 ||
+         b->rolled_up.launches != b->sent.launches || b->rolled_up.total_ns != b->sent.total_ns))
         return tl_err_set(err, TL_CORRUPT,
-                          "what was read back differs: %" PRIu64 " launches sent, %" PRIu64 " raw, %" PRIu64 " in rollups",
+                          "what was read back differs: %" PRIu64 " launches sent, %" PRIu64
+                          " raw, %" PRIu64 " in rollups",
                           b->sent.launches, b->raw.launches, b->rolled_up.launches);
     return rc;
 }
 
-static void report(struct bench *b, const struct tl_rig *measured, uint64_t live_bytes, uint64_t data_bytes)
+static void report(struct bench *b, const struct tl_rig *measured, uint64_t live_bytes,
+                   uint64_t data_bytes)
 {
     struct tl_arena *arena = &b->arena;
     double launches = (double)b->sent.launches;
     double rate = launches / (measured->agent.cpu_seconds + measured->collector.cpu_seconds);
     double bytes = (double)data_bytes / launches;
-    printf("%s launches from %zu sources, all read back unchanged\n", tl_show_count(arena, b->raw.launches), b->count);
-    printf("agent      %6.2f CPU-seconds, peak %s\n", measured->agent.cpu_seconds, tl_show_bytes(arena, measured->agent.peak_bytes));
-    printf("collector  %6.2f CPU-seconds, peak %s\n", measured->collector.cpu_seconds, tl_show_bytes(arena, measured->collector.peak_bytes));
-    printf("together   %6.2f million launches a CPU-second: %.2f of the least allowed, %s\n", rate / 1e6,
-           rate / TARGET_LAUNCHES_PER_CPU_SECOND, rate >= TARGET_LAUNCHES_PER_CPU_SECOND ? "met" : "MISSED");
+    printf("%s launches from %zu sources, all read back unchanged\n",
+           tl_show_count(arena, b->raw.launches), b->count);
+    printf("agent      %6.2f CPU-seconds, peak %s\n", measured->agent.cpu_seconds,
+           tl_show_bytes(arena, measured->agent.peak_bytes));
+    printf("collector  %6.2f CPU-seconds, peak %s\n", measured->collector.cpu_seconds,
+           tl_show_bytes(arena, measured->collector.peak_bytes));
+    printf("together   %6.2f million launches a CPU-second: %.2f of the least allowed, %s\n",
+           rate / 1e6, rate / TARGET_LAUNCHES_PER_CPU_SECOND,
+           rate >= TARGET_LAUNCHES_PER_CPU_SECOND ? "met" : "MISSED");
     printf("stored     %6.2f bytes a launch: %.2f of the most allowed, %s\n", bytes,
            bytes / TARGET_BYTES_PER_LAUNCH, bytes <= TARGET_BYTES_PER_LAUNCH ? "met" : "MISSED");
-    printf("           %6.2f just before the stop, with the write-ahead log\n", (double)live_bytes / launches);
+    printf("           %6.2f just before the stop, with the write-ahead log\n",
+           (double)live_bytes / launches);
 }
 
 static enum tl_status measure(struct bench *b, struct tl_err *err)
 {
     enum tl_status rc;
-    if ((rc = fit_models(b, err)) != TL_OK || (rc = tl_rig_open(&b->rig, &b->arena, err)) != TL_OK ||
+    if ((rc = fit_models(b, err)) != TL_OK ||
+        (rc = tl_rig_open(&b->rig, &b->arena, err)) != TL_OK ||
         (rc = tl_rig_start_collector(&b->rig, err)) != TL_OK ||
         (rc = tl_rig_start_agent(&b->rig, err)) != TL_OK || (rc = send_all(b, err)) != TL_OK)
         return rc;
@@ -223,9 +238,11 @@ int main(int argc, char **argv)
         {0},
     };
     const struct tl_options options = {
-        "ingest", "[OPTIONS] [TRACE...]",
+        "ingest",
+        "[OPTIONS] [TRACE...]",
         "Measures ingest, with one source for each torch.profiler trace (all under recordings/).",
-        {table}, .operands = &b.paths};
+        {table},
+        .operands = &b.paths};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);

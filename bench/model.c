@@ -59,7 +59,8 @@ static bool add_step(void *user, struct tl_launch *launch)
     }
     observe(&fit->duration, log((double)launch->duration_ns));
     if (f->end_ns > 0)
-        observe(&fit->pause, asinh((double)(int64_t)(launch->start_ns - f->end_ns) / PAUSE_SCALE_NS));
+        observe(&fit->pause,
+                asinh((double)(int64_t)(launch->start_ns - f->end_ns) / PAUSE_SCALE_NS));
     f->end_ns = launch->start_ns + launch->duration_ns;
 
     const tl_code *code = tl_codes_get(f->codes, launch->code);
@@ -77,7 +78,8 @@ enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, c
 {
     struct tl_recording recording;
     struct fitting f = {model, &all->codes, {.sites_max = SIZE_MAX / 2}};
-    enum tl_status rc = tl_recording_read(all, path, (struct tl_input_progress){0}, &recording, err);
+    enum tl_status rc =
+        tl_recording_read(all, path, (struct tl_input_progress){0}, &recording, err);
     if (rc == TL_OK)
         rc = tl_spill_read(all->spill, recording.spilled, 0, add_step, &f, err);
     if (rc == TL_OK && model->steps.count == 0)
@@ -101,7 +103,8 @@ static double value_at(const struct normal *normal, double deviations)
 
 struct tl_frame_launch tl_player_next(struct tl_player *player)
 {
-    const struct tl_model_step *step = &player->model->steps.items[player->at++ % player->model->steps.count];
+    const struct tl_model_step *step =
+        &player->model->steps.items[player->at++ % player->model->steps.count];
     double radius = sqrt(-2 * log(uniform(player))), angle = 2 * M_PI * uniform(player);
     double pause_ns = PAUSE_SCALE_NS * sinh(value_at(&step->fit->pause, radius * cos(angle)));
     double duration_ns = exp(value_at(&step->fit->duration, radius * sin(angle)));

@@ -2,7 +2,8 @@
  *
  * They follow its order, round and round. Each site's durations are drawn from a log-normal
  * distribution fitted to it, and its pauses from a normal one over asinh(pause / 1 µs), as pauses
- * are skewed and can be negative. No time is ever replayed, and none is rounded to a timer's tick. */
+ * are skewed and can be negative. No time is ever replayed, and none is rounded to a timer's tick.
+ */
 #ifndef TL_BENCH_MODEL_H
 #define TL_BENCH_MODEL_H
 #include "agent/capture/frame.h"

@@ -21,7 +21,8 @@ enum { OPEN_FOLDERS_MAX = 8 };
 enum tl_status tl_rig_open(struct tl_rig *rig, struct tl_arena *arena, struct tl_err *err)
 {
     const char *parent = getenv("TMPDIR");
-    char *dir = tl_arena_printf(arena, "%s/tlens-bench-XXXXXX", parent && *parent ? parent : "/tmp");
+    char *dir =
+        tl_arena_printf(arena, "%s/tlens-bench-XXXXXX", parent && *parent ? parent : "/tmp");
     *rig = (struct tl_rig){arena, mkdtemp(dir)};
     if (rig->dir == NULL)
         return tl_err_errno(err, "make %s", dir);
@@ -36,12 +37,14 @@ static enum tl_status start(struct tl_rig *rig, struct tl_rig_daemon *daemon, co
 {
     static const char READY[] = "listening on ";
     const char *log = tl_arena_printf(rig->arena, "%s/%s.log", rig->dir, argv[0]);
-    enum tl_status rc = tl_paths_installed(rig->arena, tl_arena_printf(rig->arena, "../bin/%s", argv[0]), &argv[0], err);
+    enum tl_status rc = tl_paths_installed(
+        rig->arena, tl_arena_printf(rig->arena, "../bin/%s", argv[0]), &argv[0], err);
     if (rc != TL_OK)
         return rc;
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0600);
     errno = posix_spawn(&daemon->pid, argv[0], &files, NULL, (char *const *)argv, environ);
     rc = errno == 0 ? TL_OK : tl_err_errno(err, "start %s", argv[0]);
     posix_spawn_file_actions_destroy(&files);
@@ -59,7 +62,8 @@ static enum tl_status start(struct tl_rig *rig, struct tl_rig_daemon *daemon, co
         }
     }
     if (ready != NULL)
-        *address = tl_arena_copy(rig->arena, ready + strlen(READY), strcspn(ready + strlen(READY), " ,"));
+        *address =
+            tl_arena_copy(rig->arena, ready + strlen(READY), strcspn(ready + strlen(READY), " ,"));
     tl_buf_free(&said);
     return rc;
 }

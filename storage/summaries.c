@@ -11,7 +11,8 @@ void tl_run_record_count(tl_run_record *record, const tl_source_summary *source,
     record->sources += times;
     record->sources_running += times * (source->end == TL_PB(SOURCE__END__RUNNING));
     /* Launchers and compile workers start CUDA, launch nothing, and are often killed. */
-    bool died_at_work = source->end == TL_PB(SOURCE__END__DISCONNECTED) && source->launches_seen > 0;
+    bool died_at_work =
+        source->end == TL_PB(SOURCE__END__DISCONNECTED) && source->launches_seen > 0;
     record->sources_cut_off += times * (died_at_work || source->end == TL_PB(SOURCE__END__CUT_OFF));
     record->launches_seen += times * TL_MAX(source->launches_seen, known);
     record->launches_stored += times * source->launches_stored;

@@ -1,0 +1,23 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# Each file under unit/ is one program.
+file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+add_library(tlens_unit STATIC unit/feed.c unit/unit.c)
+target_link_libraries(tlens_unit PUBLIC tlens_cli tlens_collector PkgConfig::cmocka)
+foreach(file ${units})
+  get_filename_component(name ${file} NAME_WE)
+  add_executable(${name} ${file})
+  target_link_libraries(${name} PRIVATE tlens_unit)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# In folders of their own, so that a test can have a driver and no CUPTI.
+add_library(fake_driver SHARED fakes/driver.c)
+target_link_libraries(fake_driver PUBLIC tlens_cupti_headers ${CMAKE_DL_LIBS})
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda VERSION 580.1.2 SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+add_library(fake_cupti SHARED fakes/cupti.c)
+target_link_libraries(fake_cupti PRIVATE fake_driver Threads::Threads)
+set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cupti)

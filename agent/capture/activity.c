@@ -238,7 +238,8 @@ void tl_activity_flush(void)
 
 static void note_takeover(void)
 {
-    struct tl_frame_gap gap = {TL_FRAME_NOT_CAPTURED, state.heard_ns, tl_wire_clock_ns(CLOCK_REALTIME)};
+    struct tl_frame_gap gap = {TL_FRAME_NOT_CAPTURED, state.heard_ns,
+                               tl_wire_clock_ns(CLOCK_REALTIME)};
     tl_queue_lock(state.queue);
     tl_queue_add_gap(state.queue, gap, "another profiler took CUPTI");
     tl_queue_unlock(state.queue);

@@ -12,7 +12,8 @@ struct parts {
     uint64_t detail;
 };
 
-void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch, const tl_code *code)
+void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch,
+                        const tl_code *code)
 {
     if (code->kind != TL_PB(CODE__KIND__KERNEL))
         return;

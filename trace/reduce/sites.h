@@ -17,7 +17,8 @@ struct tl_previous {
 };
 
 /* Call for each launch of the stream, after its site has been found. */
-void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch, const tl_code *code);
+void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *launch,
+                        const tl_code *code);
 
 /* Starts zeroed, apart from the cap. */
 struct tl_sites {

@@ -1,0 +1,175 @@
+"""Real tlens processes in a scratch folder."""
+
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+PATIENCE_S = 120
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+class Daemon:
+    """An agent or collector that was started by hand."""
+
+    def __init__(self, rig, name, args, env):
+        self.path = rig.dir / f"{name}-{len(rig.processes)}.log"
+        with self.path.open("w") as log:
+            self.process = rig.spawn(rig.bin / f"tlens-{name}", *args, env=env, stderr=log)
+        wait_for(lambda: "listening on" in self.log() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.address = re.search(r"listening on ([^ ,]+)", self.log())[1]
+
+    def log(self):
+        return self.path.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE_S) == 0, self.log()
+
+
+class Rig:
+    def __init__(self, build):
+        self.build, self.bin = build, build / "bin"
+        self.dir = pathlib.Path(
+            tempfile.mkdtemp(prefix="tlens-", dir="/tmp")
+        )  # Short, for sockets.
+        self.processes, self.daemons = [], []
+        self.sanitized = "TLENS_SANITIZE:STRING=address" in (build / "CMakeCache.txt").read_text()
+        self.env = {
+            "PATH": f"{self.dir}:{os.environ['PATH']}",
+            "HOME": str(self.dir),
+            "USER": "ada",
+            "TZ": "UTC",
+            "LANG": "C.UTF-8",
+            "TLENS_DATA": str(self.dir / "data"),
+            "ASAN_OPTIONS": f"log_path={self.dir}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.dir}/sanitizer:print_stacktrace=1",
+        }
+        self.install_python("driver", "cupti")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.tlens("stop", code=None)
+        for daemon in reversed(self.daemons):
+            if daemon.process.poll() is None:
+                daemon.process.terminate()
+                daemon.process.wait(PATIENCE_S)
+        for process in self.processes:
+            process.kill()
+            process.communicate()
+        if home := self.embedded_home():
+            shutil.rmtree(home)
+        reports = [path.read_text() for path in self.dir.glob("sanitizer.*")]
+        shutil.rmtree(self.dir)
+        assert not reports, reports[0]
+
+    def install_python(self, *fakes):
+        """Makes `python` a job's Python, on a machine with these of the fake libraries."""
+        folders = ":".join(str(self.build / "tests" / fake) for fake in fakes)
+        lines = ["#!/bin/sh", f"export LD_LIBRARY_PATH='{folders}'"]
+        lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{ROOT}/tests/fakes"')
+        if self.sanitized:
+            runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True)
+            lines.append(f"export LD_PRELOAD={runtime.strip()}")
+            lines.append("export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0")
+        lines.append(f"exec '{sys.executable}' \"$@\"")
+        self.write("python", "\n".join(lines) + "\n").chmod(0o755)
+
+    def write(self, name, content):
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def job(self, body, name="train.py"):
+        """The command of a job that has started CUDA on the fake GPU."""
+        head = "import gpu, os, sys, time\ngpu.init()\n"
+        return ["python", self.write(name, head + textwrap.dedent(body))]
+
+    def spawn(self, *command, env=None, **options):
+        variables = {name: str(value) for name, value in (self.env | (env or {})).items()}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        words = [str(word) for word in command]
+        process = subprocess.Popen(
+            words, cwd=self.dir, env=variables, text=True, **streams | options
+        )
+        self.processes.append(process)
+        return process
+
+    def call(self, *command, code=0, **options):
+        process = self.spawn(*command, **options)
+        stdout, stderr = process.communicate(timeout=PATIENCE_S)
+        self.processes.remove(process)
+        assert code is None or process.returncode == code, stderr
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def tlens(self, *args, **options):
+        return self.call(self.bin / "tlens", *args, **options)
+
+    def start(self, *args, **options):
+        return self.spawn(self.bin / "tlens", *args, **options)
+
+    def json(self, command, *args, **options):
+        return json.loads(self.tlens(command, "--json", *args, **options).stdout)
+
+    def launches(self, *args):
+        return {row["name"]: row["launches"] for row in self.json("query", *args)["kernels"]}
+
+    def run(self, *args):
+        """The one run that there is, with its sources."""
+        [run] = self.json("runs", "--sources", *args)["runs"]
+        return run
+
+    def daemon(self, name, *args, env=None):
+        self.daemons.append(Daemon(self, name, args, env))
+        return self.daemons[-1]
+
+    def collector(self, address="127.0.0.1:0", data="served"):
+        """Commands use it from now on, and agents send to it."""
+        daemon = self.daemon("collector", "--listen", address, "--data", self.dir / data)
+        self.env["TLENS_SERVER"] = daemon.address
+        return daemon
+
+    def agent(self, *args):
+        """Jobs use it from now on."""
+        self.env["TLENS_AGENT"] = str(self.dir / "agent.sock")
+        quick = ["--flush-interval", "50ms", "--drain-timeout", "1s"]
+        return self.daemon("agent", "--spool", self.dir / "spool", *quick, *args)
+
+    def spooled(self):
+        return sorted(self.dir.glob("spool/*.batch"))
+
+    def embedded_home(self):
+        for log in pathlib.Path(f"/tmp/tlens-{os.geteuid()}").glob("*/collector.log"):
+            try:
+                if f"{self.dir}/" in log.read_text():
+                    return log.parent
+            except FileNotFoundError:  # Another test's.
+                continue
+        return None
+
+    def embedded_pid(self, name):
+        """None unless it is running."""
+        words = (self.embedded_home() / f"{name}.pid").read_text().split()
+        return int(words[-1]) if words else None

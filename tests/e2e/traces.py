@@ -1,0 +1,42 @@
+"""torch.profiler traces: made up for a test, or read without tlens for the right answer."""
+
+import collections
+import decimal
+import gzip
+import json
+
+import zstandard
+
+BASE_NS = 1_773_489_600 * 10**9  # 2026-03-14T12:00:00Z
+
+
+def kernel(name, ts=1, dur=10, grid=1, cat="kernel", **args):
+    """Times are in microseconds."""
+    args = {"device": 0, "stream": 7, "grid": [grid, 1, 1], "block": [128, 1, 1], **args}
+    return {"ph": "X", "cat": cat, "name": name, "pid": 0, "ts": ts, "dur": dur, "args": args}
+
+
+def series(count, name="k", dur=10, start=1, period=100):
+    return [kernel(name, start + i * period, dur) for i in range(count)]
+
+
+def trace(events, rank=None, **fields):
+    """The header is line 1, and event i is line i + 2."""
+    head = {"baseTimeNanoseconds": BASE_NS, "deviceProperties": [{"id": 0, "name": "H200"}]}
+    if rank is not None:
+        head["distributedInfo"] = {"rank": rank}
+    lines = ",\n".join(json.dumps(event) for event in events)
+    return f'{json.dumps(head | fields)[:-1]}, "traceEvents": [\n{lines}\n]}}\n'.encode()
+
+
+def durations(paths):
+    """Each kernel's durations in nanoseconds."""
+    found = collections.defaultdict(list)
+    for path in paths:
+        expand = {".gz": gzip.open, ".zst": zstandard.open}.get(path.suffix, open)
+        with expand(path, "rb") as file:
+            events = json.load(file, parse_float=decimal.Decimal)["traceEvents"]
+        for event in events:
+            if event.get("ph") == "X" and event.get("cat", "").lower() == "kernel":
+                found[event["name"]].append(int(event["dur"] * 1000))
+    return found

@@ -1,0 +1,67 @@
+#include "tests/fakes/fakes.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { PAUSE_NS = 1000 };
+
+void (*fake_tracer)(const struct fake_work *work);
+static uint64_t clock_ns;
+
+CUresult cuInit(unsigned Flags)
+{
+    (void)Flags;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    clock_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path != NULL ? dlopen(path, RTLD_NOW) : NULL;
+    void *entry = library != NULL ? dlsym(library, "InitializeInjection") : NULL;
+    int (*initialize)(void);
+    memcpy(&initialize, &entry, sizeof entry);
+    if (initialize != NULL)
+        initialize();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = 13000;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
+{
+    snprintf(name, (size_t)len, "Fake GPU %c", 'A' + dev);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+{
+    for (int i = 0; i < (int)sizeof uuid->bytes; i++)
+        uuid->bytes[i] = (char)(16 * dev + i);
+    return CUDA_SUCCESS;
+}
+
+void fake_submit(const struct fake_work *work, uint64_t count)
+{
+    struct fake_work timed = *work;
+    clock_ns = work->start_ns != 0 ? work->start_ns : clock_ns;
+    for (; count > 0; count--) {
+        timed.start_ns = work->duration_ns > 0 ? clock_ns : 0;
+        clock_ns += work->duration_ns + PAUSE_NS;
+        if (fake_tracer != NULL)
+            fake_tracer(&timed);
+    }
+}

@@ -1,0 +1,24 @@
+/* tests/fakes/fakes.h: a GPU for machines that have none. driver.c stands in for libcuda and
+ * cupti.c for libcupti; gpu.py drives both from a job. */
+#ifndef TL_TESTS_FAKES_H
+#define TL_TESTS_FAKES_H
+#include <stdbool.h>
+#include <stdint.h>
+
+enum fake_kind { FAKE_KERNEL, FAKE_COPY, FAKE_MEMSET };
+
+struct fake_work {
+    const char *name;
+    uint64_t start_ns; /* 0 to follow the work before it. */
+    uint64_t duration_ns, bytes;
+    uint32_t kind, grid, block, stream, gpu, registers;
+};
+
+/* The driver's. Work with no duration is reported with no times at all. */
+void fake_submit(const struct fake_work *work, uint64_t count);
+extern void (*fake_tracer)(const struct fake_work *work);
+
+/* CUPTI's. The count of dropped records grows, or from now on cannot be had. */
+void fake_drop(uint64_t records);
+void fake_break_drop_count(void);
+#endif

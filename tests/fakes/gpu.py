@@ -1,0 +1,43 @@
+"""For a test's job: launches work on the fake GPU of fakes.h."""
+
+import ctypes
+import functools
+
+KERNEL, COPY, MEMSET = range(3)
+_driver = ctypes.CDLL("libcuda.so.1")
+
+
+class _Work(ctypes.Structure):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        *((field, ctypes.c_uint64) for field in ("start_ns", "duration_ns", "bytes")),
+        *(
+            (field, ctypes.c_uint32)
+            for field in ("kind", "grid", "block", "stream", "gpu", "registers")
+        ),
+    ]
+
+
+@functools.cache
+def _lasting(name):
+    """CUPTI's names outlive their records, so these are never freed."""
+    duplicate = ctypes.CDLL(None).strdup
+    duplicate.restype = ctypes.c_void_p
+    return duplicate(name if isinstance(name, bytes) else name.encode())
+
+
+def init():
+    _driver.cuInit(0)
+
+
+def launch(name, duration_ns=1000, count=1, **fields):
+    work = _Work(_lasting(name), duration_ns=duration_ns, **{"grid": 1, "block": 128, **fields})
+    _driver.fake_submit(ctypes.byref(work), ctypes.c_uint64(count))
+
+
+def cupti():
+    return ctypes.CDLL("libcupti.so.13")
+
+
+def start_other_profiler():
+    assert cupti().cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) == 0

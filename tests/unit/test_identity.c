@@ -1,0 +1,139 @@
+#include "tests/unit/unit.h"
+
+#include "agent/identity.h"
+#include "agent/labels.h"
+#include "base/hash.h"
+
+#define SLURM "SLURM_CLUSTER_NAME=a SLURM_JOB_NAME=train SLURM_JOB_USER=ada SLURM_JOB_START_TIME=5 "
+#define STEP "SLURM_JOB_ID=70 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=16 "
+#define KUBERNETES "KUBERNETES_SERVICE_HOST=k JOB_NAME=train POD_NAMESPACE=ml "
+#define UUID "0c4a7e0e-6d0b-4c55-9d3e-2a1f6f1b7c1"
+
+/* A new process each time. Of two variables with one name, the first holds. */
+static struct tl_identity identify(const char *variables, const char *command)
+{
+    struct tl_process process = {.head.started_ns = 1};
+    struct tl_id id = tl_id_random();
+    memcpy(process.head.source, &id, sizeof id);
+    tl_strings_split(&unit_arena, &process.facts, variables);
+    tl_strings_split(&unit_arena, &process.command, command);
+    struct tl_identity identity = tl_identify(&unit_arena, &process);
+    assert_ok(tl_run_name_check(identity.source->run, &unit_err));
+    return identity;
+}
+
+static const tl_source *source_of(const char *variables)
+{
+    return identify(variables, "python train.py").source;
+}
+
+TEST(ranks_join_one_run)
+{
+    static const char *const PAIRS[][2] = {
+        {SLURM STEP "SLURM_PROCID=0 SLURMD_NODENAME=n1",
+         SLURM STEP "SLURM_PROCID=9 SLURMD_NODENAME=n2"},
+        /* srun starts a torchrun on each node, and each of those makes up an id. */
+        {SLURM STEP "RANK=0 TORCHELASTIC_RUN_ID=" UUID "1",
+         SLURM STEP "RANK=8 TORCHELASTIC_RUN_ID=" UUID "2"},
+        {SLURM "SLURM_JOB_ID=70 RANK=0", SLURM "SLURM_JOB_ID=70 RANK=1"},
+        {"RANK=0 TORCHELASTIC_RUN_ID=" UUID "1", "RANK=1 TORCHELASTIC_RUN_ID=" UUID "1"},
+        {KUBERNETES "CONTROLLER_UID=u POD_NAME=p-0 JOB_COMPLETION_INDEX=0",
+         KUBERNETES "CONTROLLER_UID=u POD_NAME=p-1 JOB_COMPLETION_INDEX=1"},
+        {"TLENS_RUN=mine " SLURM STEP, "TLENS_RUN=mine"},
+        {"TLENS_RUN=a/b", "TLENS_RUN=a/b"},
+    };
+    for (size_t i = 0; i < TL_COUNT(PAIRS); i++)
+        assert_string_equal(source_of(PAIRS[i][0])->run, source_of(PAIRS[i][1])->run);
+}
+
+TEST(unrelated_runs_never_merge)
+{
+    static const char *const RUNS[] = {
+        SLURM STEP,
+        "SLURM_STEP_ID=1 " SLURM STEP,
+        "SLURM_RESTART_COUNT=1 " SLURM STEP,  /* Requeued. */
+        "SLURM_JOB_START_TIME=9 " SLURM STEP, /* Job ids wrap. */
+        "SLURM_CLUSTER_NAME=b " SLURM STEP,
+        "SLURM_JOB_ID=71 SLURM_ARRAY_JOB_ID=70 SLURM_ARRAY_TASK_ID=1 " SLURM STEP,
+        "SLURM_JOB_ID=72 SLURM_ARRAY_JOB_ID=70 SLURM_ARRAY_TASK_ID=2 " SLURM STEP,
+        SLURM "SLURM_JOB_ID=70",
+        SLURM STEP "SLURM_PTY_PORT=1", /* Two commands in one interactive shell. */
+        SLURM STEP "SLURM_PTY_PORT=1",
+        KUBERNETES "CONTROLLER_UID=u",
+        KUBERNETES "CONTROLLER_UID=v",
+        KUBERNETES,
+        KUBERNETES,
+        "RANK=0 TORCHELASTIC_RUN_ID=" UUID "1",
+        "RANK=0 TORCHELASTIC_RUN_ID=" UUID "2",
+        "RANK=0 TORCHELASTIC_RUN_ID=none",
+        "RANK=0 TORCHELASTIC_RUN_ID=none",
+        "RANK=0 TORCHELASTIC_RUN_ID=123",
+        "RANK=0 TORCHELASTIC_RUN_ID=123",
+        "TLENS_RUN=a/b",
+        "TLENS_RUN=c/b",
+    };
+    for (size_t i = 0; i < TL_COUNT(RUNS); i++)
+        for (size_t j = 0; j < i; j++)
+            assert_string_not_equal(source_of(RUNS[i])->run, source_of(RUNS[j])->run);
+}
+
+TEST(a_sweep_in_one_batch_script_makes_a_run_of_each_command)
+{
+    assert_string_not_equal(identify(SLURM "SLURM_JOB_ID=70", "python t.py --lr=1").source->run,
+                            identify(SLURM "SLURM_JOB_ID=70", "python t.py --lr=2").source->run);
+}
+
+TEST(rank_beats_slurms_task_number_and_is_optional)
+{
+    assert_int_equal(source_of("SLURM_PROCID=1 RANK=11 WORLD_SIZE=16")->rank, 11);
+    assert_int_equal(source_of("SLURM_PROCID=1 RANK=11 WORLD_SIZE=16")->world_size, 16);
+    assert_int_equal(source_of("SLURM_PROCID=1 RANK=-1")->rank, 1);
+    assert_int_equal(source_of("JOB_COMPLETION_INDEX=3")->rank, 3);
+    assert_true(tl_source_has_rank(source_of("RANK=0")));
+    assert_false(tl_source_has_rank(source_of("")));
+}
+
+TEST(jobs_are_named_with_their_owner)
+{
+    assert_string_equal(source_of("TLENS_JOB=llama " SLURM STEP)->job, "llama");
+    assert_string_equal(source_of("USER=root " SLURM STEP)->job, "ada/train");
+    assert_string_equal(source_of("USER=root " KUBERNETES)->job, "ml/train");
+    assert_string_equal(source_of("USER=ada JOB_NAME=of-jenkins")->job, "ada/train");
+    assert_string_equal(
+        identify("USER=ada", "python -m torch.distributed.run a/fit.py").source->job, "ada/fit");
+    assert_string_equal(identify("USER=ada", "python3 -m fit --out x.py").source->job, "ada/fit");
+}
+
+TEST(a_pod_has_its_node_for_a_host)
+{
+    const tl_source *source = source_of(KUBERNETES "NODE_NAME=n1 process.host=pod-7");
+    assert_string_equal(source->host, "n1");
+    assert_string_equal(source->pod, "pod-7");
+}
+
+TEST(ranks_with_nothing_to_join_them_are_warned)
+{
+    assert_true(identify("", "torchrun --nnodes 2 t.py").ranks_will_part);
+    assert_true(identify("RANK=0 WORLD_SIZE=2", "python t.py").ranks_will_part);
+    assert_false(identify("", "torchrun --nnodes=1 t.py").ranks_will_part);
+    assert_false(identify(SLURM STEP, "torchrun --nnodes 2 t.py").ranks_will_part);
+}
+
+TEST(labels_pass_through_the_environment_unchanged)
+{
+    struct tl_labels given = {0}, read = {0};
+    assert_ok(tl_labels_add(&unit_arena, &given, "note=a,b\\ c=d", &unit_err));
+    assert_ok(tl_labels_add(&unit_arena, &given, "commit=1", &unit_err));
+    assert_ok(tl_labels_add(&unit_arena, &given, "commit=2", &unit_err));
+    assert_ok(
+        tl_labels_add_list(&unit_arena, &read, tl_labels_list(&unit_arena, &given), &unit_err));
+    assert_int_equal(read.count, 2);
+    assert_string_equal(tl_label_find(read.items, read.count, "note"), "a,b\\ c=d");
+    assert_string_equal(tl_label_find(read.items, read.count, "commit"), "2");
+}
+
+MAIN(CASE(ranks_join_one_run), CASE(unrelated_runs_never_merge),
+     CASE(a_sweep_in_one_batch_script_makes_a_run_of_each_command),
+     CASE(rank_beats_slurms_task_number_and_is_optional), CASE(jobs_are_named_with_their_owner),
+     CASE(a_pod_has_its_node_for_a_host), CASE(ranks_with_nothing_to_join_them_are_warned),
+     CASE(labels_pass_through_the_environment_unchanged))

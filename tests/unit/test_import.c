@@ -1,0 +1,96 @@
+#include "tests/unit/unit.h"
+
+#include "trace/import/scanner.h"
+#include "trace/import/spill.h"
+
+static struct tl_json json(const char *text)
+{
+    return (struct tl_json){text, strlen(text)};
+}
+
+TEST(microseconds_become_nanoseconds_with_no_double_between)
+{
+    static const struct {
+        const char *text;
+        uint64_t ns;
+    } TIMES[] = {{"1773489600123456.789", 1773489600123456789},
+                 {"0.0005", 1},
+                 {"2.0004", 2000},
+                 {"1.5e3", 1500000},
+                 {"25E-3", 25},
+                 {"\"17\"", 17000}};
+    uint64_t ns;
+    for (size_t i = 0; i < TL_COUNT(TIMES); i++) {
+        assert_true(tl_json_scaled(json(TIMES[i].text), 3, &ns));
+        assert_int_equal(ns, TIMES[i].ns);
+    }
+    assert_false(tl_json_scaled(json("-1"), 3, &ns));
+    assert_false(tl_json_scaled(json("1e300"), 3, &ns));
+    assert_false(tl_json_scaled(json("null"), 3, &ns));
+}
+
+TEST(escapes_become_utf8)
+{
+    struct tl_buf scratch = {0};
+    assert_string_equal(tl_json_text(json("\"a\\\"\\n\\u00b5\\ud83d\\ude00\\ud83d\""), &scratch),
+                        "a\"\nµ😀\xef\xbf\xbd");
+    tl_buf_free(&scratch);
+}
+
+TEST(every_start_of_a_sound_value_asks_for_more)
+{
+    static const char TEXT[] =
+        "{\"a\": [1.5e-3, true, null, \"\\u00b5 €\"], \"b\": {\"c\": false}}";
+    for (size_t size = 0; size < sizeof TEXT; size++) {
+        struct tl_json value;
+        struct tl_scanner scanner = tl_scan_inside(json(tl_arena_copy(&unit_arena, TEXT, size)));
+        assert_int_equal(tl_scan_value(&scanner, &value), size == strlen(TEXT));
+        assert_int_equal(scanner.ran_out, size < strlen(TEXT));
+    }
+}
+
+TEST(deep_nesting_is_a_fault_and_no_overflow)
+{
+    char *text = tl_arena_alloc(&unit_arena, 1 << 20);
+    struct tl_json value;
+    struct tl_scanner scanner = tl_scan_inside(json(memset(text, '[', (1 << 20) - 1)));
+    assert_false(tl_scan_value(&scanner, &value));
+    assert_holds(scanner.fault, "nested");
+}
+
+struct tally {
+    uint64_t count, sum_ns, last_ns;
+};
+
+static bool tally_in_order(void *user, struct tl_launch *launch)
+{
+    struct tally *tally = user;
+    assert_true(launch->start_ns >= tally->last_ns);
+    *tally = (struct tally){tally->count + 1, tally->sum_ns + launch->start_ns, launch->start_ns};
+    return true;
+}
+
+TEST(a_spill_too_large_for_memory_comes_back_in_order)
+{
+    enum { LAUNCHES = 1200000, SKIPPED = 10 };
+    struct tl_spill *spill;
+    struct tl_spilled spilled;
+    struct tally tally = {0};
+    uint64_t sum_ns = 0;
+    assert_ok(tl_spill_open(&spill, &unit_err));
+    for (size_t i = 0; i < LAUNCHES; i++) {
+        struct tl_launch launch = {1 + unit_random(1 << 30), 5};
+        sum_ns += i < SKIPPED ? 0 : launch.start_ns;
+        tl_spill_add(spill, &launch);
+    }
+    assert_ok(tl_spill_cut(spill, &spilled, &unit_err));
+    assert_ok(tl_spill_read(spill, spilled, SKIPPED, tally_in_order, &tally, &unit_err));
+    assert_int_equal(tally.count, LAUNCHES - SKIPPED);
+    assert_int_equal(tally.sum_ns, sum_ns);
+    tl_spill_close(spill);
+}
+
+MAIN(CASE(microseconds_become_nanoseconds_with_no_double_between), CASE(escapes_become_utf8),
+     CASE(every_start_of_a_sound_value_asks_for_more),
+     CASE(deep_nesting_is_a_fault_and_no_overflow),
+     CASE(a_spill_too_large_for_memory_comes_back_in_order))

@@ -1,0 +1,70 @@
+#include "tests/unit/unit.h"
+
+#include <unistd.h>
+
+#include "agent/spool.h"
+#include "base/file.h"
+
+static struct tl_spool *spool_with(size_t batches)
+{
+    struct tl_spool *spool;
+    struct tl_spool_contents contents;
+    assert_ok(tl_spool_open(unit_path(""), &spool, &contents, &unit_err));
+    for (uint64_t place = 1; place <= batches; place++)
+        assert_ok(tl_spool_write(spool, place, &(struct tl_buf){(uint8_t *)"batch", 5}, &unit_err));
+    return spool;
+}
+
+TEST(a_restart_finds_what_was_not_acknowledged)
+{
+    struct tl_spool *spool = spool_with(4);
+    tl_spool_remove(spool, 1);
+    tl_spool_set_aside(spool, 4);
+    tl_spool_close(spool);
+    const char *torn = unit_file("00000000000000000005.batch.77" TL_FILE_UNFINISHED, "ba");
+    const char *foreign = unit_file("notes.tmp", "mine");
+
+    struct tl_spool_contents contents;
+    struct tl_buf batch = {0};
+    assert_ok(tl_spool_open(unit_path(""), &spool, &contents, &unit_err));
+    assert_int_equal(contents.batches.count, 2);
+    assert_int_equal(contents.batches.items[0].place, 2);
+    assert_true(contents.next_place > 4);
+    assert_ok(tl_spool_read(spool, 3, &batch, &unit_err));
+    assert_string_equal(tl_buf_str(&batch), "batch");
+    assert_int_equal(access(torn, F_OK), -1);
+    assert_int_equal(access(foreign, F_OK), 0);
+    tl_buf_free(&batch);
+    tl_mem_free(contents.batches.items);
+    tl_spool_close(spool);
+}
+
+TEST(any_changed_byte_and_any_cut_is_noticed)
+{
+    static const char NAME[] = "00000000000000000001.batch";
+    struct tl_spool *spool = spool_with(1);
+    struct tl_buf file = {0}, batch = {0};
+    assert_ok(tl_file_read(unit_path(NAME), 100, &file, &unit_err));
+    for (size_t at = 0; at < file.size; at++) {
+        assert_ok(tl_file_publish(unit_path(""), NAME, file.data, at, &unit_err));
+        assert_int_equal(tl_spool_read(spool, 1, &batch, &unit_err), TL_CORRUPT);
+        file.data[at] ^= 1;
+        assert_ok(tl_file_publish(unit_path(""), NAME, file.data, file.size, &unit_err));
+        assert_int_equal(tl_spool_read(spool, 1, &batch, &unit_err), TL_CORRUPT);
+        file.data[at] ^= 1;
+    }
+    tl_buf_free(&file);
+    tl_spool_close(spool);
+}
+
+TEST(a_newer_spool_is_refused)
+{
+    struct tl_spool *spool;
+    struct tl_spool_contents contents;
+    unit_file("FORMAT", "tlens spool 99\n");
+    assert_int_equal(tl_spool_open(unit_path(""), &spool, &contents, &unit_err), TL_VERSION);
+    assert_holds(unit_err.msg, "left untouched");
+}
+
+MAIN(CASE(a_restart_finds_what_was_not_acknowledged), CASE(any_changed_byte_and_any_cut_is_noticed),
+     CASE(a_newer_spool_is_refused))
