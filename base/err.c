@@ -9,7 +9,7 @@ static void compose(struct tl_err *err, const char *cause, const char *fmt, va_l
 {
     struct tl_err text;
     int length = vsnprintf(text.msg, sizeof text.msg, fmt, args);
-    if (cause != NULL && length >= 0 && (size_t)length + 2 < sizeof text.msg) {
+    if (*cause != '\0' && length >= 0 && (size_t)length + 2 < sizeof text.msg) {
         size_t room = sizeof text.msg - (size_t)length;
         snprintf(text.msg + length, room, ": %.*s", (int)room - 3, cause);
     }
@@ -20,7 +20,7 @@ enum tl_status tl_err_set(struct tl_err *err, enum tl_status rc, const char *fmt
 {
     va_list args;
     va_start(args, fmt);
-    compose(err, NULL, fmt, args);
+    compose(err, "", fmt, args);
     va_end(args);
     return rc;
 }

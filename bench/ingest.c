@@ -111,8 +111,9 @@ static enum tl_status send_all(struct bench *b, struct tl_err *err)
     bool going = tl_watcher_connect(&watcher, b->rig.agent_socket, RUN);
     for (size_t i = 0; going && i < b->count; i++)
         going = greet(b, &b->sources[i]);
-    for (size_t turn = 0; going && b->sent.launches < b->launches; turn++)
-        going = send_frame(b, &b->sources[turn % b->count]);
+    for (size_t turn = 0; going && b->sent.launches < b->launches;
+         turn = turn + 1 < b->count ? turn + 1 : 0)
+        going = send_frame(b, &b->sources[turn]);
     for (size_t i = 0; i < b->count; i++) {
         tl_wire_send(&b->sources[i].wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
         tl_wire_close(&b->sources[i].wire);

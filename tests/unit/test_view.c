@@ -47,7 +47,7 @@ TEST(cxx_names_keep_what_tells_them_apart)
     assert_string_not_equal(names.items[names.count - 2], names.items[names.count - 1]);
 }
 
-static struct tl_strings table_lines(size_t width)
+static void print_table(size_t width, char **lines)
 {
     struct tl_table table = {&unit_arena};
     for (int i = 0; i < 2; i++) {
@@ -60,22 +60,21 @@ static struct tl_strings table_lines(size_t width)
     FILE *out = fmemopen(text, 4096, "w");
     tl_table_print(&table, (struct tl_terminal){width}, out);
     fclose(out);
-    struct tl_strings lines = {0};
-    for (char *line; (line = strtok_r(text, "\n", &text)) != NULL;)
-        tl_strings_push(&unit_arena, &lines, line);
-    return lines;
+    for (size_t i = 0; i < 3; i++)
+        lines[i] = strsep(&text, "\n");
+    assert_string_equal(text, "");
 }
 
 TEST(tables_fit_and_their_rows_stay_apart)
 {
     for (size_t width = 24; width < 130; width++) {
-        struct tl_strings lines = table_lines(width);
-        assert_int_equal(lines.count, 3);
-        assert_string_not_equal(lines.items[1], lines.items[2]);
-        assert_in_range(tl_terminal_width(lines.items[1]), 1, width);
-        assert_int_equal(tl_terminal_width(lines.items[1]), tl_terminal_width(lines.items[0]));
-        assert_holds(lines.items[1], "1.00 µs");
-        assert_null(strchr(lines.items[1], '\033'));
+        char *lines[3];
+        print_table(width, lines);
+        assert_string_not_equal(lines[1], lines[2]);
+        assert_in_range(tl_terminal_width(lines[1]), 1, width);
+        assert_int_equal(tl_terminal_width(lines[1]), tl_terminal_width(lines[0]));
+        assert_holds(lines[1], "1.00 µs");
+        assert_null(strchr(lines[1], '\033'));
     }
 }
 
