@@ -75,18 +75,13 @@ static const char *kubernetes_fact(const struct tl_process *process, const char 
     return in_kubernetes(process) ? fact(process, name) : "";
 }
 
-static const char *file_name(const char *path)
-{
-    return strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
-}
-
 /* The first Python file, else the last module given with -m, else a shell script or the program. */
 static const char *script_name(struct tl_arena *arena, const struct tl_strings *command)
 {
-    const char *name = command->count > 0 ? file_name(command->items[0]) : "";
+    const char *name = command->count > 0 ? tl_text_file_name(command->items[0]) : "";
     bool by_python = tl_text_starts(name, "python") || strcmp(name, "torchrun") == 0;
     for (size_t i = 0; i < command->count; i++) {
-        const char *word = file_name(command->items[i]), *dot = strrchr(word, '.');
+        const char *word = tl_text_file_name(command->items[i]), *dot = strrchr(word, '.');
         bool is_file = dot != NULL && strpbrk(command->items[i], "= \n") == NULL;
         if (is_file && (strcmp(dot, ".py") == 0 || (i <= 1 && strcmp(dot, ".sh") == 0)))
             return tl_arena_copy(arena, word, (size_t)(dot - word));
@@ -120,7 +115,8 @@ static const char *job_of(struct tl_arena *arena, const struct tl_process *proce
 
 char *tl_run_name_make(struct tl_arena *arena, const char *stem, const char *suffix)
 {
-    char *name = tl_arena_printf(arena, "%.60s-%.60s", file_name(stem), suffix), *out = name;
+    char *name = tl_arena_printf(arena, "%.60s-%.60s", tl_text_file_name(stem), suffix),
+         *out = name;
     for (const char *at = name; *at != '\0'; at++)
         if (isalnum((unsigned char)*at) || *at == '_' || (*at == '.' && out > name))
             *out++ = *at;
@@ -245,18 +241,32 @@ static char *attribute(struct tl_arena *arena, const char *text)
 
 static void find_labels(struct tl_arena *arena, const struct tl_process *process, tl_source *source)
 {
-    struct tl_labels labels = {0}, versions = {0};
+    struct tl_labels labels = {0};
     struct tl_err ignored;
     tl_labels_add_list(arena, &labels, fact(process, "TLENS_LABELS"), &ignored);
-    for (size_t i = 0; i < process->facts.count; i++) {
-        const char *pair = process->facts.items[i];
-        if (tl_text_starts(pair, TL_HELLO_VERSION) && pair[strlen(pair) - 1] != '=')
-            tl_labels_add(arena, &versions, pair + strlen(TL_HELLO_VERSION), &ignored);
-    }
     source->labels = labels.items;
     source->n_labels = labels.count;
-    source->versions = versions.items;
-    source->n_versions = versions.count;
+}
+
+static void learn(struct tl_arena *arena, const char *pair, tl_label ***items, size_t *count)
+{
+    struct tl_labels labels = {*items, *count};
+    struct tl_err ignored;
+    if (!tl_text_ends(pair, "="))
+        tl_labels_add(arena, &labels, tl_text_clip(arena, pair, SIZE_MAX), &ignored);
+    *items = labels.items;
+    *count = labels.count;
+}
+
+void tl_source_learn(struct tl_arena *arena, tl_source *source, const struct tl_strings *facts)
+{
+    for (size_t i = 0; i < facts->count; i++) {
+        const char *pair = facts->items[i];
+        if (tl_text_starts(pair, TL_FACT_VERSION))
+            learn(arena, pair + strlen(TL_FACT_VERSION), &source->versions, &source->n_versions);
+        else if (tl_text_starts(pair, TL_FACT_SETTING))
+            learn(arena, pair + strlen(TL_FACT_SETTING), &source->settings, &source->n_settings);
+    }
 }
 
 struct tl_identity tl_identify(struct tl_arena *arena, const struct tl_process *process)
@@ -274,6 +284,7 @@ struct tl_identity tl_identify(struct tl_arena *arena, const struct tl_process *
     number(process, TL_HELLO_PID, &source->pid);
     find_rank(process, source);
     find_labels(arena, process, source);
+    tl_source_learn(arena, source, &process->facts);
 
     char *run = shared_run(arena, process);
     source->run = run != NULL ? run : made_up_run(arena, process, source->job);

@@ -65,7 +65,5 @@ char *tl_labels_list(struct tl_arena *arena, const struct tl_labels *labels)
             tl_buf_byte(&list, (uint8_t)*at);
         }
     }
-    char *text = tl_arena_copy(arena, list.data, list.size);
-    tl_buf_free(&list);
-    return text;
+    return tl_buf_finish(&list, arena);
 }

@@ -110,14 +110,17 @@ static bool is_watched_by(const struct connection *source, const struct connecti
            strcmp(tl_session_source(source->session)->run, watcher->watch.run) == 0;
 }
 
-static void tell_watchers(const struct connection *source, const struct tl_frame *frame)
+static void tell_watchers(const struct connection *source, const struct tl_frame *frame,
+                          struct tl_cursor payload)
 {
     struct connection *watcher;
     LIST_FOREACH(watcher, &source->listener->connections, link)
     {
         if (!is_watched_by(source, watcher))
             continue;
-        watcher->watch.counts.sources += frame->type == TL_FRAME_HELLO;
+        if (frame->type == TL_FRAME_FACTS)
+            watcher->watch.counts.cuda_starts +=
+                memmem(payload.at, payload.left, TL_FACT_CUDA, strlen(TL_FACT_CUDA)) != NULL;
         if (frame->type == TL_FRAME_LAUNCHES)
             watcher->watch.counts.launches += frame->size_bytes / sizeof(struct tl_frame_launch);
     }
@@ -140,7 +143,7 @@ static enum tl_status take(struct connection *connection, const struct tl_frame 
     } else if (frame->type < TL_FRAME_WATCH) {
         rc = tl_err_set(err, TL_INVALID, "it did not start with HELLO");
     }
-    tell_watchers(connection, frame);
+    tell_watchers(connection, frame, payload);
     return rc;
 }
 

@@ -15,6 +15,7 @@ struct agent {
     uint64_t drain_ns;
     struct tl_outbox_setup outbox;
     struct tl_session_setup sessions;
+    struct tl_map blobs_sent;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
@@ -96,7 +97,7 @@ int main(int argc, char **argv)
     struct agent a = {
         .drain_ns = 10 * TL_SECOND,
         .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a},
-        .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT},
+        .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
     };
     const struct tl_option table[] = {
         {"collector", "ADDRESS", "where to send (" TL_ADDRESS_DEFAULT ")", "TLENS_SERVER",
@@ -133,6 +134,7 @@ int main(int argc, char **argv)
             exit_code = TL_EXIT_ERROR;
         }
     }
+    tl_map_free(&a.blobs_sent);
     tl_arena_free(&a.arena);
     return exit_code;
 }

@@ -1,20 +1,25 @@
 #include "agent/session.h"
 
+#include "agent/dictionary.h"
 #include "agent/identity.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "trace/hooked.h"
 #include "trace/reduce/reducer.h"
 
-_Static_assert((int)TL_FRAME_MEMSET == TL_PB(CODE__KIND__MEMSET), "kinds pass through");
-_Static_assert((int)TL_FRAME_CAPTURE_FULL == TL_PB(GAP__REASON__CAPTURE_FULL), "so do reasons");
+enum { BLOBS_REMEMBERED_MAX = 1 << 18 };
+
+_Static_assert((int)TL_FRAME_CAPTURE_FULL == TL_PB(GAP__REASON__CAPTURE_FULL),
+               "reasons pass through");
 
 struct tl_session {
     const struct tl_session_setup *setup;
     struct tl_arena arena;
     tl_source *source;
-    struct tl_codes codes;
-    TL_VEC(uint64_t) code_ids; /* By their numbers on this connection. */
+    struct tl_dictionary dictionary;
+    struct tl_buf report; /* Its parts so far. */
+    size_t facts_bytes;
     struct tl_reducer *reducer;
 
     uint64_t dropped, heard_ns;
@@ -49,8 +54,9 @@ enum tl_status tl_session_open(const struct tl_session_setup *setup, const struc
                identity.source->run);
     session->setup = setup;
     session->source = identity.source;
-    session->reducer = tl_reducer_new((struct tl_reducer_setup){
-        tl_id_random(), session->source, &session->codes, setup->sites_max, emit, session});
+    session->reducer = tl_reducer_new((struct tl_reducer_setup){tl_id_random(), session->source,
+                                                                &session->dictionary.codes,
+                                                                setup->sites_max, emit, session});
     tl_reducer_set_seen(session->reducer, frame->seen);
     session->dropped = frame->dropped;
     session->heard_ns = session->source->started_ns;
@@ -112,29 +118,58 @@ static bool take_gpu(struct tl_session *session, struct tl_cursor payload)
     return true;
 }
 
-static bool take_code(struct tl_session *session, struct tl_cursor payload)
-{
-    struct tl_frame_code code;
-    if (!tl_frame_read(&payload, &code, sizeof code) || code.kind > TL_FRAME_MEMSET ||
-        session->code_ids.count == TL_FRAME_CODES_MAX)
-        return false;
-    struct tl_buf name = {0};
-    tl_buf_append(&name, payload.at, payload.left);
-    TL_VEC_PUSH(&session->code_ids, tl_codes_add(&session->codes, code.kind, tl_buf_str(&name),
-                                                 code.registers, code.shared_bytes));
-    tl_buf_free(&name);
-    return true;
-}
-
 static bool take_launches(struct tl_session *session, struct tl_cursor payload)
 {
+    struct tl_launch launch;
     for (struct tl_frame_launch sent; tl_frame_read(&payload, &sent, sizeof sent);) {
-        if (sent.code >= session->code_ids.count)
+        if (!tl_dictionary_read(&session->dictionary, &sent, &launch))
             return false;
-        struct tl_launch launch = tl_frame_launch_read(&sent, session->code_ids.items[sent.code]);
         tl_reducer_add(session->reducer, &launch);
     }
     return payload.left == 0;
+}
+
+static bool take_facts(struct tl_session *session, struct tl_cursor payload)
+{
+    struct tl_process said = tl_process_read(&session->arena, (struct tl_frame_hello){0},
+                                             (const char *)payload.at, payload.left);
+    tl_source_learn(&session->arena, session->source, &said.facts);
+    session->facts_bytes += payload.left;
+    return session->facts_bytes <= TL_FRAME_FACTS_BYTES_MAX;
+}
+
+static void add_event(void *reducer, const tl_event *event)
+{
+    tl_reducer_add_event(reducer, event);
+}
+
+static void add_blob(void *reducer, const tl_blob *blob)
+{
+    tl_reducer_add_blob(reducer, blob);
+}
+
+/* A report is spooled soon: no count would show it missing if the agent were killed. */
+static void read_report(struct tl_session *session)
+{
+    struct tl_map *sent = session->setup->blobs_sent;
+    if (sent->count > BLOBS_REMEMBERED_MAX)
+        tl_map_free(sent);
+    struct tl_sink sink = {add_event, add_blob, session->reducer, sent,
+                           tl_hash_text(0, session->source->run)};
+    struct tl_cursor in = tl_cursor_of(session->report.data, session->report.size);
+    struct tl_arena arena = {0};
+    struct tl_stage_files files;
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.detail = "a compile or a sample was left out";
+    if (tl_outbox_state(session->setup->outbox).room == TL_OUTBOX_FULL)
+        gap.reason = TL_PB(GAP__REASON__SPOOL_FULL);
+    else if (!tl_hooked_read(&arena, &in, &files, &sink))
+        gap.reason = TL_PB(GAP__REASON__UNREADABLE);
+    if (gap.reason != TL_PB(GAP__REASON__UNKNOWN))
+        tl_reducer_add_gap(session->reducer, &gap);
+    session->flush_at_ns = TL_MIN(session->flush_at_ns, tl_clock_steady_ns() + TL_SECOND / 10);
+    tl_arena_free(&arena);
+    tl_buf_free(&session->report);
 }
 
 static bool take_gap(struct tl_session *session, struct tl_cursor payload)
@@ -180,7 +215,16 @@ enum tl_status tl_session_take(struct tl_session *session, const struct tl_frame
     if (frame->type == TL_FRAME_GPU) {
         sound = take_gpu(session, payload);
     } else if (frame->type == TL_FRAME_CODE) {
-        sound = take_code(session, payload);
+        sound = tl_dictionary_take_code(&session->dictionary, payload);
+    } else if (frame->type == TL_FRAME_SCOPE) {
+        sound = tl_dictionary_take_scope(&session->dictionary, payload);
+    } else if (frame->type == TL_FRAME_FACTS) {
+        sound = take_facts(session, payload);
+    } else if (frame->type == TL_FRAME_REPORT_PART || frame->type == TL_FRAME_REPORT) {
+        tl_buf_append(&session->report, payload.at, payload.left);
+        sound = session->report.size <= TL_FRAME_REPORT_BYTES_MAX;
+        if (frame->type == TL_FRAME_REPORT)
+            read_report(session);
     } else if (frame->type == TL_FRAME_GAP) {
         sound = take_gap(session, payload);
     } else if (frame->type == TL_FRAME_LAUNCHES) {
@@ -206,8 +250,8 @@ void tl_session_close(struct tl_session *session, bool expected_back)
           : expected_back   ? TL_PB(SOURCE__END__RUNNING)
                             : TL_PB(SOURCE__END__DISCONNECTED));
     tl_reducer_free(session->reducer);
-    tl_mem_free(session->code_ids.items);
-    tl_codes_free(&session->codes);
+    tl_dictionary_free(&session->dictionary);
+    tl_buf_free(&session->report);
     tl_arena_free(&session->arena);
     tl_mem_free(session);
 }

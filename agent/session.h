@@ -3,6 +3,7 @@
 #define TL_AGENT_SESSION_H
 #include "agent/framing.h"
 #include "agent/outbox.h"
+#include "base/map.h"
 
 struct tl_session;
 
@@ -11,6 +12,7 @@ struct tl_session_setup {
     uint64_t flush_ns;
     uint64_t raw_bytes_hourly; /* UINT64_MAX keeps every raw launch. */
     uint64_t sites_max;
+    struct tl_map *blobs_sent; /* A node's ranks compile the same kernels. */
 };
 
 /* Starts from a HELLO. Borrows `setup` until it is closed. The caller owns *out, NULL on failure.

@@ -84,6 +84,14 @@ void tl_strings_push(struct tl_arena *arena, struct tl_strings *list, const char
     TL_ARENA_PUSH(arena, list->items, list->count, tl_arena_strdup(arena, text));
 }
 
+void tl_strings_add(struct tl_arena *arena, struct tl_strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return;
+    tl_strings_push(arena, list, text);
+}
+
 void tl_strings_split(struct tl_arena *arena, struct tl_strings *list, const char *items)
 {
     char *rest = tl_arena_strdup(arena, items);

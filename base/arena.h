@@ -42,6 +42,8 @@ void tl_strings_push(struct tl_arena *arena, struct tl_strings *list, const char
 /* Pushes each item of a list with commas between. */
 void tl_strings_split(struct tl_arena *arena, struct tl_strings *list, const char *items);
 void tl_strings_sort(struct tl_strings *list); /* Also drops repeats. */
+void tl_strings_add(struct tl_arena *arena, struct tl_strings *list,
+                    const char *text); /* If new. */
 bool tl_strings_has(const struct tl_strings *sorted, const char *text);
 
 #endif

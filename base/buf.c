@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include "base/arena.h"
 #include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -52,6 +53,13 @@ void tl_buf_free(struct tl_buf *buf)
 {
     tl_mem_free(buf->data);
     *buf = (struct tl_buf){0};
+}
+
+char *tl_buf_finish(struct tl_buf *buf, struct tl_arena *arena)
+{
+    char *text = tl_arena_copy(arena, buf->data, buf->size);
+    tl_buf_free(buf);
+    return text;
 }
 
 uint64_t tl_cursor_u64(struct tl_cursor *cursor)

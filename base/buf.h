@@ -47,6 +47,8 @@ void tl_buf_u64(struct tl_buf *buf, uint64_t value);        /* Big-endian, so th
 void tl_buf_consume(struct tl_buf *buf, size_t size_bytes); /* Drops bytes from the front. */
 const char *tl_buf_str(struct tl_buf *buf);                 /* Valid until the next write. */
 void tl_buf_free(struct tl_buf *buf);                       /* It can be used again. */
+struct tl_arena;
+char *tl_buf_finish(struct tl_buf *buf, struct tl_arena *arena); /* Moves its text there. */
 
 /* Reading past the end gives zeros and sets `failed`, so one check can follow many reads. */
 struct tl_cursor {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include <stdlib.h>
 
 enum tl_status tl_file_read(const char *path, size_t size_bytes_max, struct tl_buf *out,
                             struct tl_err *err)
@@ -41,6 +42,29 @@ bool tl_file_write_all(int fd, const void *data, size_t size_bytes)
         done += (size_t)put;
     }
     return true;
+}
+
+const char *tl_temporary_dir(void)
+{
+    const char *dir = getenv("TMPDIR");
+    return dir != NULL && *dir != '\0' ? dir : "/tmp";
+}
+
+enum tl_status tl_file_temporary(int *fd, struct tl_err *err)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tlens-XXXXXX", tl_temporary_dir());
+    *fd = mkostemp(path, O_CLOEXEC);
+    if (*fd < 0)
+        return tl_err_errno(err, "make a temporary file in %s (set TMPDIR to move it)",
+                            tl_temporary_dir());
+    unlink(path);
+    return TL_OK;
+}
+
+char *tl_file_path_of(struct tl_arena *arena, int fd)
+{
+    return tl_arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd);
 }
 
 enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,

@@ -13,6 +13,11 @@ enum tl_status tl_file_read(const char *path, size_t size_bytes_max, struct tl_b
                             struct tl_err *err);
 /* False, with errno set, if not every byte was written. */
 bool tl_file_write_all(int fd, const void *data, size_t size_bytes);
+/* Opens a nameless file in tl_temporary_dir(). */
+enum tl_status tl_file_temporary(int *fd, struct tl_err *err);
+const char *tl_temporary_dir(void); /* $TMPDIR, else /tmp. */
+/* A name under which this process and its children can open that file again. */
+char *tl_file_path_of(struct tl_arena *arena, int fd);
 /* TL_OK: the file will survive power loss. Otherwise it is whole or as it was before. */
 enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
                                size_t size_bytes, struct tl_err *err);

@@ -97,7 +97,9 @@ static enum tl_status assign(struct parser *p, const struct tl_option *option, c
 /* Reads the flag at **args, and moves on to its value if that is a separate word. */
 static enum tl_status read_flag(struct parser *p, char ***args)
 {
-    const char *word = strcmp(**args, "-h") == 0 ? "--help" : **args;
+    const char *word = strcmp(**args, "-h") == 0   ? "--help"
+                       : strcmp(**args, "-o") == 0 ? "--output"
+                                                   : **args;
     if (!tl_text_starts(word, "--"))
         return tl_err_set(&p->err, TL_INVALID, "unknown option %s; see `%s --help`", word,
                           p->options->program);

@@ -97,6 +97,37 @@ bool tl_text_starts(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool tl_text_ends(const char *text, const char *suffix)
+{
+    return strlen(text) >= strlen(suffix) &&
+           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
+bool tl_text_among(const char *word, const char *words)
+{
+    for (const char *at = words + 1; *word != '\0' && (at = strstr(at, word)) != NULL; at++)
+        if (at[-1] == ' ' && at[strlen(word)] == ' ')
+            return true;
+    return false;
+}
+
+const char *tl_text_file_name(const char *path)
+{
+    return strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+}
+
+struct tl_strings tl_text_lines(struct tl_arena *arena, const char *text)
+{
+    struct tl_strings lines = {0};
+    for (char *rest = tl_arena_strdup(arena, text); rest != NULL && *rest != '\0';) {
+        char *line = strsep(&rest, "\n");
+        if (tl_text_ends(line, "\r"))
+            line[strlen(line) - 1] = '\0';
+        TL_ARENA_PUSH(arena, lines.items, lines.count, line);
+    }
+    return lines;
+}
+
 char *tl_text_trim(char *text)
 {
     while (isspace((unsigned char)*text))

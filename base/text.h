@@ -22,6 +22,11 @@ char *tl_text_clip(struct tl_arena *arena, const char *text, size_t size_bytes_m
 char *tl_text_defuse(char *text, const char *allowed);
 
 bool tl_text_starts(const char *text, const char *prefix);
+bool tl_text_ends(const char *text, const char *suffix);
+bool tl_text_among(const char *word, const char *words); /* Which have a space on either side. */
+const char *tl_text_file_name(const char *path);
+/* A copy of the text with each line ended by a NUL, and an array of those lines. */
+struct tl_strings tl_text_lines(struct tl_arena *arena, const char *text);
 char *tl_text_trim(char *text); /* Cuts the end in place; returns the new start. */
 
 /* The fewest edits (insert, delete, replace, swap) that turn `word` into some part of `text`,

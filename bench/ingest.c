@@ -60,11 +60,13 @@ static enum tl_status fit_models(struct bench *b, struct tl_err *err)
     if (rc == TL_OK)
         rc = tl_spill_open(&b->recordings.spill, err);
     b->sources = tl_arena_alloc(&b->arena, files.count * sizeof *b->sources);
-    for (; rc == TL_OK && b->count < files.count; b->count++) {
-        struct source *source = &b->sources[b->count];
+    for (size_t i = 0; rc == TL_OK && i < files.count; i++) {
+        if (!files.items[i].named && strstr(files.items[i].path, ".ndjson") != NULL)
+            continue; /* A compile log, beside its trace. */
+        struct source *source = &b->sources[b->count++];
         source->player = (struct tl_player){&source->model, tl_clock_wall_ns() - TL_HOUR,
                                             (b->seed * 1000 + b->count) << 40};
-        rc = tl_model_fit(&source->model, &b->recordings, files.items[b->count].path, err);
+        rc = tl_model_fit(&source->model, &b->recordings, files.items[i].path, err);
     }
     return rc;
 }

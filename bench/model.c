@@ -51,7 +51,7 @@ static bool add_step(void *user, struct tl_launch *launch)
     struct fitting *f = user;
     if (launch->duration_ns == 0)
         return true;
-    uint64_t site = tl_sites_find(&f->sites, launch, &f->previous)->id;
+    uint64_t site = tl_sites_find(&f->sites, launch, &f->previous, false)->id;
     struct fit *fit = tl_map_get(&f->fits, site);
     if (fit == NULL) {
         fit = tl_arena_alloc(&f->model->arena, sizeof *fit);
@@ -78,8 +78,8 @@ enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, c
 {
     struct tl_recording recording;
     struct fitting f = {model, &all->codes, {.sites_max = SIZE_MAX / 2}};
-    enum tl_status rc =
-        tl_recording_read(all, path, (struct tl_input_progress){0}, &recording, err);
+    enum tl_status rc = tl_recording_read(all, path, (struct tl_strings){0},
+                                          (struct tl_input_progress){0}, &recording, err);
     if (rc == TL_OK)
         rc = tl_spill_read(all->spill, recording.spilled, 0, add_step, &f, err);
     if (rc == TL_OK && model->steps.count == 0)

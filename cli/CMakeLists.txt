@@ -1,11 +1,16 @@
 add_library(tlens_cli STATIC
-  child.c embedded.c files.c filter.c naming.c remote.c upload.c watcher.c
-  commands/import.c commands/query.c commands/run.c commands/runs.c commands/stop.c
-  view/csv.c view/names.c view/notes.c view/output.c view/progress.c view/rows.c view/table.c
-  view/terminal.c view/units.c)
+  child.c destination.c embedded.c files.c filter.c inspect.c naming.c offline.c python.c remote.c
+  restore.c sass.c upload.c watcher.c
+  commands/compiles.c commands/export.c commands/import.c commands/ir.c commands/query.c
+  commands/repro.c commands/run.c commands/runs.c commands/show.c commands/stop.c commands/tree.c
+  view/csv.c view/kernel.c view/names.c view/notes.c view/output.c view/progress.c view/prose.c
+  view/rows.c view/table.c view/terminal.c view/timeline.c view/units.c)
 tlens_add_protos(tlens_cli ${PROJECT_SOURCE_DIR} cli/results)
-target_link_libraries(tlens_cli PUBLIC tlens_agent)
+target_link_libraries(tlens_cli PUBLIC tlens_agent PRIVATE PkgConfig::zlib)
 
 add_executable(tlens main.c)
 target_link_libraries(tlens PRIVATE tlens_cli)
 install(TARGETS tlens)
+
+configure_file(reproducer.py ${PROJECT_BINARY_DIR}/lib/tlens/reproducer.py COPYONLY)
+install(FILES reproducer.py DESTINATION lib/tlens)

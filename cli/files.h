@@ -9,6 +9,8 @@ struct tl_found_file {
     const char *path;
     uint64_t size_bytes; /* 0 for a pipe. */
     bool named;          /* Itself, and not by its folder. */
+    struct tl_strings
+        cache_entries; /* If it is a folder: those of Triton's cache, at any depth in it. */
 };
 
 struct tl_found_files {

@@ -1,11 +1,9 @@
 #include "cli/filter.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "cli/view/units.h"
 
 const struct tl_option *tl_filter_options(struct tl_filter_options *given)
 {
@@ -59,26 +57,4 @@ enum tl_status tl_filter_make(const struct tl_filter_options *given, struct tl_a
         filter->rank = (uint32_t)rank;
     }
     return read_times(given, filter, err);
-}
-
-void tl_filter_describe(const tl_filter *filter, struct tl_arena *arena, struct tl_buf *out)
-{
-    if (*filter->job != '\0')
-        tl_buf_printf(out, "job %s, ", filter->job);
-    if (*filter->run != '\0')
-        tl_buf_printf(out, "run %s, ", filter->run);
-    for (size_t i = 0; i < filter->n_labels; i++)
-        tl_buf_printf(out, "label %s%s%s, ", filter->labels[i]->key,
-                      *filter->labels[i]->value != '\0' ? "=" : "", filter->labels[i]->value);
-    if (*filter->host != '\0')
-        tl_buf_printf(out, "host %s, ", filter->host);
-    if (filter->ranked_case == TL_PB(FILTER__RANKED_RANK))
-        tl_buf_printf(out, "rank %" PRIu32 ", ", filter->rank);
-    if (filter->since_ns != 0)
-        tl_buf_printf(out, "since %s%s", tl_show_instant(arena, filter->since_ns),
-                      filter->until_ns ? " " : "");
-    if (filter->until_ns != 0)
-        tl_buf_printf(out, "until %s", tl_show_instant(arena, filter->until_ns));
-    if (filter->since_ns == 0 && filter->until_ns == 0)
-        tl_buf_text(out, "all time");
 }

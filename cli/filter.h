@@ -14,7 +14,4 @@ struct tl_filter_options {
 const struct tl_option *tl_filter_options(struct tl_filter_options *given);
 enum tl_status tl_filter_make(const struct tl_filter_options *given, struct tl_arena *arena,
                               tl_filter **out, struct tl_err *err);
-/* Appends words such as "job llama, rank 3, since 2026-03-14 09:30:00". */
-void tl_filter_describe(const tl_filter *filter, struct tl_arena *arena, struct tl_buf *out);
-
 #endif

@@ -12,9 +12,15 @@ static const struct {
     tl_command_fn *run;
 } COMMANDS[] = {
     {"run", "run a job and time its GPU work", tl_command_run},
-    {"import", "store torch.profiler traces as a run", tl_command_import},
+    {"import", "store traces, profiles, compile logs or caches as a run", tl_command_import},
     {"runs", "list runs", tl_command_runs},
     {"query", "show where GPU time went", tl_command_query},
+    {"tree", "show it by scope", tl_command_tree},
+    {"show", "show one kernel: builds, sites, arguments, autotuning", tl_command_show},
+    {"compiles", "list compiles, failures and repeats", tl_command_compiles},
+    {"ir", "print a kernel's IR, or compile a script with no GPU", tl_command_ir},
+    {"repro", "write a script that rebuilds and times a kernel", tl_command_repro},
+    {"export", "write a run for Perfetto, or as an archive", tl_command_export},
     {"stop", "end the embedded agent and collector", tl_command_stop},
 };
 
@@ -24,7 +30,7 @@ static void print_help(FILE *out)
         "usage: tlens COMMAND [OPTIONS]\n\nTraces GPU kernels and says where their time goes.\n\n",
         out);
     for (size_t i = 0; i < TL_COUNT(COMMANDS); i++)
-        fprintf(out, "  %-8s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+        fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
     fputs("\n`tlens COMMAND --help` lists a command's options.\n", out);
 }
 

@@ -17,6 +17,7 @@ static void on_answer(void *user, const tl_send_response *answer)
         upload->rc = tl_err_set(&upload->err, TL_INVALID, "the collector refused a batch: %s",
                                 answer->reason);
     upload->first++;
+    upload->stored += answer->outcome == TL_PB(SEND_RESPONSE__OUTCOME__STORED);
     upload->count--;
     upload->failing_since_ns = 0;
 }

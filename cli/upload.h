@@ -11,6 +11,7 @@ struct tl_upload {
     struct tl_uplink *uplink;
     struct tl_buf unanswered[TL_UPLINK_WINDOW]; /* A ring. */
     size_t first, count;
+    uint64_t stored; /* Batches that were new. */
     uint64_t failing_since_ns;
     enum tl_status rc;
     struct tl_err err;

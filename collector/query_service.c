@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 3 };
+enum { RUNNING_MAX = 2, METHODS = 8 };
 
 struct method {
     const char *name;
@@ -139,6 +139,13 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
              tl_query_kernels},
             {TL_METHOD_LAUNCHES, TL_TYPE(launches_request), TL_TYPE(launches_response),
              tl_query_launches},
+            {TL_METHOD_SHOW, TL_TYPE(show_request), TL_TYPE(show_response), tl_query_show},
+            {TL_METHOD_COMPILES, TL_TYPE(compiles_request), TL_TYPE(compiles_response),
+             tl_query_compiles},
+            {TL_METHOD_TREE, TL_TYPE(tree_request), TL_TYPE(tree_response), tl_query_tree},
+            {TL_METHOD_STAGE, TL_TYPE(stage_request), TL_TYPE(stage_response), tl_query_stage},
+            {TL_METHOD_ARCHIVE, TL_TYPE(archive_request), TL_TYPE(archive_response),
+             tl_query_archive},
         },
     };
     STAILQ_INIT(&service->queued);

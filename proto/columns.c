@@ -20,7 +20,7 @@ enum column {
     COLUMNS
 };
 
-enum { GPU, STREAM, GRID, BLOCK = GRID + 3, BYTES = BLOCK + 3, FORM_COUNTERS };
+enum { GPU, STREAM, GRID, BLOCK = GRID + 3, BYTES = BLOCK + 3, TAG, FORM_COUNTERS };
 
 enum {
     COLUMN_BYTES_MAX = 16 << 20,
@@ -120,8 +120,10 @@ struct tl_columns *tl_columns_new(void)
 
 uint32_t tl_columns_add_form(struct tl_columns *columns, const struct tl_launch *launch)
 {
-    uint64_t counters[FORM_COUNTERS] = {
-        [GPU] = launch->gpu, [STREAM] = launch->stream, [BYTES] = launch->bytes};
+    uint64_t counters[FORM_COUNTERS] = {[GPU] = launch->gpu,
+                                        [STREAM] = launch->stream,
+                                        [BYTES] = launch->bytes,
+                                        [TAG] = launch->tag};
     for (size_t axis = 0; axis < 3; axis++) {
         counters[GRID + axis] = launch->grid[axis];
         counters[BLOCK + axis] = launch->block[axis];
@@ -231,6 +233,7 @@ static void read_forms(struct model *model, struct tl_cursor *in)
         launch.gpu = (uint32_t)counters[GPU];
         launch.stream = (uint32_t)counters[STREAM];
         launch.bytes = counters[BYTES];
+        launch.tag = counters[TAG];
         for (size_t axis = 0; axis < 3; axis++) {
             launch.grid[axis] = (uint32_t)counters[GRID + axis];
             launch.block[axis] = (uint32_t)counters[BLOCK + axis];

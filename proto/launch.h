@@ -14,6 +14,7 @@ struct tl_launch {
     uint64_t duration_ns; /* 0 if untimed. */
     /* The rest is its form, which repeats from step to step. */
     uint64_t code;
+    uint64_t tag;   /* 0 for none. */
     uint64_t bytes; /* Of a copy or memset. */
     uint32_t grid[3], block[3];
     uint32_t stream, gpu;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 void *tl_message_new(struct tl_arena *arena, const ProtobufCMessageDescriptor *type)
@@ -43,6 +44,15 @@ void *tl_message_copy(struct tl_arena *arena, const void *message)
     void *copy = tl_message_unpack(arena, base->descriptor, packed.data, packed.size);
     tl_buf_free(&packed);
     return copy;
+}
+
+uint64_t tl_message_hash(const void *message)
+{
+    struct tl_buf packed = {0};
+    tl_message_pack(message, &packed);
+    uint64_t hash = tl_hash(0, packed.data, packed.size);
+    tl_buf_free(&packed);
+    return hash;
 }
 
 const void *tl_field_value(const void *message, const ProtobufCFieldDescriptor *field, size_t index)
@@ -127,6 +137,14 @@ bool tl_bytes_equal(ProtobufCBinaryData bytes, const void *data, size_t size_byt
 bool tl_source_has_rank(const tl_source *source)
 {
     return source->ranked_case == TL_PB(SOURCE__RANKED_RANK);
+}
+
+const tl_stage *tl_build_stage(const tl_build *build, const char *name)
+{
+    for (size_t i = 0; i < build->n_stages; i++)
+        if (strcmp(build->stages[i]->name, name) == 0)
+            return build->stages[i];
+    return NULL;
 }
 
 enum tl_status tl_run_name_check(const char *name, struct tl_err *err)

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "tlens/v1/ingest.pb-c.h"
+#include "tlens/v1/inspect.pb-c.h"
 #include "tlens/v1/query.pb-c.h"
 #include "tlens/v1/trace.pb-c.h"
 
@@ -13,19 +14,44 @@ enum {
     TL_NAME_BYTES_MAX = 32 << 10, /* A kernel's. Longer ones are cut at capture or import. */
     TL_RUN_BYTES_MAX = 128,
     TL_ATTRIBUTE_BYTES_MAX = 256, /* A job, a host, or either half of a label. */
-    TL_LABELS_MAX = 64,
+    TL_LABELS_MAX = 128,
+    TL_EVENT_BYTES_MAX = 256 << 10,
+    TL_SCOPES_MAX = 16, /* Deep. */
 };
 
 #define TL_METHOD_SEND "/tlens.v1.Ingest/Send"
 #define TL_METHOD_RUNS "/tlens.v1.Query/Runs"
 #define TL_METHOD_KERNELS "/tlens.v1.Query/Kernels"
 #define TL_METHOD_LAUNCHES "/tlens.v1.Query/Launches"
+#define TL_METHOD_SHOW "/tlens.v1.Inspect/Show"
+#define TL_METHOD_COMPILES "/tlens.v1.Inspect/Compiles"
+#define TL_METHOD_TREE "/tlens.v1.Inspect/Tree"
+#define TL_METHOD_STAGE "/tlens.v1.Inspect/Stage"
+#define TL_METHOD_ARCHIVE "/tlens.v1.Inspect/Archive"
 
+typedef Tlens__V1__Access tl_access;
+typedef Tlens__V1__ArchiveRequest tl_archive_request;
+typedef Tlens__V1__ArchiveResponse tl_archive_response;
+typedef Tlens__V1__Arguments tl_arguments;
+typedef Tlens__V1__Arguments__Argument tl_argument;
+typedef Tlens__V1__Autotune tl_autotune;
+typedef Tlens__V1__Autotune__Candidate tl_candidate;
 typedef Tlens__V1__Batch tl_batch;
+typedef Tlens__V1__Blob tl_blob;
+typedef Tlens__V1__Build tl_build;
+typedef Tlens__V1__Build__Parameter tl_parameter;
+typedef Tlens__V1__Build__Stage tl_stage;
 typedef Tlens__V1__Code tl_code;
 typedef Tlens__V1__Code__Kind tl_code_kind;
+typedef Tlens__V1__Compile tl_compile;
+typedef Tlens__V1__Compile__Step tl_compile_step;
+typedef Tlens__V1__CompilesRequest tl_compiles_request;
+typedef Tlens__V1__CompilesResponse tl_compiles_response;
+typedef Tlens__V1__CompilesResponse__Item tl_compile_item;
+typedef Tlens__V1__CompilesResponse__Repeat tl_repeat;
 typedef Tlens__V1__Coverage tl_coverage;
 typedef Tlens__V1__Coverage__RunGap tl_run_gap;
+typedef Tlens__V1__Event tl_event;
 typedef Tlens__V1__Filter tl_filter;
 typedef Tlens__V1__Gap tl_gap;
 typedef Tlens__V1__Gap__Reason tl_gap_reason;
@@ -37,21 +63,39 @@ typedef Tlens__V1__Label tl_label;
 typedef Tlens__V1__LaunchesRequest tl_launches_request;
 typedef Tlens__V1__LaunchesResponse tl_launches_response;
 typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
+typedef Tlens__V1__Occupancy tl_occupancy;
+typedef Tlens__V1__Origin tl_origin;
+typedef Tlens__V1__Roofline tl_roofline;
 typedef Tlens__V1__Row tl_row;
+typedef Tlens__V1__Row__Link tl_link;
 typedef Tlens__V1__Row__Point tl_point;
 typedef Tlens__V1__Run tl_run;
 typedef Tlens__V1__RunsRequest tl_runs_request;
 typedef Tlens__V1__RunsResponse tl_runs_response;
 typedef Tlens__V1__SendRequest tl_send_request;
 typedef Tlens__V1__SendResponse tl_send_response;
+typedef Tlens__V1__ShowRequest tl_show_request;
+typedef Tlens__V1__ShowResponse tl_show_response;
+typedef Tlens__V1__ShowResponse__BuildDetail tl_build_detail;
 typedef Tlens__V1__Site tl_site;
 typedef Tlens__V1__Source tl_source;
+typedef Tlens__V1__SourceSummary tl_source_summary;
 typedef Tlens__V1__Source__End tl_source_end;
 typedef Tlens__V1__Source__File tl_source_file;
-typedef Tlens__V1__SourceSummary tl_source_summary;
+typedef Tlens__V1__Stack tl_stack;
+typedef Tlens__V1__Stack__Frame tl_stack_frame;
+typedef Tlens__V1__StageRequest tl_stage_request;
+typedef Tlens__V1__StageResponse tl_stage_response;
 typedef Tlens__V1__Stretch tl_stretch;
 typedef Tlens__V1__Suggestion tl_suggestion;
+typedef Tlens__V1__Tag tl_tag;
+typedef Tlens__V1__Tag__Scope tl_scope;
+typedef Tlens__V1__TreeRequest tl_tree_request;
+typedef Tlens__V1__TreeResponse tl_tree_response;
+typedef Tlens__V1__TreeResponse__Node tl_node;
+typedef Tlens__V1__Variation tl_variation;
 typedef Tlens__V1__Window tl_window;
+typedef Tlens__V1__Work tl_work;
 
 /* TL_PB(CODE__KIND__COPY) is an enum's value, and TL_PB(CODE__INIT) an empty message. */
 #define TL_PB(name) TLENS__V1__##name
@@ -69,6 +113,7 @@ void *tl_message_unpack(struct tl_arena *arena, const ProtobufCMessageDescriptor
                         const void *data, size_t size_bytes);
 void tl_message_pack(const void *message, struct tl_buf *out); /* Appends. */
 void *tl_message_copy(struct tl_arena *arena, const void *message);
+uint64_t tl_message_hash(const void *message);
 /* Whether every string in it, however deep, is UTF-8, as other protobuf readers demand. */
 bool tl_message_is_utf8(const void *message);
 
@@ -82,6 +127,7 @@ const char *tl_label_find(tl_label *const *labels, size_t count, const char *key
 ProtobufCBinaryData tl_bytes_copy(struct tl_arena *arena, const void *data, size_t size_bytes);
 bool tl_bytes_equal(ProtobufCBinaryData bytes, const void *data, size_t size_bytes);
 bool tl_source_has_rank(const tl_source *source);
+const tl_stage *tl_build_stage(const tl_build *build, const char *name); /* Or NULL. */
 
 /* Letters, digits and "._-", and not too long. */
 enum tl_status tl_run_name_check(const char *name, struct tl_err *err);

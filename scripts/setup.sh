@@ -10,7 +10,15 @@ BUILD_PACKAGES=(
 )
 TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck)
 # Only their headers are used. The capture library opens the job's own CUPTI when it runs.
-NVIDIA_WHEELS=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
+NVIDIA_WHEELS=(
+    nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
+    nvidia-nvtx==13.0.85
+)
+
+# The oldest that is read, the one that PyTorch 2.11 brings, and the newest.
+TRITONS=(3.3.1 3.6.0 3.9.0)
+TORCH=2.14.1
+TRITONPARSE=0.6.0
 
 need_packages() {
     if ! command -v dpkg-query >/dev/null; then
@@ -48,4 +56,23 @@ need_build_tools() {
 need_test_tools() {
     need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     pip_once test-tools "$(<tests/requirements.txt)" -r tests/requirements.txt
+}
+
+# A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.
+need_job_python() {
+    local wanted="$TORCH ${TRITONS[*]} $TRITONPARSE" job=$PWD/.deps/torch version
+    [[ -f .deps/job.stamp && $(<.deps/job.stamp) == "$wanted" ]] && return
+    echo "dev: fetching PyTorch, Triton and TritonParse" >&2
+    rm -rf "$job" .deps/triton*
+    local install=("$job/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore)
+    if ! command -v micromamba >/dev/null ||
+        ! micromamba create -q -y -p "$job" -c conda-forge "pytorch-cpu=$TORCH" numpy pip >&2; then
+        python3 -m venv --clear "$job"
+        "${install[@]}" "torch==$TORCH" numpy >&2
+    fi
+    "${install[@]}" setuptools "tritonparse==$TRITONPARSE" >&2
+    for version in "${TRITONS[@]}"; do
+        "${install[@]}" --no-deps --target ".deps/triton-$version" "triton==$version" >&2
+    done
+    echo "$wanted" >.deps/job.stamp
 }

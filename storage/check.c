@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "proto/blob.h"
 #include "proto/profile.h"
 
 static bool labels_fit(tl_label *const *labels, size_t count)
@@ -40,11 +41,37 @@ static const char *check_envelope(const tl_batch *batch)
     return NULL;
 }
 
-/* Maps each site's id to its code. */
-static const char *check_dictionary(const tl_batch *batch, struct tl_map *code_of_site)
+struct named_site {
+    const tl_code *code;
+    bool trial;
+};
+
+static const char *check_extras(const tl_batch *batch)
 {
-    struct tl_map codes = {0};
+    for (size_t i = 0; i < batch->n_blobs; i++)
+        if (batch->blobs[i]->sha256.len != TL_SHA256_BYTES)
+            return "a blob has no name";
+    for (size_t i = 0; i < batch->n_events; i++) {
+        const tl_event *event = batch->events[i];
+        if (event->compile != NULL && event->compile->build == NULL)
+            return "a compile has no build";
+        if (protobuf_c_message_get_packed_size(&event->base) > TL_EVENT_BYTES_MAX)
+            return "an event is too long";
+    }
+    return NULL;
+}
+
+/* Maps each site's id to a named_site. */
+static const char *check_dictionary(struct tl_arena *arena, const tl_batch *batch,
+                                    struct tl_map *sites)
+{
+    struct tl_map codes = {0}, tags = {0};
     const char *fault = NULL;
+    for (size_t i = 0; i < batch->n_tags; i++) {
+        tl_map_put(&tags, batch->tags[i]->id, batch->tags[i]);
+        if (batch->tags[i]->n_scopes > TL_SCOPES_MAX)
+            fault = "a tag has too many scopes";
+    }
     for (size_t i = 0; i < batch->n_codes; i++) {
         tl_map_put(&codes, batch->codes[i]->id, batch->codes[i]);
         if (strlen(batch->codes[i]->name) > TL_NAME_BYTES_MAX)
@@ -52,11 +79,14 @@ static const char *check_dictionary(const tl_batch *batch, struct tl_map *code_o
     }
     for (size_t i = 0; i < batch->n_sites && fault == NULL; i++) {
         tl_code *code = tl_map_get(&codes, batch->sites[i]->code);
-        if (code != NULL)
-            tl_map_put(code_of_site, batch->sites[i]->id, code);
+        const tl_tag *tag = tl_map_get(&tags, batch->sites[i]->tag);
+        struct named_site site = {code, tag != NULL && tag->trial};
+        if (code != NULL && (tag != NULL || batch->sites[i]->tag == 0))
+            tl_map_put(sites, batch->sites[i]->id, tl_arena_copy(arena, &site, sizeof site));
         else
-            fault = "a site names a code that it does not hold";
+            fault = "a site names a code or tag that it does not hold";
     }
+    tl_map_free(&tags);
     tl_map_free(&codes);
     return fault;
 }
@@ -74,7 +104,7 @@ static void add_to_totals(struct tl_batch_totals *totals, const tl_code *code,
     }
 }
 
-static const char *check_window(const tl_window *window, const struct tl_map *code_of_site,
+static const char *check_window(const tl_window *window, const struct tl_map *sites,
                                 struct tl_batch_totals *totals, struct tl_buf *by_code)
 {
     if (window->start_ns % TL_WINDOW_NS != 0 || window->start_ns > TL_INSTANT_NS_MAX)
@@ -83,12 +113,14 @@ static const char *check_window(const tl_window *window, const struct tl_map *co
     struct tl_profile profile = {.activity = tl_profile_read_activity(&packed)};
     struct tl_rollup rollup = {0};
     for (uint64_t site; !packed.failed && tl_profile_read_entry(&packed, &site, &bytes);) {
-        const tl_code *code = tl_map_get(code_of_site, site);
-        if (code != NULL && tl_rollup_decode(&rollup, bytes)) {
-            tl_rollup_merge(tl_profile_at(&profile, code->id), &rollup);
-            add_to_totals(totals, code, &rollup);
-        } else {
+        const struct named_site *named = tl_map_get(sites, site);
+        if (named == NULL || !tl_rollup_decode(&rollup, bytes)) {
             packed.failed = true;
+        } else if (named->trial) {
+            totals->trials += rollup.timed + rollup.untimed;
+        } else {
+            tl_rollup_merge(tl_profile_at(&profile, named->code->id), &rollup);
+            add_to_totals(totals, named->code, &rollup);
         }
     }
     totals->observed_ns += profile.activity.observed_ns;
@@ -103,17 +135,17 @@ static const char *check_window(const tl_window *window, const struct tl_map *co
 static const char *check_contents(struct tl_arena *arena, struct tl_checked_batch *checked)
 {
     const tl_batch *batch = checked->batch;
-    struct tl_map code_of_site = {0};
+    struct tl_map sites = {0};
     struct tl_buf by_code = {0};
-    const char *fault = check_dictionary(batch, &code_of_site);
+    const char *fault = check_dictionary(arena, batch, &sites);
     checked->by_code = tl_arena_alloc(arena, batch->n_windows * sizeof *checked->by_code);
     for (size_t i = 0; i < batch->n_windows && fault == NULL; i++) {
         by_code.size = 0;
-        fault = check_window(batch->windows[i], &code_of_site, &checked->totals, &by_code);
+        fault = check_window(batch->windows[i], &sites, &checked->totals, &by_code);
         checked->by_code[i] = tl_bytes_copy(arena, by_code.data, by_code.size);
     }
     tl_buf_free(&by_code);
-    tl_map_free(&code_of_site);
+    tl_map_free(&sites);
     return fault;
 }
 
@@ -143,6 +175,8 @@ enum tl_status tl_batch_check(struct tl_arena *arena, ProtobufCBinaryData packed
                           format, TL_BATCH_FORMAT);
     const char *fault =
         checked->batch ? check_envelope(checked->batch) : "it is not a Batch message";
+    if (fault == NULL)
+        fault = check_extras(checked->batch);
     if (fault == NULL)
         fault = check_contents(arena, checked);
     return fault == NULL ? TL_OK : tl_err_set(err, TL_INVALID, "the batch is malformed: %s", fault);

@@ -7,13 +7,14 @@
 struct tl_batch_totals {
     uint64_t launches, untimed, total_ns; /* Of kernels. */
     uint64_t copies, copies_ns;
+    uint64_t trials;
     uint64_t observed_ns, busy_ns;
 };
 
 struct tl_checked_batch {
     const tl_batch *batch;
     struct tl_batch_totals totals;
-    ProtobufCBinaryData *by_code; /* For each window, its rollups merged by code. */
+    ProtobufCBinaryData *by_code; /* For each window, its rollups merged by code, without trials. */
 };
 
 /* TL_VERSION for a newer format, TL_INVALID for any other fault. The arena owns the results.

@@ -13,7 +13,7 @@ static const char DB_OPTIONS[] =
     "allow_fallocate=false;info_log_level=WARN_LEVEL;keep_log_file_num=2;stats_dump_period_sec=0;"
     "max_manifest_file_size=4M";
 
-static const char *const FAMILY_NAMES[TL_FAMILIES] = {"default", "profiles", "launches"};
+static const char *const FAMILY_NAMES[TL_FAMILIES] = {"default", "profiles", "launches", "content"};
 
 static const char *const FAMILY_OPTIONS[TL_FAMILIES] = {
     "write_buffer_size=8M;compression=kZSTD;level_compaction_dynamic_level_bytes=true;"
@@ -25,6 +25,9 @@ static const char *const FAMILY_OPTIONS[TL_FAMILIES] = {
     /* Columns arrive compressed. */
     "write_buffer_size=32M;compression=kNoCompression;level_compaction_dynamic_level_bytes=true;"
     "block_based_table_factory={no_block_cache=true;block_size=64K}",
+    /* Ingest asks of each value whether it is there already. */
+    "write_buffer_size=16M;compression=kZSTD;level_compaction_dynamic_level_bytes=true;"
+    "block_based_table_factory={block_cache=16M;block_size=16K;filter_policy=bloomfilter:10:false}",
 };
 
 enum tl_status tl_rocks_status(char *error, const char *doing, struct tl_err *err)

@@ -1,120 +1,46 @@
 #include "storage/ingest.h"
 
-#include <string.h>
-
 #include "base/clock.h"
-#include "base/ranges.h"
-#include "storage/keys.h"
-#include "storage/rocks.h"
+#include "base/hash.h"
 #include "storage/summaries.h"
+#include "storage/write.h"
 
-enum { WRITTEN_KEYS_MAX = 1 << 20 };
-
-/* A catalog value that this write reads once, changes, and puts back at the end. */
-struct held {
-    struct tl_key key;
-    void *message; /* NULL for a stream's applied numbers. */
-    struct tl_ranges applied;
-};
-
-struct write {
-    struct tl_db *db;
-    rocksdb_writebatch_t *changes;
-    rocksdb_readoptions_t *read_options;
-    struct tl_arena arena;
-    struct tl_buf value;
-    struct tl_map held_by_key;
-    TL_VEC(struct held *) held;
-    enum tl_status rc;
-    struct tl_err *err;
-};
-
-static void put(struct write *w, enum tl_family family, const struct tl_key *key, const void *value,
-                size_t size_bytes)
-{
-    rocksdb_writebatch_put_cf(w->changes, w->db->families[family], key->bytes, key->size, value,
-                              size_bytes);
-}
-
-static void put_message(struct write *w, enum tl_family family, const struct tl_key *key,
-                        const void *message)
-{
-    w->value.size = 0;
-    tl_message_pack(message, &w->value);
-    put(w, family, key, w->value.data, w->value.size);
-}
-
-static bool is_unwritten(struct write *w, const struct tl_key *key)
-{
-    uint64_t hash = tl_hash(0, key->bytes, key->size);
-    if (tl_map_get(&w->db->written, hash) != NULL)
-        return false;
-    tl_map_put(&w->db->written, hash, w->db);
-    return true;
-}
-
-static void put_once(struct write *w, struct tl_key key, const char *text)
-{
-    if (is_unwritten(w, &key))
-        put(w, TL_FAMILY_CATALOG, &key, text, strlen(text));
-}
-
-/* With `type` NULL, the value is a set of applied numbers. */
-static struct held *hold(struct write *w, struct tl_key key, const ProtobufCMessageDescriptor *type)
-{
-    uint64_t hash = tl_hash(0, key.bytes, key.size);
-    struct held *held = tl_map_get(&w->held_by_key, hash);
-    if (held != NULL)
-        return held;
-    held = tl_arena_copy(&w->arena, &(struct held){.key = key}, sizeof *held);
-    tl_map_put(&w->held_by_key, hash, held);
-    TL_VEC_PUSH(&w->held, held);
-
-    char *error = NULL;
-    size_t size_bytes = 0;
-    char *value =
-        rocksdb_get(w->db->rocks, w->read_options, key.bytes, key.size, &size_bytes, &error);
-    if (type != NULL)
-        held->message = tl_message_unpack(&w->arena, type, value, size_bytes);
-    if (error != NULL)
-        w->rc = tl_rocks_status(error, "read the database", w->err);
-    else if (type != NULL ? held->message == NULL
-                          : !tl_ranges_decode(&held->applied, tl_cursor_of(value, size_bytes)))
-        w->rc = tl_err_set(w->err, TL_CORRUPT, "a record in the database is damaged");
-    rocksdb_free(value);
-    return held;
-}
-
-static void put_dictionary(struct write *w, const tl_batch *batch)
+static void put_dictionary(struct tl_write *w, const tl_batch *batch)
 {
     struct tl_key codes = tl_key_in_run(TL_KEY_CODE, batch->source->run);
     for (size_t i = 0; i < batch->n_codes; i++) {
         struct tl_key key = tl_key_number(codes, batch->codes[i]->id);
-        if (!is_unwritten(w, &key))
+        if (!tl_write_is_first(w, &key))
             continue;
         tl_code code = *batch->codes[i];
         Tlens__V1__CodeRecord record = TL_PB(CODE_RECORD__INIT);
         record.code = &code;
         record.kernel = tl_kernel_id(code.name);
-        put_once(w, tl_key_number(tl_key_of(TL_KEY_KERNEL), record.kernel), code.name);
+        tl_write_once(w, tl_key_number(tl_key_of(TL_KEY_KERNEL), record.kernel), code.name);
         code.name = NULL;
-        put_message(w, TL_FAMILY_CATALOG, &key, &record);
+        tl_write_message(w, TL_FAMILY_CATALOG, &key, &record);
+    }
+    for (size_t i = 0; i < batch->n_tags; i++) {
+        struct tl_key key =
+            tl_key_number(tl_key_in_run(TL_KEY_TAG, batch->source->run), batch->tags[i]->id);
+        if (tl_write_is_first(w, &key))
+            tl_write_message(w, TL_FAMILY_CATALOG, &key, batch->tags[i]);
     }
     struct tl_key sites = tl_key_in_run(TL_KEY_SITE, batch->source->run);
     for (size_t i = 0; i < batch->n_sites; i++) {
         struct tl_key key = tl_key_number(sites, batch->sites[i]->id);
-        if (is_unwritten(w, &key))
-            put_message(w, TL_FAMILY_CATALOG, &key, batch->sites[i]);
+        if (tl_write_is_first(w, &key))
+            tl_write_message(w, TL_FAMILY_CATALOG, &key, batch->sites[i]);
     }
 }
 
-static void index_day(struct write *w, const char *run, uint64_t instant_ns)
+static void index_day(struct tl_write *w, const char *run, uint64_t instant_ns)
 {
     struct tl_key key = tl_key_number(tl_key_of(TL_KEY_TIME_INDEX), instant_ns / TL_DAY);
-    put_once(w, tl_key_run(key, run), "");
+    tl_write_once(w, tl_key_run(key, run), "");
 }
 
-static void put_indexes(struct write *w, const tl_batch *batch)
+static void put_indexes(struct tl_write *w, const tl_batch *batch)
 {
     const char *run = batch->source->run;
     index_day(w, run, batch->source->started_ns);
@@ -130,7 +56,7 @@ static void put_indexes(struct write *w, const tl_batch *batch)
         for (size_t j = 0; j < batch->n_codes; j++) {
             struct tl_key key =
                 tl_key_number(tl_key_of(TL_KEY_KERNEL_INDEX), tl_kernel_id(batch->codes[j]->name));
-            put_once(w, tl_key_run(tl_key_number(key, day), run), "");
+            tl_write_once(w, tl_key_run(tl_key_number(key, day), run), "");
         }
     }
 }
@@ -143,7 +69,7 @@ static uint64_t model_id(const tl_source *source, uint32_t gpu)
     return tl_hash_text(0, "");
 }
 
-static void merge_window(struct write *w, const tl_source *source, enum tl_table table,
+static void merge_window(struct tl_write *w, const tl_source *source, enum tl_table table,
                          const tl_window *window, ProtobufCBinaryData profile)
 {
     uint64_t gpu = table == TL_TABLE_SOURCE_SITES ? window->gpu : model_id(source, window->gpu);
@@ -163,7 +89,7 @@ static struct tl_key with_batch(struct tl_key key, const tl_batch *batch)
     return tl_key_number(tl_key_id(key, batch->stream.data), batch->number);
 }
 
-static void put_data(struct write *w, const struct tl_checked_batch *checked)
+static void put_data(struct tl_write *w, const struct tl_checked_batch *checked)
 {
     const tl_batch *batch = checked->batch;
     const tl_source *source = batch->source;
@@ -176,16 +102,16 @@ static void put_data(struct write *w, const struct tl_checked_batch *checked)
     for (size_t i = 0; i < batch->n_gaps; i++) {
         struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_GAP, source->run), source->id.data);
         key = tl_key_number(with_batch(key, batch), i);
-        put_message(w, TL_FAMILY_CATALOG, &key, batch->gaps[i]);
+        tl_write_message(w, TL_FAMILY_CATALOG, &key, batch->gaps[i]);
     }
     if (batch->raw != NULL) {
         struct tl_key key = tl_key_id(tl_key_run((struct tl_key){0}, source->run), source->id.data);
         key = with_batch(tl_key_number(key, batch->raw->start_ns), batch);
-        put_message(w, TL_FAMILY_LAUNCHES, &key, batch->raw);
+        tl_write_message(w, TL_FAMILY_LAUNCHES, &key, batch->raw);
     }
 }
 
-static void add(struct write *w, struct tl_arrival *arrival)
+static void add(struct tl_write *w, struct tl_arrival *arrival)
 {
     struct tl_checked_batch checked;
     arrival->verdict = tl_batch_check(&w->arena, arrival->batch, &checked, &arrival->reason);
@@ -193,15 +119,16 @@ static void add(struct write *w, struct tl_arrival *arrival)
         return;
     const tl_batch *batch = checked.batch;
     const char *run = batch->source->run;
-    struct held *stream =
-        hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
+    struct tl_held *stream =
+        tl_write_hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
     arrival->duplicate = !tl_ranges_add(&stream->applied, batch->number);
     if (arrival->duplicate)
         return;
 
-    tl_run_record *record = hold(w, tl_key_in_run(TL_KEY_RUN, run), TL_TYPE(run_record))->message;
+    tl_run_record *record =
+        tl_write_hold(w, tl_key_in_run(TL_KEY_RUN, run), TL_TYPE(run_record))->message;
     struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_SOURCE, run), batch->source->id.data);
-    tl_source_summary *summary = hold(w, key, TL_TYPE(source_summary))->message;
+    tl_source_summary *summary = tl_write_hold(w, key, TL_TYPE(source_summary))->message;
     if (w->rc != TL_OK)
         return;
     tl_summaries_add(&w->arena, record, summary, &checked);
@@ -211,46 +138,14 @@ static void add(struct write *w, struct tl_arrival *arrival)
     put_dictionary(w, batch);
     put_indexes(w, batch);
     put_data(w, &checked);
-}
-
-static void commit(struct write *w)
-{
-    for (size_t i = 0; i < w->held.count; i++) {
-        struct held *held = w->held.items[i];
-        if (held->message != NULL) {
-            put_message(w, TL_FAMILY_CATALOG, &held->key, held->message);
-        } else {
-            w->value.size = 0;
-            tl_ranges_encode(&held->applied, &w->value);
-            put(w, TL_FAMILY_CATALOG, &held->key, w->value.data, w->value.size);
-        }
-    }
-    char *error = NULL;
-    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
-    rocksdb_writeoptions_set_sync(options, true);
-    rocksdb_write(w->db->rocks, options, w->changes, &error);
-    rocksdb_writeoptions_destroy(options);
-    w->rc = tl_rocks_status(error, "write the database", w->err);
+    tl_write_events(w, batch, record);
 }
 
 enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,
                          struct tl_err *err)
 {
-    struct write w = {db, rocksdb_writebatch_create(), rocksdb_readoptions_create(), .err = err};
+    struct tl_write w = tl_write_begin(db, err);
     for (size_t i = 0; i < count && w.rc == TL_OK; i++)
         add(&w, arrivals[i]);
-    if (w.rc == TL_OK && w.held.count > 0)
-        commit(&w);
-    if (w.rc != TL_OK || db->written.count > WRITTEN_KEYS_MAX)
-        tl_map_free(&db->written);
-
-    for (size_t i = 0; i < w.held.count; i++)
-        tl_ranges_free(&w.held.items[i]->applied);
-    tl_mem_free(w.held.items);
-    tl_map_free(&w.held_by_key);
-    tl_buf_free(&w.value);
-    tl_arena_free(&w.arena);
-    rocksdb_readoptions_destroy(w.read_options);
-    rocksdb_writebatch_destroy(w.changes);
-    return w.rc;
+    return tl_write_commit(&w);
 }

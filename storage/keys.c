@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "proto/blob.h"
 #include "proto/profile.h"
 
 uint64_t tl_level_width_ns(unsigned level)
@@ -50,6 +51,18 @@ struct tl_key tl_key_run(struct tl_key key, const char *run)
 struct tl_key tl_key_in_run(enum tl_key_kind kind, const char *run)
 {
     return tl_key_run(tl_key_of(kind), run);
+}
+
+struct tl_key tl_key_blob(const uint8_t *sha256, uint64_t index)
+{
+    return tl_key_number(with(tl_key_of(TL_KEY_BLOB), sha256, TL_SHA256_BYTES), index);
+}
+
+struct tl_key tl_key_resume(struct tl_key prefix, struct tl_cursor rest)
+{
+    return rest.left > 0
+               ? with(prefix, rest.at, TL_MIN(rest.left, sizeof prefix.bytes - prefix.size))
+               : prefix;
 }
 
 struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,

@@ -39,6 +39,14 @@ enum tl_key_kind {
     TL_KEY_KERNEL = 'K',
     TL_KEY_KERNEL_INDEX = 'I',
     TL_KEY_TIME_INDEX = 'T',
+    TL_KEY_TAG = 'L',
+    TL_KEY_SOURCE_EVENT = 'E',
+    TL_KEY_RUN_EVENT = 'F',
+    TL_KEY_RUN_BUILD = 'B',
+    TL_KEY_EVENT = 'e',
+    TL_KEY_BUILD = 'b',
+    TL_KEY_STACK = 's',
+    TL_KEY_BLOB = 'f',
 };
 
 /* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,
@@ -59,6 +67,9 @@ struct tl_key tl_key_number(struct tl_key key, uint64_t number);
 struct tl_key tl_key_id(struct tl_key key, const uint8_t *id);
 struct tl_key tl_key_run(struct tl_key key, const char *run);
 struct tl_key tl_key_in_run(enum tl_key_kind kind, const char *run);
+struct tl_key tl_key_blob(const uint8_t *sha256, uint64_t index);
+/* As much of a key that a client gave back as fits. */
+struct tl_key tl_key_resume(struct tl_key prefix, struct tl_cursor rest);
 /* Up to the level. `source` is used by TL_TABLE_SOURCE_SITES alone. */
 struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
                               unsigned level);

@@ -43,6 +43,20 @@ void tl_reader_gaps(struct tl_reader *reader, const char *run, const uint8_t *so
 /* An id that a profile or a site of the run holds is always found, unless the reader fails. */
 tl_code *tl_reader_code(struct tl_reader *reader, const char *run, uint64_t id);
 tl_site *tl_reader_site(struct tl_reader *reader, const char *run, uint64_t id);
+tl_tag *tl_reader_tag(struct tl_reader *reader, const char *run, uint64_t id); /* NULL for 0. */
+
+struct tl_events {
+    tl_event **items;
+    size_t count;
+};
+
+/* A source's compiles, autotuning and logged launches, oldest first. With `source` NULL, the run's
+ * arguments and origins. Events share their builds and stacks. */
+struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source);
+/* Each different account of a build that compiled. */
+tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count);
+/* Appends a stage's content. False if it has not all arrived. */
+bool tl_reader_blob(struct tl_reader *reader, const tl_stage *stage, struct tl_buf *content);
 
 struct tl_profile_scan {
     const tl_run_record *run;
@@ -59,5 +73,8 @@ void tl_reader_profiles(struct tl_reader *reader, struct tl_profile_scan scan);
 /* Fills in about a megabyte of the run's raw launches, made in `arena`. */
 void tl_reader_launches(struct tl_reader *reader, const tl_launches_request *request,
                         struct tl_arena *arena, tl_launches_response *page);
+/* The same for the batches that make the run again. They may point into the reader. */
+void tl_reader_archive(struct tl_reader *reader, const tl_archive_request *request,
+                       struct tl_arena *arena, tl_archive_response *page);
 
 #endif

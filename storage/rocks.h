@@ -6,7 +6,13 @@
 #include "base/map.h"
 #include "storage/db.h"
 
-enum tl_family { TL_FAMILY_CATALOG, TL_FAMILY_PROFILES, TL_FAMILY_LAUNCHES, TL_FAMILIES };
+enum tl_family {
+    TL_FAMILY_CATALOG,
+    TL_FAMILY_PROFILES,
+    TL_FAMILY_LAUNCHES,
+    TL_FAMILY_CONTENT,
+    TL_FAMILIES
+};
 
 struct tl_db {
     rocksdb_t *rocks;

@@ -51,7 +51,8 @@ static void add_to_source(tl_source_summary *summary, const struct tl_checked_ba
     summary->end = TL_MAX(summary->end, batch->end);
     widen(&summary->start_ns, &summary->end_ns, batch->start_ns, batch->end_ns);
     summary->launches_seen = TL_MAX(summary->launches_seen, batch->launches_seen);
-    summary->launches_stored += checked->totals.launches + checked->totals.copies;
+    summary->launches_stored +=
+        checked->totals.launches + checked->totals.copies + checked->totals.trials;
     summary->launches_raw += batch->raw != NULL ? batch->raw->launches : 0;
     for (size_t i = 0; i < batch->n_gaps; i++)
         summary->launches_in_gaps += batch->gaps[i]->launches;
@@ -124,6 +125,33 @@ static void add_identity(struct tl_arena *arena, tl_run_record *record, const tl
     record->world_size = TL_MAX(record->world_size, source->world_size);
 }
 
+static uint64_t hash_settings(tl_label **versions, size_t n_versions, tl_label **settings,
+                              size_t n_settings)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < n_versions + n_settings; i++)
+        hash += tl_message_hash(i < n_versions ? versions[i] : settings[i - n_versions]);
+    return (uint64_t)(n_versions + n_settings) << 48 | hash >> 16; /* More of them comes first. */
+}
+
+/* Launchers and compile workers run with other settings than the ranks, and launch nothing. */
+static void add_settings(tl_run_record *record, const tl_batch *batch)
+{
+    tl_run *run = record->run;
+    const tl_source *source = batch->source;
+    if (batch->launches_seen < record->settings_launches ||
+        (batch->launches_seen == record->settings_launches &&
+         hash_settings(source->versions, source->n_versions, source->settings,
+                       source->n_settings) <=
+             hash_settings(run->versions, run->n_versions, run->settings, run->n_settings)))
+        return;
+    record->settings_launches = batch->launches_seen;
+    run->versions = source->versions;
+    run->n_versions = source->n_versions;
+    run->settings = source->settings;
+    run->n_settings = source->n_settings;
+}
+
 static void add_to_run(tl_run_record *record, const struct tl_checked_batch *checked)
 {
     const tl_batch *batch = checked->batch;
@@ -142,6 +170,7 @@ static void add_to_run(tl_run_record *record, const struct tl_checked_batch *che
     run->untimed += checked->totals.untimed;
     run->total_ns += checked->totals.total_ns;
     run->copies += checked->totals.copies;
+    run->trials += checked->totals.trials;
     run->copies_ns += checked->totals.copies_ns;
     run->observed_ns += checked->totals.observed_ns;
     run->busy_ns += checked->totals.busy_ns;
@@ -156,4 +185,5 @@ void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_s
     tl_run_record_count(record, summary, 1);
     add_identity(arena, record, checked->batch->source);
     add_to_run(record, checked);
+    add_settings(record, checked->batch);
 }

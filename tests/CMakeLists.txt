@@ -22,6 +22,6 @@ target_link_libraries(fake_cupti PRIVATE fake_driver Threads::Threads)
 set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cupti)
 
-# gpu/check.py builds this where it runs. Here it is only compiled, for the linters' sake.
+# gpu/check_timing.py builds this where it runs. Here it is only compiled, for the linters' sake.
 add_library(cupti_floor OBJECT gpu/workloads/cupti_floor.c)
 target_link_libraries(cupti_floor PRIVATE tlens_cupti_headers)

@@ -1,7 +1,11 @@
 add_library(tlens_trace STATIC
-  class.c codes.c
-  import/input.c import/kineto.c import/recording.c import/scanner.c import/spill.c
-  import/trace_walk.c
+  archive.c builds.c class.c codes.c hooked.c
+  import/cache.c import/cpu_events.c import/hatchet.c import/input.c import/logged.c
+  import/reading.c import/recording.c import/shelf.c import/spill.c import/trace.c
+  import/trace_walk.c import/tritonparse.c
+  ir/accesses.c ir/lines.c ir/mlir.c ir/python.c ir/resources.c
+  json/scanner.c json/values.c
   reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c)
-target_link_libraries(tlens_trace PUBLIC tlens_proto
-                      PRIVATE PkgConfig::libzstd PkgConfig::zlib stdc++)
+target_link_libraries(tlens_trace
+  PUBLIC tlens_proto
+  PRIVATE PkgConfig::libzstd PkgConfig::zlib stdc++)

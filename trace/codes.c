@@ -8,10 +8,11 @@
 /* From the C++ runtime, whose header is not C. NOLINTNEXTLINE(bugprone-reserved-identifier) */
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
 
-static uint64_t id_of(const tl_code *code, const char *name)
+static uint64_t id_of(const tl_code *code)
 {
-    uint32_t resources[] = {code->kind, code->registers, code->shared_bytes};
-    return tl_hash_text(tl_hash(0, resources, sizeof resources), name);
+    uint64_t numbers[] = {code->kind, code->registers, code->shared_bytes, code->triton_hash};
+    return tl_hash_text(tl_hash_text(tl_hash(0, numbers, sizeof numbers), code->constants),
+                        code->name);
 }
 
 /* The demangler gives up on very long names. They stay mangled, as in torch.profiler's traces. */
@@ -28,23 +29,37 @@ static char *readable_name(struct tl_arena *arena, const char *name)
     return copy;
 }
 
-uint64_t tl_codes_add(struct tl_codes *codes, tl_code_kind kind, const char *name,
-                      uint32_t registers, uint32_t shared_bytes)
+uint64_t tl_codes_add(struct tl_codes *codes, const tl_code *code)
 {
-    tl_code wanted = TL_PB(CODE__INIT);
-    wanted.kind = kind;
-    wanted.registers = registers;
-    wanted.shared_bytes = shared_bytes;
-    uint64_t spelling = id_of(&wanted, name);
-    tl_code *code = tl_map_get(&codes->by_spelling, spelling);
-    if (code == NULL) {
-        wanted.name = readable_name(&codes->arena, name);
-        wanted.id = id_of(&wanted, wanted.name);
-        code = tl_arena_copy(&codes->arena, &wanted, sizeof wanted);
-        tl_map_put(&codes->by_spelling, spelling, code);
-        tl_map_put(&codes->by_id, code->id, code);
+    uint64_t spelling = id_of(code);
+    tl_code *kept = tl_map_get(&codes->by_spelling, spelling);
+    if (kept == NULL) {
+        kept = tl_arena_copy(&codes->arena, code, sizeof *code);
+        kept->name = readable_name(&codes->arena, code->name);
+        kept->constants = tl_text_clip(&codes->arena, code->constants, TL_ATTRIBUTE_BYTES_MAX);
+        kept->id = id_of(kept);
+        tl_map_put(&codes->by_spelling, spelling, kept);
+        tl_map_put(&codes->by_id, kept->id, kept);
     }
-    return code->id;
+    return kept->id;
+}
+
+uint64_t tl_codes_add_tag(struct tl_codes *codes, const tl_tag *tag)
+{
+    if (tag->n_scopes == 0 && tag->arguments == 0 && !tag->trial)
+        return 0;
+    uint64_t id = tl_message_hash(tag);
+    if (tl_map_get(&codes->tags, id) == NULL) {
+        tl_tag *kept = tl_message_copy(&codes->arena, tag);
+        kept->id = id;
+        tl_map_put(&codes->tags, id, kept);
+    }
+    return id;
+}
+
+tl_tag *tl_codes_get_tag(const struct tl_codes *codes, uint64_t id)
+{
+    return id != 0 ? tl_map_get(&codes->tags, id) : NULL;
 }
 
 tl_code *tl_codes_get(const struct tl_codes *codes, uint64_t id)
@@ -56,5 +71,14 @@ void tl_codes_free(struct tl_codes *codes)
 {
     tl_map_free(&codes->by_id);
     tl_map_free(&codes->by_spelling);
+    tl_map_free(&codes->tags);
     tl_arena_free(&codes->arena);
+}
+
+char *tl_tag_scope(struct tl_arena *arena, const tl_tag *tag)
+{
+    struct tl_buf path = {0};
+    for (size_t i = 0; tag != NULL && i < tag->n_scopes; i++)
+        tl_buf_printf(&path, "%s%s", i > 0 ? " > " : "", tag->scopes[i]->name);
+    return tl_buf_finish(&path, arena);
 }

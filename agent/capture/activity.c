@@ -1,50 +1,33 @@
 #include "agent/capture/activity.h"
 
-#include <cupti.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "agent/capture/calls.h"
 #include "agent/capture/loader.h"
+#include "agent/capture/variants.h"
 #include "agent/capture/wire.h"
 
 enum {
     /* CUPTI holds back a buffer with one unfinished launch in it, so they are small. */
     BUFFER_BYTES = 256 << 10,
     BUFFERS_MAX = 128,
-    CUPTI_12_0 = 18,
 };
 
 static const CUpti_ActivityKind KINDS[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                            CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                            CUPTI_ACTIVITY_KIND_MEMSET};
 
-#define FUNCTIONS(X) \
-    X(cuptiActivityDisable) \
-    X(cuptiActivityEnable) \
-    X(cuptiActivityFlushAll) \
-    X(cuptiActivityGetNextRecord) \
-    X(cuptiActivityGetNumDroppedRecords) \
-    X(cuptiActivityRegisterCallbacks) \
-    X(cuptiActivitySetAttribute) \
-    X(cuptiGetResultString) \
-    X(cuptiGetVersion) \
-    X(cuptiSubscribe) \
-    X(cuptiUnsubscribe)
-
 static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    FUNCTIONS(DECLARE)
-} api;
-
-static struct {
-    struct tl_queue *queue; /* NULL while nothing is captured. */
+    struct tl_queue *_Atomic queue; /* NULL while nothing is captured. */
     atomic_uint buffers_out;
     _Atomic uint64_t heard_ns; /* When CUPTI last gave us records. */
-    pthread_mutex_t flushing;
-    bool finished;
-} state;
+    pthread_mutex_t control;   /* For flushing, and for every change of course. */
+    atomic_bool follows_calls;
+    bool yielded, finished;
+} state = {.control = PTHREAD_MUTEX_INITIALIZER};
 
 /* Copies and memsets are named as torch.profiler names them. */
 static const char *memory_name(unsigned kind)
@@ -68,19 +51,23 @@ static const char *direction_name(unsigned kind)
 /* Every release of CUPTI 12 and 13 only adds to the ends of these records. */
 static void add_kernel(const CUpti_ActivityKernel9 *kernel)
 {
+    struct tl_call_note note = tl_calls_take(kernel->correlationId, kernel->graphNodeId);
+    struct tl_variant variant = tl_variants_get(note.variant);
     struct tl_frame_launch launch = {
         LAUNCH_OF(kernel),
+        .tag = note.tag,
         .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
         .block = {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
     };
-    struct tl_frame_code code = {TL_FRAME_KERNEL, kernel->registersPerThread,
-                                 (uint32_t)kernel->staticSharedMemory +
-                                     (uint32_t)kernel->dynamicSharedMemory};
+    struct tl_frame_code code = {
+        TL_FRAME_KERNEL, kernel->registersPerThread,
+        (uint32_t)kernel->staticSharedMemory + (uint32_t)kernel->dynamicSharedMemory,
+        .triton_hash = variant.triton_hash, .arguments = variant.arguments};
     tl_queue_add(state.queue, launch, code, kernel->name != NULL ? kernel->name : "");
 }
 
 /* A copy between peers starts with the same fields. */
-static void add_copy(const CUpti_ActivityMemcpy5 *copy)
+static void add_copy(const CUpti_ActivityMemcpy5 *copy, uint32_t correlation)
 {
     _Static_assert(offsetof(CUpti_ActivityMemcpy5, streamId) ==
                        offsetof(CUpti_ActivityMemcpyPtoP4, streamId),
@@ -88,7 +75,9 @@ static void add_copy(const CUpti_ActivityMemcpy5 *copy)
     char name[64];
     snprintf(name, sizeof name, "Memcpy %s (%s -> %s)", direction_name(copy->copyKind),
              memory_name(copy->srcKind), memory_name(copy->dstKind));
-    tl_queue_add(state.queue, (struct tl_frame_launch){LAUNCH_OF(copy), .bytes = copy->bytes},
+    tl_queue_add(state.queue,
+                 (struct tl_frame_launch){LAUNCH_OF(copy), .bytes = copy->bytes,
+                                          .tag = tl_calls_take(correlation, 0).tag},
                  (struct tl_frame_code){.kind = TL_FRAME_COPY}, name);
 }
 
@@ -96,7 +85,9 @@ static void add_memset(const CUpti_ActivityMemset4 *set)
 {
     char name[64];
     snprintf(name, sizeof name, "Memset (%s)", memory_name(set->memoryKind));
-    tl_queue_add(state.queue, (struct tl_frame_launch){LAUNCH_OF(set), .bytes = set->bytes},
+    tl_queue_add(state.queue,
+                 (struct tl_frame_launch){LAUNCH_OF(set), .bytes = set->bytes,
+                                          .tag = tl_calls_take(set->correlationId, 0).tag},
                  (struct tl_frame_code){.kind = TL_FRAME_MEMSET}, name);
 }
 
@@ -105,8 +96,10 @@ static void add_record(const void *record)
     CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         add_kernel(record);
-    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
-        add_copy(record);
+    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        add_copy(record, ((const CUpti_ActivityMemcpy5 *)record)->correlationId);
+    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+        add_copy(record, ((const CUpti_ActivityMemcpyPtoP4 *)record)->correlationId);
     else if (kind == CUPTI_ACTIVITY_KIND_MEMSET)
         add_memset(record);
 }
@@ -125,7 +118,8 @@ static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *records_ma
 static void count_dropped(CUcontext context, uint32_t stream)
 {
     size_t dropped = 0;
-    bool known = api.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS;
+    bool known =
+        tl_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS;
     uint64_t now_ns = tl_wire_clock_ns(CLOCK_REALTIME);
     state.heard_ns = now_ns;
     tl_queue_lock(state.queue);
@@ -145,7 +139,7 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     if (state.queue != NULL && buffer != NULL) {
         tl_queue_lock(state.queue);
         for (CUpti_Activity *record = NULL;
-             api.cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS;)
+             tl_cupti.cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS;)
             add_record(record);
         tl_queue_unlock(state.queue);
         count_dropped(context, stream);
@@ -155,62 +149,52 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     errno = saved_errno;
 }
 
-static void ignore_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                            const void *data)
+/* CUPTI takes one subscriber, which is how tools find out about each other. Unless calls are
+ * followed, we do not stay one: a profiler that nothing warns us of can then take CUPTI from us,
+ * where otherwise it would see nothing. */
+static CUptiResult claim(void)
 {
-    (void)user, (void)domain, (void)id, (void)data;
+    CUptiResult rc = tl_calls_subscribe();
+    if (!state.follows_calls)
+        tl_calls_unsubscribe();
+    return rc;
 }
 
-/* CUPTI takes one subscriber, which is how tools find out about each other. We do not stay one:
- * torch.profiler can then take CUPTI from us, where otherwise it would see nothing. */
-static CUptiResult probe(void)
+static void disable(void)
 {
-    CUpti_SubscriberHandle subscriber;
-    CUptiResult rc = api.cuptiSubscribe(&subscriber, ignore_callback, NULL);
-    if (rc == CUPTI_SUCCESS)
-        api.cuptiUnsubscribe(subscriber);
-    return rc;
+    for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
+        tl_cupti.cuptiActivityDisable(KINDS[i]);
+    tl_calls_unsubscribe();
 }
 
 static CUptiResult enable(void)
 {
-    CUptiResult rc = probe();
+    CUptiResult rc = claim();
     if (rc != CUPTI_SUCCESS)
         return rc;
 
     /* With a buffer for each thread, the forward and backward passes would arrive apart, and a
      * launch would not follow the one before it. Releases that refuse this have just one. */
     uint8_t per_thread = 0;
-    api.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
-                                  &(size_t){sizeof per_thread}, &per_thread);
-    rc = api.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
-    size_t enabled = 0;
-    while (rc == CUPTI_SUCCESS && enabled < sizeof KINDS / sizeof *KINDS)
-        rc = api.cuptiActivityEnable(KINDS[enabled++]);
-    while (rc != CUPTI_SUCCESS && enabled > 0)
-        api.cuptiActivityDisable(KINDS[--enabled]);
+    tl_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
+                                       &(size_t){sizeof per_thread}, &per_thread);
+    rc = tl_cupti.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
+    for (size_t i = 0; rc == CUPTI_SUCCESS && i < sizeof KINDS / sizeof *KINDS; i++)
+        rc = tl_cupti.cuptiActivityEnable(KINDS[i]);
+    if (rc != CUPTI_SUCCESS)
+        disable();
     return rc;
 }
 
-bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *why, size_t why_bytes)
+static bool start(struct tl_queue *queue, unsigned *cupti_version, char *why, size_t why_bytes)
 {
-    /* It opens its own copy of CUPTI, and raises an error in the job if ours has started. */
-    if (tl_loader_loaded("libproton") != NULL) {
-        snprintf(why, why_bytes, "the job has imported Proton, which needs CUPTI to itself");
+    /* Proton opens its own copy of CUPTI, and fails unless the hooks make way for it. */
+    if (state.yielded || (!state.follows_calls && tl_loader_loaded("libproton") != NULL)) {
+        snprintf(why, why_bytes, "the job uses a profiler of its own");
         return false;
     }
-    void *cupti = tl_loader_open_cupti(why, why_bytes);
-    if (cupti == NULL)
+    if (!tl_cupti_open(cupti_version, why, why_bytes))
         return false;
-#define BIND(name) &&tl_loader_bind(cupti, #name, &api.name)
-    if (!(true FUNCTIONS(BIND)) || api.cuptiGetVersion(cupti_version) != CUPTI_SUCCESS ||
-        *cupti_version < CUPTI_12_0) {
-        snprintf(why, why_bytes, "the CUPTI that was found is not of CUDA 12 or 13");
-        return false;
-    }
-    pthread_mutex_init(&state.flushing, NULL);
-    state.finished = false;
-    state.buffers_out = 0;
     state.heard_ns = tl_wire_clock_ns(CLOCK_REALTIME);
     state.queue = queue;
     CUptiResult rc = enable();
@@ -218,7 +202,7 @@ bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *wh
         return true;
 
     const char *result = "unknown error";
-    api.cuptiGetResultString(rc, &result);
+    tl_cupti.cuptiGetResultString(rc, &result);
     if (rc == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         snprintf(why, why_bytes, "another profiler holds CUPTI");
     else
@@ -227,13 +211,50 @@ bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *wh
     return false;
 }
 
+bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *why, size_t why_bytes)
+{
+    pthread_mutex_lock(&state.control);
+    bool started = start(queue, cupti_version, why, why_bytes);
+    pthread_mutex_unlock(&state.control);
+    return started;
+}
+
+static bool is_running(void)
+{
+    return state.queue != NULL && !state.yielded && !state.finished;
+}
+
+/* The job must not wait for good on a flush that is stuck in CUPTI. */
+static bool take_control(void)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 2;
+    return pthread_mutex_timedlock(&state.control, &until) == 0;
+}
+
+void tl_activity_follow_calls(void)
+{
+    if (state.follows_calls || atomic_exchange(&state.follows_calls, true) || !take_control())
+        return;
+    if (is_running())
+        claim();
+    pthread_mutex_unlock(&state.control);
+}
+
 void tl_activity_flush(void)
 {
-    if (state.queue == NULL || pthread_mutex_trylock(&state.flushing) != 0)
+    if (pthread_mutex_trylock(&state.control) != 0)
         return;
-    if (!state.finished)
-        api.cuptiActivityFlushAll(0);
-    pthread_mutex_unlock(&state.flushing);
+    if (is_running())
+        tl_cupti.cuptiActivityFlushAll(0);
+    pthread_mutex_unlock(&state.control);
+}
+
+static void flush_everything(void)
+{
+    tl_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    count_dropped(NULL, 0);
 }
 
 static void note_takeover(void)
@@ -245,27 +266,36 @@ static void note_takeover(void)
     tl_queue_unlock(state.queue);
 }
 
-/* The probe is made only now: any earlier, it could be what makes the other tool's start fail. */
-bool tl_activity_finish(void)
+void tl_activity_yield(void)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += 2;
-    if (state.queue == NULL || pthread_mutex_timedlock(&state.flushing, &until) != 0)
-        return true;
-    state.finished = true;
-    bool ours = probe() != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    if (ours) {
-        api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        count_dropped(NULL, 0);
-    } else {
+    if (!take_control())
+        return;
+    if (is_running()) {
+        disable();
+        flush_everything();
         note_takeover();
     }
-    pthread_mutex_unlock(&state.flushing);
+    state.yielded = true;
+    pthread_mutex_unlock(&state.control);
+}
+
+/* A claim is tried only now: any earlier, it could be what makes the other tool's start fail. */
+bool tl_activity_finish(void)
+{
+    if (state.queue == NULL || !take_control())
+        return true;
+    bool ours = is_running() && claim() != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    state.finished = true;
+    if (ours)
+        flush_everything();
+    else
+        note_takeover();
+    pthread_mutex_unlock(&state.control);
     return ours;
 }
 
-void tl_activity_forget(void)
+void tl_activity_forked(void)
 {
     state.queue = NULL;
+    pthread_mutex_init(&state.control, NULL);
 }

@@ -13,6 +13,10 @@ void tl_activity_flush(void);
 /* Collects everything, launches still running included, and ends periodic flushes. False,
  * with a gap queued, if another tool has taken CUPTI meanwhile. */
 bool tl_activity_finish(void);
-void tl_activity_forget(void); /* In the child of a fork. */
+/* From now on, and whether or not it has started, launches get their variants and tags. */
+void tl_activity_follow_calls(void);
+/* Leaves CUPTI to another tool for the rest of the process, and queues a gap. */
+void tl_activity_yield(void);
+void tl_activity_forked(void); /* In the child. */
 
 #endif

@@ -16,16 +16,25 @@ enum {
     TL_FRAME_BYTES_MAX = 1 << 20,
     TL_FRAME_CODES_MAX = 32 << 10,
     TL_FRAME_GPUS_MAX = 64,
+    TL_FRAME_SCOPES_MAX = 8 << 10,
+    TL_FRAME_SCOPE_DEPTH_MAX = 16,
+    TL_FRAME_FACTS_BYTES_MAX = 8 << 10,
+    TL_FRAME_REPORT_BYTES_MAX = 64 << 20,
 };
 
 enum tl_frame_type {
-    /* From a source. Each connection starts with HELLO, and repeats its GPUs and codes. */
+    /* From a source. Each connection starts with HELLO, and repeats its dictionaries. */
     TL_FRAME_HELLO = 1, /* tl_frame_hello, then "NAME=value" strings, each with its NUL. */
     TL_FRAME_GPU,       /* tl_frame_gpu */
     TL_FRAME_CODE,      /* tl_frame_code, then its name. Codes are numbered from 0 as they come. */
     TL_FRAME_LAUNCHES,  /* Any number of tl_frame_launch. */
     TL_FRAME_GAP,       /* tl_frame_gap, then the reason in words. */
     TL_FRAME_BYE,
+    TL_FRAME_SCOPE, /* tl_frame_scope, then its name. Scopes are numbered from 1 as they come. */
+    TL_FRAME_FACTS, /* Strings as in HELLO, for what was found out later. The last of a name holds.
+                     */
+    TL_FRAME_REPORT_PART, /* Leads up to the next. */
+    TL_FRAME_REPORT,      /* The end of what trace/hooked.h describes. */
 
     /* Between `tlens run` and the agent. */
     TL_FRAME_WATCH = 100, /* A run's name: count its sources from now on. */
@@ -48,7 +57,7 @@ struct tl_frame_hello {
     uint64_t started_ns;
 };
 
-/* The variables that a HELLO passes on. No others leave the process. */
+/* The variables that a HELLO passes on. Beside the settings, no others leave the process. */
 #define TL_HELLO_VARIABLES \
     "TLENS_JOB", "TLENS_RUN", "TLENS_LABELS", "TLENS_HOST", "RANK", "WORLD_SIZE", \
         "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", \
@@ -63,7 +72,11 @@ struct tl_frame_hello {
 #define TL_HELLO_PID "process.pid"
 #define TL_HELLO_UID "process.uid"
 #define TL_HELLO_ARGUMENT "process.argument"
-#define TL_HELLO_VERSION "version." /* And whose it is. */
+
+/* In HELLO or FACTS, each followed by a name. */
+#define TL_FACT_VERSION "version."
+#define TL_FACT_SETTING "setting."
+#define TL_FACT_CUDA TL_FACT_VERSION "cuda_driver" /* Only a process that starts CUDA says it. */
 
 struct tl_frame_gpu {
     uint32_t index;
@@ -75,6 +88,24 @@ enum tl_frame_kind { TL_FRAME_KERNEL, TL_FRAME_COPY, TL_FRAME_MEMSET };
 
 struct tl_frame_code {
     uint32_t kind, registers, shared_bytes;
+    uint32_t unused;
+    uint64_t triton_hash;
+    uint64_t arguments; /* Of the tags of its launches. */
+};
+
+struct tl_frame_work {
+    uint64_t flops, flop_bits, bytes;
+};
+
+struct tl_frame_scope {
+    uint64_t parent; /* 0 for none. */
+    struct tl_frame_work work;
+};
+
+/* As Tag in trace.proto. */
+struct tl_frame_tag {
+    uint16_t scope;
+    uint8_t opens, trial;
 };
 
 struct tl_frame_launch {
@@ -82,7 +113,7 @@ struct tl_frame_launch {
     uint64_t bytes;
     uint32_t grid[3], block[3];
     uint32_t code, stream, gpu;
-    uint32_t unused;
+    struct tl_frame_tag tag;
 };
 
 /* As Gap.Reason in trace.proto. How many launches such a gap holds is not known. */
@@ -93,7 +124,7 @@ struct tl_frame_gap {
 };
 
 struct tl_frame_drained {
-    uint64_t sources, launches; /* Of the watched run. */
+    uint64_t cuda_starts, launches; /* Of the watched run. */
     uint64_t batches_waiting;
 };
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/capture/wire.h"
+#include <stdbool.h>
 
 void tl_hello_add(struct tl_hello *hello, const char *name, const char *value)
 {
@@ -59,4 +60,29 @@ void tl_hello_init(struct tl_hello *hello)
             tl_hello_add(hello, VARIABLES[i], value);
     }
     add_arguments(hello);
+}
+
+static bool may_be_secret(const char *name, const char *value)
+{
+    static const char *const WORDS[] = {"TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CREDENTIAL"};
+    for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++)
+        if (strcasestr(name, WORDS[i]) != NULL)
+            return true;
+    return strstr(value, "://") != NULL && strpbrk(value, "@?") != NULL;
+}
+
+void tl_hello_add_settings(struct tl_hello *hello)
+{
+    static const char *const PREFIXES[] = {"NCCL_", "TORCH", "TRITON_"};
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++)
+        for (size_t i = 0; i < sizeof PREFIXES / sizeof *PREFIXES; i++) {
+            const char *equals = strchr(*entry, '=');
+            if (equals == NULL || strncmp(*entry, PREFIXES[i], strlen(PREFIXES[i])) != 0)
+                continue;
+            char name[128], value[256];
+            snprintf(name, sizeof name, TL_FACT_SETTING "%.*s", (int)(equals - *entry), *entry);
+            snprintf(value, sizeof value, "%s",
+                     may_be_secret(name, equals) ? "(masked)" : equals + 1);
+            tl_hello_add(hello, name, value);
+        }
 }

@@ -13,6 +13,8 @@ struct tl_hello {
 
 /* Makes a new source id, and notes the allowed variables, the host, the user and the command. */
 void tl_hello_init(struct tl_hello *hello);
+/* Adds NCCL_*, TORCH* and TRITON_*, with any value that may be a secret masked. */
+void tl_hello_add_settings(struct tl_hello *hello);
 /* A string that does not fit is left out. */
 void tl_hello_add(struct tl_hello *hello, const char *name, const char *value);
 void tl_hello_add_number(struct tl_hello *hello, const char *name, unsigned long value);

@@ -1,5 +1,6 @@
 #include "agent/capture/queue.h"
 
+#include "agent/capture/mix.h"
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ enum {
 
 struct tl_queue {
     pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    pthread_cond_t wake, reports_sent;
     bool woken;
 
     /* A ring that starts over whenever it is empty, so that its far pages stay untouched. */
@@ -24,6 +25,10 @@ struct tl_queue {
     size_t first, count;
     uint64_t dropped;
     struct tl_queued_gap gap;
+
+    struct tl_queued_report *first_report, *last_report;
+    size_t report_bytes, facts_bytes;
+    char facts[TL_FRAME_FACTS_BYTES_MAX];
 
     struct tl_queued_code codes[TL_FRAME_CODES_MAX];
     size_t code_count, name_bytes;
@@ -38,6 +43,7 @@ struct tl_queue *tl_queue_new(void)
         return NULL;
     pthread_mutex_init(&queue->mutex, NULL);
     pthread_cond_init(&queue->wake, NULL);
+    pthread_cond_init(&queue->reports_sent, NULL);
     for (uint32_t kind = TL_FRAME_KERNEL; kind <= TL_FRAME_MEMSET; kind++)
         queue->codes[queue->code_count++] =
             (struct tl_queued_code){{.kind = kind}, "(too many different kernels to name)"};
@@ -49,20 +55,10 @@ void tl_queue_lock(struct tl_queue *queue)
     pthread_mutex_lock(&queue->mutex);
 }
 
-static size_t slot_of(struct tl_frame_code code, const char *name, size_t length)
-{
-    uint64_t hash = (uint64_t)code.shared_bytes << 16 ^ code.registers;
-    for (size_t at = 0; at < length; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, name + at, length - at < sizeof word ? length - at : sizeof word);
-        hash = ((hash ^ hash >> 29) + word) * 0x9e3779b97f4a7c15U;
-    }
-    return (size_t)(hash >> 40) % SLOTS;
-}
-
 static uint32_t number_of(struct tl_queue *queue, struct tl_frame_code code, const char *name)
 {
-    size_t length = strnlen(name, NAME_BYTES_MAX), slot = slot_of(code, name, length);
+    size_t length = strnlen(name, NAME_BYTES_MAX),
+           slot = tl_mix_slot(tl_mix(tl_mix(0, &code, sizeof code), name, length), SLOTS);
     for (; queue->slots[slot] != 0; slot = (slot + 1) % SLOTS) {
         const struct tl_queued_code *known = &queue->codes[queue->slots[slot]];
         if (memcmp(&known->code, &code, sizeof code) == 0 &&
@@ -123,6 +119,9 @@ struct tl_queue_view tl_queue_peek(struct tl_queue *queue, size_t count_max)
         .codes = queue->codes,
         .code_count = queue->code_count,
         .dropped = queue->dropped,
+        .facts = queue->facts,
+        .facts_bytes = queue->facts_bytes,
+        .report = queue->first_report,
     };
     pthread_mutex_unlock(&queue->mutex);
     return view;
@@ -145,13 +144,63 @@ bool tl_queue_take_gap(struct tl_queue *queue, struct tl_queued_gap *gap)
     return gap->gap.reason != 0;
 }
 
-void tl_queue_wait(struct tl_queue *queue, int timeout_ms)
+static struct timespec after_ms(int timeout_ms)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_nsec += timeout_ms * 1000000L;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
+    return until;
+}
+
+void tl_queue_add_fact(struct tl_queue *queue, const char *name, const char *value)
+{
+    pthread_mutex_lock(&queue->mutex);
+    size_t room = sizeof queue->facts - queue->facts_bytes;
+    size_t length = (size_t)snprintf(queue->facts + queue->facts_bytes, room, "%s=%s", name, value);
+    queue->facts_bytes += length < room ? length + 1 : 0;
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void tl_queue_add_report(struct tl_queue *queue, const void *report, size_t size_bytes, int wait_ms)
+{
+    struct timespec until = after_ms(wait_ms);
+    pthread_mutex_lock(&queue->mutex);
+    bool fits = queue->report_bytes + size_bytes <= TL_FRAME_REPORT_BYTES_MAX;
+    bool alone = queue->first_report == NULL;
+    struct tl_queued_report *copy = fits ? malloc(sizeof *copy + size_bytes) : NULL;
+    if (copy != NULL) {
+        *copy = (struct tl_queued_report){NULL, size_bytes};
+        memcpy(copy->data, report, size_bytes);
+        *(alone ? &queue->first_report : &queue->last_report->next) = copy;
+        queue->last_report = copy;
+        queue->report_bytes += size_bytes;
+    } else {
+        tl_queue_add_gap(queue, (struct tl_frame_gap){TL_FRAME_CAPTURE_FULL},
+                         "compiles were dropped");
+    }
+    queue->woken = true;
+    pthread_cond_signal(&queue->wake);
+    if (copy != NULL && alone && wait_ms > 0)
+        pthread_cond_clockwait(&queue->reports_sent, &queue->mutex, CLOCK_MONOTONIC, &until);
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void tl_queue_release_report(struct tl_queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    struct tl_queued_report *sent = queue->first_report;
+    queue->first_report = sent->next;
+    queue->report_bytes -= sent->size_bytes;
+    pthread_cond_broadcast(&queue->reports_sent);
+    pthread_mutex_unlock(&queue->mutex);
+    free(sent);
+}
+
+void tl_queue_wait(struct tl_queue *queue, int timeout_ms)
+{
+    struct timespec until = after_ms(timeout_ms);
     pthread_mutex_lock(&queue->mutex);
     if (!queue->woken)
         pthread_cond_clockwait(&queue->wake, &queue->mutex, CLOCK_MONOTONIC, &until);

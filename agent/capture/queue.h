@@ -1,5 +1,5 @@
-/* agent/capture/queue.h: launches on their way from CUPTI's callbacks to the sender, and the codes
- * that they name. It has a fixed size: when it is full, launches are dropped and counted.
+/* agent/capture/queue.h: launches on their way from CUPTI's callbacks to the sender, the codes that
+ * they name, and the hooks' reports. It is bounded: when it is full, they are dropped and counted.
  * Threading: any thread may add, under the lock; one thread takes. It is never freed, since CUPTI
  * may call back until the process is gone. */
 #ifndef TL_AGENT_CAPTURE_QUEUE_H
@@ -16,6 +16,12 @@ struct tl_queued_code {
     char *name;
 };
 
+struct tl_queued_report {
+    struct tl_queued_report *next;
+    size_t size_bytes;
+    char data[];
+};
+
 /* What there is to send. None of it moves or changes until tl_queue_release. */
 struct tl_queue_view {
     const struct tl_frame_launch *launches;
@@ -24,6 +30,9 @@ struct tl_queue_view {
     const struct tl_queued_code *codes;
     size_t code_count;
     uint64_t dropped;
+    const char *facts; /* As in a FACTS frame. They are only ever added to. */
+    size_t facts_bytes;
+    const struct tl_queued_report *report; /* The oldest, or NULL. */
 };
 
 struct tl_queued_gap {
@@ -42,8 +51,16 @@ void tl_queue_add_dropped(struct tl_queue *queue, uint64_t launches);
 void tl_queue_add_gap(struct tl_queue *queue, struct tl_frame_gap gap, const char *detail);
 void tl_queue_unlock(struct tl_queue *queue); /* Wakes the taker if there is much to take. */
 
+/* These two take the lock themselves. */
+void tl_queue_add_fact(struct tl_queue *queue, const char *name, const char *value);
+/* Waits up to `wait_ms` for the report to be sent, unless earlier ones are stuck. That is for
+ * compile workers, which end without running exit handlers. */
+void tl_queue_add_report(struct tl_queue *queue, const void *report, size_t size_bytes,
+                         int wait_ms);
+
 struct tl_queue_view tl_queue_peek(struct tl_queue *queue, size_t count_max);
 void tl_queue_release(struct tl_queue *queue, size_t count);
+void tl_queue_release_report(struct tl_queue *queue);
 bool tl_queue_take_gap(struct tl_queue *queue, struct tl_queued_gap *gap);
 /* Returns after the timeout, or once woken. */
 void tl_queue_wait(struct tl_queue *queue, int timeout_ms);

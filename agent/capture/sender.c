@@ -5,12 +5,13 @@
 
 #include "agent/capture/activity.h"
 #include "agent/capture/driver.h"
+#include "agent/capture/scopes.h"
 
-enum { FLUSH_MS = 250, FINISH_SECONDS = 2, FRAME_LAUNCHES = 2048 };
+enum { FLUSH_MS = 250, FINISH_SECONDS = 2, FRAME_LAUNCHES = 2048, REPORT_PART_BYTES = 128 << 10 };
 
 static bool greet(struct tl_sender *sender)
 {
-    sender->codes_sent = sender->gpus_sent = 0;
+    sender->codes_sent = sender->scopes_sent = sender->facts_sent = sender->gpus_sent = 0;
     return tl_wire_connect(&sender->wire, sender->agent) &&
            tl_wire_send(&sender->wire, TL_FRAME_HELLO, &sender->hello.head,
                         sizeof sender->hello.head, sender->hello.strings, sender->hello.size_bytes);
@@ -42,7 +43,32 @@ static bool send_dictionaries(struct tl_sender *sender, const struct tl_queue_vi
         sent = tl_wire_send(&sender->wire, TL_FRAME_CODE, &code->code, sizeof code->code,
                             code->name, strlen(code->name));
     }
+    size_t count;
+    const struct tl_known_scope *scopes = tl_scopes_known(&count);
+    while (sent && sender->scopes_sent < count) {
+        const struct tl_known_scope *scope = &scopes[sender->scopes_sent++];
+        sent = tl_wire_send(&sender->wire, TL_FRAME_SCOPE, &scope->scope, sizeof scope->scope,
+                            scope->name, strlen(scope->name));
+    }
+    if (sent && sender->facts_sent < view->facts_bytes)
+        sent = tl_wire_send(&sender->wire, TL_FRAME_FACTS, view->facts + sender->facts_sent,
+                            view->facts_bytes - sender->facts_sent, NULL, 0);
+    sender->facts_sent = view->facts_bytes;
     return sent;
+}
+
+static bool send_report(struct tl_sender *sender, const struct tl_queued_report *report)
+{
+    size_t at = 0;
+    for (; report->size_bytes - at > REPORT_PART_BYTES; at += REPORT_PART_BYTES)
+        if (!tl_wire_send(&sender->wire, TL_FRAME_REPORT_PART, report->data + at, REPORT_PART_BYTES,
+                          NULL, 0))
+            return false;
+    if (!tl_wire_send(&sender->wire, TL_FRAME_REPORT, report->data + at, report->size_bytes - at,
+                      NULL, 0))
+        return false;
+    tl_queue_release_report(sender->queue);
+    return true;
 }
 
 /* Launches leave the queue, and join the running counts, only once their whole frame has gone. */
@@ -82,9 +108,10 @@ static bool send_waiting(struct tl_sender *sender, bool last)
     struct tl_queue_view view;
     do {
         view = tl_queue_peek(sender->queue, FRAME_LAUNCHES);
-        if (!send_dictionaries(sender, &view) || !send_launches(sender, &view))
+        if (!send_dictionaries(sender, &view) || !send_launches(sender, &view) ||
+            (view.report != NULL && !send_report(sender, view.report)))
             return false;
-    } while (view.count < view.waiting);
+    } while (view.count < view.waiting || view.report != NULL);
     return !last || tl_wire_send(&sender->wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
 }
 

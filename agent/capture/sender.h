@@ -18,7 +18,7 @@ struct tl_sender {
     struct tl_wire wire;
     struct tl_frame_gpu gpus[TL_FRAME_GPUS_MAX];
     uint64_t gpus_known, gpus_sent; /* A bit for each. */
-    size_t codes_sent;
+    size_t codes_sent, scopes_sent, facts_sent;
     struct tl_queued_gap gap; /* Taken from the queue, and not yet sent. */
 };
 

@@ -13,6 +13,7 @@
 #include "cli/commands/commands.h"
 #include "cli/files.h"
 #include "cli/naming.h"
+#include "cli/restore.h"
 #include "cli/results.pb-c.h"
 #include "cli/upload.h"
 #include "cli/view/output.h"
@@ -21,6 +22,11 @@
 #include "trace/import/recording.h"
 
 typedef Tlens__V1__ImportResult__File file_result;
+
+struct archive_item {
+    struct tl_archived archived;
+    file_result *result;
+};
 
 struct item {
     struct tl_recording recording;
@@ -38,6 +44,8 @@ struct import {
     struct tl_recordings recordings;
     struct item *items; /* The files that can be used. */
     size_t count;
+    struct archive_item *archives;
+    size_t archive_count;
     bool named_file_unused;
     struct tl_progress progress;
     struct tl_upload upload;
@@ -59,7 +67,12 @@ static void report_reading(struct import *im, const struct tl_recording *recordi
     result->skipped = damage->skipped;
     result->first_skipped_line = damage->first_line;
     result->cut_off = damage->cut_off;
-    if (damage->skipped > 0)
+    result->compiles = recording->compiles;
+    if (damage->skipped > 0 && damage->first_line == 0)
+        tl_log("%s: skipped %s; the first: %s", result->path,
+               tl_show_counted(im->arena, damage->skipped, "entry", "entries"),
+               damage->first_fault);
+    else if (damage->skipped > 0)
         tl_log("%s: skipped %s; the first is on line %" PRIu64 " (byte %" PRIu64 ") and has %s",
                result->path, tl_show_counted(im->arena, damage->skipped, "event", "events"),
                damage->first_line, damage->first_byte, damage->first_fault);
@@ -69,7 +82,7 @@ static void report_reading(struct import *im, const struct tl_recording *recordi
     if (recording->untimed > 0)
         tl_log("%s: %s no usable time: counted, and kept out of statistics", result->path,
                tl_show_counted(im->arena, recording->untimed, "launch has", "launches have"));
-    if (recording->launches == 0)
+    if (recording->launches == 0 && recording->events == 0)
         tl_log("%s: it holds no GPU work; profile with ProfilerActivity.CUDA to record some",
                result->path);
 }
@@ -81,12 +94,20 @@ static enum tl_status read_file(struct import *im, const struct tl_found_file *f
     item.result->path = tl_text_clip(im->arena, file->path, SIZE_MAX);
     TL_APPEND(im->arena, &im->result, files, item.result);
     uint64_t done_after = im->progress.done + file->size_bytes;
-    enum tl_status rc = tl_recording_read(&im->recordings, file->path,
+    enum tl_status rc = tl_recording_read(&im->recordings, file->path, file->cache_entries,
                                           (struct tl_input_progress){on_bytes_read, &im->progress},
                                           &item.recording, err);
     im->progress.done = done_after;
     tl_progress_clear(&im->progress);
-    if (rc == TL_OK) {
+    struct archive_item archive = {{im->arena, file->path}, item.result};
+    if (rc == TL_OK && item.recording.is_archive)
+        rc = im->shift_to_now
+                 ? tl_err_set(err, TL_INVALID,
+                              "it is an archive, which keeps its times; leave out --shift-to-now")
+                 : tl_archived_check(&archive.archived, err);
+    if (rc == TL_OK && item.recording.is_archive) {
+        TL_ARENA_PUSH(im->arena, im->archives, im->archive_count, archive);
+    } else if (rc == TL_OK) {
         report_reading(im, &item.recording, item.result);
         TL_ARENA_PUSH(im->arena, im->items, im->count, item);
     } else if (rc != TL_IO) {
@@ -109,22 +130,25 @@ static enum tl_status read_files(struct import *im, struct tl_err *err)
         im->progress.total += files.items[i].size_bytes;
     for (size_t i = 0; rc == TL_OK && i < files.count; i++)
         rc = read_file(im, &files.items[i], err);
-    if (rc == TL_OK && im->count == 0)
+    if (rc == TL_OK && im->count + im->archive_count == 0)
         return tl_err_set(
-            err, TL_INVALID,
-            "nothing was imported: %s. Write one with torch.profiler's export_chrome_trace",
-            files.count == 0 ? "there is no file to read" : "no usable trace was found");
+            err, TL_INVALID, "nothing was imported: %s. `tlens import --help` says what can be",
+            files.count == 0 ? "there is no file to read" : "no usable file was found");
     return rc;
 }
 
 /* By default both are named after the first path, and the run after its content too. */
 static void choose_names(struct import *im)
 {
+    static const char *const ENDINGS[] = {".pt.trace", ".json", ".ndjson", ".hatchet",
+                                          ".chrome_trace"};
     char *real = realpath(im->paths.items[0], NULL);
     char *stem = tl_text_clip(im->arena, basename(real != NULL ? real : im->paths.items[0]),
                               TL_ATTRIBUTE_BYTES_MAX);
     free(real);
-    char *ending = strstr(stem, ".pt.trace") ? strstr(stem, ".pt.trace") : strstr(stem, ".json");
+    char *ending = NULL;
+    for (size_t i = 0; ending == NULL && i < TL_COUNT(ENDINGS); i++)
+        ending = strstr(stem, ENDINGS[i]);
     if (ending != NULL && ending > stem)
         *ending = '\0';
     uint64_t content = 0;
@@ -176,7 +200,7 @@ static void plan(struct import *im, const tl_run *run)
     size_t count = 0;
     for (size_t i = 0; i < run->n_sources; i++)
         TL_ARENA_PUSH(im->arena, known, count, run->sources[i]);
-    uint64_t end_ns = 0;
+    uint64_t end_ns = 0, end_without_launches_ns = 0;
     int64_t earlier_shift_ns = 0;
     for (struct item *item = im->items; item < im->items + im->count; item++) {
         tl_source *source = item->recording.source;
@@ -190,11 +214,14 @@ static void plan(struct import *im, const tl_run *run)
         else
             TL_ARENA_PUSH(im->arena, known, count,
                           tl_recording_summary(&im->recordings, &item->recording));
-        end_ns = TL_MAX(end_ns, item->recording.end_ns);
+        uint64_t *latest_ns = item->recording.launches > 0 ? &end_ns : &end_without_launches_ns;
+        *latest_ns = TL_MAX(*latest_ns, item->recording.end_ns);
         earlier_shift_ns = source->file->shift_ns != 0 ? source->file->shift_ns : earlier_shift_ns;
     }
     int64_t shift_ns =
-        earlier_shift_ns != 0 ? earlier_shift_ns : (int64_t)(tl_clock_wall_ns() - end_ns);
+        earlier_shift_ns != 0
+            ? earlier_shift_ns
+            : (int64_t)(tl_clock_wall_ns() - (end_ns > 0 ? end_ns : end_without_launches_ns));
     for (struct item *item = im->items; im->shift_to_now && item < im->items + im->count; item++)
         if (!is_stored(run, item->recording.source))
             item->recording.source->file->shift_ns = shift_ns;
@@ -225,26 +252,9 @@ static enum tl_status send_files(struct import *im, struct tl_remote *remote, st
                : tl_err_wrap(err, rc, "the import stopped, and the same command will resume it");
 }
 
-static enum tl_status store(struct import *im, struct tl_err *err)
-{
-    struct tl_remote remote;
-    tl_run *run;
-    choose_names(im);
-    enum tl_status rc = tl_remote_open(&remote, &im->target, im->arena, err);
-    if (rc != TL_OK)
-        return rc;
-    rc = look_at_run(im, &remote, &run, err);
-    if (rc == TL_OK) {
-        plan(im, run);
-        rc = send_files(im, &remote, err);
-    }
-    tl_remote_close(&remote);
-    return rc;
-}
-
 static void print_summary(struct import *im)
 {
-    uint64_t files = 0, launches = 0, copies = 0;
+    uint64_t files = 0, launches = 0, copies = 0, compiles = 0;
     for (size_t i = 0; i < im->count; i++) {
         const file_result *file = im->items[i].result;
         if (file->outcome != TL_PB(IMPORT_RESULT__FILE__OUTCOME__IMPORTED)) {
@@ -254,14 +264,66 @@ static void print_summary(struct import *im)
         files++;
         launches += file->launches;
         copies += file->copies;
+        compiles += file->compiles;
     }
-    if (im->json)
-        tl_output_json(&im->result);
-    else
-        printf("Imported %s into run %s: %s, %s.\n",
+    if (!im->json)
+        printf("Imported %s into run %s: %s, %s%s%s.\n",
                tl_show_counted(im->arena, files, "file", "files"), im->result.run,
                tl_show_counted(im->arena, launches, "kernel launch", "kernel launches"),
-               tl_show_counted(im->arena, copies, "copy or memset", "copies and memsets"));
+               tl_show_counted(im->arena, copies, "copy or memset", "copies and memsets"),
+               compiles > 0 ? ", " : "",
+               compiles > 0 ? tl_show_counted(im->arena, compiles, "compile", "compiles") : "");
+}
+
+static enum tl_status store_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
+{
+    tl_run *run;
+    choose_names(im);
+    enum tl_status rc = look_at_run(im, remote, &run, err);
+    if (rc != TL_OK)
+        return rc;
+    plan(im, run);
+    rc = send_files(im, remote, err);
+    if (rc == TL_OK)
+        print_summary(im);
+    return rc;
+}
+
+/* It keeps its own names, unless others are given. */
+static enum tl_status store_archive(struct import *im, const struct archive_item *item,
+                                    struct tl_remote *remote, struct tl_err *err)
+{
+    tl_run *run;
+    bool changed;
+    im->result.run = im->naming.run != NULL ? (char *)im->naming.run : item->archived.run;
+    im->result.job = im->naming.job != NULL ? (char *)im->naming.job : item->archived.job;
+    enum tl_status rc = look_at_run(im, remote, &run, err);
+    if (rc != TL_OK)
+        return rc;
+    run->name = im->result.run;
+    run->job = im->result.job;
+    rc = tl_archived_restore(&item->archived, run, &im->naming.labels, remote, &changed, err);
+    if (rc == TL_OK && !changed) {
+        item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
+        tl_log("%s: already in run %s; nothing changed", item->result->path, run->name);
+    } else if (rc == TL_OK && !im->json) {
+        printf("Imported an archive into run %s.\n", run->name);
+    }
+    return rc;
+}
+
+static enum tl_status store(struct import *im, struct tl_err *err)
+{
+    struct tl_remote remote;
+    enum tl_status rc = tl_remote_open(&remote, &im->target, im->arena, err);
+    if (rc != TL_OK)
+        return rc;
+    for (size_t i = 0; rc == TL_OK && i < im->archive_count; i++)
+        rc = store_archive(im, &im->archives[i], &remote, err);
+    if (rc == TL_OK && im->count > 0)
+        rc = store_files(im, &remote, err);
+    tl_remote_close(&remote);
+    return rc;
 }
 
 int tl_command_import(char **args, struct tl_arena *arena)
@@ -276,7 +338,9 @@ int tl_command_import(char **args, struct tl_arena *arena)
     const struct tl_options options = {
         "tlens import",
         "[OPTIONS] PATH...",
-        "Stores torch.profiler traces as one run: files or folders; plain, gzip or zstd.",
+        "Stores files or folders as one run: torch.profiler traces, Proton profiles, TritonParse "
+        "logs,\n"
+        "Triton caches and archives of `tlens export`; plain, gzip or zstd.",
         {tl_naming_options(&im.naming), table, tl_target_options(&im.target)},
         .operands = &im.paths};
     int exit_code;
@@ -292,8 +356,8 @@ int tl_command_import(char **args, struct tl_arena *arena)
         rc = read_files(&im, &err);
     if (rc == TL_OK)
         rc = store(&im, &err);
-    if (rc == TL_OK)
-        print_summary(&im);
+    if (rc == TL_OK && im.json)
+        tl_output_json(&im.result);
     tl_recordings_free(&im.recordings);
     return rc != TL_OK ? tl_command_fail(&err) : im.named_file_unused ? TL_EXIT_ERROR : 0;
 }

@@ -13,17 +13,15 @@ enum { KERNEL_ROWS = 25, GROUPED_ROWS = 100 };
 static void note_empty(struct tl_arena *arena, const tl_kernels_request *request,
                        const tl_kernels_response *response, bool copies)
 {
-    struct tl_buf searched = {0};
-    tl_filter_describe(response->filter, arena, &searched);
-    tl_note("No %s%s%s was found. Searched %s: %s.", copies ? "copy or memset" : "kernel",
-            *request->class_ ? tl_arena_printf(arena, " of class %s", request->class_) : "",
-            *request->kernel ? tl_arena_printf(arena, " with '%s' in its name", request->kernel)
-                             : "",
-            tl_show_counted(arena, response->coverage->runs, "run", "runs"), tl_buf_str(&searched));
-    tl_buf_free(&searched);
-    tl_note_suggestions(arena, response->suggestions, response->n_suggestions);
-    if (response->coverage->runs == 0 && response->n_suggestions == 0)
-        tl_note("`tlens runs` lists what there is; `tlens run` and `tlens import` add to it.");
+    const char *what = tl_arena_printf(
+        arena, "%s%s%s",
+        copies            ? "copy or memset"
+        : request->trials ? "trial"
+                          : "kernel",
+        *request->class_ ? tl_arena_printf(arena, " of class %s", request->class_) : "",
+        *request->kernel ? tl_arena_printf(arena, " with '%s' in its name", request->kernel) : "");
+    tl_note_nothing(arena, what, response->filter, response->coverage, response->suggestions,
+                    response->n_suggestions);
 }
 
 static void note_left_out(struct tl_arena *arena, const tl_kernels_request *request,
@@ -81,17 +79,19 @@ int tl_command_query(char **args, struct tl_arena *arena)
     struct tl_strings by = {0}, groups = {0};
     tl_kernels_request request = TL_PB(KERNELS_REQUEST__INIT);
     const char *kernel = "", *class = "", *sort = "";
-    bool reverse = false, copies = false;
+    bool reverse = false, copies = false, trials = false;
     const struct tl_option table[] = {
         {"kernel", "TEXT", "only kernels with this in their name, in any letter case",
          .text = &kernel},
         {"class", "CLASS", "matmul, attention, collective, elementwise, reduction, copy, other",
          .text = &class},
-        {"by", "WHAT[,WHAT]", "kernel, class, build, site, rank, host, run, time", .list = &by},
+        {"by", "WHAT[,WHAT]", "kernel, class, build, site, shape, scope, rank, host, run, time",
+         .list = &by},
         {"step", "DURATION", "the length of a row of --by time", .duration_ns = &request.step_ns},
         {"sort", "FIGURE", "total, launches, mean, p50, p99, max or name", .text = &sort},
         {"reverse", NULL, "turn the order round", .flag = &reverse},
         {"copies", NULL, "list copies and memsets in place of kernels", .flag = &copies},
+        {"trials", NULL, "list autotuning's launches in place of the others", .flag = &trials},
         {0},
     };
     const struct tl_options options = {"tlens query",
@@ -115,6 +115,7 @@ int tl_command_query(char **args, struct tl_arena *arena)
     request.by = groups.items;
     request.n_by = groups.count;
     request.reverse = reverse;
+    request.trials = trials;
     request.limit = output.limit;
 
     tl_kernels_response *response;

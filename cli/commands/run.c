@@ -17,6 +17,7 @@
 #include "cli/commands/commands.h"
 #include "cli/embedded.h"
 #include "cli/naming.h"
+#include "cli/python.h"
 #include "cli/view/units.h"
 #include "cli/watcher.h"
 
@@ -93,6 +94,8 @@ static enum tl_status prepare(struct launcher *l, struct tl_err *err)
     l->agent_is_embedded = l->agent == NULL;
     enum tl_status rc =
         tl_paths_installed(l->arena, "../lib/tlens/libtlens_capture.so", &library, err);
+    if (rc == TL_OK)
+        rc = tl_python_export_hooks(l->arena, err);
     if (rc == TL_OK && l->agent_is_embedded)
         rc = tl_target_settle(&l->target, l->arena, true, err);
     if (rc != TL_OK)
@@ -105,8 +108,11 @@ static enum tl_status prepare(struct launcher *l, struct tl_err *err)
     const char *injected = getenv(INJECTION);
     l->other_tool =
         injected != NULL && *injected != '\0' && !strstr(injected, "libtlens_capture.so");
-    if (!l->other_tool)
+    if (!l->other_tool) {
         setenv(INJECTION, library, true);
+        setenv("NVTX_INJECTION64_PATH", library, false);
+    }
+    setenv("TLENS_CAPTURE", library, true);
     setenv("TLENS_AGENT", l->agent, true);
     watch(l);
     l->watched_throughout = l->watcher.wire.connected;
@@ -147,7 +153,7 @@ static void conclude(struct launcher *l)
         tl_log("run %s was not stored: %s", run, l->trouble.msg);
     } else if (!tl_watcher_drain(&l->watcher)) {
         tl_log("run %s is not stored yet; the agent will go on trying", run);
-    } else if (watcher->counts.sources == 0 && l->watched_throughout) {
+    } else if (watcher->counts.cuda_starts == 0 && l->watched_throughout) {
         const char *why = why_nothing_was_timed(l);
         tl_log("nothing was timed: %s", why);
         record_gap(l, why);

@@ -8,21 +8,13 @@
 #include "cli/remote.h"
 #include "cli/view/notes.h"
 #include "cli/view/output.h"
+#include "cli/view/prose.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
 
 #define SKEW_WORTH_SHOWING_NS (int64_t)(30 * TL_SECOND)
 
 enum { TABLE_ROWS = 25 };
-
-static const char *show_labels(struct tl_arena *arena, tl_label *const *labels, size_t count)
-{
-    struct tl_strings pairs = {0};
-    for (size_t i = 0; i < count; i++)
-        tl_strings_push(arena, &pairs,
-                        tl_arena_printf(arena, "%s=%s", labels[i]->key, labels[i]->value));
-    return tl_join(arena, pairs.items, pairs.count);
-}
 
 static const char *show_ranks(struct tl_arena *arena, const tl_coverage *coverage)
 {
@@ -54,7 +46,7 @@ static void add_run(struct tl_table *table, const tl_run *run)
     tl_table_cell(table, "STATE", (struct tl_table_style){0},
                   run->state < TL_COUNT(STATES) ? STATES[run->state] : "?");
     tl_table_cell(table, "LABELS", (struct tl_table_style){.elastic = true, .spare = 7},
-                  show_labels(arena, run->labels, run->n_labels));
+                  tl_show_labels(arena, run->labels, run->n_labels));
 }
 
 static const char *show_skew(struct tl_arena *arena, int64_t ahead_ns)
@@ -139,16 +131,12 @@ static void print_runs(struct tl_arena *arena, const tl_runs_response *response,
     tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
 }
 
-static void note_empty(struct tl_arena *arena, const tl_filter *filter,
-                       const tl_runs_response *response)
+static void print_settings(struct tl_arena *arena, const tl_run *run)
 {
-    struct tl_buf searched = {0};
-    tl_filter_describe(filter, arena, &searched);
-    tl_note("No run was found. Searched: %s.", tl_buf_str(&searched));
-    tl_buf_free(&searched);
-    tl_note_suggestions(arena, response->suggestions, response->n_suggestions);
-    if (response->n_suggestions == 0)
-        tl_note("`tlens run -- COMMAND` and `tlens import PATH` make runs.");
+    if (run->n_versions > 0)
+        tl_print_line("versions: %s", tl_show_labels(arena, run->versions, run->n_versions));
+    if (run->n_settings > 0)
+        tl_print_line("settings: %s", tl_show_labels(arena, run->settings, run->n_settings));
 }
 
 int tl_command_runs(char **args, struct tl_arena *arena)
@@ -185,8 +173,11 @@ int tl_command_runs(char **args, struct tl_arena *arena)
         tl_output_json(response);
     else
         (sources ? print_sources : print_runs)(arena, response, output.csv);
+    if (!output.json && !output.csv && filter.run != NULL && response->n_runs == 1)
+        print_settings(arena, response->runs[0]);
     if (response->n_runs == 0)
-        note_empty(arena, request.filter, response);
+        tl_note_nothing(arena, "run", request.filter, NULL, response->suggestions,
+                        response->n_suggestions);
     if (!output.json)
         tl_note_cut(arena, response->n_runs, response->runs_matched);
     if (!output.json && response->n_runs == 1)

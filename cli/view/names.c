@@ -48,23 +48,15 @@ static void add_word(struct tl_arena *arena, struct name *name, const char *word
     name->label = tl_arena_printf(arena, "%s<%s>", name->stem, name->words);
 }
 
-static bool is_among(const char *list, const char *word)
-{
-    for (const char *at = list; (at = strstr(at, word)) != NULL; at++)
-        if (at[-1] == ' ' && at[strlen(word)] == ' ')
-            return true;
-    return false;
-}
-
 static bool is_telling(const char *word)
 {
     return strlen(word) >= TELLING_WORD_BYTES_MIN && !isdigit((unsigned char)*word) &&
-           !is_among(DULL, word) && !is_among(TYPE_NAMES, word);
+           !tl_text_among(word, DULL) && !tl_text_among(word, TYPE_NAMES);
 }
 
 static void add_token(struct tl_arena *arena, struct name *name, const char *word)
 {
-    if (is_among(TYPE_NAMES, word))
+    if (tl_text_among(word, TYPE_NAMES))
         tl_strings_push(arena, &name->tokens[TYPES], word);
     if (is_telling(word))
         tl_strings_push(arena, &name->tokens[WORDS], word);

@@ -1,5 +1,6 @@
 #include "cli/view/notes.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -69,6 +70,11 @@ void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
                 tl_show_count(arena, coverage->ranks_expected));
     for (size_t i = 0; i < coverage->n_gaps && i < GAPS_SHOWN_MAX; i++) {
         const tl_run_gap *gap = coverage->gaps[i];
+        if (gap->reason == TL_PB(GAP__REASON__SUMMED)) {
+            tl_note("In run %s, %s has only totals: its launches' percentiles are their means.",
+                    gap->run, gap->detail);
+            continue;
+        }
         const char *lacks =
             tl_arena_printf(arena, "lacks %s%s", gap->count_unknown ? "at least " : "",
                             tl_show_counted(arena, gap->launches, "launch", "launches"));
@@ -79,7 +85,8 @@ void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
         tl_note("--json lists all %zu gaps.", coverage->n_gaps);
 }
 
-void tl_note_suggestions(struct tl_arena *arena, tl_suggestion *const *suggestions, size_t count)
+static void note_suggestions(struct tl_arena *arena, tl_suggestion *const *suggestions,
+                             size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const char *filter = suggestions[i]->filter;
@@ -96,6 +103,42 @@ void tl_note_suggestions(struct tl_arena *arena, tl_suggestion *const *suggestio
         else
             tl_note("Near names for --%s: %s", filter, list);
     }
+}
+
+static void describe(const tl_filter *filter, struct tl_arena *arena, struct tl_buf *out)
+{
+    if (*filter->job != '\0')
+        tl_buf_printf(out, "job %s, ", filter->job);
+    if (*filter->run != '\0')
+        tl_buf_printf(out, "run %s, ", filter->run);
+    for (size_t i = 0; i < filter->n_labels; i++)
+        tl_buf_printf(out, "label %s%s%s, ", filter->labels[i]->key,
+                      *filter->labels[i]->value != '\0' ? "=" : "", filter->labels[i]->value);
+    if (*filter->host != '\0')
+        tl_buf_printf(out, "host %s, ", filter->host);
+    if (filter->ranked_case == TL_PB(FILTER__RANKED_RANK))
+        tl_buf_printf(out, "rank %" PRIu32 ", ", filter->rank);
+    if (filter->since_ns != 0)
+        tl_buf_printf(out, "since %s%s", tl_show_instant(arena, filter->since_ns),
+                      filter->until_ns ? " " : "");
+    if (filter->until_ns != 0)
+        tl_buf_printf(out, "until %s", tl_show_instant(arena, filter->until_ns));
+    if (filter->since_ns == 0 && filter->until_ns == 0)
+        tl_buf_text(out, "all time");
+}
+
+void tl_note_nothing(struct tl_arena *arena, const char *what, const tl_filter *filter,
+                     const tl_coverage *coverage, tl_suggestion *const *suggestions, size_t count)
+{
+    struct tl_buf searched = {0};
+    uint64_t runs = coverage != NULL ? coverage->runs : 0;
+    describe(filter, arena, &searched);
+    tl_note("No %s was found. Searched%s%s: %s.", what, runs > 0 ? " " : "",
+            runs > 0 ? tl_show_counted(arena, runs, "run", "runs") : "",
+            tl_buf_finish(&searched, arena));
+    note_suggestions(arena, suggestions, count);
+    if (runs == 0 && count == 0)
+        tl_note("`tlens runs` lists what there is; `tlens run` and `tlens import` add to it.");
 }
 
 void tl_note_cut(struct tl_arena *arena, uint64_t shown, uint64_t matched)

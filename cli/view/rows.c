@@ -21,7 +21,7 @@ static bool is_by(const struct tl_rows_view *view, const char *what)
 static bool names_kernels(const struct tl_rows_view *view)
 {
     return view->request->n_by == 0 || is_by(view, "kernel") || is_by(view, "build") ||
-           is_by(view, "site");
+           is_by(view, "site") || is_by(view, "shape");
 }
 
 /* A sparkline of the mean launch, and how the last point compares with the first. Its scale is at
@@ -79,12 +79,29 @@ static void add_place(struct tl_table *table, const struct tl_rows_view *view, c
                       row->ranked_case == TL_PB(ROW__RANKED_RANK)
                           ? tl_arena_printf(arena, "%" PRIu32, row->rank)
                           : "(none)");
+    if (is_by(view, "scope"))
+        tl_table_cell(table, "SCOPE", name, *row->scope != '\0' ? row->scope : "(none)");
 }
 
-static void add_code_and_site(struct tl_table *table, const tl_row *row, const char *previous)
+static const char *show_link(struct tl_arena *arena, const tl_row *row)
+{
+    if (row->n_builds > 1)
+        return tl_arena_printf(arena, "one of %zu", row->n_builds);
+    return row->n_builds == 1 ? tl_show_build(arena, row->builds[0]) : "";
+}
+
+static void add_code_and_site(struct tl_table *table, const struct tl_rows_view *view,
+                              const tl_row *row, const char *previous)
 {
     struct tl_arena *arena = table->arena;
-    if (row->site != NULL) {
+    bool by_site = is_by(view, "site");
+    tl_table_cell(table, "BUILD", (struct tl_table_style){.spare = is_by(view, "build") ? 0 : 6},
+                  show_link(arena, row));
+    if (is_by(view, "build"))
+        tl_table_cell(table, "CONFIG", (struct tl_table_style){.elastic = true, .spare = 2},
+                      row->config);
+    tl_table_cell(table, "SHAPE", (struct tl_table_style){.elastic = true}, row->shape);
+    if (by_site) {
         const tl_site *site = row->site;
         tl_table_cell(table, "GRID", (struct tl_table_style){.right = true},
                       show_extent(arena, site->grid, site->n_grid));
@@ -95,8 +112,8 @@ static void add_code_and_site(struct tl_table *table, const tl_row *row, const c
         tl_table_cell(table, "AFTER", (struct tl_table_style){.elastic = true},
                       site->detail == TL_PB(SITE__DETAIL__FULL) ? previous : "(any)");
     }
-    if (row->code != NULL) {
-        struct tl_table_style style = {.right = true, .spare = row->site != NULL ? 8 : 0};
+    if (row->code != NULL && !view->one_kernel) {
+        struct tl_table_style style = {.right = true, .spare = by_site ? 8 : 5};
         bool known = row->code->registers > 0;
         tl_table_cell(table, "REGS", style,
                       known ? tl_show_count(arena, row->code->registers) : "");
@@ -137,14 +154,14 @@ void tl_rows_print_table(struct tl_arena *arena, const struct tl_rows_view *view
     for (size_t i = 0; i < view->count; i++) {
         const tl_row *row = view->rows[i];
         add_place(&table, view, row);
-        if (names_kernels(view))
+        if (names_kernels(view) && !view->one_kernel)
             tl_table_cell(&table, view->are_copies ? "COPY" : "KERNEL",
                           (struct tl_table_style){.elastic = true}, names.items[2 * i]);
-        if (!view->are_copies || is_by(view, "class"))
+        if (!view->one_kernel && (!view->are_copies || is_by(view, "class")))
             tl_table_cell(&table, "CLASS",
                           (struct tl_table_style){.spare = names_kernels(view) ? 7 : 0},
                           row->class_);
-        add_code_and_site(&table, row, names.items[2 * i + 1]);
+        add_code_and_site(&table, view, row, names.items[2 * i + 1]);
         add_figures(&table, row);
     }
     tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
@@ -155,10 +172,13 @@ void tl_rows_print_csv(struct tl_arena *arena, const struct tl_rows_view *view)
     bool by_site = is_by(view, "site");
     const char *columns = tl_arena_printf(
         arena,
-        "name,launches,untimed,total_ns,p50_ns,p99_ns,mean_ns,min_ns,max_ns,share%s%s%s%s%s%s%s%s",
+        "name,launches,untimed,total_ns,p50_ns,p99_ns,mean_ns,min_ns,max_ns,share%s%s%s%s%s%s%s%s%"
+        "s%s",
         view->are_copies ? ",bytes" : "",
         names_kernels(view) || is_by(view, "class") ? ",class" : "",
-        by_site || is_by(view, "build") ? ",code.registers,code.shared_bytes" : "",
+        by_site || is_by(view, "build") ? ",code.registers,code.shared_bytes,link,builds,config"
+                                        : "",
+        is_by(view, "shape") ? ",shape" : "", is_by(view, "scope") ? ",scope" : "",
         by_site ? ",site.grid,site.block,site.bytes,previous_kernel,site.previous_grid,site.detail"
                 : "",
         is_by(view, "rank") ? ",rank" : "", is_by(view, "host") ? ",host" : "",

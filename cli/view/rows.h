@@ -8,6 +8,7 @@ struct tl_rows_view {
     tl_row **rows;
     size_t count;
     bool are_copies;
+    bool one_kernel; /* Whose name and build have been given already. */
 };
 
 void tl_rows_print_table(struct tl_arena *arena, const struct tl_rows_view *view);

@@ -27,10 +27,9 @@ const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *
 }
 
 /* Three digits, in the first unit that they fit. */
-static const char *scaled(struct tl_arena *arena, uint64_t amount, const struct unit *units,
+static const char *scaled(struct tl_arena *arena, double value, const struct unit *units,
                           size_t count)
 {
-    double value = (double)amount;
     size_t at = 0;
     for (; at + 1 < count && value >= TL_MIN(units[at].per_next * 2, 999.5); at++)
         value /= units[at].per_next;
@@ -44,14 +43,14 @@ const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns)
                                  {"ms", 1000}, {"s", 60},
                                  {"min", 60},  {"h", 24},
                                  {"d"}};
-    return scaled(arena, duration_ns, units, TL_COUNT(units));
+    return scaled(arena, (double)duration_ns, units, TL_COUNT(units));
 }
 
 const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes)
 {
     static const struct unit UNITS[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024},
                                         {"GiB", 1024}, {"TiB", 1024}, {"PiB"}};
-    return scaled(arena, size_bytes, UNITS, TL_COUNT(UNITS));
+    return scaled(arena, (double)size_bytes, UNITS, TL_COUNT(UNITS));
 }
 
 const char *tl_show_share(struct tl_arena *arena, double share)
@@ -70,4 +69,19 @@ const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns)
     if (localtime_r(&(time_t){(time_t)(instant_ns / TL_SECOND)}, &local) != NULL)
         strftime(text, sizeof text, "%F %T", &local);
     return tl_arena_strdup(arena, text);
+}
+
+const char *tl_show_rate(struct tl_arena *arena, double rate, const char *unit)
+{
+    static const struct unit UNITS[] = {{"", 1000},  {"k", 1000}, {"M", 1000}, {"G", 1000},
+                                        {"T", 1000}, {"P", 1000}, {"E"}};
+    if (rate <= 0)
+        return "";
+    return tl_arena_printf(arena, "%s%s",
+                           rate < 1 ? "<1 " : scaled(arena, rate, UNITS, TL_COUNT(UNITS)), unit);
+}
+
+const char *tl_show_build(struct tl_arena *arena, uint64_t id)
+{
+    return tl_arena_printf(arena, "%08" PRIx64, id >> 32);
 }

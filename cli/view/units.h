@@ -11,6 +11,9 @@ const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *
 const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns); /* 9.57 µs */
 const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes);     /* 96.0 KiB */
 const char *tl_show_share(struct tl_arena *arena, double share);            /* 16.2 % */
-const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns);   /* Local time. */
+const char *tl_show_rate(struct tl_arena *arena, double rate,
+                         const char *unit);                               /* 1.25 TB/s, or "" */
+const char *tl_show_build(struct tl_arena *arena, uint64_t id);           /* 3f2a9c1d */
+const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns); /* Local time. */
 
 #endif

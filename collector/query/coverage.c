@@ -90,7 +90,9 @@ tl_coverage *tl_coverage_of(struct tl_query *query, const struct tl_selection *s
     struct gathering g = {query, selection->span, coverage};
     for (size_t i = 0; i < selection->count; i++)
         add_run(&g, &selection->runs[i], selection->by_source);
-    coverage->partial = coverage->n_gaps > 0 || coverage->ranks < coverage->ranks_expected;
+    coverage->partial = coverage->ranks < coverage->ranks_expected;
+    for (size_t i = 0; i < coverage->n_gaps; i++)
+        coverage->partial |= coverage->gaps[i]->reason != TL_PB(GAP__REASON__SUMMED);
     coverage->share_stored =
         g.launches_seen > 0 ? (double)g.launches_stored / (double)g.launches_seen : 1;
     return coverage;

@@ -1,7 +1,10 @@
 /* Query.Kernels: chooses the stored profiles to read, and feeds their rollups to the rows. */
+#include "base/hash.h"
 #include "collector/query/coverage.h"
 #include "collector/query/rows.h"
+#include "collector/query/shapes.h"
 #include "proto/profile.h"
+#include "trace/codes.h"
 
 enum {
     TIME_ROWS_WANTED = 48,
@@ -20,27 +23,101 @@ struct search {
     tl_kernels_response *response;
 
     const char *run;
-    struct tl_map whats; /* By the ids in the table. */
+    struct tl_catalog *catalog; /* That run's, if rows need it. */
+    struct tl_map whats;        /* By the ids in the table. */
     struct tl_rollup rollup;
 };
+
+/* The site without its tag. */
+static tl_site *place_of(struct tl_arena *arena, const tl_site *site)
+{
+    tl_site *place = tl_arena_copy(arena, site, sizeof *site);
+    place->id = place->tag = 0;
+    if (place->detail == TL_PB(SITE__DETAIL__NO_TAG))
+        place->detail = TL_PB(SITE__DETAIL__FULL);
+    place->id = tl_message_hash(place);
+    return place;
+}
+
+/* Works out, from its code and site, whatever else rows are by. */
+static void describe(struct search *s, struct tl_what *what, const tl_tag *tag)
+{
+    struct tl_arena *arena = s->query->arena;
+    unsigned by = s->rows.by;
+    what->kernel = tl_match_kernel(&s->match, what->code);
+    what->passed_over = (tag != NULL && tag->trial) != (s->rows.request->trials != 0);
+    if (!what->kernel->wanted)
+        return;
+    if (s->catalog != NULL)
+        what->linked = tl_catalog_link(s->catalog, what->code, what->site);
+    if (by & TL_BY_BUILD) {
+        what->build_key = what->linked.count == 1 ? 0 : what->code->id;
+        for (size_t i = 0; i < what->linked.count; i++)
+            what->build_key += what->linked.builds[i]->id;
+    }
+    if (by & TL_BY_SHAPE) {
+        what->shape =
+            tl_shape_of(s->catalog, what->code, what->site, tag, what->linked, &what->arguments);
+        what->shape_key = tl_hash_text(0, what->shape);
+    }
+    if (by & TL_BY_SCOPE) {
+        what->scope = what->site->detail == TL_PB(SITE__DETAIL__FULL) ? tl_tag_scope(arena, tag)
+                                                                      : "(not kept)";
+        what->scope_key = tl_hash_text(0, what->scope);
+    }
+    if (by & TL_BY_SITE) {
+        what->site = place_of(arena, what->site);
+        what->site_key = what->site->id;
+        uint64_t id = what->site->previous_code;
+        const tl_code *previous = id != 0 ? tl_reader_code(s->query->reader, s->run, id) : NULL;
+        what->previous = previous != NULL ? previous->name : "";
+    }
+}
 
 static struct tl_what *look_up(struct search *s, uint64_t id)
 {
     struct tl_reader *reader = s->query->reader;
-    struct tl_what what = {.previous = ""};
-    if (s->table != TL_TABLE_RUN_CODES && (what.site = tl_reader_site(reader, s->run, id)) == NULL)
+    struct tl_what *what = tl_arena_alloc(s->query->arena, sizeof *what);
+    if (s->table != TL_TABLE_RUN_CODES && (what->site = tl_reader_site(reader, s->run, id)) == NULL)
         return NULL;
-    what.code = tl_reader_code(reader, s->run, what.site != NULL ? what.site->code : id);
-    if (what.code == NULL)
+    what->code = tl_reader_code(reader, s->run, what->site != NULL ? what->site->code : id);
+    if (what->code == NULL)
         return NULL;
-    what.kernel = tl_match_kernel(&s->match, what.code);
-    if ((s->rows.by & TL_BY_SITE) && what.site != NULL && what.site->previous_code != 0) {
-        const tl_code *previous = tl_reader_code(reader, s->run, what.site->previous_code);
-        what.previous = previous != NULL ? previous->name : "";
+    describe(s, what, what->site != NULL ? tl_reader_tag(reader, s->run, what->site->tag) : NULL);
+    tl_map_put(&s->whats, id, what);
+    return what;
+}
+
+static void add_logged(struct search *s, const tl_arguments *sample)
+{
+    struct tl_arena *arena = s->query->arena;
+    struct tl_what what = {.code = TL_NEW(arena, code), .site = TL_NEW(arena, site)};
+    what.code->name = sample->kernel;
+    what.code->triton_hash = sample->triton_hash;
+    what.site->code = what.code->id = tl_message_hash(what.code);
+    what.site->grid = sample->grid;
+    what.site->n_grid = sample->n_grid;
+    describe(s, &what, NULL);
+    if (s->rows.by & TL_BY_SHAPE) {
+        what.arguments = (tl_arguments *)sample;
+        what.shape = tl_shape_text(arena, sample);
+        what.shape_key = tl_hash_text(0, what.shape);
     }
-    struct tl_what *kept = tl_arena_copy(s->query->arena, &what, sizeof what);
-    tl_map_put(&s->whats, id, kept);
-    return kept;
+    if (what.kernel->wanted && !what.passed_over)
+        tl_rows_add(&s->rows, &what, &(struct tl_rollup){.untimed = sample->launches});
+}
+
+/* With a trace in the run, a log's launches would be the same ones over again. */
+static void read_logged(struct search *s, const struct tl_selected_run *run)
+{
+    struct tl_sources sources = tl_selected_sources(s->query, &s->selection, run);
+    for (size_t i = 0; i < sources.count; i++) {
+        const tl_source *source = sources.items[i]->source;
+        struct tl_events logged = tl_logged_launches(s->query, s->run, source);
+        tl_rows_move_to(&s->rows, (struct tl_where){run, source, run->start_ns});
+        for (size_t j = 0; j < logged.count; j++)
+            add_logged(s, logged.items[j]->arguments);
+    }
 }
 
 static bool add_profile(void *user, struct tl_cursor packed)
@@ -52,6 +129,8 @@ static bool add_profile(void *user, struct tl_cursor packed)
         struct tl_what *what = tl_map_get(&s->whats, id);
         if (what == NULL && (what = look_up(s, id)) == NULL)
             return false;
+        if (what->passed_over)
+            continue;
         if (what->kernel->wanted ? !tl_rollup_decode(&s->rollup, bytes)
                                  : !tl_rollup_decode_totals(&s->rollup, &bytes))
             return false;
@@ -107,6 +186,13 @@ static void read_run(struct search *s, const struct tl_selected_run *run)
     struct tl_sources sources = {0};
     struct tl_span span = span_of(s, run);
     s->run = run->record->run->name;
+    if (s->rows.by & (TL_BY_BUILD | TL_BY_SHAPE)) {
+        tl_catalog_free(s->catalog);
+        tl_map_free(&s->whats);
+        s->catalog = tl_catalog_read(s->query, s->run);
+    }
+    if (run->record->logged && run->record->run->launches == 0)
+        read_logged(s, run);
     if (s->table == TL_TABLE_SOURCE_SITES)
         sources = tl_selected_sources(s->query, &s->selection, run);
     if (s->step_ns == 0 && s->selection.count > 1 && !(s->rows.by & TL_BY_RUN)) {
@@ -126,15 +212,15 @@ static void read_run(struct search *s, const struct tl_selected_run *run)
 static void read_runs(struct search *s)
 {
     bool narrowed = *s->match.word != '\0' || s->match.class != TL_CLASSES;
-    bool use_index =
-        narrowed && s->selection.count >= RUNS_WORTH_THE_INDEX && !s->selection.by_source;
+    bool use_index = narrowed && s->selection.count >= RUNS_WORTH_THE_INDEX &&
+                     !s->selection.by_source && !s->rows.request->trials;
     struct tl_strings of_interest = {0};
     if (use_index)
         of_interest = tl_match_runs(&s->match, s->selection.span);
     for (size_t i = 0; i < s->selection.count; i++) {
         const struct tl_selected_run *run = &s->selection.runs[i];
         const tl_run_record *record = run->record;
-        if (!use_index || tl_strings_has(&of_interest, record->run->name) ||
+        if (!use_index || record->logged || tl_strings_has(&of_interest, record->run->name) ||
             record->windows_from_ns < s->selection.span.since_ns ||
             record->windows_until_ns > s->selection.span.until_ns) {
             read_run(s, run);
@@ -175,8 +261,9 @@ static void answer(struct search *s)
     tl_kernels_response *response = s->response;
     s->table = s->selection.by_source || (s->rows.by & (TL_BY_RANK | TL_BY_HOST))
                    ? TL_TABLE_SOURCE_SITES
-               : s->rows.by & TL_BY_SITE ? TL_TABLE_RUN_SITES
-                                         : TL_TABLE_RUN_CODES;
+               : s->rows.request->trials || (s->rows.by & (TL_BY_BUILD | TL_BY_SHAPE | TL_BY_SCOPE))
+                   ? TL_TABLE_RUN_SITES
+                   : TL_TABLE_RUN_CODES;
     read_runs(s);
     tl_rows_finish(&s->rows, response);
     tl_match_explain(&s->match, &s->selection, response);
@@ -200,6 +287,7 @@ enum tl_status tl_query_kernels(struct tl_query *query, const void *request, voi
         rc = choose_step(&s, asked->step_ns);
     if (rc == TL_OK)
         answer(&s);
+    tl_catalog_free(s.catalog);
     tl_rollup_free(&s.rollup);
     tl_map_free(&s.whats);
     tl_rows_free(&s.rows);

@@ -7,13 +7,13 @@
 enum tl_status tl_match_init(struct tl_match *match, struct tl_query *query,
                              const tl_kernels_request *request)
 {
-    *match = (struct tl_match){query, request->kernel, TL_CLASSES};
+    *match = (struct tl_match){query, request->kernel, request->whole_name, TL_CLASSES};
     return *request->class_ ? tl_class_parse(request->class_, &match->class, query->err) : TL_OK;
 }
 
 static bool has_word(const struct tl_match *match, const char *name)
 {
-    return strcasestr(name, match->word) != NULL;
+    return match->whole ? strcmp(name, match->word) == 0 : strcasestr(name, match->word) != NULL;
 }
 
 static bool allows(const struct tl_match *match, enum tl_class class)
@@ -134,7 +134,7 @@ static void suggest(struct tl_match *match, struct tl_selection *selection)
 void tl_match_explain(struct tl_match *match, struct tl_selection *selection,
                       tl_kernels_response *response)
 {
-    if (*match->word == '\0')
+    if (*match->word == '\0' || match->whole)
         return;
     for (enum tl_class class = 0; class < TL_CLASS_OTHER; class ++)
         if (allows(match, class))

@@ -18,6 +18,7 @@ struct tl_kernel {
 struct tl_match {
     struct tl_query *query;
     const char *word;
+    bool whole;
     enum tl_class class; /* TL_CLASSES for any. */
     struct tl_map by_id;
     TL_VEC(struct tl_kernel *) met;

@@ -1,4 +1,5 @@
-/* collector/query/query.h: the answers to Query's methods. They block on the disk. */
+/* collector/query/query.h: the answers to the methods of Query and Inspect. They block on the disk.
+ */
 #ifndef TL_COLLECTOR_QUERY_QUERY_H
 #define TL_COLLECTOR_QUERY_QUERY_H
 #include "storage/reader.h"
@@ -14,5 +15,6 @@ struct tl_query {
 typedef enum tl_status tl_query_fn(struct tl_query *query, const void *request, void *response);
 
 tl_query_fn tl_query_runs, tl_query_kernels, tl_query_launches;
+tl_query_fn tl_query_show, tl_query_compiles, tl_query_tree, tl_query_stage, tl_query_archive;
 
 #endif

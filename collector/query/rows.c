@@ -7,10 +7,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "trace/builds.h"
 
 /* In the order of the bits of tl_by. */
-static const char *const BY_NAMES[] = {"kernel", "class", "build", "site",
-                                       "rank",   "host",  "run",   "time"};
+static const char *const BY_NAMES[] = {"kernel", "class", "build", "site",  "rank",
+                                       "host",   "run",   "time",  "shape", "scope"};
 enum sort { TOTAL, LAUNCHES, MEAN, P50, P99, MAX, NAME, BY_PLACE };
 static const char *const SORT_NAMES[] = {"total", "launches", "mean", "p50", "p99", "max", "name"};
 
@@ -62,7 +63,7 @@ enum tl_status tl_rows_init(struct tl_rows *rows, struct tl_query *query,
     }
     if (rows->by & TL_BY_SITE) /* Each of these splits the next further. */
         rows->by |= TL_BY_BUILD;
-    if (rows->by & TL_BY_BUILD)
+    if (rows->by & (TL_BY_BUILD | TL_BY_SHAPE))
         rows->by |= TL_BY_KERNEL;
     if (*request->sort == '\0')
         return TL_OK;
@@ -113,8 +114,10 @@ void tl_rows_add(struct tl_rows *rows, const struct tl_what *what, const struct 
         what->kernel->is_copy,
         rows->by & TL_BY_CLASS ? what->kernel->class : 0,
         rows->by & TL_BY_KERNEL ? what->kernel->id : 0,
-        rows->by & TL_BY_BUILD ? what->code->id : 0,
-        rows->by & TL_BY_SITE ? what->site->id : 0,
+        what->build_key,
+        what->site_key,
+        what->shape_key,
+        what->scope_key,
     };
     uint64_t key = tl_hash(0, parts, sizeof parts);
     struct tl_rows_entry *entry = tl_map_get(&rows->rows_by_key, key);
@@ -141,6 +144,8 @@ static char *name_of(const struct tl_rows *rows, const tl_row *row, const struct
     strftime(start, sizeof start, "%FT%TZ", &utc);
     if (rows->by & TL_BY_CLASS)
         tl_buf_printf(&name, " %s", row->class_);
+    if (rows->by & TL_BY_SCOPE)
+        tl_buf_printf(&name, " %s", *row->scope != '\0' ? row->scope : "none");
     if (rows->by & TL_BY_TIME)
         tl_buf_printf(&name, " %s", start);
     if (rows->by & TL_BY_RUN)
@@ -161,8 +166,21 @@ static void fill_keys(const struct tl_rows *rows, const struct tl_rows_entry *en
     const struct tl_what *what = &entry->what;
     if (rows->by & (TL_BY_CLASS | TL_BY_KERNEL))
         row->class_ = (char *)tl_class_name(what->kernel->class);
-    if (rows->by & TL_BY_BUILD)
+    if (rows->by & TL_BY_BUILD) {
         row->code = what->code;
+        row->link = what->linked.link;
+        for (size_t i = 0; i < what->linked.count; i++)
+            TL_APPEND(rows->arena, row, builds, what->linked.builds[i]->id);
+        if (what->linked.count == 1)
+            row->config = tl_build_config(rows->arena, what->linked.builds[0]);
+    }
+    if (rows->by & TL_BY_SHAPE) {
+        row->site = what->site;
+        row->shape = what->shape;
+        row->arguments = what->arguments;
+    }
+    if (rows->by & TL_BY_SCOPE)
+        row->scope = what->scope;
     if (rows->by & TL_BY_SITE) {
         row->site = what->site;
         row->previous_kernel = what->previous;

@@ -1,6 +1,7 @@
 /* collector/query/rows.h: adds rollups into the rows that a request groups them by. */
 #ifndef TL_COLLECTOR_QUERY_ROWS_H
 #define TL_COLLECTOR_QUERY_ROWS_H
+#include "collector/query/catalog.h"
 #include "collector/query/match.h"
 #include "proto/rollup.h"
 
@@ -15,6 +16,8 @@ enum tl_by {
     TL_BY_HOST = 1 << 5,
     TL_BY_RUN = 1 << 6,
     TL_BY_TIME = 1 << 7,
+    TL_BY_SHAPE = 1 << 8,
+    TL_BY_SCOPE = 1 << 9,
 };
 
 /* What was launched. */
@@ -23,6 +26,12 @@ struct tl_what {
     tl_code *code;
     tl_site *site;  /* If it came from a table by site. */
     char *previous; /* The site's previous kernel, if rows are by site. */
+    /* Each is set when rows are by it, with a key for rows. */
+    struct tl_linked linked;
+    char *shape, *scope;
+    tl_arguments *arguments;
+    uint64_t build_key, site_key, shape_key, scope_key;
+    bool passed_over; /* It is a trial, or trials were asked for and it is none. */
 };
 
 /* Where and when. Each run and start is one point of a trend, and they come in order. */

@@ -1,4 +1,4 @@
-/* Query.Runs and Query.Launches. */
+/* Query.Runs, and the two methods that page through a run. */
 #include <string.h>
 
 #include "base/hash.h"
@@ -59,5 +59,14 @@ enum tl_status tl_query_launches(struct tl_query *query, const void *request, vo
     enum tl_status rc = tl_run_name_check(asked->run, query->err);
     if (rc == TL_OK)
         tl_reader_launches(query->reader, asked, query->arena, response);
+    return rc;
+}
+
+enum tl_status tl_query_archive(struct tl_query *query, const void *request, void *response)
+{
+    const tl_archive_request *asked = request;
+    enum tl_status rc = tl_run_name_check(asked->run, query->err);
+    if (rc == TL_OK)
+        tl_reader_archive(query->reader, asked, query->arena, response);
     return rc;
 }

@@ -160,3 +160,11 @@ struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_se
     return selection->by_source ? run->sources
                                 : tl_reader_sources(query->reader, run->record->run->name);
 }
+
+struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index)
+{
+    struct tl_selection one = *selection;
+    one.runs += index;
+    one.count = 1;
+    return one;
+}

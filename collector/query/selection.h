@@ -22,6 +22,7 @@ struct tl_selection {
 /* `filter` may be NULL. */
 enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
                          struct tl_selection *selection);
+struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index);
 /* The run's sources that the filter leaves. */
 struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
                                       const struct tl_selected_run *run);

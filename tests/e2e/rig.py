@@ -13,6 +13,7 @@ import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PATIENCE_S = 120
+TRITONS = sorted(path.name.removeprefix("triton-") for path in ROOT.glob(".deps/triton-*"))
 
 
 def wait_for(condition):
@@ -84,17 +85,31 @@ class Rig:
         shutil.rmtree(self.dir)
         assert not reports, reports[0]
 
-    def install_python(self, *fakes):
-        """Makes `python` a job's Python, on a machine with these of the fake libraries."""
+    def install_python(self, *fakes, triton=None):
+        """Makes `python` a job's Python, on a machine with these of the fake libraries.
+
+        With a version of Triton, it also has PyTorch and TritonParse.
+        """
+        python, paths = sys.executable, f"{ROOT}/tests/fakes"
+        if triton:
+            python, paths = ROOT / ".deps/torch/bin/python", f"{paths}:{ROOT}/.deps/triton-{triton}"
         folders = ":".join(str(self.build / "tests" / fake) for fake in fakes)
-        lines = ["#!/bin/sh", f"export LD_LIBRARY_PATH='{folders}'"]
-        lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{ROOT}/tests/fakes"')
+        lines = ["#!/bin/sh", f"export LD_LIBRARY_PATH='{folders}' TRITON_DEFAULT_FP_FUSION=1"]
+        lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{paths}"')
         if self.sanitized:
             runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True)
-            lines.append(f"export LD_PRELOAD={runtime.strip()}")
+            lines.append(
+                f"export LD_PRELOAD={runtime.strip()}{':libstdc++.so.6' if triton else ''}"
+            )
             lines.append("export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0")
-        lines.append(f"exec '{sys.executable}' \"$@\"")
+        lines.append(f"exec '{python}' \"$@\"")
         self.write("python", "\n".join(lines) + "\n").chmod(0o755)
+
+    def triton_job(self, body, triton="3.6.0", name="train.py"):
+        """Like `job`, with real Triton."""
+        self.install_python("driver", "cupti", triton=triton)
+        head = "import triton, triton.language as tl\nfrom triton_gpu import Tensor\n"
+        return self.job(head + textwrap.dedent(body), name)
 
     def write(self, name, content):
         path = self.dir / name
@@ -112,7 +127,7 @@ class Rig:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         words = [str(word) for word in command]
         process = subprocess.Popen(
-            words, cwd=self.dir, env=variables, text=True, **streams | options
+            words, env=variables, text=True, **{"cwd": self.dir} | streams | options
         )
         self.processes.append(process)
         return process

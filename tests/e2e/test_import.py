@@ -1,9 +1,7 @@
 import gzip
 import json
-import os
 import random
 import statistics
-import subprocess
 
 import pytest
 import zstandard
@@ -16,7 +14,7 @@ CLEAN = trace([kernel(f"k{i % 3}µ", 1 + 50 * i, 1.001 * (i + 1)) for i in range
 
 
 def assert_exact(rig, path):
-    expected = durations(sorted(path.iterdir()) if path.is_dir() else [path])
+    expected = durations(sorted(path.glob("*.json.*")) if path.is_dir() else [path])
     run = rig.json("import", path)["run"]
     rows = {row["name"]: row for row in rig.json("query", "--run", run)["kernels"]}
     assert rows.keys() == expected.keys()
@@ -138,17 +136,16 @@ def test_a_2_gb_trace_is_streamed_in_256_mb(rig):
     repeats = 10 if rig.sanitized else 1400  # A sanitizer's own memory would hide the import's.
     head, events, tail = trace(series(10_000)).partition(b"[\n")
     block = tail.removesuffix(b"\n]}\n") + b",\n"
-    process = rig.start("import", "-", stdout=subprocess.DEVNULL)
+    # A child's peak starts from its parent's size, so the parent has to be a small one.
+    peak = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    process = rig.spawn(sys.executable, "-c", peak, rig.bin / "tlens", "import", "-")
     process.stdin.buffer.write(head + events)
     for _ in range(repeats):
         process.stdin.buffer.write(block)
     process.stdin.buffer.write(b"{}]}")
-    process.stdin.close()
-    process.stdin = None
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
+    peak_bytes = 1024 * int(process.communicate()[0].split()[-1])
     assert rig.launches() == {"k": repeats * 10_000}
-    assert rig.sanitized or (repeats * len(block) > 2e9 and usage.ru_maxrss < 256e6 / 1024)
+    assert rig.sanitized or (repeats * len(block) > 2e9 and peak_bytes < 256e6)
 
 
 def test_launches_without_timing_are_counted_and_nothing_more(rig):

@@ -1,9 +1,11 @@
 import re
 import subprocess
+import sys
+import zipfile
 
 import pytest
 
-from rig import ROOT
+from rig import ROOT, wait_for
 
 
 @pytest.fixture
@@ -36,15 +38,55 @@ def test_the_bundle_works_from_anywhere_with_its_own_libraries(plain):
     assert outside <= {"c", "m", "gcc_s", "stdc++", "resolv", "pthread", "dl", "rt"}
 
 
-def test_the_capture_library_needs_only_libc_and_exports_one_name(plain):
+def test_the_capture_library_needs_only_libc_and_exports_only_its_entries(plain):
     library = plain.build / "lib/tlens/libtlens_capture.so"
     headers = subprocess.check_output(["objdump", "-p", library], text=True)
-    assert re.findall(r"NEEDED +(\S+)", headers) == ["libc.so.6"]
+    assert re.findall(r"NEEDED +(\S+)", headers) in (
+        ["libc.so.6"],
+        ["libc.so.6", "ld-linux-x86-64.so.2"],
+        ["libc.so.6", "ld-linux-aarch64.so.1"],
+    )
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 34
     exported = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
-    assert exported.split() == ["InitializeInjection"]
+    assert {re.sub(r"tlens_.*|Nvtx2", "", name) for name in exported.split()} == {
+        "InitializeInjection",
+        "",
+    }
 
 
 def test_the_benchmark_reads_back_what_it_sent(rig):
     done = rig.call(rig.build / "bench/ingest", "--launches", 300_000, ROOT / "recordings/job")
     assert done.stdout.startswith("300,000 launches from 24 sources, all read back unchanged")
+
+
+def test_the_hooks_are_a_package_that_starts_by_itself(plain):
+    plain.call(
+        sys.executable,
+        "-m",
+        "hatchling",
+        "build",
+        "-t",
+        "wheel",
+        "-d",
+        plain.dir,
+        cwd=ROOT / "agent/python",
+    )
+    zipfile.ZipFile(next(plain.dir.glob("tlens-*.whl"))).extractall(plain.dir / "site")
+    plain.collector()
+    plain.agent()
+    job = plain.triton_job("""
+        @triton.jit
+        def fill(x):
+            tl.store(x, 1)
+
+        fill[(1,)](Tensor(1))
+    """)
+    start = f"import runpy, site; site.addsitedir('site'); runpy.run_path('{job[1]}')"
+    plain.call(
+        "python",
+        "-c",
+        start,
+        env={"CUDA_INJECTION64_PATH": plain.build / "lib/tlens/libtlens_capture.so"},
+    )
+    wait_for(plain.launches)
+    assert plain.json("query", "--by", "build")["kernels"][0]["link"] == "exact"

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { CALLBACK_IDS = 1024, NODES_MAX = 64, CLONES = 1000 };
+
 union record {
     CUpti_Activity any;
     CUpti_ActivityKernel9 kernel;
@@ -23,6 +25,13 @@ static uint8_t *held;
 static size_t held_bytes, used_bytes;
 static atomic_size_t dropped_records;
 static atomic_bool subscribed, drop_count_broken;
+static _Atomic CUpti_CallbackFunc on_call;
+static bool callback_enabled[2][CALLBACK_IDS];
+static _Atomic uint32_t correlation = UINT32_MAX - 100; /* It wraps early in every test. */
+
+static struct fake_work nodes[NODES_MAX];
+static size_t node_count;
+static bool in_capture;
 
 static void hand_back(void)
 {
@@ -33,10 +42,10 @@ static void hand_back(void)
 }
 
 #define TIMES_OF(work) \
-    .start = (work)->start_ns, .end = (work)->start_ns + (work)->duration_ns, \
+    .start = (work)->start_ns, .end = (work)->start_ns + (work)->duration_ns, .correlationId = id, \
     .streamId = (work)->stream, .deviceId = (work)->gpu
 
-static union record record_of(const struct fake_work *work)
+static union record record_of(const struct fake_work *work, uint32_t id, uint64_t node)
 {
     if (work->kind == FAKE_COPY)
         return (union record){.copy = {CUPTI_ACTIVITY_KIND_MEMCPY, TIMES_OF(work),
@@ -49,14 +58,14 @@ static union record record_of(const struct fake_work *work)
                                       .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
                                       .bytes = work->bytes}};
     return (union record){.kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, TIMES_OF(work),
-                                     .name = work->name, .gridX = (int)work->grid, .gridY = 1,
-                                     .gridZ = 1, .blockX = (int)work->block, .blockY = 1,
-                                     .blockZ = 1, .registersPerThread = (uint16_t)work->registers}};
+                                     .name = work->name, .graphNodeId = node,
+                                     .gridX = (int)work->grid, .gridY = 1, .gridZ = 1,
+                                     .blockX = (int)work->block, .blockY = 1, .blockZ = 1,
+                                     .registersPerThread = (uint16_t)work->registers}};
 }
 
-static void trace(const struct fake_work *work)
+static void add_record(union record record)
 {
-    union record record = record_of(work);
     pthread_mutex_lock(&mutex);
     if (enabled[record.any.kind] && held_bytes - used_bytes < sizeof record) {
         hand_back();
@@ -69,6 +78,72 @@ static void trace(const struct fake_work *work)
         used_bytes += sizeof record;
     }
     pthread_mutex_unlock(&mutex);
+}
+
+static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    CUpti_CallbackFunc function = on_call;
+    if (function != NULL && callback_enabled[domain == CUPTI_CB_DOMAIN_RESOURCE][id])
+        function(NULL, domain, id, data);
+}
+
+/* A node's handle is its number. */
+static void tell_of_node(CUpti_CallbackId id, uint64_t node, uint64_t original)
+{
+    CUpti_GraphData graph = {0};
+    memcpy(&graph.node, &node, sizeof node);
+    memcpy(&graph.originalNode, &original, sizeof original);
+    call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){.resourceDescriptor = &graph});
+}
+
+static _Thread_local struct {
+    uint32_t correlation;
+    uint64_t node;
+} replaying;
+
+static void trace(const struct fake_work *work)
+{
+    if (replaying.node != 0) {
+        add_record(record_of(work, replaying.correlation, replaying.node));
+        return;
+    }
+    CUpti_CallbackId id = work->kind == FAKE_KERNEL ? CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel
+                                                    : CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync;
+    cuLaunchKernel_params parameters = {work->function, work->grid, 1, 1,
+                                        .kernelParams = work->parameters};
+    CUpti_CallbackData call = {CUPTI_API_ENTER, .functionParams = &parameters,
+                               .symbolName = work->name, .correlationId = ++correlation};
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    if (in_capture && node_count < NODES_MAX) {
+        nodes[node_count] = *work;
+        nodes[node_count++].start_ns = 0;
+        tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node_count, 0);
+    } else {
+        add_record(record_of(work, call.correlationId, 0));
+    }
+    call.callbackSite = CUPTI_API_EXIT;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+}
+
+void fake_capture(bool capturing)
+{
+    in_capture = capturing;
+    for (uint64_t node = 1; !capturing && node <= node_count; node++)
+        tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CLONES + node, node);
+}
+
+void fake_replay(uint64_t times)
+{
+    for (; times > 0; times--) {
+        CUpti_CallbackData call = {CUPTI_API_ENTER,
+                                   .correlationId = replaying.correlation = ++correlation};
+        call_back(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, &call);
+        for (size_t i = 0; i < node_count; i++) {
+            replaying.node = CLONES + i + 1;
+            fake_submit(&nodes[i], 1);
+        }
+        replaying.node = 0;
+    }
 }
 
 void fake_drop(uint64_t records)
@@ -152,15 +227,45 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *userdata)
 {
-    (void)callback, (void)userdata;
+    (void)userdata;
     *subscriber = NULL;
-    return atomic_exchange(&subscribed, true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
-                                              : CUPTI_SUCCESS;
+    if (atomic_exchange(&subscribed, true))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    on_call = callback;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     (void)subscriber;
+    on_call = NULL;
     subscribed = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+    (void)subscriber;
+    callback_enabled[domain == CUPTI_CB_DOMAIN_RESOURCE][cbid] = enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+    static const char *const NAMES[CALLBACK_IDS] = {
+        [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
+        [CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync] = "cuMemcpyAsync",
+        [CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch] = "cuGraphLaunch",
+    };
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CALLBACK_IDS || NAMES[cbid] == NULL)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = NAMES[cbid];
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    *nodeId = (uintptr_t)node;
     return CUPTI_SUCCESS;
 }

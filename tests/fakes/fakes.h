@@ -11,6 +11,7 @@ struct fake_work {
     const char *name;
     uint64_t start_ns; /* 0 to follow the work before it. */
     uint64_t duration_ns, bytes;
+    void *function, **parameters; /* As for cuLaunchKernel. */
     uint32_t kind, grid, block, stream, gpu, registers;
 };
 
@@ -21,4 +22,7 @@ extern void (*fake_tracer)(const struct fake_work *work);
 /* CUPTI's. The count of dropped records grows, or from now on cannot be had. */
 void fake_drop(uint64_t records);
 void fake_break_drop_count(void);
+/* Between these two, work becomes a graph's nodes and does not run. There is one graph. */
+void fake_capture(bool capturing);
+void fake_replay(uint64_t times);
 #endif

@@ -11,6 +11,7 @@ class _Work(ctypes.Structure):
     _fields_ = [
         ("name", ctypes.c_char_p),
         *((field, ctypes.c_uint64) for field in ("start_ns", "duration_ns", "bytes")),
+        *((field, ctypes.c_void_p) for field in ("function", "parameters")),
         *(
             (field, ctypes.c_uint32)
             for field in ("kind", "grid", "block", "stream", "gpu", "registers")

@@ -25,9 +25,11 @@ struct feed *feed_open(const char *run, size_t sites_max)
 
 uint64_t feed_add(struct feed *feed, const char *name, struct tl_launch launch)
 {
-    tl_code_kind kind =
+    tl_code code = TL_PB(CODE__INIT);
+    code.kind =
         tl_text_starts(name, "Memset") ? TL_PB(CODE__KIND__MEMSET) : TL_PB(CODE__KIND__KERNEL);
-    launch.code = tl_codes_add(&feed->codes, kind, name, 32, 0);
+    code.name = (char *)name;
+    launch.code = tl_codes_add(&feed->codes, &code);
     tl_reducer_add(feed->reducer, &launch);
     tl_reducer_set_seen(feed->reducer, ++feed->seen);
     return launch.code;

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "trace/import/scanner.h"
 #include "trace/import/spill.h"
+#include "trace/json/scanner.h"
 
 static struct tl_json json(const char *text)
 {

@@ -24,15 +24,23 @@ TEST(names_tell_their_class)
         assert_string_equal(tl_class_name(tl_class_of(KERNELS[i][0])), KERNELS[i][1]);
 }
 
+static uint64_t add(struct tl_codes *codes, char *name, uint32_t registers, uint32_t shared_bytes)
+{
+    tl_code code = TL_PB(CODE__INIT);
+    code.name = name;
+    code.registers = registers;
+    code.shared_bytes = shared_bytes;
+    return tl_codes_add(codes, &code);
+}
+
 TEST(a_code_is_its_demangled_name_and_its_resources)
 {
     struct tl_codes codes = {0};
-    const tl_code_kind kernel = TL_PB(CODE__KIND__KERNEL);
-    uint64_t id = tl_codes_add(&codes, kernel, "_Z5scalePfi", 16, 0);
+    uint64_t id = add(&codes, "_Z5scalePfi", 16, 0);
     assert_string_equal(tl_codes_get(&codes, id)->name, "scale(float*, int)");
-    assert_int_equal(tl_codes_add(&codes, kernel, "scale(float*, int)", 16, 0), id);
-    assert_int_not_equal(tl_codes_add(&codes, kernel, "scale(float*, int)", 24, 0), id);
-    assert_int_not_equal(tl_codes_add(&codes, kernel, "scale(float*, int)", 16, 64), id);
+    assert_int_equal(add(&codes, "scale(float*, int)", 16, 0), id);
+    assert_int_not_equal(add(&codes, "scale(float*, int)", 24, 0), id);
+    assert_int_not_equal(add(&codes, "scale(float*, int)", 16, 64), id);
     tl_codes_free(&codes);
 }
 

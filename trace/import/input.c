@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 
-enum { STEP_BYTES = 256 << 10 };
+enum { STEP_BYTES = 256 << 10, HEAD_BYTES = 64 << 10 };
 enum compression { PLAIN, GZIP, ZSTD };
 enum encoding { UNDECIDED, UTF8, UTF16_LE, UTF16_BE };
 
@@ -26,6 +26,8 @@ struct tl_input {
 
     enum encoding encoding;
     struct tl_buf wide; /* Expanded but not yet turned into UTF-8. */
+
+    struct tl_buf head;
 
     enum tl_status rc;
     struct tl_err err;
@@ -151,7 +153,7 @@ static void narrow(struct tl_input *input, struct tl_buf *out)
     tl_buf_consume(&input->wide, at);
 }
 
-bool tl_input_read(struct tl_input *input, struct tl_buf *out)
+static bool decode(struct tl_input *input, struct tl_buf *out)
 {
     size_t before = out->size;
     if (input->encoding == UNDECIDED)
@@ -165,6 +167,22 @@ bool tl_input_read(struct tl_input *input, struct tl_buf *out)
         narrow(input, out);
     while (out->size == before && expand(input, &input->wide));
     return out->size > before;
+}
+
+const char *tl_input_head(struct tl_input *input)
+{
+    while (input->head.size < HEAD_BYTES && decode(input, &input->head))
+        continue;
+    return tl_buf_str(&input->head);
+}
+
+bool tl_input_read(struct tl_input *input, struct tl_buf *out)
+{
+    if (input->head.size == 0)
+        return decode(input, out);
+    tl_buf_append(out, input->head.data, input->head.size);
+    input->head.size = 0;
+    return true;
 }
 
 static enum tl_status decide_compression(struct tl_input *input, struct tl_err *err)
@@ -224,6 +242,7 @@ void tl_input_close(struct tl_input *input)
     ZSTD_freeDStream(input->zstd);
     tl_buf_free(&input->stored);
     tl_buf_free(&input->wide);
+    tl_buf_free(&input->head);
     close(input->fd);
     tl_mem_free(input);
 }

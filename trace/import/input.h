@@ -15,6 +15,9 @@ struct tl_input_progress {
 /* The file may be a pipe. The caller owns *out, NULL on failure. */
 enum tl_status tl_input_open(const char *path, struct tl_input_progress progress,
                              struct tl_input **out, struct tl_err *err);
+/* The first 64 KiB or so of the text, or all of it. Call before the first read, which gives it too.
+ */
+const char *tl_input_head(struct tl_input *input);
 /* Appends some more of the text. False at its end, which a fault also is. */
 bool tl_input_read(struct tl_input *input, struct tl_buf *out);
 /* After the end: TL_OK if it was the true end, even one that cuts a member short. TL_CORRUPT if

@@ -2,25 +2,29 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "trace/archive.h"
+#include "trace/import/cpu_events.h"
 #include "trace/reduce/reducer.h"
 
 /* Kineto's base moves every three months, so a later start must count from 1970 itself. */
 #define RELATIVE_NS_MAX (3650 * TL_DAY)
 
-struct reading {
+struct parking {
     struct tl_recordings *all;
     struct tl_recording *recording;
+    struct tl_id event_digest, first_event_digest;
 };
 
 static void park(void *user, const struct tl_launch *launch)
 {
-    struct reading *reading = user;
-    struct tl_recording *recording = reading->recording;
+    struct parking *parking = user;
+    struct tl_recording *recording = parking->recording;
     bool kernel =
-        tl_codes_get(&reading->all->codes, launch->code)->kind == TL_PB(CODE__KIND__KERNEL);
+        tl_codes_get(&parking->all->codes, launch->code)->kind == TL_PB(CODE__KIND__KERNEL);
     recording->launches++;
     recording->kernels += kernel;
     if (tl_launch_is_timed(launch)) {
@@ -29,7 +33,7 @@ static void park(void *user, const struct tl_launch *launch)
     } else {
         recording->untimed += kernel;
     }
-    tl_spill_add(reading->all->spill, launch);
+    tl_spill_add(parking->all->spill, launch);
 }
 
 static uint64_t from_1970(uint64_t base_ns, uint64_t instant_ns)
@@ -37,51 +41,133 @@ static uint64_t from_1970(uint64_t base_ns, uint64_t instant_ns)
     return instant_ns < RELATIVE_NS_MAX ? base_ns + instant_ns : instant_ns;
 }
 
-static void describe(struct tl_arena *arena, const char *path, const struct tl_kineto *kineto,
-                     struct tl_recording *recording)
+static void shelve_event(void *user, const tl_event *event)
 {
-    const char *slash = strrchr(path, '/');
-    tl_source_file *file = TL_NEW(arena, source__file);
-    file->name = tl_text_clip(arena, slash != NULL ? slash + 1 : path, TL_ATTRIBUTE_BYTES_MAX);
-    file->digest = tl_bytes_copy(arena, &kineto->digest, TL_ID_BYTES);
-    file->head_digest = tl_bytes_copy(arena, &kineto->head_digest, TL_ID_BYTES);
-    recording->source = kineto->source;
-    recording->source->file = file;
-    recording->damage = kineto->damage;
-    recording->base_ns = kineto->base_ns < TL_INSTANT_NS_MAX / 2 ? kineto->base_ns : 0;
+    struct parking *parking = user;
+    uint64_t hash = tl_message_hash(event);
+    tl_id_mix(&parking->event_digest, &hash, sizeof hash);
+    if (parking->recording->events++ == 0)
+        parking->first_event_digest = parking->event_digest;
+    parking->recording->compiles += event->compile != NULL;
+    tl_shelf_add(&parking->all->shelf, &event->base);
+}
+
+static void shelve_blob(void *user, const tl_blob *blob)
+{
+    tl_shelf_add(&((struct parking *)user)->all->shelf, &blob->base);
+}
+
+static uint64_t written_ns(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) + S_ISDIR(info.st_mode) > 0 &&
+                   info.st_mtime > 0
+               ? (uint64_t)info.st_mtime * TL_SECOND
+               : tl_clock_wall_ns();
+}
+
+/* A file without a clock is taken to have ended when it was written. */
+static void place_in_time(const struct tl_reading *reading, struct tl_recording *recording)
+{
+    recording->base_ns = reading->base_ns < TL_INSTANT_NS_MAX / 2 ? reading->base_ns : 0;
     if (recording->end_ns == 0)
         recording->start_ns = recording->end_ns =
-            kineto->started_ns < TL_INSTANT_NS_MAX ? kineto->started_ns : 0;
+            reading->started_ns < TL_INSTANT_NS_MAX ? reading->started_ns : 0;
+    if (reading->clockless || (recording->end_ns == 0 && recording->events > 0))
+        recording->base_ns =
+            written_ns(reading->path) - TL_MIN(recording->end_ns, written_ns(reading->path));
     recording->start_ns = from_1970(recording->base_ns, recording->start_ns);
     recording->end_ns = from_1970(recording->base_ns, recording->end_ns);
 }
 
-enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
-                                 struct tl_input_progress progress, struct tl_recording *recording,
-                                 struct tl_err *err)
+static void describe(const struct parking *parking, struct tl_reading *reading, bool is_cache)
 {
-    *recording = (struct tl_recording){.start_ns = UINT64_MAX};
-    struct reading reading = {all, recording};
-    struct tl_kineto kineto = {&all->codes, &all->arena, park, &reading};
-    struct tl_input *input;
-    enum tl_status rc = tl_input_open(path, progress, &input, err);
-    if (rc == TL_OK)
-        rc = tl_kineto_read(&kineto, input, err);
-    tl_input_close(input);
-    if (tl_spill_cut(all->spill, &recording->spilled, err) != TL_OK)
-        return TL_IO;
-    if (rc != TL_OK)
-        return TL_INVALID;
-    describe(&all->arena, path, &kineto, recording);
-    return TL_OK;
+    struct tl_recording *recording = parking->recording;
+    const tl_source *source = recording->source = reading->source;
+    if (recording->launches == 0 && recording->events > 0) {
+        uint64_t process = tl_hash_text((uint64_t)source->rank << 32 | source->pid, source->host);
+        reading->digest = parking->event_digest;
+        reading->head_digest = is_cache ? (struct tl_id){0} : parking->first_event_digest;
+        tl_id_mix(&reading->digest, &process, sizeof process);
+        tl_id_mix(&reading->digest, &reading->damage.cut_off, sizeof reading->damage.cut_off);
+        tl_id_mix(&reading->head_digest, &process, sizeof process);
+    }
+    tl_source_file *file = recording->source->file = TL_NEW(reading->arena, source__file);
+    file->name =
+        tl_text_clip(reading->arena, tl_text_file_name(reading->path), TL_ATTRIBUTE_BYTES_MAX);
+    file->digest = tl_bytes_copy(reading->arena, &reading->digest, TL_ID_BYTES);
+    file->head_digest = tl_bytes_copy(reading->arena, &reading->head_digest, TL_ID_BYTES);
+    recording->damage = reading->damage;
+    recording->summed = reading->summed;
+    place_in_time(reading, recording);
 }
 
-static struct tl_id id_in_run(const tl_source *source, const char *purpose)
+static enum tl_status read_file(struct tl_reading *reading, struct tl_input_progress progress,
+                                bool *is_archive, struct tl_err *err)
+{
+    struct tl_input *input;
+    enum tl_status rc = tl_input_open(reading->path, progress, &input, err);
+    if (rc != TL_OK)
+        return rc;
+    const char *head = tl_input_head(input);
+    bool is_trace = strstr(head, "\"traceEvents\"") != NULL || strstr(head, "\"ph\":") != NULL;
+    if (tl_text_starts(head, TL_ARCHIVE_MAGIC))
+        *is_archive = true;
+    else if (!is_trace && strstr(head, "\"event_type\"") != NULL)
+        rc = tl_read_tritonparse(reading, input, err);
+    else if (!is_trace && head[strspn(head, " \t\r\n")] == '[' &&
+             strstr(head, "\"children\"") != NULL)
+        rc = tl_read_hatchet(reading, input, err);
+    else
+        rc = tl_read_trace(reading, input, err);
+    tl_input_close(input);
+    return rc;
+}
+
+static void resolve(void *cpu_events, struct tl_launch *launch)
+{
+    tl_cpu_events_resolve(cpu_events, launch);
+}
+
+enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
+                                 struct tl_strings entries, struct tl_input_progress progress,
+                                 struct tl_recording *recording, struct tl_err *err)
+{
+    *recording =
+        (struct tl_recording){.start_ns = UINT64_MAX, .shelved_from = all->shelf.size_bytes};
+    struct parking parking = {all, recording};
+    struct tl_map blobs = {0};
+    struct tl_reading reading = {path,
+                                 &all->codes,
+                                 &all->arena,
+                                 park,
+                                 {shelve_event, shelve_blob, &parking, &blobs},
+                                 TL_NEW(&all->arena, source)};
+    enum tl_status read_rc = entries.count > 0
+                                 ? tl_read_cache(&reading, &entries, err)
+                                 : read_file(&reading, progress, &recording->is_archive, err);
+    enum tl_status rc = tl_spill_cut(all->spill, &recording->spilled, err);
+    if (rc == TL_OK && reading.cpu_events != NULL)
+        rc = tl_spill_change(all->spill, recording->spilled, resolve, reading.cpu_events, err);
+    recording->shelved_until = all->shelf.size_bytes;
+    tl_cpu_events_free(reading.cpu_events);
+    tl_map_free(&blobs);
+    if (all->shelf.rc != TL_OK)
+        *err = all->shelf.err;
+    if (rc != TL_OK || all->shelf.rc != TL_OK)
+        return TL_IO;
+    if (read_rc == TL_OK)
+        describe(&parking, &reading, entries.count > 0);
+    return read_rc == TL_OK ? TL_OK : TL_INVALID;
+}
+
+static struct tl_id id_in_run(const tl_source *source, const char *purpose,
+                              ProtobufCBinaryData digest)
 {
     struct tl_id id = {0};
     tl_id_mix(&id, purpose, strlen(purpose));
     tl_id_mix(&id, source->run, strlen(source->run));
-    tl_id_mix(&id, source->file->digest.data, source->file->digest.len);
+    tl_id_mix(&id, digest.data, digest.len);
     return id;
 }
 
@@ -119,8 +205,16 @@ bool tl_recording_plan(struct tl_recordings *all, struct tl_recording *recording
         become(source, alike->source, alike->launches_seen);
         return !recording->damage.cut_off || recording->launches > alike->launches_seen;
     }
-    struct tl_id id = id_in_run(source, "source");
+    /* Events can be stored twice without harm, so a log or cache that has grown stays one source.
+     */
+    bool only_events = recording->launches == 0 && recording->events > 0;
+    struct tl_id id =
+        id_in_run(source, "source", only_events ? source->file->head_digest : source->file->digest);
     source->id = tl_bytes_copy(&all->arena, &id, sizeof id);
+    for (size_t i = 0; i < count; i++)
+        if (stored[i]->source->file != NULL &&
+            tl_bytes_equal(stored[i]->source->id, &id, sizeof id))
+            become(source, stored[i]->source, 0);
     return true;
 }
 
@@ -158,7 +252,7 @@ static bool add(void *user, struct tl_launch *launch)
     struct reducing *reducing = user;
     const struct tl_recording *recording = reducing->recording;
     if (tl_reducer_is_full(reducing->reducer))
-        tl_reducer_flush(reducing->reducer, true, TL_PB(SOURCE__END__RUNNING));
+        tl_reducer_flush(reducing->reducer, !recording->summed, TL_PB(SOURCE__END__RUNNING));
     launch->start_ns = from_1970(recording->base_ns, launch->start_ns) +
                        (uint64_t)recording->source->file->shift_ns;
     tl_reducer_add(reducing->reducer, launch);
@@ -169,14 +263,22 @@ static void add_skipped(struct tl_reducer *reducer, const struct tl_recording *r
 {
     char detail[512];
     const tl_source *source = recording->source;
-    snprintf(detail, sizeof detail, "%s: %" PRIu64 " skipped, the first on line %" PRIu64,
-             source->file->name, recording->damage.skipped, recording->damage.first_line);
+    snprintf(detail, sizeof detail, "%s: %" PRIu64 " skipped", source->file->name,
+             recording->damage.skipped);
     tl_gap gap = TL_PB(GAP__INIT);
     gap.reason = TL_PB(GAP__REASON__UNREADABLE);
     gap.detail = detail;
     gap.start_ns = source->started_ns;
     gap.end_ns = recording->end_ns + (uint64_t)source->file->shift_ns;
     gap.count_unknown = true; /* They may have been CPU events. */
+    tl_reducer_add_gap(reducer, &gap);
+}
+
+static void add_summed(struct tl_reducer *reducer, const tl_source *source)
+{
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.reason = TL_PB(GAP__REASON__SUMMED);
+    gap.detail = source->file->name;
     tl_reducer_add_gap(reducer, &gap);
 }
 
@@ -187,16 +289,22 @@ enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_re
     tl_source *source = recording->source;
     source->started_ns = recording->start_ns + (uint64_t)source->file->shift_ns;
     struct reducing reducing = {recording, .emit = emit, .user = user, .going = true};
-    reducing.reducer =
-        tl_reducer_new((struct tl_reducer_setup){id_in_run(source, "stream"), source, &all->codes,
-                                                 TL_SITES_MAX_DEFAULT, pass_on, &reducing});
+    reducing.reducer = tl_reducer_new(
+        (struct tl_reducer_setup){id_in_run(source, "stream", source->file->digest), source,
+                                  &all->codes, TL_SITES_MAX_DEFAULT, pass_on, &reducing});
     tl_reducer_set_seen(reducing.reducer, recording->launches);
-    enum tl_status rc = tl_spill_read(all->spill, recording->spilled, source->file->launches_before,
-                                      add, &reducing, err);
+    enum tl_status rc =
+        tl_shelf_reduce(&all->shelf, recording->shelved_from, recording->shelved_until,
+                        source->file->shift_ns, reducing.reducer, err);
+    if (rc == TL_OK)
+        rc = tl_spill_read(all->spill, recording->spilled, source->file->launches_before, add,
+                           &reducing, err);
     if (rc == TL_OK && reducing.going) {
         if (recording->damage.skipped > 0)
             add_skipped(reducing.reducer, recording);
-        tl_reducer_flush(reducing.reducer, true, end_of(recording));
+        if (recording->summed)
+            add_summed(reducing.reducer, source);
+        tl_reducer_flush(reducing.reducer, !recording->summed, end_of(recording));
     }
     tl_reducer_free(reducing.reducer);
     return rc;
@@ -205,6 +313,7 @@ enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_re
 void tl_recordings_free(struct tl_recordings *all)
 {
     tl_spill_close(all->spill);
+    tl_shelf_close(&all->shelf);
     tl_codes_free(&all->codes);
     tl_arena_free(&all->arena);
 }

@@ -1,12 +1,14 @@
-/* trace/import/recording.h: one file's launches, from reading it to a stream of batches. */
+/* trace/import/recording.h: one file, from reading it to a stream of batches. */
 #ifndef TL_TRACE_IMPORT_RECORDING_H
 #define TL_TRACE_IMPORT_RECORDING_H
-#include "trace/import/kineto.h"
+#include "trace/import/reading.h"
+#include "trace/import/shelf.h"
 #include "trace/import/spill.h"
 
 /* What the recordings of one import share. Starts zeroed, apart from the spill. */
 struct tl_recordings {
     struct tl_spill *spill;
+    struct tl_shelf shelf;
     struct tl_codes codes;
     struct tl_arena arena;
 };
@@ -14,16 +16,20 @@ struct tl_recordings {
 struct tl_recording {
     tl_source *source; /* With its `file`; the caller adds the run, job and labels. */
     struct tl_trace_damage damage;
-    uint64_t launches, kernels, untimed;
+    uint64_t launches, kernels, untimed, events, compiles;
+    bool summed;
+    bool is_archive;           /* Then nothing else was read. */
     uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */
     uint64_t base_ns;
     struct tl_spilled spilled;
+    uint64_t shelved_from, shelved_until;
 };
 
-/* TL_IO if the spill failed; any other error is about the file, and reads "it is ...". */
+/* Reads a file or, if there are any, the `entries` of the Triton cache at `path`. TL_IO if a
+ * temporary file failed; any other error is about the input, and reads "it is ...". */
 enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
-                                 struct tl_input_progress progress, struct tl_recording *recording,
-                                 struct tl_err *err);
+                                 struct tl_strings entries, struct tl_input_progress progress,
+                                 struct tl_recording *recording, struct tl_err *err);
 
 /* Compares the recording with the sources that its run has, and gives it its id. If it is one of
  * them, because an import was repeated, interrupted or of a cut-off copy, it also gets that one's

@@ -16,7 +16,6 @@ enum { PIECE_LAUNCHES = 512 << 10, BUFFER_LAUNCHES = 4096 };
 
 struct tl_spill {
     int fd;
-    const char *dir;
     int error; /* The errno of the first failure. */
     uint64_t written, cut_at, last_start_ns;
     size_t held;
@@ -33,17 +32,12 @@ struct piece {
 enum tl_status tl_spill_open(struct tl_spill **out, struct tl_err *err)
 {
     *out = NULL;
-    const char *dir = getenv("TMPDIR");
-    dir = dir != NULL && *dir != '\0' ? dir : "/tmp";
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tlens-import-XXXXXX", dir);
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return tl_err_errno(err, "make a temporary file in %s (set TMPDIR to move it)", dir);
-    unlink(path);
+    int fd;
+    if (tl_file_temporary(&fd, err) != TL_OK)
+        return TL_IO;
     *out = tl_mem_calloc(1, sizeof **out);
     (*out)->fd = fd;
-    (*out)->dir = dir;
+
     return TL_OK;
 }
 
@@ -52,7 +46,7 @@ static enum tl_status status_of(const struct tl_spill *spill, struct tl_err *err
     errno = spill->error;
     return errno == 0 ? TL_OK
                       : tl_err_errno(err, "use a temporary file in %s (set TMPDIR to move it)",
-                                     spill->dir);
+                                     tl_temporary_dir());
 }
 
 static void append(struct tl_spill *spill, const struct tl_launch *launches, size_t count)
@@ -96,6 +90,22 @@ enum tl_status tl_spill_cut(struct tl_spill *spill, struct tl_spilled *spilled, 
     *spilled = (struct tl_spilled){spill->cut_at, spill->written - spill->cut_at};
     spill->cut_at = spill->written;
     spill->held = spill->last_start_ns = 0;
+    return status_of(spill, err);
+}
+
+enum tl_status tl_spill_change(struct tl_spill *spill, struct tl_spilled spilled,
+                               void (*change)(void *user, struct tl_launch *launch), void *user,
+                               struct tl_err *err)
+{
+    for (size_t count; spilled.count > 0 &&
+                       (count = take(spill, &spilled, spill->buffer, BUFFER_LAUNCHES)) > 0;) {
+        for (size_t i = 0; i < count; i++)
+            change(user, &spill->buffer[i]);
+        size_t size_bytes = count * sizeof *spill->buffer;
+        if (pwrite(spill->fd, spill->buffer, size_bytes,
+                   (off_t)((spilled.first - count) * sizeof *spill->buffer)) != (ssize_t)size_bytes)
+            spill->error = errno;
+    }
     return status_of(spill, err);
 }
 

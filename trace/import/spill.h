@@ -19,6 +19,10 @@ enum tl_status tl_spill_open(struct tl_spill **out, struct tl_err *err);
 void tl_spill_add(struct tl_spill *spill, const struct tl_launch *launch);
 /* Ends a group: *spilled is all that was added since the last cut. */
 enum tl_status tl_spill_cut(struct tl_spill *spill, struct tl_spilled *spilled, struct tl_err *err);
+/* Only straight after a cut. */
+enum tl_status tl_spill_change(struct tl_spill *spill, struct tl_spilled spilled,
+                               void (*change)(void *user, struct tl_launch *launch), void *user,
+                               struct tl_err *err);
 /* Calls `each` in order of start, leaving out the first `skip` that were added, until it returns
  * false. */
 enum tl_status tl_spill_read(struct tl_spill *spill, struct tl_spilled spilled, uint64_t skip,

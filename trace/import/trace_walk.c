@@ -248,7 +248,7 @@ static enum tl_status walk_all(struct walk *walk, struct tl_err *err)
         return tl_err_set(err, TL_INVALID,
                           "it is empty; was the profiler stopped before it wrote?");
     if (first != '{' && first != '[')
-        return tl_err_set(err, TL_INVALID, "it is not JSON, so not a torch.profiler trace");
+        return tl_err_set(err, TL_INVALID, "it is not JSON, nor anything else that tlens reads");
     walk->at++;
     walk->bare_array = first == '[';
 

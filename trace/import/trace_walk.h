@@ -3,7 +3,7 @@
 #ifndef TL_TRACE_IMPORT_TRACE_WALK_H
 #define TL_TRACE_IMPORT_TRACE_WALK_H
 #include "trace/import/input.h"
-#include "trace/import/scanner.h"
+#include "trace/json/scanner.h"
 
 struct tl_trace_event {
     struct tl_json ph, cat, name, ts, dur, pid, tid, args;

@@ -27,7 +27,7 @@ struct tl_builder {
     struct tl_columns *columns; /* NULL without raw launches. */
     struct tl_arena arena;
     tl_batch *batch;
-    struct tl_map shortcuts, named_codes, named_sites;
+    struct tl_map shortcuts, named_codes, named_sites, named_tags;
     uint64_t window_ns;
     TL_VEC(struct open_window *) open; /* One for each GPU with launches in that window. */
     size_t size_max;
@@ -54,6 +54,15 @@ static void name_code(struct tl_builder *builder, uint64_t id)
     builder->size_max += protobuf_c_message_get_packed_size(&code->base) + ENTRY_BYTES;
 }
 
+static void name_tag(struct tl_builder *builder, tl_tag *tag)
+{
+    if (tag == NULL || tl_map_get(&builder->named_tags, tag->id) != NULL)
+        return;
+    tl_map_put(&builder->named_tags, tag->id, tag);
+    TL_APPEND(&builder->arena, builder->batch, tags, tag);
+    builder->size_max += protobuf_c_message_get_packed_size(&tag->base) + ENTRY_BYTES;
+}
+
 static void name_site(struct tl_builder *builder, tl_site *site)
 {
     if (tl_map_get(&builder->named_sites, site->id) != NULL)
@@ -76,7 +85,9 @@ static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl
     uint64_t hash = tl_hash(0, &key, sizeof key);
     struct shortcut *shortcut = tl_map_get(&builder->shortcuts, hash);
     if (shortcut == NULL) {
-        tl_site *site = tl_sites_find(builder->sites, launch, previous);
+        tl_tag *tag = tl_codes_get_tag(builder->codes, launch->tag);
+        tl_site *site = tl_sites_find(builder->sites, launch, previous, tag != NULL && tag->trial);
+        name_tag(builder, tag);
         name_site(builder, site);
         shortcut = tl_arena_alloc(&builder->arena, sizeof *shortcut);
         shortcut->site = site->id;
@@ -180,6 +191,7 @@ void tl_builder_free(struct tl_builder *builder)
     tl_map_free(&builder->shortcuts);
     tl_map_free(&builder->named_codes);
     tl_map_free(&builder->named_sites);
+    tl_map_free(&builder->named_tags);
     tl_mem_free(builder->open.items);
     tl_arena_free(&builder->arena);
     tl_mem_free(builder);

@@ -7,7 +7,7 @@
 enum {
     LAUNCHES_FULL = 64 << 10,
     /* Leaves room for the source, the gaps, and one more launch with two of the longest names. */
-    BUILT_BYTES_MAX = TL_BATCH_BYTES_MAX - 2 * TL_NAME_BYTES_MAX - (80 << 10),
+    BUILT_BYTES_MAX = TL_BATCH_BYTES_MAX - 2 * TL_NAME_BYTES_MAX - (128 << 10),
     DETAIL_BYTES_MAX = 1024,
 };
 
@@ -26,6 +26,10 @@ struct tl_reducer {
     TL_VEC(struct tl_launch) launches;
     TL_VEC(tl_gap *) gaps;
     struct tl_arena gap_arena;
+
+    tl_batch *extras; /* Events and blobs; NULL if there are none. */
+    size_t extra_bytes;
+    struct tl_arena extra_arena;
 };
 
 struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup)
@@ -47,6 +51,55 @@ void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch)
         held->start_ns = reducer->last_start_ns;
         held->duration_ns = 0;
     }
+}
+
+static void emit(struct tl_reducer *reducer, tl_batch *batch)
+{
+    batch->format = TL_BATCH_FORMAT;
+    batch->stream = (ProtobufCBinaryData){TL_ID_BYTES, reducer->setup.stream.bytes};
+    batch->number = ++reducer->number;
+    batch->source = reducer->setup.source;
+    batch->launches_seen = reducer->launches_seen;
+    reducer->setup.emit(reducer->setup.user, batch);
+}
+
+static void flush_extras(struct tl_reducer *reducer)
+{
+    if (reducer->extras != NULL)
+        emit(reducer, reducer->extras);
+    reducer->extras = NULL;
+    reducer->extra_bytes = 0;
+    tl_arena_free(&reducer->extra_arena);
+}
+
+static void *hold_extra(struct tl_reducer *reducer, const ProtobufCMessage *message)
+{
+    size_t size_bytes = protobuf_c_message_get_packed_size(message) + TL_VARINT_BYTES_MAX;
+    if (reducer->extra_bytes + size_bytes > BUILT_BYTES_MAX)
+        flush_extras(reducer);
+    if (reducer->extras == NULL)
+        reducer->extras = TL_NEW(&reducer->extra_arena, batch);
+    reducer->extra_bytes += size_bytes;
+    return tl_message_copy(&reducer->extra_arena, message);
+}
+
+void tl_reducer_add_event(struct tl_reducer *reducer, const tl_event *event)
+{
+    if (protobuf_c_message_get_packed_size(&event->base) <= TL_EVENT_BYTES_MAX) {
+        tl_event *held = hold_extra(reducer, &event->base);
+        TL_APPEND(&reducer->extra_arena, reducer->extras, events, held);
+        return;
+    }
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.reason = TL_PB(GAP__REASON__UNREADABLE);
+    gap.detail = "a compile's description was too long to keep";
+    tl_reducer_add_gap(reducer, &gap);
+}
+
+void tl_reducer_add_blob(struct tl_reducer *reducer, const tl_blob *blob)
+{
+    tl_blob *held = hold_extra(reducer, &blob->base);
+    TL_APPEND(&reducer->extra_arena, reducer->extras, blobs, held);
 }
 
 void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap)
@@ -78,7 +131,8 @@ bool tl_reducer_is_full(const struct tl_reducer *reducer)
 
 bool tl_reducer_has_news(const struct tl_reducer *reducer)
 {
-    return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->number == 0;
+    return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->extras != NULL ||
+           reducer->number == 0;
 }
 
 static void *state_of(struct tl_reducer *reducer, struct tl_map *map, uint64_t key,
@@ -119,7 +173,10 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
 {
     struct stream *stream = stream_of(reducer, launch);
     tl_builder_add(builder, launch, &stream->previous, advance(stream->gpu_busy_until_ns, launch));
-    tl_previous_follow(&stream->previous, launch, tl_codes_get(reducer->setup.codes, launch->code));
+    const tl_tag *tag = tl_codes_get_tag(reducer->setup.codes, launch->tag);
+    if (tag == NULL || !tag->trial)
+        tl_previous_follow(&stream->previous, launch,
+                           tl_codes_get(reducer->setup.codes, launch->code));
 }
 
 /* What follows lost launches has no known predecessor, and the time between was not observed. */
@@ -133,6 +190,7 @@ static void forget_streams(struct tl_reducer *reducer)
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
 {
     size_t count = reducer->launches.count, done = 0;
+    flush_extras(reducer);
     tl_launches_order(reducer->launches.items, count);
     do {
         struct tl_builder *builder =
@@ -140,17 +198,12 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
         while (done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX)
             reduce(reducer, builder, &reducer->launches.items[done++]);
         tl_batch *batch = tl_builder_finish(builder);
-        batch->format = TL_BATCH_FORMAT;
-        batch->stream = (ProtobufCBinaryData){TL_ID_BYTES, reducer->setup.stream.bytes};
-        batch->number = ++reducer->number;
-        batch->source = reducer->setup.source;
-        batch->launches_seen = reducer->launches_seen;
         if (done == count) {
             batch->gaps = reducer->gaps.items;
             batch->n_gaps = reducer->gaps.count;
             batch->end = end;
         }
-        reducer->setup.emit(reducer->setup.user, batch);
+        emit(reducer, batch);
         tl_builder_free(builder);
     } while (done < count);
     reducer->launches.count = reducer->gaps.count = 0;
@@ -184,6 +237,7 @@ void tl_reducer_free(struct tl_reducer *reducer)
     tl_sites_free(&reducer->sites);
     tl_mem_free(reducer->launches.items);
     tl_mem_free(reducer->gaps.items);
+    tl_arena_free(&reducer->extra_arena);
     tl_arena_free(&reducer->gap_arena);
     tl_mem_free(reducer);
 }

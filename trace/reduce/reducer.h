@@ -26,6 +26,9 @@ struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup);
 /* Holds the launch until the next flush. Its code must be known. One with no start, no duration
  * or an impossible one is counted as untimed. */
 void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch);
+/* These are copied, and go out in batches of their own: when one is full, or at the next flush. */
+void tl_reducer_add_event(struct tl_reducer *reducer, const tl_event *event);
+void tl_reducer_add_blob(struct tl_reducer *reducer, const tl_blob *blob);
 /* Gaps with one reason are joined until they are flushed; the first one's detail stays. */
 void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap);
 /* The source's own count of its launches so far, from which the collector finds any missing. */

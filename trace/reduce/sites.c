@@ -6,7 +6,7 @@
 
 /* Hashed as bytes to make the id, which is stored: the layout must not change. */
 struct parts {
-    uint64_t code, bytes;
+    uint64_t code, bytes, tag;
     uint32_t grid[3], block[3];
     struct tl_previous previous;
     uint64_t detail;
@@ -37,6 +37,8 @@ static tl_site *add(struct tl_sites *sites, uint64_t id, const struct parts *wan
     site->block = parts->block;
     site->n_block = axes(parts->block);
     site->bytes = parts->bytes;
+    site->tag = parts->tag;
+    sites->tagged += parts->tag != 0;
     site->previous_code = parts->previous.code;
     site->previous_grid = parts->previous.grid;
     site->n_previous_grid = axes(parts->previous.grid);
@@ -50,16 +52,27 @@ static tl_site *find(struct tl_sites *sites, const struct parts *parts, size_t s
 {
     uint64_t id = tl_hash(0, parts, sizeof *parts);
     tl_site *site = tl_map_get(&sites->by_id, id);
-    return site == NULL && sites->by_id.count < sites_max ? add(sites, id, parts) : site;
+    size_t count = parts->tag != 0 ? sites->tagged : sites->by_id.count - sites->tagged;
+    return site == NULL && count < sites_max ? add(sites, id, parts) : site;
 }
 
 tl_site *tl_sites_find(struct tl_sites *sites, const struct tl_launch *launch,
-                       const struct tl_previous *previous)
+                       const struct tl_previous *previous, bool trial)
 {
-    struct parts parts = {.code = launch->code, .bytes = launch->bytes, .previous = *previous};
+    if (trial)
+        return find(sites,
+                    &(struct parts){launch->code, .tag = launch->tag,
+                                    .detail = TL_PB(SITE__DETAIL__CODE_ONLY)},
+                    SIZE_MAX);
+    struct parts parts = {launch->code, launch->bytes, launch->tag, .previous = *previous};
     memcpy(parts.grid, launch->grid, sizeof parts.grid);
     memcpy(parts.block, launch->block, sizeof parts.block);
     tl_site *site = find(sites, &parts, sites->sites_max);
+    if (site == NULL && parts.tag != 0) {
+        parts.tag = 0;
+        parts.detail = TL_PB(SITE__DETAIL__NO_TAG);
+        site = find(sites, &parts, sites->sites_max);
+    }
     if (site != NULL)
         return site;
 

@@ -1,6 +1,7 @@
 /* trace/reduce/sites.h: gives each of one source's launches its site, within a cap.
  *
  * Past the cap, a new site loses its predecessor; past half as many again, its grid and block too.
+ * Sites with a tag have a cap of their own, past which they lose it, unless they are trials.
  * No launch is ever left without a site, so totals stay exact. */
 #ifndef TL_TRACE_REDUCE_SITES_H
 #define TL_TRACE_REDUCE_SITES_H
@@ -22,13 +23,13 @@ void tl_previous_follow(struct tl_previous *previous, const struct tl_launch *la
 
 /* Starts zeroed, apart from the cap. */
 struct tl_sites {
-    size_t sites_max;
+    size_t sites_max, tagged;
     struct tl_map by_id;
     struct tl_arena arena;
 };
 
 tl_site *tl_sites_find(struct tl_sites *sites, const struct tl_launch *launch,
-                       const struct tl_previous *previous);
+                       const struct tl_previous *previous, bool trial);
 void tl_sites_free(struct tl_sites *sites);
 
 #endif

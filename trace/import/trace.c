@@ -1,18 +1,21 @@
-#include "trace/import/kineto.h"
+/* The GPU work in a trace of Chrome's format, as torch.profiler (Kineto) and Proton write it. */
+#include "trace/import/reading.h"
 
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "trace/import/cpu_events.h"
 
 enum { GPUS_MAX = 64 };
 
 struct reader {
-    struct tl_kineto *kineto;
+    struct tl_reading *reading;
     struct tl_buf scratch;
     char *models[GPUS_MAX];
     bool gpu_used[GPUS_MAX];
     const char *trace_id;
-    const char *other_tool; /* What the file is instead, if it gives that away. */
+
     bool any_launch;
 };
 
@@ -20,8 +23,8 @@ static char *attribute(struct reader *reader, struct tl_json value)
 {
     const char *text = tl_json_text(value, &reader->scratch);
     if (text == NULL) /* A number. */
-        text = tl_arena_copy(reader->kineto->arena, value.at, TL_MIN(value.size, 32));
-    return tl_text_clip(reader->kineto->arena, text, TL_ATTRIBUTE_BYTES_MAX);
+        text = tl_arena_copy(reader->reading->arena, value.at, TL_MIN(value.size, 32));
+    return tl_text_clip(reader->reading->arena, text, TL_ATTRIBUTE_BYTES_MAX);
 }
 
 static void read_devices(struct reader *reader, struct tl_json list)
@@ -55,8 +58,8 @@ static void read_version(struct reader *reader, struct tl_json key, struct tl_js
         {"hip_runtime_version", "hip_runtime"},
         {"roctracer_version", "roctracer"},
     };
-    struct tl_arena *arena = reader->kineto->arena;
-    tl_source *source = reader->kineto->source;
+    struct tl_arena *arena = reader->reading->arena;
+    tl_source *source = reader->reading->source;
     for (size_t i = 0; i < TL_COUNT(VERSIONS); i++)
         if (tl_json_is(key, VERSIONS[i][0]) &&
             tl_label_find(source->versions, source->n_versions, VERSIONS[i][1]) == NULL)
@@ -67,19 +70,18 @@ static void read_version(struct reader *reader, struct tl_json key, struct tl_js
 static void on_field(void *user, struct tl_json key, struct tl_json value)
 {
     struct reader *reader = user;
-    struct tl_kineto *kineto = reader->kineto;
+    struct tl_reading *reading = reader->reading;
     if (tl_json_is(key, "baseTimeNanoseconds"))
-        tl_json_scaled(value, 0, &kineto->base_ns);
+        tl_json_scaled(value, 0, &reading->base_ns);
     else if (tl_json_is(key, "deviceProperties"))
         read_devices(reader, value);
     else if (tl_json_is(key, "distributedInfo"))
-        read_rank(kineto->source, value);
+        read_rank(reading->source, value);
     else if (tl_json_is(key, "host_name"))
-        kineto->source->host = attribute(reader, value);
+        reading->source->host = attribute(reader, value);
     else if (tl_json_is(key, "trace_id"))
         reader->trace_id = attribute(reader, value);
-    else if (tl_json_is(key, "event_type"))
-        reader->other_tool = "a TritonParse log";
+
     else
         read_version(reader, key, value);
 }
@@ -112,9 +114,25 @@ static void read_extent(struct tl_json list, uint32_t *extent)
         extent[axis] = tl_json_u32(item);
 }
 
-static void read_args(struct reader *reader, struct tl_json args, struct tl_launch *launch,
-                      tl_code *code)
+/* Proton's lists ROOT, the scopes, and the kernel. */
+static uint64_t tag_of_call_stack(struct tl_codes *codes, struct tl_json call_stack)
 {
+    struct tl_arena scratch = {0};
+    tl_tag tag = TL_PB(TAG__INIT);
+    struct tl_json_items names = tl_json_items(&scratch, call_stack);
+    for (size_t i = 1; i + 1 < names.count; i++)
+        tl_tag_enter(&scratch, &tag, tl_json_copy(&scratch, names.items[i].value), NULL);
+    uint64_t id = tl_codes_add_tag(codes, &tag);
+    tl_arena_free(&scratch);
+    return id;
+}
+
+/* Returns the launch's tag or ticket. */
+static uint64_t read_args(struct tl_reading *reading, struct tl_json args, struct tl_launch *launch,
+                          tl_code *code)
+{
+    struct tl_json call_stack = {0};
+    uint32_t correlation = 0, operation = 0;
     struct tl_scanner scanner = tl_scan_inside(args);
     struct tl_json key, value;
     for (bool first = true; tl_scan_member(&scanner, &first, &key, &value);) {
@@ -132,17 +150,24 @@ static void read_args(struct reader *reader, struct tl_json args, struct tl_laun
             code->registers = tl_json_u32(value);
         else if (tl_json_is(key, "shared memory"))
             code->shared_bytes = tl_json_u32(value);
+        else if (tl_json_is(key, "correlation"))
+            correlation = tl_json_u32(value);
+        else if (tl_json_is(key, "External id"))
+            operation = tl_json_u32(value);
         else if (tl_json_is(key, "call_stack"))
-            reader->other_tool = "a Proton trace"; /* Its times count from its own start. */
+            call_stack = value;
     }
+    reading->clockless |= call_stack.at != NULL;
+    return reading->clockless ? tag_of_call_stack(reading->codes, call_stack)
+                              : tl_cpu_events_ticket(correlation, operation);
 }
 
 /* Folds in whatever tells one process from another, as far as it is known. */
 static void mix_process(const struct reader *reader, struct tl_id *digest)
 {
-    const tl_source *source = reader->kineto->source;
+    const tl_source *source = reader->reading->source;
     uint64_t numbers[] = {tl_source_has_rank(source) ? (uint64_t)source->rank + 1 : 0, source->pid,
-                          reader->kineto->base_ns};
+                          reader->reading->base_ns};
     tl_id_mix(digest, numbers, sizeof numbers);
     tl_id_mix(digest, source->host, strlen(source->host));
     tl_id_mix(digest, reader->trace_id, strlen(reader->trace_id));
@@ -151,44 +176,55 @@ static void mix_process(const struct reader *reader, struct tl_id *digest)
 static const char *read_launch(struct reader *reader, const struct tl_trace_event *event,
                                tl_code_kind kind)
 {
-    struct tl_kineto *kineto = reader->kineto;
+    struct tl_reading *reading = reader->reading;
     const char *name = tl_json_text(event->name, &reader->scratch);
     if (name == NULL)
         return "a launch with no name";
     struct tl_launch launch = {.gpu = tl_json_u32(event->pid), .stream = tl_json_u32(event->tid)};
     tl_code code = TL_PB(CODE__INIT);
-    read_args(reader, event->args, &launch, &code);
-    launch.code = tl_codes_add(kineto->codes, kind, name, code.registers, code.shared_bytes);
+    code.kind = kind;
+    code.name = (char *)name;
+    uint64_t tag = read_args(reading, event->args, &launch, &code);
+    launch.code = tl_codes_add(reading->codes, &code);
     tl_json_scaled(event->ts, 3, &launch.start_ns); /* Either stays 0, untimed, if it is bad. */
     tl_json_scaled(event->dur, 3, &launch.duration_ns);
+    launch.start_ns += reading->clockless ? TL_SECOND : 0; /* There, 0 is a time like any other. */
     if (launch.gpu < GPUS_MAX)
         reader->gpu_used[launch.gpu] = true;
 
-    tl_id_mix(&kineto->digest, &launch, sizeof launch);
+    tl_id_mix(&reading->digest, &launch, sizeof launch);
     if (!reader->any_launch) {
-        kineto->head_digest = kineto->digest;
-        mix_process(reader, &kineto->head_digest);
+        reading->head_digest = reading->digest;
+        mix_process(reader, &reading->head_digest);
     }
     reader->any_launch = true;
-    kineto->each(kineto->user, &launch);
+    launch.tag = tag;
+    reading->each(reading->sink.user, &launch);
     return NULL;
 }
 
 static const char *on_event(void *user, const struct tl_trace_event *event)
 {
     struct reader *reader = user;
-    struct tl_kineto *kineto = reader->kineto;
+    struct tl_reading *reading = reader->reading;
     tl_code_kind kind;
     if (!tl_json_is(event->ph, "X"))
         return NULL;
     if (kind_of(event->cat, &kind))
         return read_launch(reader, event, kind);
-    if (kineto->source->pid == 0 &&
-        (is_category(event->cat, "cuda_runtime") || is_category(event->cat, "cuda_driver") ||
-         is_category(event->cat, "runtime") || is_category(event->cat, "cpu_op")))
-        kineto->source->pid = tl_json_u32(event->pid);
-    if (kineto->started_ns == 0)
-        tl_json_scaled(event->ts, 3, &kineto->started_ns);
+    bool is_call = is_category(event->cat, "cuda_runtime") ||
+                   is_category(event->cat, "cuda_driver") || is_category(event->cat, "runtime");
+    bool is_operation = is_category(event->cat, "cpu_op");
+    if (is_call)
+        tl_cpu_events_add_call(reading->cpu_events, event);
+    else if (is_operation)
+        tl_cpu_events_add_operation(reading->cpu_events, event);
+    else if (is_category(event->cat, "user_annotation"))
+        tl_cpu_events_add_annotation(reading->cpu_events, event);
+    if (reading->source->pid == 0 && (is_call || is_operation))
+        reading->source->pid = tl_json_u32(event->pid);
+    if (reading->started_ns == 0)
+        tl_json_scaled(event->ts, 3, &reading->started_ns);
     return NULL;
 }
 
@@ -197,25 +233,26 @@ static void list_gpus(const struct reader *reader)
     for (uint32_t index = 0; index < GPUS_MAX; index++) {
         if (!reader->gpu_used[index] || reader->models[index] == NULL)
             continue;
-        tl_gpu *gpu = TL_NEW(reader->kineto->arena, gpu);
+        tl_gpu *gpu = TL_NEW(reader->reading->arena, gpu);
         gpu->index = index;
         gpu->model = reader->models[index];
-        TL_APPEND(reader->kineto->arena, reader->kineto->source, gpus, gpu);
+        TL_APPEND(reader->reading->arena, reader->reading->source, gpus, gpu);
     }
 }
 
-enum tl_status tl_kineto_read(struct tl_kineto *kineto, struct tl_input *input, struct tl_err *err)
+enum tl_status tl_read_trace(struct tl_reading *reading, struct tl_input *input, struct tl_err *err)
 {
-    struct reader reader = {.kineto = kineto, .trace_id = ""};
-    kineto->source = TL_NEW(kineto->arena, source);
+    struct reader reader = {.reading = reading, .trace_id = ""};
+    reading->cpu_events = tl_cpu_events_new(reading->codes, &reading->sink);
     enum tl_status rc = tl_trace_walk(input, (struct tl_trace_visitor){on_field, on_event, &reader},
-                                      &kineto->damage, err);
+                                      &reading->damage, err);
     tl_buf_free(&reader.scratch);
-    if (reader.other_tool != NULL && (rc == TL_NOT_FOUND || reader.any_launch))
-        return tl_err_set(err, TL_INVALID, "it is %s; only torch.profiler traces can be imported",
-                          reader.other_tool);
+    if (reading->clockless) {
+        tl_cpu_events_free(reading->cpu_events);
+        reading->cpu_events = NULL;
+    }
     list_gpus(&reader);
-    mix_process(&reader, &kineto->digest);
-    tl_id_mix(&kineto->digest, &kineto->damage.cut_off, sizeof kineto->damage.cut_off);
+    mix_process(&reader, &reading->digest);
+    tl_id_mix(&reading->digest, &reading->damage.cut_off, sizeof reading->damage.cut_off);
     return rc;
 }

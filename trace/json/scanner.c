@@ -1,11 +1,11 @@
-#include "trace/import/scanner.h"
+#include "trace/json/scanner.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 
-enum { DEPTH_MAX = 64, TOKEN_BYTES_MAX = 6 };
+enum { DEPTH_MAX = 512, TOKEN_BYTES_MAX = 6 };
 
 static bool is_digit(char c)
 {
@@ -132,7 +132,7 @@ static bool scan_nested(struct tl_scanner *scanner, int depth)
     if (next != '{' && next != '[')
         return scan_scalar(scanner);
     if (depth == DEPTH_MAX)
-        return fail(scanner, scanner->at, "values nested more than 64 deep");
+        return fail(scanner, scanner->at, "values nested more than 512 deep");
     struct tl_json key;
     for (bool first = true; advance(scanner, &first, next, next == '{' ? '}' : ']');)
         if (next == '[' || tl_scan_key(scanner, &key))

@@ -1,9 +1,9 @@
-/* trace/import/scanner.h: a strict JSON scanner over text in memory, which copies nothing.
+/* trace/json/scanner.h: a strict JSON scanner over text in memory, which copies nothing.
  *
  * Traces need what streaming parsers do not offer: to go back to the start of a damaged event and
  * look for the next, and decimal times turned into nanoseconds with no double between. */
-#ifndef TL_TRACE_IMPORT_SCANNER_H
-#define TL_TRACE_IMPORT_SCANNER_H
+#ifndef TL_TRACE_JSON_SCANNER_H
+#define TL_TRACE_JSON_SCANNER_H
 #include <string.h>
 
 #include "base/buf.h"

@@ -1,0 +1,19 @@
+/* agent/capture/calls.h: notes each launch's variant and tag as the job makes it, and finds them
+ * again when CUPTI reports the launch. This needs CUPTI's one subscription. */
+#ifndef TL_AGENT_CAPTURE_CALLS_H
+#define TL_AGENT_CAPTURE_CALLS_H
+#include "agent/capture/api.h"
+#include "agent/capture/frame.h"
+
+struct tl_call_note {
+    struct tl_frame_tag tag;
+    uint16_t variant;
+};
+
+/* Threading: one caller at a time for these two. Either may be repeated. */
+CUptiResult tl_calls_subscribe(void);
+void tl_calls_unsubscribe(void);
+
+/* `node` is 0 outside a graph. Empty for a launch that was not noted. */
+struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node);
+#endif

@@ -1,0 +1,168 @@
+#include "agent/capture/variants.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "agent/capture/mix.h"
+
+enum {
+    VARIANTS_MAX = 32 << 10,
+    KEYED_MAX = VARIANTS_MAX / 2, /* The rest is kept for new kernels. */
+    SLOTS = 2 * VARIANTS_MAX,
+    NODE_SLOTS = 512 << 10,
+    /* A seed or a step number makes every launch new. Past this many variants of one kernel, only
+     * the grid counts; past twice as many, nothing does. */
+    KEYS_MAX = 64,
+};
+
+struct function {
+    const void *handle;
+    char *name, *widths;
+    uint16_t plain; /* Its variant without a key. */
+    unsigned keys;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct function *functions[SLOTS];
+static struct tl_variant variants[VARIANTS_MAX];
+static atomic_bool described[VARIANTS_MAX];
+static atomic_uint variant_count;
+static uint16_t by_key[SLOTS];
+static struct node {
+    uint64_t id;
+    uint16_t variant;
+} nodes[NODE_SLOTS];
+static size_t node_count;
+static _Thread_local uint16_t last_launched;
+
+static struct function **function_slot(const void *handle)
+{
+    size_t slot = tl_mix_slot(tl_mix(0, &handle, sizeof handle), SLOTS);
+    while (functions[slot] != NULL && functions[slot]->handle != handle)
+        slot = (slot + 1) % SLOTS;
+    return &functions[slot];
+}
+
+static uint16_t add(struct tl_variant variant)
+{
+    variants[variant_count + 1] = variant;
+    return (uint16_t)++variant_count;
+}
+
+void tl_variants_bind(const void *function, const char *name, uint64_t triton_hash,
+                      const char *widths)
+{
+    struct function *bound = malloc(sizeof *bound + strlen(name) + strlen(widths) + 2);
+    if (bound == NULL)
+        return;
+    *bound = (struct function){function, (char *)(bound + 1)};
+    bound->widths = stpcpy(bound->name, name) + 1;
+    stpcpy(bound->widths, widths);
+
+    pthread_mutex_lock(&mutex);
+    struct function **slot = function_slot(function), *unused = bound;
+    if (variant_count + 1 < VARIANTS_MAX) {
+        bound->plain = add((struct tl_variant){triton_hash});
+        unused = *slot;
+        *slot = bound;
+    }
+    pthread_mutex_unlock(&mutex);
+    free(unused);
+}
+
+/* 0 if it is new and the function has `keys_max` already. */
+static uint16_t keyed(struct function *function, uint64_t key, const uint32_t *grid,
+                      unsigned keys_max)
+{
+    size_t slot = tl_mix_slot(key, SLOTS);
+    while (by_key[slot] != 0 && variants[by_key[slot]].arguments != key)
+        slot = (slot + 1) % SLOTS;
+    if (by_key[slot] == 0 && function->keys < keys_max && variant_count < KEYED_MAX) {
+        function->keys++;
+        by_key[slot] = add((struct tl_variant){variants[function->plain].triton_hash,
+                                               key,
+                                               {grid[0], grid[1], grid[2]},
+                                               keys_max > KEYS_MAX});
+    }
+    return by_key[slot];
+}
+
+static uint16_t variant_of(struct function *function, const uint32_t *grid, void *const *parameters)
+{
+    uint64_t of_grid = tl_mix(variants[function->plain].triton_hash, grid, 3 * sizeof *grid);
+    uint64_t key = of_grid;
+    for (size_t i = 0; function->widths[i] != '\0'; i++)
+        key = tl_mix(key, parameters[i], (size_t)(function->widths[i] - '0'));
+    uint16_t number = keyed(function, key, grid, KEYS_MAX);
+    return number != 0 ? number : keyed(function, of_grid, grid, 2 * KEYS_MAX);
+}
+
+uint16_t tl_variants_launch(const void *function, const char *name, const uint32_t *grid,
+                            void *const *parameters)
+{
+    if (variant_count == 0)
+        return 0;
+    uint16_t number = 0;
+    pthread_mutex_lock(&mutex);
+    struct function *bound = *function_slot(function);
+    /* The handle of a kernel that was unloaded may be another's now, with other parameters. */
+    if (bound != NULL && name != NULL && strcmp(name, bound->name) == 0) {
+        number = parameters != NULL ? variant_of(bound, grid, parameters) : 0;
+        last_launched = number = number != 0 ? number : bound->plain;
+    }
+    pthread_mutex_unlock(&mutex);
+    return number;
+}
+
+struct tl_variant tl_variants_get(uint16_t number)
+{
+    return variants[number];
+}
+
+bool tl_variants_take_fresh(struct tl_variant *variant)
+{
+    uint16_t number = last_launched;
+    last_launched = 0;
+    if (variant == NULL)
+        return false;
+    *variant = variants[number];
+    return variant->arguments != 0 && !atomic_exchange(&described[number], true);
+}
+
+unsigned tl_variants_count(void)
+{
+    return variant_count;
+}
+
+static struct node *node_slot(uint64_t id)
+{
+    size_t slot = tl_mix_slot(tl_mix(0, (uint64_t[]){id, 0}, 2 * sizeof id), NODE_SLOTS);
+    while (nodes[slot].id != 0 && nodes[slot].id != id)
+        slot = (slot + 1) % NODE_SLOTS;
+    return &nodes[slot];
+}
+
+void tl_variants_set_node(uint64_t node, uint16_t number)
+{
+    pthread_mutex_lock(&mutex);
+    struct node *slot = node_slot(node);
+    if (slot->id != 0 || (number != 0 && node_count < NODE_SLOTS / 4 * 3)) {
+        node_count += slot->id == 0;
+        *slot = (struct node){node, number};
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+uint16_t tl_variants_of_node(uint64_t node)
+{
+    pthread_mutex_lock(&mutex);
+    uint16_t number = node_slot(node)->variant;
+    pthread_mutex_unlock(&mutex);
+    return number;
+}
+
+void tl_variants_forked(void)
+{
+    pthread_mutex_init(&mutex, NULL);
+}

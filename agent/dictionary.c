@@ -1,0 +1,113 @@
+#include "agent/dictionary.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+_Static_assert((int)TL_FRAME_MEMSET == TL_PB(CODE__KIND__MEMSET), "kinds pass through");
+_Static_assert((int)TL_FRAME_SCOPE_DEPTH_MAX <= TL_SCOPES_MAX, "every path fits a tag");
+
+struct tl_numbered_code {
+    uint64_t id, arguments;
+};
+
+struct tl_numbered_scope {
+    tl_scope *scope;
+    size_t parent, depth;
+};
+
+bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor payload)
+{
+    struct tl_frame_code sent;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.kind > TL_FRAME_MEMSET ||
+        dictionary->numbered_codes.count == TL_FRAME_CODES_MAX)
+        return false;
+    struct tl_buf name = {0};
+    tl_buf_append(&name, payload.at, payload.left);
+    tl_code code = TL_PB(CODE__INIT);
+    code.kind = sent.kind;
+    code.name = (char *)tl_buf_str(&name);
+    code.registers = sent.registers;
+    code.shared_bytes = sent.shared_bytes;
+    code.triton_hash = sent.triton_hash;
+    TL_VEC_PUSH(
+        &dictionary->numbered_codes,
+        ((struct tl_numbered_code){tl_codes_add(&dictionary->codes, &code), sent.arguments}));
+    tl_buf_free(&name);
+    return true;
+}
+
+static size_t depth_of(const struct tl_dictionary *dictionary, size_t scope)
+{
+    return scope > 0 ? dictionary->numbered_scopes.items[scope - 1].depth : 0;
+}
+
+bool tl_dictionary_take_scope(struct tl_dictionary *dictionary, struct tl_cursor payload)
+{
+    struct tl_arena *arena = &dictionary->codes.arena;
+    struct tl_frame_scope sent;
+    size_t count = dictionary->numbered_scopes.count;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.parent > count ||
+        count == TL_FRAME_SCOPES_MAX ||
+        depth_of(dictionary, sent.parent) == TL_FRAME_SCOPE_DEPTH_MAX)
+        return false;
+    tl_scope *scope = TL_NEW(arena, tag__scope);
+    scope->name =
+        tl_text_clip(arena, (const char *)payload.at, TL_MIN(payload.left, TL_ATTRIBUTE_BYTES_MAX));
+    if (sent.work.flops > 0 || sent.work.bytes > 0) {
+        scope->work = TL_NEW(arena, work);
+        scope->work->flops = sent.work.flops;
+        scope->work->flop_bits = (uint32_t)sent.work.flop_bits;
+        scope->work->bytes = sent.work.bytes;
+    }
+    struct tl_numbered_scope numbered = {scope, sent.parent, depth_of(dictionary, sent.parent) + 1};
+    TL_VEC_PUSH(&dictionary->numbered_scopes, numbered);
+    return true;
+}
+
+static uint64_t add_tag(struct tl_dictionary *dictionary, struct tl_frame_tag sent,
+                        uint64_t arguments)
+{
+    tl_scope *path[TL_SCOPES_MAX];
+    tl_tag tag = TL_PB(TAG__INIT);
+    tag.scopes = path;
+    tag.n_scopes = depth_of(dictionary, sent.scope);
+    for (size_t at = sent.scope; at > 0; at = dictionary->numbered_scopes.items[at - 1].parent)
+        path[depth_of(dictionary, at) - 1] = dictionary->numbered_scopes.items[at - 1].scope;
+    tag.opens = TL_MIN(sent.opens, (uint32_t)tag.n_scopes);
+    tag.trial = sent.trial != 0;
+    tag.arguments = tag.trial ? 0 : arguments;
+    return tl_codes_add_tag(&dictionary->codes, &tag);
+}
+
+bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_launch *sent,
+                        struct tl_launch *launch)
+{
+    if (sent->code >= dictionary->numbered_codes.count ||
+        sent->tag.scope > dictionary->numbered_scopes.count)
+        return false;
+    struct tl_numbered_code code = dictionary->numbered_codes.items[sent->code];
+    *launch = tl_frame_launch_read(sent, code.id);
+    uint32_t bits;
+    memcpy(&bits, &sent->tag, sizeof bits);
+    if (bits == 0 && code.arguments == 0)
+        return true;
+    uint64_t key = tl_hash(code.arguments, &bits, sizeof bits);
+    uint64_t *id = tl_map_get(&dictionary->tag_ids, key);
+    if (id == NULL) {
+        id = tl_arena_alloc(&dictionary->codes.arena, sizeof *id);
+        *id = add_tag(dictionary, sent->tag, code.arguments);
+        tl_map_put(&dictionary->tag_ids, key, id);
+    }
+    launch->tag = *id;
+    return true;
+}
+
+void tl_dictionary_free(struct tl_dictionary *dictionary)
+{
+    tl_mem_free(dictionary->numbered_codes.items);
+    tl_mem_free(dictionary->numbered_scopes.items);
+    tl_map_free(&dictionary->tag_ids);
+    tl_codes_free(&dictionary->codes);
+}

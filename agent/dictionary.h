@@ -1,0 +1,21 @@
+/* agent/dictionary.h: the codes and scopes that one connection has named, by their numbers, and
+ * the launches that refer to them. Each function is false if what was sent is malformed. */
+#ifndef TL_AGENT_DICTIONARY_H
+#define TL_AGENT_DICTIONARY_H
+#include "agent/framing.h"
+#include "trace/codes.h"
+
+/* Starts zeroed. */
+struct tl_dictionary {
+    struct tl_codes codes;
+    TL_VEC(struct tl_numbered_code) numbered_codes;
+    TL_VEC(struct tl_numbered_scope) numbered_scopes;
+    struct tl_map tag_ids; /* By what a launch says of its tag. */
+};
+
+bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor payload);
+bool tl_dictionary_take_scope(struct tl_dictionary *dictionary, struct tl_cursor payload);
+bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_launch *sent,
+                        struct tl_launch *launch);
+void tl_dictionary_free(struct tl_dictionary *dictionary);
+#endif

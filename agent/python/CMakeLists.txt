@@ -1,0 +1,6 @@
+file(GLOB hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py tlens/*.py)
+foreach(file ${hooks})
+  configure_file(${file} ${PROJECT_BINARY_DIR}/lib/tlens/python/${file} COPYONLY)
+  get_filename_component(folder ${file} DIRECTORY)
+  install(FILES ${file} DESTINATION lib/tlens/python/${folder})
+endforeach()

@@ -1,0 +1,56 @@
+"""What tlens runs inside a job's Python. It needs only the standard library.
+
+Every Python under `tlens run` imports this module, so it imports nothing until the job imports
+PyTorch or Triton.
+"""
+
+from __future__ import annotations
+
+from . import _imports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+__all__ = ["install", "print_ir"]
+
+# After each module has run, a function of one of ours gets it.
+_HOOKS = {
+    "torch": "_settings.on_torch",
+    "torch._dynamo.trace_rules": "_patch.on_dynamo",
+    "torch._inductor.codegen.triton": "_origins.on_codegen",
+    "torch._inductor.codegen.wrapper": "_origins.on_wrapper",
+    "torch._inductor.runtime.benchmarking": "_inductor.on_benchmarking",
+    "torch._inductor.runtime.triton_heuristics": "_inductor.on_heuristics",
+    "torch._inductor.select_algorithm": "_inductor.on_select_algorithm",
+    "torch.autograd.profiler": "_scopes.on_torch_profiler",
+    "triton.compiler.compiler": "_compiles.on_compiler",
+    "triton.profiler.profile": "_scopes.on_proton",
+    "triton.profiler.scope": "_scopes.on_proton_scope",
+    "triton.runtime.autotuner": "_triton.on_autotuner",
+    "triton.runtime.cache": "_compiles.on_cache",
+    "triton.runtime.jit": "_triton.on_jit",
+}
+
+
+def _hook(module: Any) -> None:
+    from . import _patch
+
+    _patch.apply(_HOOKS[module.__name__], module)
+
+
+def install() -> None:
+    """Starts the hooks. `tlens run` does this; otherwise call it before importing Triton."""
+    _imports.watch(set(_HOOKS), _hook)
+
+
+def print_ir(*stages: str, target: str | None = None) -> Callable[[Any], Any]:
+    """Above `@triton.jit`, prints these stages of each build when the kernel is first called so.
+
+    Without a GPU, the kernel is compiled for `target`, by default "cuda:90", and is not run.
+    """
+    from . import _offline
+
+    if not all(isinstance(stage, str) for stage in stages):
+        raise TypeError('print_ir takes the names of stages: write @tlens.print_ir("ttgir")')
+    return lambda kernel: _offline.print_when_called(kernel, stages or ("ttgir",), target)

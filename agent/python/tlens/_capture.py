@@ -1,0 +1,118 @@
+"""The way out of Python: libtlens_capture.so, which buffers and sends. See capture/hooks.c."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+_HOOKS_VERSION = 1
+_WAIT_MS = 200
+
+
+class Variant(ctypes.Structure):
+    _fields_ = (
+        ("triton_hash", c_uint64),
+        ("arguments", c_uint64),
+        ("grid", c_uint32 * 3),
+        ("by_grid_alone", c_bool),
+    )
+
+
+# Name: whether it may wait, and so lets go of the interpreter; its result; its arguments.
+_FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "attach": (True, c_bool, c_int),
+    "yield": (True, c_char_p),
+    "report": (True, None, c_char_p, c_size_t, c_int),
+    "fact": (False, None, c_char_p, c_char_p),
+    "bind": (False, None, c_void_p, c_char_p, c_uint64, c_char_p),
+    "take_fresh": (False, c_bool, ctypes.POINTER(Variant)),
+    "count_variants": (False, c_uint),
+    "push": (False, None, c_size_t, c_char_p, c_uint64, c_uint64, c_uint64),
+    "pop": (False, None, c_size_t),
+    "add_trial": (False, None, c_int),
+}
+
+call: dict[str, Any] = {}
+
+
+class _Thread(threading.local):
+    trials = 0
+
+
+_thread = _Thread()
+
+
+def attach() -> bool:
+    """False where tlens is not capturing."""
+    if call:
+        return True
+    if reports := os.environ.get("TLENS_REPORTS"):
+        call.update(dict.fromkeys(_FUNCTIONS, lambda *_: None))
+        call["report"] = lambda report, *_: _append(reports, report)
+        return True
+    path = os.environ.get("TLENS_CAPTURE") or os.environ.get("CUDA_INJECTION64_PATH", "")
+    if "libtlens_capture" not in path:
+        return False
+    found = {}
+    for name, (waits, result, *arguments) in _FUNCTIONS.items():
+        found[name] = (ctypes.CDLL if waits else ctypes.PyDLL)(path)[f"tlens_{name}"]
+        found[name].restype, found[name].argtypes = result, arguments
+    if not found["attach"](_HOOKS_VERSION):
+        raise RuntimeError(f"the hooks and {path} are of different releases")
+    call.update(found)
+    return True
+
+
+def _append(path: str, report: bytes) -> None:
+    """`tlens ir --target` reads reports from a file."""
+    with open(path, "ab", buffering=0) as file:
+        file.write(report)
+
+
+def encode(text: object) -> bytes:
+    return str(text).encode(errors="replace")
+
+
+def report(
+    kind: str,
+    message: Mapping[str, Any],
+    metadata: Mapping[str, Any] | None = None,
+    files: Mapping[str, bytes] | None = None,
+    start_ns: int = 0,
+) -> None:
+    """`kind` and `message` are a field of Event in build.proto, and its value."""
+    files = files or {}
+    head = {
+        "event": {"start_ns": start_ns or time.time_ns(), kind: message},
+        "metadata": metadata,
+        "files": {stage: len(content) for stage, content in files.items()},
+    }
+    whole = b"".join([json.dumps(head, default=_plain).encode(), b"\n", *files.values()])
+    call["report"](whole, len(whole), _WAIT_MS if kind == "compile" else 0)
+
+
+def _plain(value: object) -> object:
+    return vars(value) if hasattr(value, "__dataclass_fields__") else str(value)
+
+
+@contextlib.contextmanager
+def trial() -> Iterator[None]:
+    """Marks this thread's launches and compiles as autotuning's."""
+    call["add_trial"](1)
+    _thread.trials += 1
+    try:
+        yield
+    finally:
+        _thread.trials -= 1
+        call["add_trial"](-1)
+
+
+def in_trial() -> bool:
+    return _thread.trials > 0

@@ -1,0 +1,84 @@
+"""The versions and settings that a process runs with."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import os
+import platform
+import re
+import sys
+from typing import Any
+
+from . import _capture, _patch, _timer
+
+_said: dict[str, str] = {}
+os.register_at_fork(after_in_child=_said.clear)
+
+
+def _library_versions() -> dict[str, str]:
+    """Of the copies that are loaded, which need not be those that PyTorch was built with."""
+    with open("/proc/self/maps", errors="replace") as maps:
+        paths = set(re.findall(r"(/.*/lib(cublas|cudnn|nccl)\.so[.\d]*)$", maps.read(), re.M))
+    found = {}
+    for path, name in paths:
+        parts = [ctypes.c_int() for _ in range(3)]
+        with contextlib.suppress(OSError, AttributeError):
+            library = ctypes.PyDLL(path, mode=os.RTLD_NOLOAD)
+            if name == "nccl":
+                library.ncclGetVersion(ctypes.byref(parts[0]))
+                code = parts[0].value
+                found[name] = f"{code // 10000}.{code // 100 % 100}.{code % 100}"
+            else:
+                for index, part in enumerate(parts):
+                    library[f"{name}GetProperty"](index, ctypes.byref(part))
+                found[name] = ".".join(str(part.value) for part in parts)
+    return found
+
+
+def _tf32(torch: Any) -> dict[str, bool]:
+    """Since PyTorch 2.9, reading the older switches is an error once the newer have been set."""
+    if hasattr(torch.backends.cudnn, "conv"):
+        matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn.conv
+        return {"matmul": matmul.fp32_precision == "tf32", "cudnn": cudnn.fp32_precision == "tf32"}
+    return {
+        "matmul": torch.backends.cuda.matmul.allow_tf32,
+        "cudnn": torch.backends.cudnn.allow_tf32,
+    }
+
+
+def _say(prefix: str, facts: dict[str, Any]) -> None:
+    for name, value in facts.items():
+        if value is not None and _said.get(prefix + name) != str(value):
+            _said[prefix + name] = str(value)
+            _capture.call["fact"](_capture.encode(prefix + name), _capture.encode(value))
+
+
+def report() -> None:
+    """Says what has changed."""
+    versions = {
+        name: getattr(sys.modules.get(name), "__version__", None) for name in ("torch", "triton")
+    }
+    if not _said:
+        _say("version.", {"python": platform.python_version(), **_library_versions()})
+    _say("version.", versions)
+    if hasattr(torch := sys.modules.get("torch"), "backends") and torch is not None:
+        _say("version.", {"cuda": torch.version.cuda, "hip": torch.version.hip})
+        _say("setting.tf32.", {name: str(on).lower() for name, on in _tf32(torch).items()})
+
+
+def _cuda_started() -> None:
+    report()
+    _timer.every_second(report)
+
+
+def _at_exit() -> None:
+    if _said:
+        report()
+        _say("version.", _library_versions())
+
+
+def on_torch(torch: Any) -> None:
+    torch.cuda._lazy_call(lambda: _patch.safely(_cuda_started))
+    atexit.register(_patch.safely, _at_exit)

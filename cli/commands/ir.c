@@ -1,0 +1,245 @@
+/* tlens ir */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/inspect.h"
+#include "cli/offline.h"
+#include "cli/results.pb-c.h"
+#include "cli/sass.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/prose.h"
+#include "cli/view/units.h"
+#include "trace/ir/lines.h"
+
+typedef Tlens__V1__IrResult__Listing listing;
+
+struct lister {
+    struct tl_inspection inspection;
+    struct tl_strings stages;
+    const char *id, *target, *python, *kernel;
+    uint64_t line;
+    bool json;
+    Tlens__V1__IrResult result;
+};
+
+/* The stages come from `files` or, if that is NULL, from the collector. */
+struct subject {
+    tl_build *build;
+    const struct tl_stage_files *files;
+};
+
+static enum tl_status read_stored(struct lister *l, struct subject of, const char *name,
+                                  tl_stage_response **stage, struct tl_err *err)
+{
+    struct tl_arena *arena = l->inspection.arena;
+    if (of.files == NULL)
+        return tl_inspection_stage(&l->inspection, of.build, name, stage, err);
+    *stage = TL_NEW(arena, stage_response);
+    for (size_t i = 0; i < of.files->count; i++)
+        if (strcmp(of.files->items[i].stage, name) == 0)
+            tl_lines_fill(arena, of.build, name, of.files->items[i].content,
+                          tl_stage_files_text(of.files, "llir"), *stage);
+    return TL_OK;
+}
+
+static enum tl_status read_sass(struct lister *l, struct subject of, tl_stage_response **stage,
+                                struct tl_err *err)
+{
+    struct tl_arena *arena = l->inspection.arena;
+    tl_stage_response *cubin, *llir = *stage = TL_NEW(arena, stage_response);
+    struct tl_buf text = {0};
+    enum tl_status rc = read_stored(l, of, "cubin", &cubin, err);
+    if (rc == TL_OK && tl_build_stage(of.build, "llir") != NULL)
+        rc = read_stored(l, of, "llir", &llir, err);
+    if (rc == TL_OK)
+        rc = tl_sass_of(arena, cubin->binary, &text, err);
+    tl_buf_str(&text);
+    if (rc == TL_OK)
+        tl_lines_fill(arena, of.build, "sass", tl_cursor_of(text.data, text.size), llir->text,
+                      *stage);
+    tl_buf_free(&text);
+    return rc;
+}
+
+static enum tl_status read_stage(struct lister *l, struct subject of, const char *name,
+                                 tl_stage_response **stage, struct tl_err *err)
+{
+    if (tl_build_stage(of.build, name) != NULL)
+        return read_stored(l, of, name, stage, err);
+    bool has_cubin = tl_build_stage(of.build, "cubin") != NULL;
+    if (strcmp(name, "sass") == 0 && has_cubin)
+        return read_sass(l, of, stage, err);
+    struct tl_strings names = {0};
+    for (size_t i = 0; i < of.build->n_stages; i++)
+        tl_strings_push(l->inspection.arena, &names, of.build->stages[i]->name);
+    if (has_cubin)
+        tl_strings_add(l->inspection.arena, &names, "sass");
+    return tl_err_set(err, TL_INVALID, "this build of %s has no stage '%s'; it has %s",
+                      of.build->name, name, tl_join(l->inspection.arena, names.items, names.count));
+}
+
+/* Leaves only what came from one source line, without the directives that say so. */
+static void keep_line(struct tl_arena *arena, listing *entry, uint64_t line)
+{
+    tl_stage_response *stage = entry->stage;
+    struct tl_strings lines = tl_text_lines(arena, stage->text);
+    struct tl_buf text = {0};
+    for (size_t i = 0;
+         i < TL_MIN(lines.count, TL_MIN(stage->n_source_lines, stage->n_inlined_lines)); i++) {
+        const char *start = lines.items[i] + strspn(lines.items[i], " \t");
+        if ((stage->source_lines[i] != line && stage->inlined_lines[i] != line) || *start == '\0' ||
+            tl_text_starts(start, ".loc\t") || tl_text_starts(start, ".loc ") ||
+            tl_text_starts(start, "//## "))
+            continue;
+        tl_buf_printf(&text, "%s\n", lines.items[i]);
+        stage->source_lines[entry->n_numbers] = stage->source_lines[i];
+        stage->inlined_lines[entry->n_numbers] = stage->inlined_lines[i];
+        TL_APPEND(arena, entry, numbers, (uint32_t)i + 1);
+    }
+    stage->text = tl_buf_finish(&text, arena);
+    stage->n_source_lines = stage->n_inlined_lines = entry->n_numbers;
+}
+
+/* One line is followed through every stage, unless some are named. */
+static struct tl_strings stages_wanted(const struct lister *l, const tl_build *build)
+{
+    struct tl_arena *arena = l->inspection.arena;
+    struct tl_strings names = {0};
+    for (size_t i = 0; i < l->stages.count; i++)
+        tl_strings_split(arena, &names, l->stages.items[i]);
+    bool all = (names.count == 0 && l->line > 0) ||
+               (names.count == 1 && strcmp(names.items[0], "all") == 0);
+    if (all)
+        names.count = 0;
+    for (size_t i = 0; all && i < build->n_stages; i++)
+        if (!tl_text_among(build->stages[i]->name, " prelude source cubin hsaco "))
+            tl_strings_push(arena, &names, build->stages[i]->name);
+    if (names.count == 0)
+        tl_strings_push(arena, &names, "ttgir");
+    return names;
+}
+
+static enum tl_status list(struct lister *l, struct subject of, struct tl_err *err)
+{
+    struct tl_arena *arena = l->inspection.arena;
+    struct tl_strings names = stages_wanted(l, of.build);
+    for (size_t i = 0; i < names.count; i++) {
+        listing *entry = TL_NEW(arena, ir_result__listing);
+        entry->kernel = of.build->name;
+        entry->build = of.build->id;
+        entry->config = tl_build_config(arena, of.build);
+        entry->file = of.build->file;
+        enum tl_status rc = read_stage(l, of, names.items[i], &entry->stage, err);
+        if (rc != TL_OK)
+            return rc;
+        if (l->line > 0)
+            keep_line(arena, entry, l->line);
+        if (l->line == 0 || entry->n_numbers > 0)
+            TL_APPEND(arena, &l->result, listings, entry);
+    }
+    return TL_OK;
+}
+
+static enum tl_status list_stored(struct lister *l, struct tl_err *err)
+{
+    const tl_build_detail *chosen;
+    enum tl_status rc = tl_inspection_open(&l->inspection, true, err);
+    if (rc != TL_OK || (rc = tl_inspection_choose(&l->inspection, l->id, &chosen, err)) != TL_OK)
+        return rc;
+    l->result.run = l->inspection.shown->run;
+    rc = list(l, (struct subject){chosen->build}, err);
+    if (rc == TL_OK && l->result.n_listings == 0)
+        tl_note("Nothing came from line %" PRIu64
+                ". Lines are those of %s, where the kernel starts on line %" PRIu32 ".",
+                l->line, chosen->build->file, chosen->build->line);
+    return rc;
+}
+
+static enum tl_status list_script(struct lister *l, struct tl_err *err)
+{
+    struct tl_offline made;
+    enum tl_status rc = tl_offline_compile(l->inspection.arena, l->python, l->target,
+                                           &l->inspection.operands, &made, err);
+    for (size_t i = 0; rc == TL_OK && i < made.count; i++)
+        if (strcasestr(made.builds[i].build->name, l->kernel) != NULL)
+            rc = list(l, (struct subject){made.builds[i].build, &made.builds[i].files}, err);
+    if (rc == TL_OK && made.script_failed)
+        return tl_err_set(err, TL_INVALID,
+                          "the script stopped with an error, after %s. Kernels are compiled and "
+                          "not run, so what they "
+                          "would write is not there",
+                          tl_show_counted(l->inspection.arena, made.count, "build", "builds"));
+    if (rc == TL_OK && made.count == 0)
+        tl_note("The script launched no Triton kernel; one is compiled only when it is called.");
+    else if (rc == TL_OK && l->result.n_listings == 0)
+        tl_note("None of the script's %zu builds has that kernel or line.", made.count);
+    return rc;
+}
+
+/* In a pipe, one stage alone comes out byte for byte. */
+static void print_listing(const struct lister *l, const listing *entry)
+{
+    struct tl_arena *arena = l->inspection.arena;
+    tl_stage_response *stage = entry->stage;
+    bool to_terminal = isatty(STDOUT_FILENO);
+    if (l->result.n_listings > 1 || l->target != NULL || l->line > 0)
+        tl_print_line("// %s: %s of build %s (%s)", entry->kernel, stage->stage,
+                      tl_show_build(arena, entry->build), entry->config);
+    struct tl_strings lines = tl_text_lines(arena, l->line > 0 ? stage->text : "");
+    for (size_t i = 0; i < lines.count; i++)
+        tl_print_line("%6" PRIu32 "  %s", entry->numbers[i], lines.items[i]);
+    if (stage->binary.len > 0 && to_terminal)
+        tl_note("The %s is binary; send it to a file with >.", stage->stage);
+    else if (stage->binary.len > 0)
+        fwrite(stage->binary.data, 1, stage->binary.len, stdout);
+    else if (l->line == 0 && *stage->text != '\0')
+        fputs(to_terminal ? tl_text_defuse(stage->text, "\t\n") : stage->text, stdout);
+    if (l->line == 0 && l->result.n_listings > 1)
+        putchar('\n');
+}
+
+int tl_command_ir(char **args, struct tl_arena *arena)
+{
+    struct lister l = {{arena}, .kernel = "", .result = TL_PB(IR_RESULT__INIT)};
+    const struct tl_option table[] = {
+        {"stage", "STAGE[,STAGE]",
+         "python, ttir, ttgir (the default), llir, ptx, amdgcn, sass, cubin, all",
+         .list = &l.stages},
+        {"line", "N", "only what this line of the kernel's file became", .count = &l.line},
+        {"build", "ID", "this build, not the costliest", .text = &l.id},
+        {"target", "TARGET", "compile a script for cuda:90, hip:gfx942 or the like",
+         .text = &l.target},
+        {"kernel", "TEXT", "only the script's kernels with this in their name", .text = &l.kernel},
+        {"python", "PROGRAM", "the Python that has Triton, for --target", "TLENS_PYTHON",
+         .text = &l.python},
+        {"json", NULL, "print JSON", .flag = &l.json},
+        {0},
+    };
+    const struct tl_options options = {
+        "tlens ir",
+        "[OPTIONS] KERNEL\n       tlens ir --target TARGET [OPTIONS] SCRIPT [-- ARGUMENTS...]",
+        "Prints a kernel's IR, from the latest run that built it or by compiling a script with no "
+        "GPU.",
+        {table, tl_filter_options(&l.inspection.filter), tl_target_options(&l.inspection.target)},
+        .operands = &l.inspection.operands};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    if (l.target == NULL && l.inspection.operands.count == 0 && *l.kernel != '\0')
+        tl_strings_push(arena, &l.inspection.operands, l.kernel);
+    enum tl_status rc = l.target != NULL ? list_script(&l, &err) : list_stored(&l, &err);
+    tl_inspection_close(&l.inspection);
+    if (l.json && (rc == TL_OK || l.result.n_listings > 0))
+        tl_output_json(&l.result);
+    for (size_t i = 0; !l.json && i < l.result.n_listings; i++)
+        print_listing(&l, l.result.listings[i]);
+    fflush(stdout);
+    return rc == TL_OK ? 0 : tl_command_fail(&err);
+}

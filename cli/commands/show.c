@@ -1,0 +1,50 @@
+/* tlens show */
+#include "cli/commands/commands.h"
+#include "cli/inspect.h"
+#include "cli/view/kernel.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+
+enum { TABLE_ROWS = 12 };
+
+int tl_command_show(char **args, struct tl_arena *arena)
+{
+    struct tl_inspection inspection = {arena};
+    const char *id = NULL;
+    uint64_t limit = TABLE_ROWS;
+    bool json = false;
+    const struct tl_option table[] = {
+        {"build", "ID", "describe this build, not the costliest", .text = &id},
+        {"limit", "N", "rows in each table; 0 for all (12)", .count = &limit},
+        {"json", NULL, "print JSON", .flag = &json},
+        {0},
+    };
+    const struct tl_options options = {
+        "tlens show",
+        "[OPTIONS] KERNEL",
+        "Shows a kernel's builds, sites, arguments and autotuning, in the latest run that has it.",
+        {table, tl_filter_options(&inspection.filter), tl_target_options(&inspection.target)},
+        .operands = &inspection.operands};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    const tl_build_detail *build = NULL;
+    enum tl_status rc = tl_inspection_open(&inspection, false, &err);
+    const tl_show_response *shown = inspection.shown;
+    tl_inspection_close(&inspection);
+    if (rc == TL_OK && id != NULL)
+        rc = tl_inspection_choose(&inspection, id, &build, &err);
+    else if (rc == TL_OK && shown->n_builds > 0)
+        build = shown->builds[0];
+    if (shown == NULL || (rc != TL_OK && rc != TL_NOT_FOUND))
+        return tl_command_fail(&err);
+    if (json) {
+        tl_output_json(shown);
+    } else if (rc == TL_OK) {
+        tl_kernel_print(arena, shown, build, limit);
+        tl_note_gaps(arena, shown->coverage);
+    }
+    return 0;
+}

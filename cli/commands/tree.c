@@ -1,0 +1,118 @@
+/* tlens tree */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/filter.h"
+#include "cli/remote.h"
+#include "cli/view/names.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/table.h"
+#include "cli/view/units.h"
+
+enum { CHILDREN_SHOWN = 10 };
+
+struct drawing {
+    struct tl_table table;
+    uint64_t limit, depth_max;
+};
+
+static void add_row(struct tl_table *table, const char *lines, const char *name,
+                    const tl_node *node)
+{
+    struct tl_arena *arena = table->arena;
+    tl_table_cell(table, "SCOPE AND KERNEL", (struct tl_table_style){.elastic = true},
+                  tl_arena_printf(arena, "%s%s", lines, name));
+    tl_table_cell(table, "LAUNCHES", (struct tl_table_style){.right = true, .spare = 2},
+                  tl_show_count(arena, node->launches));
+    tl_table_cell(table, "TOTAL", (struct tl_table_style){.right = true},
+                  node->total_ns > 0 ? tl_show_duration(arena, node->total_ns) : "-");
+    tl_table_cell(table, "SHARE", (struct tl_table_style){.right = true, .spare = 1},
+                  tl_show_share(arena, node->share));
+    tl_table_cell(table, "COMPUTE", (struct tl_table_style){.right = true},
+                  tl_show_rate(arena, node->flops_per_s, "FLOP/s"));
+    tl_table_cell(table, "BANDWIDTH", (struct tl_table_style){.right = true},
+                  tl_show_rate(arena, node->bytes_per_s, "B/s"));
+}
+
+/* Scopes are always shown; kernels past the limit share a row. */
+static void add_children(struct drawing *d, const tl_node *node, const char *indent, uint64_t depth)
+{
+    struct tl_arena *arena = d->table.arena;
+    tl_node rest = TL_PB(TREE_RESPONSE__NODE__INIT), **shown = NULL;
+    struct tl_strings names = {0};
+    size_t count = 0, hidden = 0;
+    for (size_t i = 0; i < node->n_children && (d->depth_max == 0 || depth < d->depth_max); i++) {
+        tl_node *child = node->children[i];
+        if (!child->is_kernel || d->limit == 0 || count < d->limit) {
+            TL_ARENA_PUSH(arena, shown, count, child);
+            tl_strings_push(arena, &names, child->is_kernel ? child->name : "");
+            continue;
+        }
+        hidden++;
+        rest.launches += child->launches;
+        rest.total_ns += child->total_ns;
+        rest.share += child->share;
+    }
+    tl_names_shorten(arena, &names);
+    const char *fork = tl_arena_printf(arena, "%s%s", indent, tl_terminal_glyph("├─ ", "|- "));
+    const char *end = tl_arena_printf(arena, "%s%s", indent, tl_terminal_glyph("└─ ", "`- "));
+    for (size_t i = 0; i < count; i++) {
+        bool is_last = i + 1 == count && hidden == 0;
+        add_row(&d->table, is_last ? end : fork,
+                shown[i]->is_kernel ? names.items[i] : shown[i]->name, shown[i]);
+        add_children(d, shown[i],
+                     tl_arena_printf(arena, "%s%s", indent,
+                                     is_last ? "   " : tl_terminal_glyph("│  ", "|  ")),
+                     depth + 1);
+    }
+    if (hidden > 0)
+        add_row(&d->table, end,
+                tl_arena_printf(arena, "(%s)",
+                                tl_show_counted(arena, hidden, "more kernel", "more kernels")),
+                &rest);
+}
+
+int tl_command_tree(char **args, struct tl_arena *arena)
+{
+    struct tl_target target = {0};
+    struct tl_filter_options filter = {0};
+    struct drawing drawing = {{arena}, CHILDREN_SHOWN};
+    bool json = false;
+    const struct tl_option table[] = {
+        {"depth", "N", "show this many levels; 0 for all", .count = &drawing.depth_max},
+        {"limit", "N", "kernels in each scope; 0 for all (10)", .count = &drawing.limit},
+        {"json", NULL, "print JSON", .flag = &json},
+        {0},
+    };
+    const struct tl_options options = {
+        "tlens tree",
+        "[OPTIONS]",
+        "Shows the latest run's kernel time by scope.",
+        {table, tl_filter_options(&filter), tl_target_options(&target)}};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    tl_tree_request request = TL_PB(TREE_REQUEST__INIT);
+    tl_tree_response *response;
+    if (tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK ||
+        tl_remote_ask(&target, TL_METHOD_TREE, &request, TL_TYPE(tree_response), arena, &response,
+                      &err) != TL_OK)
+        return tl_command_fail(&err);
+    bool found = response->root != NULL && response->root->launches > 0;
+    if (json) {
+        tl_output_json(response);
+    } else if (found) {
+        add_row(&drawing.table, "", response->run, response->root);
+        add_children(&drawing, response->root, "", 0);
+        tl_table_print(&drawing.table, tl_terminal_of(STDOUT_FILENO), stdout);
+        tl_note_gaps(arena, response->coverage);
+    }
+    if (!found)
+        tl_note_nothing(arena, "launch", request.filter, response->coverage, response->suggestions,
+                        response->n_suggestions);
+    return 0;
+}

@@ -1,0 +1,54 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum tl_status tl_destination_open(struct tl_destination *to, struct tl_arena *arena,
+                                   const char *path, struct tl_err *err)
+{
+    *to = (struct tl_destination){path};
+    struct stat info;
+    bool is_stdout = strcmp(path, "-") == 0;
+    if (!is_stdout && (lstat(path, &info) != 0 || S_ISREG(info.st_mode)))
+        to->temporary = tl_arena_printf(arena, "%s.%d" TL_FILE_UNFINISHED, path, getpid());
+    int fd = is_stdout ? dup(STDOUT_FILENO)
+                       : open(to->temporary != NULL ? to->temporary : path,
+                              O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    to->file = fd >= 0 ? gzdopen(fd, tl_text_ends(path, ".gz") ? "w1" : "wT") : NULL;
+    return to->file != NULL ? TL_OK : tl_err_errno(err, "write %s", path);
+}
+
+bool tl_destination_flush(struct tl_destination *to)
+{
+    if (to->error == 0 &&
+        gzfwrite(to->pending.data, 1, to->pending.size, to->file) != to->pending.size)
+        to->error = errno;
+    to->pending.size = 0;
+    return to->error == 0;
+}
+
+enum tl_status tl_destination_close(struct tl_destination *to, enum tl_status rc,
+                                    struct tl_err *err)
+{
+    tl_destination_flush(to);
+    tl_buf_free(&to->pending);
+    if (gzclose(to->file) != Z_OK && to->error == 0)
+        to->error = errno;
+    if (rc == TL_OK && to->error == 0 && to->temporary != NULL &&
+        rename(to->temporary, to->path) != 0)
+        to->error = errno;
+    errno = to->error;
+    if (rc == TL_OK && errno != 0)
+        rc = tl_err_errno(err, "write %s", to->path);
+    if (rc != TL_OK && to->temporary != NULL)
+        unlink(to->temporary);
+    return rc;
+}

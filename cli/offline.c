@@ -1,0 +1,81 @@
+#include "cli/offline.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/child.h"
+#include "cli/python.h"
+#include "trace/hooked.h"
+
+static enum tl_status run_python(struct tl_arena *arena, const char *python, const char *target,
+                                 const struct tl_strings *command, bool *failed, struct tl_err *err)
+{
+    struct tl_strings argv = {0};
+    tl_strings_split(arena, &argv, "python -m tlens._offline");
+    tl_strings_push(arena, &argv, target);
+    for (size_t i = 0; i < command->count; i++)
+        tl_strings_push(arena, &argv, command->items[i]);
+    TL_ARENA_PUSH(arena, argv.items, argv.count, NULL);
+
+    struct tl_child child;
+    argv.items[0] = python != NULL ? (char *)python : "python";
+    enum tl_status rc = tl_child_start(&child, argv.items, err);
+    if (rc == TL_NOT_FOUND && python == NULL) {
+        argv.items[0] = "python3";
+        rc = tl_child_start(&child, argv.items, err);
+    }
+    if (rc != TL_OK)
+        return tl_err_wrap(err, rc, "no Python could be run (--python names one)");
+    while (!tl_child_wait(&child, TL_MINUTE))
+        continue;
+    *failed = child.status != 0;
+    return TL_OK;
+}
+
+static void take_build(void *user, const tl_event *event)
+{
+    *(tl_build **)user = event->compile != NULL ? event->compile->build : NULL;
+}
+
+static void read_reports(struct tl_arena *arena, struct tl_cursor reports,
+                         struct tl_offline *result)
+{
+    struct tl_map seen = {0};
+    struct tl_offline_build made = {0};
+    while (tl_hooked_read(arena, &reports, &made.files,
+                          &(struct tl_sink){take_build, .user = &made.build})) {
+        if (made.build == NULL || made.build->id == 0 ||
+            tl_map_get(&seen, made.build->triton_hash) != NULL)
+            continue;
+        tl_map_put(&seen, made.build->triton_hash, made.build);
+        TL_ARENA_PUSH(arena, result->builds, result->count, made);
+    }
+    tl_map_free(&seen);
+}
+
+enum tl_status tl_offline_compile(struct tl_arena *arena, const char *python, const char *target,
+                                  const struct tl_strings *command, struct tl_offline *result,
+                                  struct tl_err *err)
+{
+    *result = (struct tl_offline){0};
+    if (command->count == 0)
+        return tl_err_set(err, TL_INVALID,
+                          "name a script, as in `tlens ir --target cuda:90 kernels.py`");
+    if (access(command->items[0], R_OK) != 0)
+        return tl_err_errno(err, "%s", command->items[0]);
+    int fd;
+    enum tl_status rc = tl_python_export_hooks(arena, err);
+    if (rc != TL_OK || (rc = tl_file_temporary(&fd, err)) != TL_OK)
+        return rc;
+    setenv("TLENS_REPORTS", tl_file_path_of(arena, fd), true);
+    struct tl_buf reports = {0};
+    rc = run_python(arena, python, target, command, &result->script_failed, err);
+    if (rc == TL_OK)
+        rc = tl_file_read(tl_file_path_of(arena, fd), SIZE_MAX, &reports, err);
+    read_reports(arena, tl_cursor_of(reports.data, reports.size), result);
+    tl_buf_free(&reports);
+    close(fd);
+    return rc;
+}

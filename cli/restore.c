@@ -1,0 +1,125 @@
+#include "cli/restore.h"
+
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "cli/upload.h"
+#include "trace/archive.h"
+#include <string.h>
+
+static enum tl_status read_through(const char *path, bool (*each)(void *user, tl_batch *batch),
+                                   void *user, uint64_t *hash, struct tl_err *err)
+{
+    struct tl_input *input;
+    enum tl_status rc = tl_input_open(path, (struct tl_input_progress){0}, &input, err);
+    if (rc == TL_OK)
+        rc = tl_archive_read(input, each, user, hash, err);
+    tl_input_close(input);
+    return rc;
+}
+
+static const tl_source_summary *find(tl_source_summary *const *sources, size_t count,
+                                     ProtobufCBinaryData id)
+{
+    while (count-- > 0)
+        if (tl_bytes_equal(sources[count]->source->id, id.data, id.len))
+            return sources[count];
+    return NULL;
+}
+
+static bool list_source(void *user, tl_batch *batch)
+{
+    struct tl_archived *archived = user;
+    if (find(archived->sources, archived->count, batch->source->id) == NULL) {
+        tl_source_summary *summary = TL_NEW(archived->arena, source_summary);
+        summary->source = tl_message_copy(archived->arena, batch->source);
+        summary->launches_seen = batch->launches_seen;
+        TL_ARENA_PUSH(archived->arena, archived->sources, archived->count, summary);
+    }
+    return true;
+}
+
+enum tl_status tl_archived_check(struct tl_archived *archived, struct tl_err *err)
+{
+    struct stat info;
+    if (stat(archived->path, &info) != 0 || !S_ISREG(info.st_mode))
+        return tl_err_set(err, TL_INVALID,
+                          "it is an archive, which is read twice; save it to a file");
+    enum tl_status rc = read_through(archived->path, list_source, archived, &archived->hash, err);
+    const tl_source *earliest = NULL;
+    for (size_t i = 0; i < archived->count; i++)
+        if (earliest == NULL || archived->sources[i]->source->started_ns < earliest->started_ns)
+            earliest = archived->sources[i]->source;
+    if (rc != TL_OK || earliest == NULL)
+        return rc != TL_OK ? rc : tl_err_set(err, TL_INVALID, "it is an archive of nothing");
+    archived->run = earliest->run;
+    archived->job = earliest->job;
+    return TL_OK;
+}
+
+struct restoring {
+    const struct tl_archived *archived;
+    const tl_run *run;
+    const struct tl_labels *labels;
+    struct tl_upload upload;
+    struct tl_id stream;
+    uint64_t number;
+};
+
+static void add_labels(struct tl_arena *arena, tl_source *source, const struct tl_labels *given)
+{
+    struct tl_labels all = {0};
+    for (size_t i = 0; i < given->count + source->n_labels; i++) {
+        tl_label *label = i < given->count ? given->items[i] : source->labels[i - given->count];
+        if (tl_label_find(all.items, all.count, label->key) == NULL)
+            TL_ARENA_PUSH(arena, all.items, all.count, label);
+    }
+    source->labels = all.items;
+    source->n_labels = all.count;
+}
+
+static bool send_batch(void *user, tl_batch *batch)
+{
+    struct restoring *r = user;
+    tl_source *source = batch->source;
+    const tl_source_summary *stored = find(r->run->sources, r->run->n_sources, source->id);
+    if (stored != NULL && stored->source->archive != r->archived->hash)
+        return true;
+    struct tl_id stream = {0};
+    tl_id_mix(&stream, source->id.data, source->id.len);
+    tl_id_mix(&stream, &r->archived->hash, sizeof r->archived->hash);
+    r->number = memcmp(&stream, &r->stream, sizeof stream) == 0 ? r->number + 1 : 1;
+    r->stream = stream;
+    batch->stream = (ProtobufCBinaryData){TL_ID_BYTES, stream.bytes};
+    batch->number = r->number;
+    source->run = r->run->name;
+    source->job = r->run->job;
+    source->archive = r->archived->hash;
+    struct tl_arena arena = {0};
+    add_labels(&arena, source, r->labels);
+    bool going = tl_upload_send(&r->upload, batch);
+    tl_arena_free(&arena);
+    return going;
+}
+
+enum tl_status tl_archived_restore(const struct tl_archived *archived, const tl_run *run,
+                                   const struct tl_labels *labels, struct tl_remote *remote,
+                                   bool *changed, struct tl_err *err)
+{
+    for (size_t i = 0; i < archived->count; i++) {
+        const tl_source_summary *stored =
+            find(run->sources, run->n_sources, archived->sources[i]->source->id);
+        if (stored != NULL && stored->launches_seen < archived->sources[i]->launches_seen)
+            return tl_err_set(err, TL_INVALID,
+                              "run %s holds an earlier part of %s, which cannot be added to; "
+                              "choose another --run",
+                              run->name, archived->path);
+    }
+    struct restoring r = {archived, run, labels, {remote}};
+    enum tl_status rc = read_through(archived->path, send_batch, &r, &(uint64_t){0}, err);
+    if (tl_upload_finish(&r.upload, err) != TL_OK)
+        rc = tl_err_wrap(err, TL_UNAVAILABLE,
+                         "the import stopped, and the same command will resume it");
+    *changed = r.upload.stored > 0;
+    return rc;
+}

@@ -1,0 +1,282 @@
+#include "cli/view/kernel.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/view/names.h"
+#include "cli/view/notes.h"
+#include "cli/view/prose.h"
+#include "cli/view/rows.h"
+#include "cli/view/table.h"
+#include "cli/view/units.h"
+#include "trace/builds.h"
+
+enum { VALUES_SHOWN_MAX = 6 };
+
+static const struct tl_table_style TEXT = {0}, NAME = {.elastic = true}, FIGURE = {.right = true};
+
+struct page {
+    struct tl_arena *arena;
+    const tl_show_response *shown;
+    uint64_t limit;
+};
+
+static void print_table(struct tl_table *table)
+{
+    tl_table_print(table, tl_terminal_of(STDOUT_FILENO), stdout);
+}
+
+/* Returns how many of the items to print. */
+static size_t start_section(const struct page *page, const char *title, size_t count)
+{
+    size_t shown = page->limit > 0 ? TL_MIN(count, page->limit) : count;
+    if (shown < count)
+        tl_print_heading("%s (%zu of %zu; --limit 0 shows all)", title, shown, count);
+    else if (count > 0)
+        tl_print_heading("%s", title);
+    return shown;
+}
+
+static void print_rows(const struct page *page, const char *title, char *by, tl_row **rows,
+                       size_t count)
+{
+    tl_kernels_request request = TL_PB(KERNELS_REQUEST__INIT);
+    request.by = &by;
+    request.n_by = 1;
+    struct tl_rows_view view = {&request, rows, start_section(page, title, count),
+                                .one_kernel = true};
+    tl_rows_print_table(page->arena, &view);
+}
+
+static const char *show_occupancy(struct tl_arena *arena, const tl_occupancy *occupancy)
+{
+    if (occupancy == NULL || occupancy->warps_max == 0)
+        return "";
+    return tl_arena_printf(arena, "%" PRIu32 " %%", 100 * occupancy->warps / occupancy->warps_max);
+}
+
+static void print_occupancy(struct tl_arena *arena, const tl_occupancy *occupancy)
+{
+    if (occupancy != NULL)
+        tl_print_line("  occupancy %s: %s, %" PRIu32 " of %" PRIu32 " warps, limited by %s",
+                      show_occupancy(arena, occupancy),
+                      tl_show_counted(arena, occupancy->blocks, "block", "blocks"),
+                      occupancy->warps, occupancy->warps_max, occupancy->limit);
+}
+
+static void print_builds(const struct page *page)
+{
+    struct tl_arena *arena = page->arena;
+    struct tl_table table = {arena};
+    for (size_t i = 0, count = start_section(page, "Builds", page->shown->n_builds); i < count;
+         i++) {
+        const tl_build_detail *detail = page->shown->builds[i];
+        const tl_build *build = detail->build;
+        const tl_row *times = detail->times;
+        bool timed = times != NULL && times->total_ns > 0;
+        uint32_t registers =
+            build->registers == 0 && times != NULL ? times->code->registers : build->registers;
+        tl_table_cell(&table, "BUILD", TEXT, tl_show_build(arena, build->id));
+        tl_table_cell(&table, "CONFIG", NAME, tl_build_config(arena, build));
+        tl_table_cell(&table, "REGS", (struct tl_table_style){.right = true, .spare = 2},
+                      registers > 0 ? tl_show_count(arena, registers) : "");
+        tl_table_cell(&table, "SPILLS", FIGURE,
+                      build->spill_bytes > 0 ? tl_show_bytes(arena, build->spill_bytes) : "");
+        tl_table_cell(&table, "SHARED", (struct tl_table_style){.right = true, .spare = 3},
+                      tl_show_bytes(arena, build->shared_bytes));
+        tl_table_cell(&table, "OCCUPANCY", (struct tl_table_style){.right = true, .spare = 4},
+                      show_occupancy(arena, detail->occupancy));
+        tl_table_cell(&table, "LAUNCHES", FIGURE,
+                      times != NULL ? tl_show_count(arena, times->launches) : "");
+        tl_table_cell(&table, "TOTAL", FIGURE,
+                      timed ? tl_show_duration(arena, times->total_ns) : "");
+        tl_table_cell(&table, "P50", (struct tl_table_style){.right = true, .spare = 1},
+                      timed ? tl_show_duration(arena, times->p50_ns) : "");
+    }
+    print_table(&table);
+    for (size_t i = 0; page->shown->n_builds > 0 && i < page->shown->n_unlinked; i++) {
+        const tl_row *row = page->shown->unlinked[i];
+        const char *launches = tl_show_counted(arena, row->launches, "launch", "launches");
+        if (row->n_builds > 0)
+            tl_print_line("%s ran one of %zu builds; the imported files do not say which.",
+                          launches, row->n_builds);
+        else
+            tl_print_line("%s ran a build that was not recorded.", launches);
+    }
+}
+
+const char *tl_show_values(struct tl_arena *arena, const tl_variation *variation)
+{
+    size_t count = variation->n_values;
+    const char *list = tl_join(arena, variation->values, TL_MIN(count, VALUES_SHOWN_MAX));
+    return count == 1 ? list
+                      : tl_arena_printf(arena, "%zu values: %s%s", count, list,
+                                        count > VALUES_SHOWN_MAX ? ", ..." : "");
+}
+
+static void print_arguments(const struct page *page)
+{
+    if (page->shown->n_arguments > 0)
+        tl_print_heading("Arguments");
+    for (int varies = 1; varies >= 0; varies--)
+        for (size_t i = 0; i < page->shown->n_arguments; i++) {
+            const tl_variation *argument = page->shown->arguments[i];
+            if ((argument->n_values > 1) == varies)
+                tl_print_line("  %-6s  %-12s %s", varies ? "varies" : "same", argument->name,
+                              tl_show_values(page->arena, argument));
+        }
+}
+
+static void print_roofline(const struct page *page)
+{
+    struct tl_arena *arena = page->arena;
+    struct tl_table table = {arena};
+    for (size_t i = 0, count = start_section(page, "Roofline", page->shown->n_roofline); i < count;
+         i++) {
+        const tl_roofline *point = page->shown->roofline[i];
+        bool both = point->work->flops > 0 && point->work->bytes > 0;
+        tl_table_cell(&table, "SHAPE", NAME, point->shape);
+        tl_table_cell(&table, "TIME", FIGURE, tl_show_duration(arena, point->time_ns));
+        tl_table_cell(&table, "COMPUTE", FIGURE, tl_show_rate(arena, point->flops_per_s, "FLOP/s"));
+        tl_table_cell(&table, "BANDWIDTH", FIGURE, tl_show_rate(arena, point->bytes_per_s, "B/s"));
+        tl_table_cell(&table, "FLOP/B", (struct tl_table_style){.right = true, .spare = 2},
+                      both ? tl_arena_printf(arena, "%.4g", point->flops_per_s / point->bytes_per_s)
+                           : "");
+        tl_table_cell(&table, "BOUND", (struct tl_table_style){.spare = 1}, point->bound);
+        tl_table_cell(&table, "OF ROOF", FIGURE,
+                      point->share_of_roof > 0 ? tl_show_share(arena, point->share_of_roof) : "");
+    }
+    print_table(&table);
+    if (page->shown->n_roofline > 0 && page->shown->roofline[0]->peak_flops_per_s == 0)
+        tl_print_line("This GPU's peaks are not known, so there is no roof to hold these to.");
+}
+
+static void print_autotunes(const struct page *page)
+{
+    struct tl_arena *arena = page->arena;
+    for (size_t i = 0, count = start_section(page, "Autotuning", page->shown->n_autotunes);
+         i < count; i++) {
+        const tl_autotune *tuning = page->shown->autotunes[i];
+        struct tl_table table = {arena};
+        tl_print_line(
+            "%s%s%s%s", tl_show_counted(arena, tuning->n_candidates, "candidate", "candidates"),
+            *tuning->key != '\0' ? " for " : "", tuning->key,
+            tuning->duration_ns > 0 ? tl_arena_printf(arena, ", tried in %s",
+                                                      tl_show_duration(arena, tuning->duration_ns))
+                                    : "");
+        for (size_t j = 0; j < tuning->n_candidates; j++) {
+            const tl_candidate *candidate = tuning->candidates[j];
+            tl_table_cell(&table, "CONFIG", NAME,
+                          *candidate->config != '\0' ? candidate->config : "(unknown)");
+            tl_table_cell(&table, "TIME", FIGURE,
+                          candidate->time_ns > 0 ? tl_show_duration(arena, candidate->time_ns)
+                                                 : "");
+            tl_table_cell(&table, "RESULT", TEXT, candidate->won ? "winner" : "");
+        }
+        print_table(&table);
+    }
+}
+
+static void print_compile(struct tl_arena *arena, const tl_compile *compile)
+{
+    struct tl_strings steps = {0};
+    for (size_t i = 0; i < compile->n_steps; i++)
+        tl_strings_push(arena, &steps,
+                        tl_arena_printf(arena, "%s %s", compile->steps[i]->stage,
+                                        tl_show_duration(arena, compile->steps[i]->duration_ns)));
+    if (compile->outcome != TL_PB(COMPILE__OUTCOME__COMPILED))
+        tl_print_line("  came from a cache");
+    else if (steps.count > 0)
+        tl_print_line("  compiled in %s: %s", tl_show_duration(arena, compile->duration_ns),
+                      tl_join(arena, steps.items, steps.count));
+    if (*compile->frame != '\0')
+        tl_print_line("  compile frame %s", compile->frame);
+    if (compile->stack != NULL && compile->stack->n_frames > 0)
+        tl_print_line("  called from");
+    tl_print_stack(compile->stack);
+}
+
+static void print_origin(struct tl_arena *arena, const tl_origin *origin)
+{
+    tl_print_line("  made by Inductor%s%s from %s", *origin->frame != '\0' ? " in frame " : "",
+                  origin->frame, tl_join(arena, origin->operations, origin->n_operations));
+    tl_print_stack(origin->lines);
+}
+
+static void print_accesses(const struct page *page, const tl_build_detail *detail)
+{
+    struct tl_arena *arena = page->arena;
+    struct tl_table table = {arena};
+    for (size_t i = 0, count = start_section(page, "Loads and stores", detail->n_accesses);
+         i < count; i++) {
+        const tl_access *access = detail->accesses[i];
+        tl_table_cell(&table, "LINE", FIGURE,
+                      access->line > 0 ? tl_arena_printf(arena, "%" PRIu32, access->line) : "");
+        tl_table_cell(&table, "ACCESS", TEXT, access->operation);
+        tl_table_cell(&table, "TYPE", TEXT, access->type);
+        tl_table_cell(&table, "VECTOR", FIGURE,
+                      access->vector > 0 ? tl_arena_printf(arena, "%" PRIu32 " (%" PRIu32 " bits)",
+                                                           access->vector, access->vector_bits)
+                                         : "");
+        tl_table_cell(&table, "LAYOUT", NAME, access->layout);
+    }
+    print_table(&table);
+}
+
+static void print_build(const struct page *page, const tl_build_detail *detail)
+{
+    struct tl_arena *arena = page->arena;
+    const tl_build *build = detail->build;
+    struct tl_strings parameters = {0}, stages = {0};
+    for (size_t i = 0; i < build->n_parameters; i++)
+        tl_strings_push(arena, &parameters,
+                        tl_arena_printf(arena, "%s%s%s", build->parameters[i]->name,
+                                        *build->parameters[i]->value != '\0' ? "=" : ": ",
+                                        tl_parameter_text(arena, build->parameters[i])));
+    for (size_t i = 0; i < build->n_stages; i++)
+        tl_strings_push(arena, &stages, build->stages[i]->name);
+    tl_print_heading("Build %s", tl_show_build(arena, build->id));
+    tl_print_line("  %s:%" PRIu32 ", for %s, by Triton %s", build->file, build->line, build->target,
+                  build->triton_version);
+    tl_print_line("  (%s)", tl_join(arena, parameters.items, parameters.count));
+    tl_print_line("  stages for `tlens ir`: %s", tl_join(arena, stages.items, stages.count));
+    print_occupancy(arena, detail->occupancy);
+    if (detail->origin != NULL)
+        print_origin(arena, detail->origin);
+    if (detail->compile != NULL)
+        print_compile(arena, detail->compile);
+    print_accesses(page, detail);
+}
+
+void tl_kernel_print(struct tl_arena *arena, const tl_show_response *shown,
+                     const tl_build_detail *build, uint64_t limit)
+{
+    const struct page page = {arena, shown, limit};
+    const tl_row *times = shown->times;
+    struct tl_strings name = {0};
+    tl_strings_push(arena, &name, shown->kernel);
+    tl_names_shorten(arena, &name);
+    tl_print_line("%s in run %s%s%s", name.items[0], shown->run, shown->n_gpus > 0 ? " on " : "",
+                  tl_join(arena, shown->gpus, shown->n_gpus));
+    if (times != NULL && times->total_ns > 0)
+        tl_print_line("  %s, %s, %s of kernel time; p50 %s, p99 %s",
+                      tl_show_counted(arena, times->launches, "launch", "launches"),
+                      tl_show_duration(arena, times->total_ns), tl_show_share(arena, times->share),
+                      tl_show_duration(arena, times->p50_ns),
+                      tl_show_duration(arena, times->p99_ns));
+    else
+        tl_print_line("  no launch was timed");
+    if (shown->n_builds == 0)
+        print_occupancy(arena, shown->occupancy);
+
+    print_builds(&page);
+    print_rows(&page, "Sites", "site", shown->sites, shown->n_sites);
+    print_rows(&page, "Shapes", "shape", shown->shapes,
+               shown->n_arguments > 0 ? shown->n_shapes : 0);
+    print_arguments(&page);
+    print_roofline(&page);
+    print_autotunes(&page);
+    if (build != NULL)
+        print_build(&page, build);
+}

@@ -1,0 +1,74 @@
+#include "cli/view/prose.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/view/notes.h"
+#include "cli/view/terminal.h"
+
+enum { LINE_BYTES_MAX = 8192 };
+
+static void print(const char *frame, const char *fmt, va_list args)
+{
+    char text[LINE_BYTES_MAX];
+    vsnprintf(text, sizeof text, fmt, args);
+    printf(frame, tl_text_defuse(text, "\t"));
+}
+
+void tl_print_line(const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    print("%s\n", fmt, args);
+    va_end(args);
+}
+
+void tl_print_heading(const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    print(tl_terminal_of(STDOUT_FILENO).colour ? "\n\033[1;4m%s\033[0m\n" : "\n%s\n", fmt, args);
+    va_end(args);
+}
+
+void tl_print_block(struct tl_arena *arena, const char *text)
+{
+    struct tl_strings lines = tl_text_lines(arena, text);
+    for (size_t i = 0; i < lines.count; i++)
+        tl_print_line("    %s", lines.items[i]);
+}
+
+static bool is_users(const char *file)
+{
+    static const char *const OTHERS[] = {"/torch/", "/triton/", "/torchinductor_", "<"};
+    for (size_t i = 0; i < TL_COUNT(OTHERS); i++)
+        if (strstr(file, OTHERS[i]) != NULL)
+            return false;
+    return strstr(file, "/lib/python") == NULL || strstr(file, "-packages/") != NULL;
+}
+
+void tl_print_stack(const tl_stack *stack)
+{
+    bool any = false;
+    for (size_t i = 0; stack != NULL && i < stack->n_frames; i++) {
+        const tl_stack_frame *frame = stack->frames[i];
+        if (!is_users(frame->file) && (any || i + 1 < stack->n_frames))
+            continue;
+        any = true;
+        tl_print_line("    %s:%" PRIu32 " in %s%s%s", frame->file, frame->line, frame->function,
+                      *frame->text != '\0' ? ": " : "", frame->text);
+    }
+}
+
+const char *tl_show_labels(struct tl_arena *arena, tl_label *const *labels, size_t count)
+{
+    struct tl_strings pairs = {0};
+    for (size_t i = 0; i < count; i++)
+        tl_strings_push(arena, &pairs,
+                        tl_arena_printf(arena, "%s=%s", labels[i]->key, labels[i]->value));
+    return tl_join(arena, pairs.items, pairs.count);
+}

@@ -1,0 +1,14 @@
+/* collector/query/variations.h: the different values that some named things take. */
+#ifndef TL_COLLECTOR_QUERY_VARIATIONS_H
+#define TL_COLLECTOR_QUERY_VARIATIONS_H
+#include "proto/messages.h"
+
+/* Starts zeroed. Names and values are in the order in which they came. */
+struct tl_variations {
+    tl_variation **items;
+    size_t count;
+};
+
+void tl_variations_add(struct tl_arena *arena, struct tl_variations *all, const char *name,
+                       const char *value);
+#endif

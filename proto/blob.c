@@ -1,0 +1,39 @@
+#include "proto/blob.h"
+
+#include <assert.h>
+#include <openssl/sha.h>
+#include <zstd.h>
+
+enum { ZSTD_LEVEL = 3 };
+
+ProtobufCBinaryData tl_blob_name(struct tl_arena *arena, struct tl_cursor file)
+{
+    uint8_t *name = tl_arena_alloc(arena, TL_SHA256_BYTES);
+    return (ProtobufCBinaryData){TL_SHA256_BYTES, SHA256(file.at, file.left, name)};
+}
+
+void tl_blob_split(ProtobufCBinaryData name, struct tl_cursor file,
+                   void (*each)(void *user, const tl_blob *part), void *user)
+{
+    size_t room = ZSTD_compressBound(TL_MIN(file.left, TL_BLOB_PART_BYTES));
+    tl_blob part = TL_PB(BLOB__INIT);
+    part.sha256 = name;
+    part.zstd.data = tl_mem_resize(NULL, room);
+    for (; file.left > 0; part.index++) {
+        struct tl_cursor content = tl_cursor_take(&file, TL_MIN(file.left, TL_BLOB_PART_BYTES));
+        part.zstd.len = ZSTD_compress(part.zstd.data, room, content.at, content.left, ZSTD_LEVEL);
+        assert(!ZSTD_isError(part.zstd.len)); /* With that much room, only for want of memory. */
+        each(user, &part);
+    }
+    tl_mem_free(part.zstd.data);
+}
+
+bool tl_blob_expand(struct tl_cursor zstd, struct tl_buf *file)
+{
+    size_t size_bytes = ZSTD_decompress(tl_buf_reserve(file, TL_BLOB_PART_BYTES),
+                                        TL_BLOB_PART_BYTES, zstd.at, zstd.left);
+    if (ZSTD_isError(size_bytes))
+        return false;
+    file->size += size_bytes;
+    return true;
+}

@@ -1,0 +1,221 @@
+/* Turns a stored run back into batches. A page's cursor is a source's id, the number of a table,
+ * and the rest of the next key there. */
+#include <string.h>
+
+#include "base/hash.h"
+#include "proto/blob.h"
+#include "proto/profile.h"
+#include "storage/scan.h"
+
+enum { PAGE_BYTES = 2 << 20, BATCH_BYTES = 256 << 10 };
+/* The last is the run's, and goes with its first source. */
+enum table { WINDOWS, RAW, GAPS, EVENTS, RUN_EVENTS, TABLES };
+
+struct packer {
+    struct tl_reader *reader;
+    struct tl_arena *arena;
+    const char *run;
+    tl_archive_response *page;
+    const tl_source_summary *summary;
+    tl_batch *batch;
+    size_t batch_bytes, page_bytes;
+    struct tl_map in_batch, in_page; /* Ids of dictionary entries, and of blobs. */
+};
+
+static void start_batch(struct packer *p)
+{
+    tl_batch *batch = p->batch = TL_NEW(p->arena, batch);
+    batch->format = TL_BATCH_FORMAT;
+    batch->source = p->summary->source;
+    batch->launches_seen = p->summary->launches_seen;
+    batch->start_ns = p->summary->start_ns;
+    batch->end_ns = p->summary->end_ns;
+    TL_APPEND(p->arena, p->page, batches, batch);
+    p->batch_bytes = 0;
+    tl_map_free(&p->in_batch);
+}
+
+static void count(struct packer *p, size_t size_bytes)
+{
+    p->batch_bytes += size_bytes + TL_VARINT_BYTES_MAX;
+    p->page_bytes += size_bytes;
+}
+
+static void make_room(struct packer *p, size_t size_bytes)
+{
+    if (p->batch_bytes > 0 && p->batch_bytes + size_bytes > BATCH_BYTES)
+        start_batch(p);
+    count(p, size_bytes);
+}
+
+static bool is_new(struct tl_map *seen, uint64_t id)
+{
+    if (id == 0 || tl_map_get(seen, id) != NULL)
+        return false;
+    tl_map_put(seen, id, seen);
+    return true;
+}
+
+static void name_code(struct packer *p, uint64_t id)
+{
+    tl_code *code = is_new(&p->in_batch, id) ? tl_reader_code(p->reader, p->run, id) : NULL;
+    if (code != NULL) {
+        TL_APPEND(p->arena, p->batch, codes, code);
+        count(p, protobuf_c_message_get_packed_size(&code->base));
+    }
+}
+
+static void name_tag(struct packer *p, uint64_t id)
+{
+    tl_tag *tag = is_new(&p->in_batch, id) ? tl_reader_tag(p->reader, p->run, id) : NULL;
+    if (tag != NULL) {
+        TL_APPEND(p->arena, p->batch, tags, tag);
+        count(p, protobuf_c_message_get_packed_size(&tag->base));
+    }
+}
+
+static void name_site(struct packer *p, uint64_t id)
+{
+    tl_site *site = is_new(&p->in_batch, id) ? tl_reader_site(p->reader, p->run, id) : NULL;
+    if (site == NULL)
+        return;
+    TL_APPEND(p->arena, p->batch, sites, site);
+    count(p, protobuf_c_message_get_packed_size(&site->base));
+    name_code(p, site->code);
+    name_code(p, site->previous_code);
+    name_tag(p, site->tag);
+}
+
+/* A window that is too large for one batch goes in several, and its activity with the first. */
+static void add_window(struct packer *p, struct tl_cursor key, struct tl_cursor packed)
+{
+    uint64_t start_ns = tl_cursor_u64(&key), gpu = tl_cursor_u64(&key), site;
+    struct tl_cursor ahead = packed, rollup;
+    tl_profile_read_activity(&ahead);
+    struct tl_buf part = {0};
+    do {
+        make_room(p, 1);
+        while (p->batch_bytes <= BATCH_BYTES && tl_profile_read_entry(&ahead, &site, &rollup)) {
+            name_site(p, site);
+            count(p, sizeof site + rollup.left);
+        }
+        struct tl_cursor taken = tl_cursor_take(&packed, packed.left - ahead.left);
+        tl_buf_append(&part, taken.at, taken.left);
+        tl_window *window = TL_NEW(p->arena, window);
+        window->start_ns = start_ns;
+        window->gpu = (uint32_t)gpu;
+        window->rollups = tl_bytes_copy(p->arena, part.data, part.size);
+        TL_APPEND(p->arena, p->batch, windows, window);
+        part.size = 0;
+        tl_counters_encode(NULL, 0, &part);
+    } while (ahead.left > 0);
+    tl_buf_free(&part);
+}
+
+static void add_blob(void *user, const tl_blob *part)
+{
+    struct packer *p = user;
+    make_room(p, part->zstd.len);
+    TL_APPEND(p->arena, p->batch, blobs, tl_message_copy(p->arena, part));
+}
+
+static void add_event(struct packer *p, tl_event *event)
+{
+    const tl_build *build = event->compile != NULL ? event->compile->build : NULL;
+    struct tl_buf content = {0};
+    for (size_t i = 0; build != NULL && i < build->n_stages; i++, content.size = 0) {
+        const tl_stage *stage = build->stages[i];
+        if (is_new(&p->in_page, tl_hash(0, stage->sha256.data, stage->sha256.len)) &&
+            tl_reader_blob(p->reader, stage, &content))
+            tl_blob_split(stage->sha256, tl_cursor_of(content.data, content.size), add_blob, p);
+    }
+    tl_buf_free(&content);
+    make_room(p, protobuf_c_message_get_packed_size(&event->base));
+    TL_APPEND(p->arena, p->batch, events, event);
+}
+
+static void add(struct packer *p, enum table table, const struct tl_scan *scan,
+                struct tl_cursor rest)
+{
+    if (table == WINDOWS) {
+        add_window(p, rest, scan->value);
+    } else if (table == RAW) {
+        start_batch(p);
+        count(p, scan->value.left);
+        p->batch->raw = tl_reader_unpack(p->reader, p->arena, TL_TYPE(stretch), scan->value);
+    } else if (table == GAPS) {
+        make_room(p, scan->value.left);
+        TL_APPEND(p->arena, p->batch, gaps,
+                  tl_reader_unpack(p->reader, p->arena, TL_TYPE(gap), scan->value));
+    } else {
+        tl_event *event = tl_reader_event(p->reader, scan->key);
+        if (event != NULL)
+            add_event(p, event);
+    }
+}
+
+static struct tl_scan scan_of(const struct packer *p, enum table table)
+{
+    const uint8_t *source = p->summary->source->id.data;
+    if (table == WINDOWS)
+        return tl_scan_of(p->reader, TL_FAMILY_PROFILES,
+                          tl_key_profiles(p->run, TL_TABLE_SOURCE_SITES, source, 0));
+    if (table == RAW)
+        return tl_scan_of(p->reader, TL_FAMILY_LAUNCHES,
+                          tl_key_id(tl_key_run((struct tl_key){0}, p->run), source));
+    struct tl_key key = tl_key_in_run(table == GAPS     ? TL_KEY_GAP
+                                      : table == EVENTS ? TL_KEY_SOURCE_EVENT
+                                                        : TL_KEY_RUN_EVENT,
+                                      p->run);
+    return tl_scan_of(p->reader, TL_FAMILY_CATALOG,
+                      table == RUN_EVENTS ? key : tl_key_id(key, source));
+}
+
+/* False if the page filled up first. */
+static bool add_table(struct packer *p, enum table table, struct tl_cursor resume)
+{
+    struct tl_scan scan = scan_of(p, table);
+    size_t prefix_bytes = scan.from.size;
+    scan.from = tl_key_resume(scan.from, resume);
+    while (tl_scan_next(&scan)) {
+        struct tl_cursor rest =
+            tl_cursor_of(scan.key.at + prefix_bytes, scan.key.left - prefix_bytes);
+        if (p->page_bytes < PAGE_BYTES) {
+            add(p, table, &scan, rest);
+            continue;
+        }
+        struct tl_buf next = {0};
+        tl_buf_append(&next, p->summary->source->id.data, TL_ID_BYTES);
+        tl_buf_byte(&next, (uint8_t)table);
+        tl_buf_append(&next, rest.at, rest.left);
+        p->page->next.len = next.size;
+        p->page->next.data = (uint8_t *)tl_buf_finish(&next, p->arena);
+        tl_scan_end(&scan);
+        return false;
+    }
+    return true;
+}
+
+void tl_reader_archive(struct tl_reader *reader, const tl_archive_request *request,
+                       struct tl_arena *arena, tl_archive_response *page)
+{
+    struct packer p = {reader, arena, request->run, page};
+    struct tl_sources sources = tl_reader_sources(reader, request->run);
+    struct tl_cursor after = tl_cursor_of(request->after.data, request->after.len);
+    struct tl_cursor first = tl_cursor_take(&after, TL_ID_BYTES);
+    unsigned table = tl_cursor_byte(&after);
+    bool room = true;
+    for (size_t i = 0; room && i < sources.count; i++) {
+        p.summary = sources.items[i];
+        if (first.left > 0 && memcmp(p.summary->source->id.data, first.at, first.left) < 0)
+            continue;
+        start_batch(&p);
+        for (; room && table < (i == 0 ? TABLES : RUN_EVENTS); table++, after.left = 0)
+            room = add_table(&p, table, after);
+        if (room)
+            p.batch->end = p.summary->end;
+        table = WINDOWS;
+    }
+    tl_map_free(&p.in_batch);
+    tl_map_free(&p.in_page);
+}

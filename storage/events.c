@@ -1,0 +1,153 @@
+/* Events, builds and blobs. Each is stored once, under its content, and runs only point to it. */
+#include "base/hash.h"
+#include "proto/blob.h"
+#include "storage/scan.h"
+#include "storage/write.h"
+
+typedef Tlens__V1__EventRecord event_record;
+
+/* Returns the message's id. */
+static ProtobufCBinaryData put_content(struct tl_write *w, enum tl_key_kind kind,
+                                       const void *message)
+{
+    struct tl_id id = {0};
+    w->value.size = 0;
+    tl_message_pack(message, &w->value);
+    tl_id_mix(&id, w->value.data, w->value.size);
+    struct tl_key key = tl_key_id(tl_key_of(kind), id.bytes);
+    if (tl_write_is_new(w, TL_FAMILY_CONTENT, &key))
+        tl_write_put(w, TL_FAMILY_CONTENT, &key, w->value.data, w->value.size);
+    return tl_bytes_copy(&w->arena, &id, sizeof id);
+}
+
+static const uint8_t *put_event(struct tl_write *w, const char *run, tl_event event)
+{
+    event_record record = TL_PB(EVENT_RECORD__INIT);
+    tl_compile compile;
+    record.event = &event;
+    event.start_ns = 0;
+    if (event.compile != NULL) {
+        compile = *event.compile;
+        record.build = put_content(w, TL_KEY_BUILD, compile.build);
+        if (compile.build->id != 0)
+            tl_write_once(w, tl_key_id(tl_key_in_run(TL_KEY_RUN_BUILD, run), record.build.data),
+                          "");
+        if (compile.stack != NULL)
+            record.stack = put_content(w, TL_KEY_STACK, compile.stack);
+        compile.build = NULL;
+        compile.stack = NULL;
+        event.compile = &compile;
+    }
+    return put_content(w, TL_KEY_EVENT, &record).data;
+}
+
+static void put_for_run(struct tl_write *w, const char *run, tl_event event)
+{
+    if (event.arguments != NULL) {
+        event.arguments = tl_arena_copy(&w->arena, event.arguments, sizeof *event.arguments);
+        event.arguments->launches = 0;
+    }
+    tl_write_once(w, tl_key_id(tl_key_in_run(TL_KEY_RUN_EVENT, run), put_event(w, run, event)), "");
+}
+
+void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *record)
+{
+    const char *run = batch->source->run;
+    for (size_t i = 0; i < batch->n_blobs; i++) {
+        const tl_blob *blob = batch->blobs[i];
+        struct tl_key key = tl_key_blob(blob->sha256.data, blob->index);
+        if (tl_write_is_new(w, TL_FAMILY_CONTENT, &key))
+            tl_write_put(w, TL_FAMILY_CONTENT, &key, blob->zstd.data, blob->zstd.len);
+    }
+    for (size_t i = 0; i < batch->n_events; i++) {
+        const tl_event *event = batch->events[i];
+        bool is_about_run = event->arguments != NULL || event->origin != NULL;
+        bool is_logged = event->arguments != NULL && event->arguments->launches > 0;
+        record->logged |= is_logged;
+        if (is_about_run)
+            put_for_run(w, run, *event);
+        if (is_about_run && !is_logged)
+            continue;
+        struct tl_key key =
+            tl_key_id(tl_key_in_run(TL_KEY_SOURCE_EVENT, run), batch->source->id.data);
+        key = tl_key_id(tl_key_number(key, event->start_ns), put_event(w, run, *event));
+        if (tl_write_is_new(w, TL_FAMILY_CATALOG, &key)) {
+            tl_write_put(w, TL_FAMILY_CATALOG, &key, "", 0);
+            record->run->compiles += event->compile != NULL;
+        }
+    }
+}
+
+static void *content(struct tl_reader *reader, enum tl_key_kind kind, const uint8_t *id,
+                     const ProtobufCMessageDescriptor *type)
+{
+    uint64_t hash = tl_hash(kind, id, TL_ID_BYTES);
+    void *message = tl_map_get(&reader->content, hash);
+    if (message == NULL)
+        message = tl_reader_get(reader, tl_key_id(tl_key_of(kind), id), type);
+    if (tl_reader_require(reader, message) != NULL)
+        tl_map_put(&reader->content, hash, message);
+    return message;
+}
+
+tl_event *tl_reader_event(struct tl_reader *reader, struct tl_cursor key)
+{
+    const uint8_t *id = key.at + key.left - TL_ID_BYTES;
+    const event_record *record = content(reader, TL_KEY_EVENT, id, TL_TYPE(event_record));
+    if (record == NULL || tl_reader_require(reader, record->event) == NULL)
+        return NULL;
+    tl_event *event = tl_arena_copy(&reader->arena, record->event, sizeof *event);
+    if (key.at[0] == TL_KEY_SOURCE_EVENT)
+        event->start_ns =
+            tl_cursor_u64(&(struct tl_cursor){id - sizeof(uint64_t), sizeof(uint64_t)});
+    tl_compile *compile = event->compile;
+    if (compile != NULL && record->build.len == TL_ID_BYTES)
+        compile->build = content(reader, TL_KEY_BUILD, record->build.data, TL_TYPE(build));
+    if (compile != NULL && record->stack.len == TL_ID_BYTES)
+        compile->stack = content(reader, TL_KEY_STACK, record->stack.data, TL_TYPE(stack));
+    return compile == NULL || tl_reader_require(reader, compile->build) != NULL ? event : NULL;
+}
+
+struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source)
+{
+    struct tl_events events = {0};
+    struct tl_scan scan =
+        tl_scan_of(reader, TL_FAMILY_CATALOG,
+                   source != NULL ? tl_key_id(tl_key_in_run(TL_KEY_SOURCE_EVENT, run), source)
+                                  : tl_key_in_run(TL_KEY_RUN_EVENT, run));
+    while (tl_scan_next(&scan)) {
+        tl_event *event = tl_reader_event(reader, scan.key);
+        if (event != NULL)
+            TL_ARENA_PUSH(&reader->arena, events.items, events.count, event);
+    }
+    return events;
+}
+
+tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count)
+{
+    tl_build **builds = NULL;
+    struct tl_scan scan =
+        tl_scan_of(reader, TL_FAMILY_CATALOG, tl_key_in_run(TL_KEY_RUN_BUILD, run));
+    for (*count = 0; tl_scan_next(&scan);) {
+        tl_build *build =
+            content(reader, TL_KEY_BUILD, scan.key.at + scan.from.size, TL_TYPE(build));
+        if (build != NULL)
+            TL_ARENA_PUSH(&reader->arena, builds, *count, build);
+    }
+    return builds;
+}
+
+bool tl_reader_blob(struct tl_reader *reader, const tl_stage *stage, struct tl_buf *content)
+{
+    if (stage->sha256.len != TL_SHA256_BYTES)
+        return false;
+    struct tl_scan scan = {reader, TL_FAMILY_CONTENT, tl_key_blob(stage->sha256.data, 0),
+                           tl_key_blob(stage->sha256.data, TL_BLOB_BYTES_MAX / TL_BLOB_PART_BYTES)};
+    size_t start = content->size;
+    tl_buf_reserve(content, 1);
+    while (tl_scan_next(&scan))
+        if (!tl_blob_expand(scan.value, content))
+            tl_reader_require(reader, NULL);
+    struct tl_cursor whole = tl_cursor_of(content->data + start, content->size - start);
+    return tl_bytes_equal(tl_blob_name(&reader->arena, whole), stage->sha256.data, TL_SHA256_BYTES);
+}

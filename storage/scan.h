@@ -1,0 +1,42 @@
+/* storage/scan.h: gets and scans on a reader's snapshot. Private to storage/. */
+#ifndef TL_STORAGE_SCAN_H
+#define TL_STORAGE_SCAN_H
+#include "storage/keys.h"
+#include "storage/reader.h"
+#include "storage/rocks.h"
+
+struct tl_reader {
+    struct tl_db *db;
+    const rocksdb_snapshot_t *snapshot;
+    struct tl_arena arena;
+    struct tl_map names;   /* By kernel. */
+    struct tl_map content; /* By the start of its id. */
+    enum tl_status rc;
+    struct tl_err err;
+};
+
+/* Walks the keys from `from` up to, and not including, `until`. */
+struct tl_scan {
+    struct tl_reader *reader;
+    enum tl_family family;
+    struct tl_key from, until;
+    rocksdb_readoptions_t *options;
+    rocksdb_iterator_t *iterator;
+    struct tl_cursor key, value;
+};
+
+struct tl_scan tl_scan_of(struct tl_reader *reader, enum tl_family family, struct tl_key prefix);
+/* Ends the scan when it returns false. To leave before that, call tl_scan_end. */
+bool tl_scan_next(struct tl_scan *scan);
+void tl_scan_end(struct tl_scan *scan);
+
+/* Returns a value as a message or, with `type` NULL, as text. NULL if it is absent. The key's first
+ * letter tells its family. */
+void *tl_reader_get(struct tl_reader *reader, struct tl_key key,
+                    const ProtobufCMessageDescriptor *type);
+void *tl_reader_unpack(struct tl_reader *reader, struct tl_arena *arena,
+                       const ProtobufCMessageDescriptor *type, struct tl_cursor value);
+void *tl_reader_require(struct tl_reader *reader, void *found); /* NULL fails the reader. */
+/* In events.c. The key ends in the event's id, after its time if it has one. */
+tl_event *tl_reader_event(struct tl_reader *reader, struct tl_cursor key);
+#endif

@@ -1,0 +1,122 @@
+#include "storage/write.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+
+enum { WRITTEN_KEYS_MAX = 1 << 20 };
+
+struct tl_write tl_write_begin(struct tl_db *db, struct tl_err *err)
+{
+    return (struct tl_write){db, rocksdb_writebatch_create(), rocksdb_readoptions_create(),
+                             .err = err};
+}
+
+void tl_write_put(struct tl_write *w, enum tl_family family, const struct tl_key *key,
+                  const void *value, size_t size_bytes)
+{
+    rocksdb_writebatch_put_cf(w->changes, w->db->families[family], key->bytes, key->size, value,
+                              size_bytes);
+}
+
+void tl_write_message(struct tl_write *w, enum tl_family family, const struct tl_key *key,
+                      const void *message)
+{
+    w->value.size = 0;
+    tl_message_pack(message, &w->value);
+    tl_write_put(w, family, key, w->value.data, w->value.size);
+}
+
+bool tl_write_is_first(struct tl_write *w, const struct tl_key *key)
+{
+    uint64_t hash = tl_hash(0, key->bytes, key->size);
+    if (tl_map_get(&w->db->written, hash) != NULL)
+        return false;
+    tl_map_put(&w->db->written, hash, w->db);
+    return true;
+}
+
+void tl_write_once(struct tl_write *w, struct tl_key key, const char *text)
+{
+    if (tl_write_is_first(w, &key))
+        tl_write_put(w, TL_FAMILY_CATALOG, &key, text, strlen(text));
+}
+
+struct tl_held *tl_write_hold(struct tl_write *w, struct tl_key key,
+                              const ProtobufCMessageDescriptor *type)
+{
+    uint64_t hash = tl_hash(0, key.bytes, key.size);
+    struct tl_held *held = tl_map_get(&w->held_by_key, hash);
+    if (held != NULL)
+        return held;
+    held = tl_arena_copy(&w->arena, &(struct tl_held){.key = key}, sizeof *held);
+    tl_map_put(&w->held_by_key, hash, held);
+    TL_VEC_PUSH(&w->held, held);
+
+    char *error = NULL;
+    size_t size_bytes = 0;
+    char *value =
+        rocksdb_get(w->db->rocks, w->read_options, key.bytes, key.size, &size_bytes, &error);
+    if (type != NULL)
+        held->message = tl_message_unpack(&w->arena, type, value, size_bytes);
+    if (error != NULL)
+        w->rc = tl_rocks_status(error, "read the database", w->err);
+    else if (type != NULL ? held->message == NULL
+                          : !tl_ranges_decode(&held->applied, tl_cursor_of(value, size_bytes)))
+        w->rc = tl_err_set(w->err, TL_CORRUPT, "a record in the database is damaged");
+    rocksdb_free(value);
+    return held;
+}
+
+bool tl_write_is_new(struct tl_write *w, enum tl_family family, const struct tl_key *key)
+{
+    if (!tl_write_is_first(w, key))
+        return false;
+    char *error = NULL;
+    rocksdb_pinnableslice_t *value = rocksdb_get_pinned_cf(
+        w->db->rocks, w->read_options, w->db->families[family], key->bytes, key->size, &error);
+    if (error != NULL)
+        w->rc = tl_rocks_status(error, "read the database", w->err);
+    if (value == NULL)
+        return true;
+    rocksdb_pinnableslice_destroy(value);
+    return false;
+}
+
+static void commit(struct tl_write *w)
+{
+    for (size_t i = 0; i < w->held.count; i++) {
+        struct tl_held *held = w->held.items[i];
+        if (held->message != NULL) {
+            tl_write_message(w, TL_FAMILY_CATALOG, &held->key, held->message);
+        } else {
+            w->value.size = 0;
+            tl_ranges_encode(&held->applied, &w->value);
+            tl_write_put(w, TL_FAMILY_CATALOG, &held->key, w->value.data, w->value.size);
+        }
+    }
+    char *error = NULL;
+    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(options, true);
+    rocksdb_write(w->db->rocks, options, w->changes, &error);
+    rocksdb_writeoptions_destroy(options);
+    w->rc = tl_rocks_status(error, "write the database", w->err);
+}
+
+enum tl_status tl_write_commit(struct tl_write *w)
+{
+    if (w->rc == TL_OK && w->held.count > 0)
+        commit(w);
+    if (w->rc != TL_OK || w->db->written.count > WRITTEN_KEYS_MAX)
+        tl_map_free(&w->db->written);
+
+    for (size_t i = 0; i < w->held.count; i++)
+        tl_ranges_free(&w->held.items[i]->applied);
+    tl_mem_free(w->held.items);
+    tl_map_free(&w->held_by_key);
+    tl_buf_free(&w->value);
+    tl_arena_free(&w->arena);
+    rocksdb_readoptions_destroy(w->read_options);
+    rocksdb_writebatch_destroy(w->changes);
+    return w->rc;
+}

@@ -1,0 +1,45 @@
+/* storage/write.h: one synced write, as it is put together. Private to storage/. */
+#ifndef TL_STORAGE_WRITE_H
+#define TL_STORAGE_WRITE_H
+#include "base/ranges.h"
+#include "storage/keys.h"
+#include "storage/rocks.h"
+
+/* A catalog value that this write reads once, changes, and puts back at the end. */
+struct tl_held {
+    struct tl_key key;
+    void *message; /* NULL for a stream's applied numbers. */
+    struct tl_ranges applied;
+};
+
+struct tl_write {
+    struct tl_db *db;
+    rocksdb_writebatch_t *changes;
+    rocksdb_readoptions_t *read_options;
+    struct tl_arena arena;
+    struct tl_buf value;
+    struct tl_map held_by_key;
+    TL_VEC(struct tl_held *) held;
+    enum tl_status rc;
+    struct tl_err *err;
+};
+
+struct tl_write tl_write_begin(struct tl_db *db, struct tl_err *err);
+enum tl_status tl_write_commit(struct tl_write *w); /* Unless it has failed. Frees it too. */
+
+void tl_write_put(struct tl_write *w, enum tl_family family, const struct tl_key *key,
+                  const void *value, size_t size_bytes);
+void tl_write_message(struct tl_write *w, enum tl_family family, const struct tl_key *key,
+                      const void *message);
+/* False if this collector has lately written the key. It is taken as written from now on. */
+bool tl_write_is_first(struct tl_write *w, const struct tl_key *key);
+/* The same, but it also asks the database, and so is exact. */
+bool tl_write_is_new(struct tl_write *w, enum tl_family family, const struct tl_key *key);
+void tl_write_once(struct tl_write *w, struct tl_key key, const char *text); /* In the catalog. */
+/* With `type` NULL, the value is a set of applied numbers. */
+struct tl_held *tl_write_hold(struct tl_write *w, struct tl_key key,
+                              const ProtobufCMessageDescriptor *type);
+
+/* In events.c: a batch's events and blobs. */
+void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *record);
+#endif

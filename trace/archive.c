@@ -1,0 +1,81 @@
+#include "trace/archive.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+
+static const char HEADING[] = TL_ARCHIVE_MAGIC "1\n";
+
+void tl_archive_start(struct tl_buf *out)
+{
+    tl_buf_text(out, HEADING);
+}
+
+void tl_archive_add(struct tl_buf *out, const tl_batch *batch)
+{
+    tl_buf_u64(out, protobuf_c_message_get_packed_size(&batch->base));
+    tl_buf_u64(out, tl_message_hash(batch));
+    tl_message_pack(batch, out);
+}
+
+void tl_archive_end(struct tl_buf *out)
+{
+    tl_buf_u64(out, 0);
+}
+
+struct source {
+    struct tl_input *input;
+    struct tl_buf held;
+    size_t used;
+};
+
+/* Valid until the next call. */
+static struct tl_cursor take(struct source *from, size_t size_bytes)
+{
+    tl_buf_consume(&from->held, from->used);
+    while (from->held.size < size_bytes && tl_input_read(from->input, &from->held))
+        continue;
+    from->used = TL_MIN(size_bytes, from->held.size);
+    return (struct tl_cursor){from->held.data, from->used, from->used < size_bytes};
+}
+
+static bool read_batches(struct source *from, bool (*each)(void *user, tl_batch *batch), void *user,
+                         uint64_t *hash)
+{
+    for (bool going = true; going;) {
+        struct tl_cursor head = take(from, 2 * sizeof(uint64_t));
+        bool is_end = head.left == sizeof(uint64_t);
+        uint64_t size_bytes = tl_cursor_u64(&head), checksum = tl_cursor_u64(&head);
+        if (is_end || head.failed || size_bytes > TL_BATCH_BYTES_MAX)
+            return is_end && size_bytes == 0;
+        struct tl_cursor packed = take(from, size_bytes);
+        if (packed.failed || tl_hash(0, packed.at, packed.left) != checksum)
+            return false;
+        struct tl_arena arena = {0};
+        tl_batch *batch = tl_message_unpack(&arena, TL_TYPE(batch), packed.at, packed.left);
+        bool sound = batch != NULL && batch->source != NULL;
+        going = sound && each(user, batch);
+        *hash = tl_hash(*hash, &checksum, sizeof checksum);
+        tl_arena_free(&arena);
+        if (!sound)
+            return false;
+    }
+    return true;
+}
+
+enum tl_status tl_archive_read(struct tl_input *input, bool (*each)(void *user, tl_batch *batch),
+                               void *user, uint64_t *hash, struct tl_err *err)
+{
+    struct source from = {input};
+    struct tl_cursor heading = take(&from, strlen(HEADING));
+    enum tl_status rc = TL_OK;
+    *hash = 0;
+    if (heading.failed || memcmp(heading.at, HEADING, heading.left) != 0)
+        rc = tl_err_set(
+            err, TL_VERSION,
+            "it is an archive in a format that this release does not know; upgrade tlens");
+    else if (!read_batches(&from, each, user, hash))
+        rc = tl_err_set(err, TL_CORRUPT, "it is an archive, but cut off or damaged; copy it again");
+    tl_buf_free(&from.held);
+    return rc;
+}

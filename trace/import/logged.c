@@ -1,0 +1,184 @@
+#include "trace/import/logged.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "trace/ir/mlir.h"
+#include "trace/ir/python.h"
+
+enum { FRAME_TEXT_BYTES_MAX = 200, ALIGNMENT_MAX = 256 };
+
+tl_stack *tl_logged_stack(struct tl_arena *arena, struct tl_json frames)
+{
+    tl_stack *stack = TL_NEW(arena, stack);
+    TL_JSON_EACH (arena, item, frames) {
+        tl_stack_frame *frame = TL_NEW(arena, stack__frame);
+        frame->file = tl_json_field(arena, item->value, "filename");
+        frame->line = tl_json_u32(tl_json_get(item->value, "line"));
+        frame->function = tl_json_field(arena, item->value, "name");
+        frame->text =
+            tl_text_clip(arena, tl_json_field(arena, item->value, "loc"), FRAME_TEXT_BYTES_MAX);
+        if (!tl_text_ends(frame->file, "/structured_logging.py"))
+            TL_APPEND(arena, stack, frames, frame);
+    }
+    return stack;
+}
+
+bool tl_logged_is_trial(const tl_stack *stack)
+{
+    for (size_t i = 0; i < stack->n_frames; i++) {
+        const tl_stack_frame *frame = stack->frames[i];
+        if (tl_text_among(frame->function, " _bench bench ") &&
+            tl_text_among(tl_text_file_name(frame->file), " autotuner.py triton_heuristics.py "))
+            return true;
+    }
+    return false;
+}
+
+/* As the hooks would have written it. */
+static char *constant_of(struct tl_arena *arena, struct tl_json value)
+{
+    static const char DTYPE[] = "triton.language.core.dtype('";
+    const char *text = tl_json_copy(arena, value);
+    if (!tl_text_starts(text, DTYPE))
+        return tl_json_compact(arena, value);
+    text += strlen(DTYPE);
+    return tl_arena_printf(arena, "{\"dtype\":\"%.*s\"}", (int)tl_mlir_name_length(text), text);
+}
+
+/* The log has the constants by place, the source has the names, and the IR has the other types. */
+static void find_parameters(struct tl_arena *arena, tl_build *build, struct tl_json metadata,
+                            const struct tl_stage_files *files)
+{
+    struct tl_strings names = tl_python_parameters(arena, tl_stage_files_text(files, "python"));
+    struct tl_json constants = tl_json_get(metadata, "src_constants");
+    size_t count, next = 0;
+    tl_parameter **typed = tl_mlir_parameters(arena, tl_stage_files_text(files, "ttir"), &count);
+    for (size_t i = 0; i < names.count; i++) {
+        struct tl_json value = tl_json_get(constants, tl_arena_printf(arena, "(%zu,)", i));
+        tl_parameter *parameter = TL_NEW(arena, build__parameter);
+        if (value.at != NULL) {
+            parameter->type = "constexpr";
+            parameter->value = constant_of(arena, value);
+        } else if (next++ < count) {
+            *parameter = *typed[next - 1];
+        }
+        parameter->name = names.items[i];
+        TL_APPEND(arena, build, parameters, parameter);
+    }
+    for (size_t i = 0; next != count && i < build->n_parameters; i++) { /* As with a tuple. */
+        build->parameters[i]->type = *build->parameters[i]->value != '\0' ? "constexpr" : "";
+        build->parameters[i]->divisible_by = 0;
+    }
+}
+
+static void add_step(struct tl_arena *arena, tl_compile *compile, char *stage,
+                     struct tl_json microseconds)
+{
+    tl_compile_step *step = TL_NEW(arena, compile__step);
+    step->stage = stage;
+    tl_json_scaled(microseconds, 3, &step->duration_ns);
+    compile->duration_ns += step->duration_ns;
+    if (step->duration_ns > 0 && compile->outcome == TL_PB(COMPILE__OUTCOME__COMPILED))
+        TL_APPEND(arena, compile, steps, step);
+}
+
+static void read_times(struct tl_arena *arena, tl_compile *compile, struct tl_json times)
+{
+    add_step(arena, compile, "source", tl_json_get(times, "ir_initialization"));
+    TL_JSON_EACH (arena, stage, tl_json_get(times, "lowering_stages")) {
+        struct tl_json_items pair = tl_json_items(arena, stage->value);
+        if (pair.count == 2)
+            add_step(arena, compile, tl_json_copy(arena, pair.items[0].value), pair.items[1].value);
+    }
+    compile->duration_ns += tl_json_u32(tl_json_get(times, "store_results")) * TL_MICROSECOND;
+}
+
+static void add_file(struct tl_arena *arena, struct tl_stage_files *files, const char *stage,
+                     struct tl_json content)
+{
+    struct tl_buf text = {0};
+    tl_json_text(content, &text);
+    if (strcmp(stage, "json") != 0)
+        tl_stage_files_add(arena, files, stage, tl_cursor_of(text.data, text.size));
+    tl_buf_free(&text);
+}
+
+tl_compile *tl_logged_compile(struct tl_arena *arena, struct tl_json payload,
+                              struct tl_json *metadata, struct tl_stage_files *files)
+{
+    tl_compile *compile = TL_NEW(arena, compile);
+    tl_build *build = compile->build = TL_NEW(arena, build);
+    *metadata = (struct tl_json){0};
+    *files = (struct tl_stage_files){0};
+    TL_JSON_EACH (arena, part, payload) {
+        if (strcmp(part->key, "metadata") == 0) {
+            *metadata = part->value;
+        } else if (strcmp(part->key, "file_content") == 0) {
+            TL_JSON_EACH (arena, file, part->value)
+                add_file(arena, files,
+                         strrchr(file->key, '.') ? strrchr(file->key, '.') + 1 : file->key,
+                         file->value);
+        } else if (strcmp(part->key, "python_source") == 0) {
+            add_file(arena, files, "python", tl_json_get(part->value, "code"));
+            build->file = tl_json_field(arena, part->value, "file_path");
+            build->line = tl_json_u32(tl_json_get(part->value, "start_line"));
+        } else if (strcmp(part->key, "pt_info") == 0 &&
+                   tl_json_get(part->value, "frame_id").at != NULL) {
+            compile->frame =
+                tl_arena_printf(arena, "%u/%u", tl_json_u32(tl_json_get(part->value, "frame_id")),
+                                tl_json_u32(tl_json_get(part->value, "frame_compile_id")));
+        }
+    }
+    if (tl_json_is_true(tl_json_get(*metadata, "cache_hit")))
+        compile->outcome = TL_PB(COMPILE__OUTCOME__CACHED);
+    read_times(arena, compile, tl_json_get(*metadata, "times"));
+    find_parameters(arena, build, *metadata, files);
+    return compile;
+}
+
+static bool is_constant(const tl_build *build, const char *name)
+{
+    for (size_t i = 0; build != NULL && i < build->n_parameters; i++)
+        if (strcmp(build->parameters[i]->name, name) == 0)
+            return *build->parameters[i]->value != '\0';
+    return false;
+}
+
+static uint64_t read_tensor(struct tl_arena *arena, struct tl_json tensor, tl_argument *argument)
+{
+    char *dtype = tl_json_field(arena, tensor, "dtype");
+    argument->dtype = dtype + (tl_text_starts(dtype, "torch.") ? strlen("torch.") : 0);
+    argument->shape = tl_json_numbers(arena, tl_json_get(tensor, "shape"), &argument->n_shape);
+    argument->strides = tl_json_numbers(arena, tl_json_get(tensor, "stride"), &argument->n_strides);
+    uint64_t address = strtoull(tl_json_field(arena, tensor, "data_ptr"), NULL, 16);
+    argument->alignment = (uint32_t)TL_MIN(address & (0 - address), ALIGNMENT_MAX);
+    return address;
+}
+
+tl_arguments *tl_logged_arguments(struct tl_arena *arena, struct tl_json extracted,
+                                  const tl_build *build)
+{
+    tl_arguments *all = TL_NEW(arena, arguments);
+    struct tl_map first_at = {0};
+    TL_JSON_EACH (arena, item, extracted) {
+        tl_argument *argument = TL_NEW(arena, arguments__argument);
+        argument->name = (char *)item->key;
+        struct tl_json value = tl_json_get(item->value, "value");
+        if (tl_json_is(tl_json_get(item->value, "type"), "tensor")) {
+            uint64_t address = read_tensor(arena, item->value, argument);
+            if (tl_map_get(&first_at, address) != NULL)
+                argument->same_as = tl_map_get(&first_at, address);
+            else if (address != 0)
+                tl_map_put(&first_at, address, argument->name);
+        } else if (value.at != NULL && !is_constant(build, item->key)) {
+            argument->value = tl_json_compact(arena, value);
+        } else {
+            continue;
+        }
+        TL_APPEND(arena, all, arguments, argument);
+    }
+    tl_map_free(&first_at);
+    return all;
+}

@@ -1,0 +1,25 @@
+#include "trace/import/reading.h"
+
+#include "base/text.h"
+
+void tl_tag_enter(struct tl_arena *arena, tl_tag *tag, const char *name, tl_work *work)
+{
+    if (tl_text_starts(name, "## ") || tl_text_starts(name, "Torch-Compiled Region") ||
+        tl_text_ends(name, "(dynamo_timed)"))
+        return;
+    tl_scope *scope = TL_NEW(arena, tag__scope);
+    scope->name = tl_text_clip(arena, name, TL_ATTRIBUTE_BYTES_MAX);
+    scope->work = work;
+    char *number = strrchr(scope->name, '#'); /* As in "ProfilerStep#12". */
+    if (number != NULL && number[1] != '\0' && number[1 + strspn(number + 1, "0123456789")] == '\0')
+        *number = '\0';
+
+    /* A copy, as the tag may share its list with its siblings. */
+    size_t kept = TL_MIN(tag->n_scopes, TL_SCOPES_MAX - 1);
+    tl_scope **scopes = tl_arena_alloc(arena, (kept + 1) * sizeof *scopes);
+    for (size_t i = 0; i < kept; i++)
+        scopes[i] = tag->scopes[i];
+    scopes[kept] = scope;
+    tag->scopes = scopes;
+    tag->n_scopes = kept + 1;
+}

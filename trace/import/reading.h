@@ -1,0 +1,44 @@
+/* trace/import/reading.h: the readers of other tools' files, and what each of them fills in.
+ * Their messages read "it is ...". */
+#ifndef TL_TRACE_IMPORT_READING_H
+#define TL_TRACE_IMPORT_READING_H
+#include "base/hash.h"
+#include "proto/columns.h"
+#include "trace/builds.h"
+#include "trace/codes.h"
+#include "trace/import/trace_walk.h"
+
+struct tl_reading {
+    /* Set by the caller. */
+    const char *path;
+    struct tl_codes *codes;
+    struct tl_arena *arena;
+    tl_launch_fn *each; /* In file order, with starts as the file has them. Gets the sink's user. */
+    struct tl_sink sink;
+    tl_source *source; /* Empty. */
+
+    uint64_t base_ns;    /* It may come last in the file. */
+    uint64_t started_ns; /* When the tool did, as the file has it; 0 if it does not say. */
+    bool clockless;      /* Its times count from a start that it does not give. */
+    bool summed;         /* It has totals alone, and its launches stand in for them. */
+    struct tl_id digest, head_digest; /* As in Source.File. Layout does not change them. */
+    struct tl_trace_damage damage;
+    /* If set, the caller must pass each launch to tl_cpu_events_resolve, and then free this. */
+    struct tl_cpu_events *cpu_events;
+};
+
+/* A trace in Chrome's format, from torch.profiler or Proton. */
+enum tl_status tl_read_trace(struct tl_reading *reading, struct tl_input *input,
+                             struct tl_err *err);
+enum tl_status tl_read_hatchet(struct tl_reading *reading, struct tl_input *input,
+                               struct tl_err *err);
+enum tl_status tl_read_tritonparse(struct tl_reading *reading, struct tl_input *input,
+                                   struct tl_err *err);
+/* Entries of Triton's cache, each given by the path of its metadata. */
+enum tl_status tl_read_cache(struct tl_reading *reading, const struct tl_strings *entries,
+                             struct tl_err *err);
+
+/* A scope for a tag, unless it is one of PyTorch's own marks. Past the greatest depth, it takes the
+ * last one's place. */
+void tl_tag_enter(struct tl_arena *arena, tl_tag *tag, const char *name, tl_work *work);
+#endif

@@ -1,0 +1,73 @@
+#include "trace/import/shelf.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+
+struct header {
+    uint32_t is_blob, size_bytes;
+};
+
+static enum tl_status failure(struct tl_err *err)
+{
+    tl_err_errno(err, "use a temporary file in %s (set TMPDIR to move it)", tl_temporary_dir());
+    return TL_IO;
+}
+
+void tl_shelf_add(struct tl_shelf *shelf, const ProtobufCMessage *message)
+{
+    if (shelf->rc == TL_OK && shelf->size_bytes == 0)
+        shelf->rc = tl_file_temporary(&shelf->fd, &shelf->err);
+    if (shelf->rc != TL_OK)
+        return;
+    struct header header = {message->descriptor == TL_TYPE(blob),
+                            (uint32_t)protobuf_c_message_get_packed_size(message)};
+    struct tl_buf record = {0};
+    tl_buf_append(&record, &header, sizeof header);
+    tl_message_pack(message, &record);
+    if (!tl_file_write_all(shelf->fd, record.data, record.size))
+        shelf->rc = failure(&shelf->err);
+    shelf->size_bytes += record.size;
+    tl_buf_free(&record);
+}
+
+static void *take(const struct tl_shelf *shelf, struct tl_arena *arena, uint64_t *place)
+{
+    struct header header;
+    if (pread(shelf->fd, &header, sizeof header, (off_t)*place) != sizeof header)
+        return NULL;
+    void *packed = tl_arena_alloc(arena, header.size_bytes);
+    if (pread(shelf->fd, packed, header.size_bytes, (off_t)(*place + sizeof header)) !=
+        header.size_bytes)
+        return NULL;
+    *place += sizeof header + header.size_bytes;
+    return tl_message_unpack(arena, header.is_blob ? TL_TYPE(blob) : TL_TYPE(event), packed,
+                             header.size_bytes);
+}
+
+enum tl_status tl_shelf_reduce(const struct tl_shelf *shelf, uint64_t from, uint64_t until,
+                               int64_t shift_ns, struct tl_reducer *reducer, struct tl_err *err)
+{
+    enum tl_status rc = TL_OK;
+    while (rc == TL_OK && from < until) {
+        struct tl_arena arena = {0};
+        ProtobufCMessage *message = take(shelf, &arena, &from);
+        if (message == NULL) {
+            rc = failure(err);
+        } else if (message->descriptor == TL_TYPE(blob)) {
+            tl_reducer_add_blob(reducer, (tl_blob *)message);
+        } else {
+            tl_event *event = (tl_event *)message;
+            event->start_ns += event->start_ns > 0 ? (uint64_t)shift_ns : 0;
+            tl_reducer_add_event(reducer, event);
+        }
+        tl_arena_free(&arena);
+    }
+    return rc;
+}
+
+void tl_shelf_close(struct tl_shelf *shelf)
+{
+    if (shelf->size_bytes > 0)
+        close(shelf->fd);
+}

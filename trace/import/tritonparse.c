@@ -1,0 +1,309 @@
+/* TritonParse's logs, raw or parsed: one JSON event on each line. Its launches have no GPU time, so
+ * they become counted samples of arguments. */
+#include "trace/import/reading.h"
+
+#include <stdlib.h>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "trace/import/logged.h"
+
+enum { LINE_BYTES_MAX = 192 << 20, SAMPLES_MAX = 32 << 10 };
+
+enum field {
+    TYPE,
+    PID,
+    STACK,
+    TIME,
+    PAYLOAD,
+    NAME,
+    GRID,
+    METADATA,
+    ARGUMENTS,
+    PARSED,
+    WINNER,
+    CANDIDATES,
+    TUNED,
+    TIMINGS,
+    BEST,
+    TUNED_FOR,
+    DURATION,
+    FIELDS
+};
+static const char *const KEYS[FIELDS] = {"event_type",
+                                         "pid",
+                                         "stack",
+                                         "timestamp",
+                                         "payload",
+                                         "name",
+                                         "grid",
+                                         "compilation_metadata",
+                                         "extracted_args",
+                                         "occurrence_id",
+                                         "winner_compilation_hash",
+                                         "compilation_analysis",
+                                         "kernel_name",
+                                         "configs_timings",
+                                         "best_config",
+                                         "autotune_key",
+                                         "duration"};
+
+struct log {
+    struct tl_reading *reading;
+    struct tl_arena arena, line_arena;
+    uint64_t line, byte, at_ns, events;
+    struct tl_map builds;  /* By Triton's hash. */
+    struct tl_map tunings; /* By kernel: its trials since its last real launch. */
+    struct tl_map samples_by_hash;
+    TL_VEC(tl_event *) samples;
+};
+
+static void emit(struct log *log, const tl_event *event)
+{
+    log->reading->sink.event(log->reading->sink.user, event);
+}
+
+/* TritonParse writes "%f" where the fraction should be. */
+static uint64_t instant_of(struct tl_arena *arena, struct tl_json stamp)
+{
+    char *text = tl_json_copy(arena, stamp), *fraction = strstr(text, ".%f");
+    struct tl_err ignored;
+    uint64_t instant_ns = 0;
+    if (fraction != NULL)
+        memmove(fraction, fraction + 3, strlen(fraction + 3) + 1);
+    tl_parse_instant(text, 0, &instant_ns, &ignored);
+    return instant_ns <= TL_INSTANT_NS_MAX ? instant_ns : 0;
+}
+
+static const char *read_compile(struct log *log, const struct tl_json *fields)
+{
+    struct tl_arena *arena = &log->line_arena;
+    struct tl_json metadata;
+    struct tl_stage_files files;
+    tl_event *event = TL_NEW(arena, event);
+    tl_compile *compile = event->compile =
+        tl_logged_compile(arena, fields[PAYLOAD], &metadata, &files);
+    if (tl_json_hash(tl_json_get(metadata, "hash")) == 0)
+        return "a compile with no hash";
+    compile->stack = tl_logged_stack(arena, fields[STACK]);
+    compile->trial = tl_logged_is_trial(compile->stack);
+    event->start_ns = log->at_ns;
+    tl_build_emit(arena, event, metadata, &files, &log->reading->sink);
+    if (tl_map_get(&log->builds, compile->build->triton_hash) == NULL)
+        tl_map_put(&log->builds, compile->build->triton_hash,
+                   tl_message_copy(&log->arena, compile->build));
+    return NULL;
+}
+
+static tl_event *new_tuning(struct log *log, const char *kernel)
+{
+    tl_event *event = TL_NEW(&log->arena, event);
+    event->start_ns = log->at_ns;
+    event->autotune = TL_NEW(&log->arena, autotune);
+    event->autotune->kernel = tl_arena_strdup(&log->arena, kernel);
+    return event;
+}
+
+static tl_candidate *candidate_of(struct log *log, tl_autotune *tuning, uint64_t triton_hash)
+{
+    for (size_t i = 0; i < tuning->n_candidates; i++)
+        if (tuning->candidates[i]->triton_hash == triton_hash)
+            return tuning->candidates[i];
+    tl_candidate *candidate = TL_NEW(&log->arena, autotune__candidate);
+    candidate->triton_hash = triton_hash;
+    TL_APPEND(&log->arena, tuning, candidates, candidate);
+    return candidate;
+}
+
+/* A raw log shows autotuning only by its launches: the first real one after trials is the winner's.
+ */
+static void follow_tuning(struct log *log, const char *kernel, uint64_t triton_hash, bool trial)
+{
+    tl_event *event = tl_map_get(&log->tunings, tl_hash_text(0, kernel));
+    if (event == NULL) {
+        event = new_tuning(log, kernel);
+        tl_map_put(&log->tunings, tl_hash_text(0, kernel), event);
+    }
+    tl_autotune *tuning = event->autotune;
+    if (tuning->n_candidates == 0)
+        event->start_ns = log->at_ns;
+    if (trial || tuning->n_candidates > 0)
+        candidate_of(log, tuning, triton_hash)->won = !trial;
+    if (!trial && tuning->n_candidates > 0) {
+        emit(log, event);
+        tuning->n_candidates = 0;
+    }
+}
+
+/* With Triton's autotune listener there are times too, in the order of the trials. */
+static void read_timings(struct log *log, const struct tl_json *fields)
+{
+    struct tl_arena *arena = &log->line_arena;
+    tl_event *event = new_tuning(log, tl_json_copy(arena, fields[TUNED]));
+    tl_event *trials = tl_map_get(&log->tunings, tl_hash_text(0, event->autotune->kernel));
+    struct tl_json_items timings = tl_json_items(arena, fields[TIMINGS]);
+    for (size_t i = 0; i < timings.count; i++) {
+        tl_candidate *candidate = TL_NEW(arena, autotune__candidate);
+        struct tl_json_items quantiles = tl_json_items(arena, timings.items[i].value);
+        tl_json_scaled(quantiles.count > 0 ? quantiles.items[0].value : timings.items[i].value, 6,
+                       &candidate->time_ns);
+        candidate->config = (char *)timings.items[i].key;
+        candidate->won = strcmp(candidate->config, tl_json_copy(arena, fields[BEST])) == 0;
+        if (trials != NULL && trials->autotune->n_candidates == timings.count)
+            candidate->triton_hash = trials->autotune->candidates[i]->triton_hash;
+        TL_APPEND(arena, event->autotune, candidates, candidate);
+    }
+    event->autotune->key = tl_json_copy(arena, fields[TUNED_FOR]);
+    tl_json_scaled(fields[DURATION], 9, &event->autotune->duration_ns);
+    emit(log, event);
+    if (trials != NULL)
+        trials->autotune->n_candidates = 0;
+}
+
+static void read_analysis(struct log *log, const struct tl_json *fields)
+{
+    tl_event *event = new_tuning(log, tl_json_copy(&log->line_arena, fields[NAME]));
+    TL_JSON_EACH (&log->line_arena, hash, tl_json_get(fields[CANDIDATES], "compilation_hashes"))
+        candidate_of(log, event->autotune, tl_json_hash(hash->value));
+    if (tl_json_hash(fields[WINNER]) != 0)
+        candidate_of(log, event->autotune, tl_json_hash(fields[WINNER]))->won = true;
+
+    if (event->autotune->n_candidates > 1)
+        emit(log, event);
+}
+
+static void count_sample(struct log *log, tl_arguments *sample)
+{
+    if (log->samples.count >= SAMPLES_MAX &&
+        !tl_map_get(&log->samples_by_hash, tl_message_hash(sample)))
+        sample->n_arguments = sample->n_grid = 0;
+    uint64_t hash = tl_message_hash(sample);
+    tl_event *event = tl_map_get(&log->samples_by_hash, hash);
+    if (event == NULL) {
+        event = TL_NEW(&log->arena, event);
+        event->start_ns = log->at_ns;
+        event->arguments = tl_message_copy(&log->arena, sample);
+        tl_map_put(&log->samples_by_hash, hash, event);
+        TL_VEC_PUSH(&log->samples, event);
+    }
+    event->arguments->launches++;
+}
+
+static const char *read_launch(struct log *log, const struct tl_json *fields)
+{
+    struct tl_arena *arena = &log->line_arena;
+    const char *kernel = tl_text_clip(arena, tl_json_copy(arena, fields[NAME]), TL_NAME_BYTES_MAX);
+    uint64_t triton_hash = tl_json_hash(tl_json_get(fields[METADATA], "hash"));
+    bool trial = tl_logged_is_trial(tl_logged_stack(arena, fields[STACK]));
+    if (*kernel == '\0')
+        return "a launch with no name";
+    if (fields[PARSED].at == NULL && triton_hash != 0)
+        follow_tuning(log, kernel, triton_hash, trial);
+    if (trial)
+        return NULL;
+    tl_arguments *sample =
+        tl_logged_arguments(arena, fields[ARGUMENTS], tl_map_get(&log->builds, triton_hash));
+    struct tl_json_items axes = tl_json_items(arena, fields[GRID]);
+    uint32_t grid[3] = {1, 1, 1};
+    for (size_t i = 0; i < 3 && i < axes.count; i++)
+        grid[i] = tl_json_u32(axes.items[i].value);
+    sample->kernel = (char *)kernel;
+    sample->triton_hash = triton_hash;
+    sample->grid = grid;
+    sample->n_grid = axes.count > 0 ? 3 : 0;
+    count_sample(log, sample);
+    return NULL;
+}
+
+/* Returns NULL, or in words what is wrong. Events of other types are TritonParse's own analyses. */
+static const char *read_event(struct log *log, const char *line, size_t size_bytes)
+{
+    struct tl_json key, value, fields[FIELDS] = {0};
+    struct tl_scanner scanner = {.at = line, .end = line + size_bytes};
+    if (tl_scan_peek(&scanner) == '\0' || *scanner.at == '\x1a')
+        return NULL;
+    for (bool first = true; tl_scan_member(&scanner, &first, &key, &value);)
+        for (size_t i = 0; i < FIELDS; i++)
+            fields[i] = tl_json_is(key, KEYS[i]) ? value : fields[i];
+    if (scanner.fault != NULL || tl_scan_peek(&scanner) != '\0')
+        return "a torn or damaged line";
+
+    struct tl_reading *reading = log->reading;
+    /* Stamps are whole seconds, so the line's number keeps events apart and in order. */
+    uint64_t stamp_ns = instant_of(&log->line_arena, fields[TIME]);
+    log->at_ns = stamp_ns > 0 ? stamp_ns + log->line : log->at_ns + (log->at_ns > 0);
+    if (log->events++ == 0) {
+        reading->source->pid = tl_json_u32(fields[PID]);
+        reading->started_ns = log->at_ns;
+    }
+    if (tl_json_is(fields[TYPE], "autotune"))
+        read_timings(log, fields);
+    if (tl_json_is(fields[TYPE], "autotune_analysis"))
+        read_analysis(log, fields);
+    return tl_json_is(fields[TYPE], "compilation") ? read_compile(log, fields)
+           : tl_json_is(fields[TYPE], "launch")    ? read_launch(log, fields)
+                                                   : NULL;
+}
+
+static void read_line(struct log *log, char *line, size_t size_bytes, bool is_last)
+{
+    struct tl_trace_damage *damage = &log->reading->damage;
+    line[size_bytes] = '\0';
+    log->line++;
+    const char *fault = read_event(log, line, size_bytes);
+    if (fault != NULL && is_last) {
+        damage->cut_off = true;
+    } else if (fault != NULL && damage->skipped++ == 0) {
+        damage->first_line = log->line;
+        damage->first_byte = log->byte;
+        damage->first_fault = fault;
+    }
+    log->byte += size_bytes + 1;
+    tl_arena_free(&log->line_arena);
+}
+
+/* As in dedicated_log_triton_trace_USER_rank_3_pid_77_host_NAME_.ndjson. */
+static void read_file_name(struct tl_reading *reading)
+{
+    const char *name = tl_text_file_name(reading->path);
+    const char *rank = strstr(name, "_rank_"), *host = strstr(name, "_host_");
+    rank = rank != NULL ? rank + strlen("_rank_") : "";
+    if (*rank >= '0' && *rank <= '9') {
+        reading->source->ranked_case = TL_PB(SOURCE__RANKED_RANK);
+        reading->source->rank = (uint32_t)strtoul(rank, NULL, 10);
+    }
+    host = host != NULL ? host + strlen("_host_") : "";
+    reading->source->host = tl_text_clip(reading->arena, host, strcspn(host, "_"));
+}
+
+enum tl_status tl_read_tritonparse(struct tl_reading *reading, struct tl_input *input,
+                                   struct tl_err *err)
+{
+    struct log log = {reading};
+    struct tl_buf text = {0};
+    read_file_name(reading);
+    for (size_t searched = 0; tl_input_read(input, &text); searched = text.size) {
+        size_t start = 0;
+        for (uint8_t *end;
+             (end = memchr(text.data + searched, '\n', text.size - searched)) != NULL;) {
+            searched = (size_t)(end - text.data) + 1;
+            read_line(&log, (char *)text.data + start, searched - start - 1, false);
+            start = searched;
+        }
+        tl_buf_consume(&text, text.size - start > LINE_BYTES_MAX ? text.size : start);
+    }
+    read_line(&log, (char *)tl_buf_str(&text), text.size, true);
+    for (size_t i = 0; i < log.samples.count; i++)
+        emit(&log, log.samples.items[i]);
+
+    tl_buf_free(&text);
+    tl_mem_free(log.samples.items);
+    tl_map_free(&log.samples_by_hash);
+    tl_map_free(&log.tunings);
+    tl_map_free(&log.builds);
+    tl_arena_free(&log.arena);
+    enum tl_status rc = tl_input_status(input, err);
+    if (rc == TL_OK && log.events == 0)
+        rc = tl_err_set(err, TL_INVALID, "it is a TritonParse log with no whole event");
+    return rc;
+}

@@ -1,0 +1,128 @@
+#include "trace/ir/mlir.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/text.h"
+
+size_t tl_mlir_name_length(const char *at)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || (at[length] != '\0' && strchr("_$.", at[length])))
+        length++;
+    return length;
+}
+
+static const char *after_string(const char *quote)
+{
+    const char *at = quote + 1;
+    for (; *at != '\0' && *at != '\n' && *at != '"'; at++)
+        at += at[0] == '\\' && at[1] != '\0';
+    return at + (*at == '"');
+}
+
+const char *tl_mlir_after_brackets(const char *open)
+{
+    const char *at = open;
+    int depth = 0;
+    do {
+        depth += (strchr("([{<", *at) != NULL) - (strchr(")]}>", *at) != NULL);
+        at = *at == '"' ? after_string(at) : at + 1;
+    } while (depth > 0 && *at != '\0' && *at != '\n');
+    return at;
+}
+
+struct numbering {
+    struct tl_arena *arena;
+    struct tl_map numbers;
+    size_t next;
+};
+
+/* Sibling regions use a name again, so each definition gets a number of its own. */
+static size_t number_of(struct numbering *values, const char *name, size_t length, bool defines)
+{
+    uint64_t hash = tl_hash(0, name, length);
+    size_t *number = tl_map_get(&values->numbers, hash);
+    if (number == NULL || defines) {
+        number = tl_arena_copy(values->arena, &values->next, sizeof values->next);
+        values->next++;
+        tl_map_put(&values->numbers, hash, number);
+    }
+    return *number;
+}
+
+/* Whether what follows a value's name makes it a definition: "= ", ":2 =", ": type" or ", %b =". */
+static bool is_definition(const char *rest)
+{
+    while (tl_text_starts(rest, ", %"))
+        rest += 3 + tl_mlir_name_length(rest + 3);
+    return *rest == ':' || tl_text_starts(rest, " = ");
+}
+
+char *tl_mlir_normalise(struct tl_arena *arena, const char *text, const char *kernel)
+{
+    struct tl_buf out = {0};
+    struct numbering values = {arena};
+    for (const char *at = text; *at != '\0';) {
+        size_t length = *at == '%' || *at == '@' ? tl_mlir_name_length(at + 1) : 0;
+        if ((at == text || at[-1] == '\n') && tl_text_starts(at, "#loc")) {
+            at += strcspn(at, "\n");
+            at += *at != '\0';
+        } else if (tl_text_starts(at, " loc(")) {
+            at = tl_mlir_after_brackets(at + strlen(" loc"));
+        } else if (*at == '%' && length > 0) {
+            bool defines = is_definition(at + 1 + length);
+            tl_buf_printf(&out, "%%%zu", number_of(&values, at + 1, length, defines));
+            at += 1 + length;
+        } else if (*at == '@' && length == strlen(kernel) && tl_text_starts(at + 1, kernel)) {
+            tl_buf_text(&out, "@kernel");
+            at += 1 + length;
+        } else {
+            length = *at == '"' ? (size_t)(after_string(at) - at) : 1;
+            tl_buf_append(&out, at, *at == '\r' ? 0 : length);
+            at += length;
+        }
+    }
+    tl_map_free(&values.numbers);
+    return tl_buf_finish(&out, arena);
+}
+
+/* As a signature spells it: "!tt.ptr<f16>" is "*fp16". */
+static char *type_of(struct tl_arena *arena, const char *at)
+{
+    static const char POINTER[] = "!tt.ptr<";
+    const char *star = tl_text_starts(at, POINTER) ? "*" : "";
+    at += *star != '\0' ? strlen(POINTER) : 0;
+    bool is_float = at[0] == 'f' && isdigit((unsigned char)at[1]);
+    at += is_float;
+    int length = (int)strcspn(at, "<>, )\n");
+    return tl_arena_printf(arena, "%s%s%.*s", star, is_float ? "fp" : "", length, at);
+}
+
+tl_parameter **tl_mlir_parameters(struct tl_arena *arena, const char *text, size_t *count)
+{
+    static const char DIVISIBILITY[] = "tt.divisibility = ";
+    tl_parameter **all = NULL;
+    *count = 0;
+    const char *at = strstr(text, "tt.func public @");
+    for (at = at != NULL ? strchr(at, '(') : NULL; at != NULL && at[1] == '%';) {
+        const char *name = at + 2, *end = name;
+        while (*end != '\0' && strchr(",)\n", *end) == NULL)
+            end = strchr("([{<", *end) != NULL ? tl_mlir_after_brackets(end) : end + 1;
+        const char *whole = tl_arena_copy(arena, name, (size_t)(end - name));
+        const char *divisibility = strstr(whole, DIVISIBILITY), *type = strstr(whole, ": ");
+
+        tl_parameter *parameter = TL_NEW(arena, build__parameter);
+        parameter->name = tl_arena_copy(arena, whole, tl_mlir_name_length(whole));
+        parameter->type = type_of(arena, type != NULL ? type + 2 : "");
+        if (divisibility != NULL)
+            parameter->divisible_by =
+                (uint32_t)strtoul(divisibility + strlen(DIVISIBILITY), NULL, 10);
+        TL_ARENA_PUSH(arena, all, *count, parameter);
+        at = tl_text_starts(end, ", ") ? end + 1 : NULL;
+    }
+    return all;
+}
