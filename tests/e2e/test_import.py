@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 import statistics
+import sys
 
 import pytest
 import zstandard
@@ -137,7 +138,8 @@ def test_a_2_gb_trace_is_streamed_in_256_mb(rig):
     head, events, tail = trace(series(10_000)).partition(b"[\n")
     block = tail.removesuffix(b"\n]}\n") + b",\n"
     # A child's peak starts from its parent's size, so the parent has to be a small one.
-    peak = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    peak = "from os import *; from sys import argv\n"
+    peak += "print(wait4(spawnv(P_NOWAIT, argv[1], argv[1:]), 0)[2].ru_maxrss)"
     process = rig.spawn(sys.executable, "-c", peak, rig.bin / "tlens", "import", "-")
     process.stdin.buffer.write(head + events)
     for _ in range(repeats):

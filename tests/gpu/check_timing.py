@@ -1,6 +1,6 @@
 """Holds tlens's capture to two references, on a real GPU.
 
-    python tests/gpu/check.py PATH/TO/tlens [CASE ...]
+    python tests/gpu/check_timing.py PATH/TO/tlens [CASE ...]
 
 Each case runs under cupti_floor.c, under torch.profiler and under `tlens run`. tlens must count
 exactly the floor's launches, and give each kernel that takes 2 % or more of the GPU time a median
@@ -16,19 +16,18 @@ Needs PyTorch, Triton, transformers, a C compiler and CUPTI's headers.
 import argparse
 import collections
 import concurrent.futures
-import dataclasses
 import json
 import os
 import pathlib
 import re
 import site
 import statistics
-import subprocess
 import sys
 import tempfile
 from typing import Any
 
-WORKLOADS = pathlib.Path(__file__).resolve().parent / "workloads"
+from device import Device
+
 LARGE_SHARE = 0.02
 TOLERANCE = 0.03
 ROUNDS_MAX = 5
@@ -46,21 +45,7 @@ CASES = {
 }
 
 
-@dataclasses.dataclass
-class Rig:
-    tlens: pathlib.Path
-    scratch: pathlib.Path
-
-    def call(self, *command: object, **variables: object) -> subprocess.CompletedProcess[str]:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("TLENS_")}
-        env["TLENS_DATA"] = str(self.scratch / "data")
-        env |= {name: str(value) for name, value in variables.items()}
-        words = [str(word) for word in command]
-        done = subprocess.run(words, cwd=WORKLOADS, env=env, capture_output=True, text=True)
-        if done.returncode != 0:
-            sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr[-4000:]}")
-        return done
-
+class Rig(Device):
     def build_floor(self) -> None:
         """Links the CUPTI that PyTorch brought, since a process can hold only one."""
         roots = [pathlib.Path(folder, "nvidia") for folder in site.getsitepackages()]
@@ -104,7 +89,7 @@ class Rig:
 
     def capture(self, case: str, run: str) -> Any:
         self.call(self.tlens, "run", "--run", run, "--", sys.executable, *CASES[case])
-        return json.loads(self.call(self.tlens, "query", "--run", run, "--json").stdout)
+        return self.ask("query", "--run", run)
 
 
 def nearest_error(ours: list[float], theirs: list[float]) -> float:
@@ -121,7 +106,8 @@ def check(rig: Rig, case: str, floor: int) -> bool:
         answer = rig.capture(case, f"{case}-{rounds}")
         for kernel in answer["kernels"]:
             ours[kernel["name"]].append(kernel["p50_ns"])
-        counts.add(sum(kernel["launches"] for kernel in answer["kernels"]))
+        trials = rig.ask("query", "--run", f"{case}-{rounds}", "--trials")["kernels"]
+        counts.add(sum(kernel["launches"] for kernel in answer["kernels"] + trials))
         gaps += answer["coverage"]["gaps"]
         errors = {name: nearest_error(ours[name] or [0], theirs[name]) for name in large}
         missed = {name for name, error in errors.items() if abs(error) > TOLERANCE}

@@ -1,4 +1,4 @@
-"""Reports each of Triton's compiles, and tells the capture library of each kernel that is loaded."""
+"""Reports each of Triton's compiles, and tells the capture library of each loaded kernel."""
 
 from __future__ import annotations
 

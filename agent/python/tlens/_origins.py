@@ -34,7 +34,7 @@ def _model_lines() -> list[dict[str, Any]]:
     from torch._inductor.utils import aggregate_origins
 
     torch_folder = sys.modules["torch"].__path__[0] + "/"
-    places = set()
+    places: set[tuple[str, int, str]] = set()
     for node in aggregate_origins(list(_thread.nodes)):
         frames = re.findall(r'File "(.*)", line (\d+), in (.*)', node.meta.get("stack_trace") or "")
         own = [frame for frame in frames if not frame[0].startswith(torch_folder)]

@@ -65,7 +65,7 @@ def as_trial(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 class OnSet:
-    """As a class attribute, hears each assignment to it. Having no __get__, it costs reads nothing."""
+    """As a class attribute, hears each assignment. It has no __get__, so reads pass it by."""
 
     def __init__(self, name: str, heard: Callable[[Any], None]) -> None:
         self._name, self._heard = name, heard
