@@ -38,4 +38,9 @@ tlens query --job block --kernel matmul --since 1d
 echo
 tlens query --job block --kernel matmul --by run,build
 
+say "What it is now, and what its loads became."
+tlens show matmul
+echo
+tlens ir matmul --line 16 --stage python,ttir
+
 say "To look further: TLENS_DATA=$(realpath --relative-to=. "$TLENS_DATA") $program query --help"

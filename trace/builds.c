@@ -126,7 +126,12 @@ void tl_build_emit(struct tl_arena *arena, tl_event *event, struct tl_json metad
     build->line = build->line != 0 ? build->line : line;
     if (build->n_parameters == 0)
         build->parameters = tl_mlir_parameters(arena, mlir, &build->n_parameters);
-    build->generated |= tl_text_starts(tl_stage_files_text(files, "python"), "@triton_heuristics.");
+    const char *python = tl_stage_files_text(files, "python");
+    build->generated |= tl_text_starts(python, "@triton_heuristics.");
+    /* max-autotune's candidates have their template's name; only the winner is given another. */
+    if (tl_text_starts(python, "@triton_heuristics.template") &&
+        strstr(build->name, "_tem_") == NULL)
+        event->compile->trial = true;
     if (find(files, "cubin") != NULL)
         tl_resources_from_cubin(build, find(files, "cubin")->content);
     tl_resources_from_amdgcn(build, tl_stage_files_text(files, "amdgcn"));

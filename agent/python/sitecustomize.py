@@ -6,9 +6,10 @@ import sys
 
 def _run_hidden() -> None:
     here = os.path.dirname(os.path.realpath(__file__))
-    ours, path = sys.modules.pop(__name__), sys.path[:]
-    others = [entry for entry in path if os.path.realpath(entry) != here]
-    sys.path[:] = others
+    ours = sys.modules.pop(__name__)
+    places = [(at, entry) for at, entry in enumerate(sys.path) if os.path.realpath(entry) == here]
+    for at, _ in reversed(places):
+        del sys.path[at]
     try:
         __import__(__name__)
     except ImportError as error:
@@ -16,7 +17,9 @@ def _run_hidden() -> None:
             raise
     finally:
         sys.modules.setdefault(__name__, ours)
-        sys.path.extend(entry for entry in path if entry not in others)
+        # In front again: Inductor gives its workers this list as their PYTHONPATH.
+        for at, entry in places:
+            sys.path.insert(at, entry)
 
 
 if sys.hexversion >= 0x03090000:

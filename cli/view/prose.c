@@ -44,10 +44,13 @@ void tl_print_block(struct tl_arena *arena, const char *text)
 
 static bool is_users(const char *file)
 {
-    static const char *const OTHERS[] = {"/torch/", "/triton/", "/torchinductor_", "<"};
+    static const char *const OTHERS[] = {"/torch/", "/triton/", "<"};
     for (size_t i = 0; i < TL_COUNT(OTHERS); i++)
         if (strstr(file, OTHERS[i]) != NULL)
             return false;
+    const char *name = tl_text_file_name(file); /* Inductor names its files by a hash. */
+    if (*name == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == 52)
+        return false;
     return strstr(file, "/lib/python") == NULL || strstr(file, "-packages/") != NULL;
 }
 

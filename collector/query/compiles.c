@@ -10,6 +10,7 @@
 
 struct repeat {
     tl_repeat *repeat;
+    bool generated;
     struct tl_variations variations;
 };
 
@@ -56,6 +57,7 @@ static void add_build(struct tl_arena *arena, struct repeat *r, const tl_compile
 {
     const tl_build *build = compile->build;
     r->repeat->builds++;
+    r->generated = build->generated;
     for (size_t i = 0; !build->generated && i < build->n_parameters; i++)
         tl_variations_add(arena, &r->variations, build->parameters[i]->name,
                           tl_parameter_text(arena, build->parameters[i]));
@@ -88,7 +90,8 @@ static void report_repeat(struct tl_arena *arena, const struct repeat *r,
         if (r->variations.items[i]->n_values > 1)
             TL_APPEND(arena, repeat, changing, r->variations.items[i]);
     tl_sort(repeat->changing, repeat->n_changing, sizeof *repeat->changing, most_changeable_first);
-    if (repeat->builds > 1)
+    /* A forward and a backward graph may well each have a kernel of one name. */
+    if (repeat->builds > (r->generated ? 2 : 1))
         TL_APPEND(arena, answer, repeats, repeat);
 }
 

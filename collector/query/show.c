@@ -69,6 +69,17 @@ static tl_build_detail *detail_of(const tl_show_response *answer, uint64_t id)
     return NULL;
 }
 
+/* Empty if it is not there. */
+static tl_stage_response *stage_of(struct showing *s, tl_build *build, const char *name)
+{
+    tl_stage_request request = TL_PB(STAGE_REQUEST__INIT);
+    tl_stage_response *stage = TL_NEW(s->query->arena, stage_response);
+    request.build = build;
+    request.stage = (char *)name;
+    tl_query_stage(s->query, &request, stage);
+    return stage;
+}
+
 static void add_build(struct showing *s, tl_build *build, tl_row *times)
 {
     struct tl_arena *arena = s->query->arena;
@@ -80,12 +91,9 @@ static void add_build(struct showing *s, tl_build *build, tl_row *times)
         build->registers == 0 && times != NULL ? times->code->registers : build->registers;
     detail->occupancy =
         tl_hardware_occupancy(arena, build->target, build->threads, registers, build->shared_bytes);
-    tl_stage_request wanted = TL_PB(STAGE_REQUEST__INIT);
-    tl_stage_response *ttgir = TL_NEW(arena, stage_response);
-    wanted.build = build;
-    wanted.stage = "ttgir";
-    if (tl_query_stage(s->query, &wanted, ttgir) == TL_OK)
-        detail->accesses = tl_accesses_find(arena, ttgir, &detail->n_accesses);
+    const char *assembly = tl_build_stage(build, "ptx") != NULL ? "ptx" : "amdgcn";
+    detail->accesses = tl_accesses_find(arena, stage_of(s, build, "ttgir"),
+                                        stage_of(s, build, assembly)->text, &detail->n_accesses);
     TL_APPEND(arena, s->answer, builds, detail);
 }
 

@@ -78,6 +78,11 @@ def check_llama(device: Device, cache: str, mode: str) -> Verdicts:
             f"{run}: {known} of {launches} Triton launches have IR; {compiles['compiled']} compiled"
         )
         yield launches > 0 and known >= 0.99 * launches, text
+        if run.endswith("cold"):
+            timed = [item for item in compiles["compiles"] if item["compile"]["steps"]]
+            processes = len({item["pid"] for item in timed})
+            whole = {item["compile"]["build"]["id"] for item in timed} == with_ir
+            yield whole, f"{run}: every compile was timed, in {processes} processes"
         shown = device.ask("show", "triton_", "--run", run)
         origin = shown["builds"][0]["origin"] or {"operations": [], "lines": {"frames": []}}
         has_lines = run.endswith("warm") or bool(origin["lines"]["frames"])

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "trace/ir/lines.h"
 #include "trace/ir/mlir.h"
 
 enum { VECTOR_BITS_MAX = 128 };
@@ -57,7 +57,8 @@ static char *layout_named(struct tl_arena *arena, const char *text, const char *
 }
 
 /* Reads "128x64x!tt.ptr<bf16>, #blocked>", or the type of a scalar. */
-static void read_type(struct tl_arena *arena, const char *text, const char *at, tl_access *access)
+static void read_type(struct tl_arena *arena, const char *text, const char *at,
+                      uint32_t widest_bits, tl_access *access)
 {
     static const char POINTER[] = "!tt.ptr<";
     int shape_length = (int)strspn(at, "0123456789x");
@@ -70,12 +71,17 @@ static void read_type(struct tl_arena *arena, const char *text, const char *at, 
 
     uint32_t bits = (uint32_t)strtoul(element + strcspn(element, "0123456789"), NULL, 10);
     bits = TL_MIN(TL_MAX(bits, 8), VECTOR_BITS_MAX);
-    uint32_t held = item_of(access->layout, "sizePerThread", item_of(access->layout, "order", 0));
-    access->vector = TL_MIN(TL_MAX(held, 1), VECTOR_BITS_MAX / bits);
+    uint32_t axis = item_of(access->layout, "order", 0),
+             held = item_of(access->layout, "sizePerThread", axis);
+    for (; shape_length > 0 && axis > 0 && *at != '\0'; axis--)
+        at += strcspn(at, "x") + (strchr(at, 'x') != NULL);
+    held = widest_bits > 0 ? widest_bits / bits : TL_MIN(held, (uint32_t)strtoul(at, NULL, 10));
+    access->vector = TL_MAX(widest_bits > 0 ? held : TL_MIN(held, VECTOR_BITS_MAX / bits), 1);
     access->vector_bits = access->vector * bits;
 }
 
-static tl_access *read_access(struct tl_arena *arena, const char *text, const char *line)
+static tl_access *read_access(struct tl_arena *arena, const char *text, const char *line,
+                              uint32_t widest_bits)
 {
     tl_access *access = TL_NEW(arena, access);
     access->operation = (char *)operation_of(line);
@@ -88,30 +94,81 @@ static tl_access *read_access(struct tl_arena *arena, const char *text, const ch
     if (type != NULL)
         read_type(arena, text,
                   *type == '!' && !tl_text_starts(type, "!tt.ptr<") ? "" : strchrnul(type, '<') + 1,
-                  access);
+                  widest_bits, access);
     if (is_bulk)
         access->vector = access->vector_bits = 0;
     return access;
 }
 
-tl_access **tl_accesses_find(struct tl_arena *arena, const tl_stage_response *ttgir, size_t *count)
+static uint32_t number_after(const char *text, const char *key, uint32_t otherwise)
+{
+    const char *at = strstr(text, key);
+    for (; at != NULL; at = strstr(at + 1, key))
+        if (at[strlen(key)] >= '1' && at[strlen(key)] <= '9')
+            return (uint32_t)strtoul(at + strlen(key), NULL, 10);
+    return otherwise;
+}
+
+/* The bits that an instruction moves for one thread, or 0 if it is no access of global memory. */
+static uint32_t bits_moved(struct tl_arena *arena, const char *line)
+{
+    static const char *const STARTS[] = {"ld.global",    "st.global",     "cp.async.c",
+                                         "global_load_", "global_store_", "buffer_load_",
+                                         "buffer_store_"};
+    const char *at = NULL;
+    for (size_t i = 0; at == NULL && i < TL_COUNT(STARTS); i++)
+        at = strstr(line, STARTS[i]);
+    if (at == NULL)
+        return 0;
+    const char *name = tl_arena_copy(arena, at, strcspn(at, " \t"));
+    if (tl_text_starts(name, "cp.async"))
+        return strstr(at, "], 0x") != NULL ? 8 * (uint32_t)strtoul(strstr(at, "], 0x") + 3, NULL, 0)
+                                           : 0;
+    if (name[2] == '.')
+        return number_after(name, ".v", 1) * number_after(name, ".b", 0);
+    return strstr(name, "dword") != NULL   ? 32 * number_after(name, "dwordx", 1)
+           : strstr(name, "short") != NULL ? 16
+           : strstr(name, "byte") != NULL  ? 8
+                                           : number_after(name, "_b", 0);
+}
+
+/* By the spot in the source. The arena owns the values. */
+static struct tl_map widest_accesses(struct tl_arena *arena, const char *assembly)
+{
+    struct tl_map widest = {0};
+    struct tl_strings lines = tl_text_lines(arena, assembly);
+    const uint64_t *spots = tl_lines_spots(arena, assembly, true);
+    for (size_t i = 0; i < lines.count; i++) {
+        uint32_t bits = bits_moved(arena, lines.items[i]), *known = tl_map_get(&widest, spots[i]);
+        if (bits > (known != NULL ? *known : 0))
+            tl_map_put(&widest, spots[i], tl_arena_copy(arena, &bits, sizeof bits));
+    }
+    return widest;
+}
+
+tl_access **tl_accesses_find(struct tl_arena *arena, const tl_stage_response *ttgir,
+                             const char *assembly, size_t *count)
 {
     tl_access **all = NULL;
-    struct tl_map seen = {0};
-    struct tl_strings lines = tl_text_lines(arena, ttgir->text);
+    struct tl_arena scratch = {0};
+    struct tl_map seen = {0}, widest = widest_accesses(&scratch, assembly);
+    struct tl_strings lines = tl_text_lines(&scratch, ttgir->text);
+    const uint64_t *spots = tl_lines_spots(&scratch, ttgir->text, false);
     *count = 0;
     for (size_t i = 0; i < lines.count && i < ttgir->n_source_lines; i++) {
         if (operation_of(lines.items[i]) == NULL)
             continue;
-        tl_access *access = read_access(arena, ttgir->text, lines.items[i]);
+        const uint32_t *bits = tl_map_get(&widest, spots[i]);
+        tl_access *access =
+            read_access(arena, ttgir->text, lines.items[i], bits != NULL ? *bits : 0);
         access->line = ttgir->source_lines[i];
-        /* One line can have several loads; their locations tell them apart. */
-        const char *location = strstr(lines.items[i], " loc(");
-        uint64_t key = tl_hash_text(tl_message_hash(access), location != NULL ? location : "");
+        uint64_t key = tl_message_hash(access) + spots[i];
         if (tl_map_get(&seen, key) == NULL)
             TL_ARENA_PUSH(arena, all, *count, access);
         tl_map_put(&seen, key, access);
     }
     tl_map_free(&seen);
+    tl_map_free(&widest);
+    tl_arena_free(&scratch);
     return all;
 }

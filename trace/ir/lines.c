@@ -12,12 +12,13 @@ enum { DEPTH_MAX = 64 };
 
 struct place {
     const char *file; /* Without its folders. NULL if unknown. */
-    uint32_t line;
+    uint32_t line, column;
 };
 
 /* Where something is written, and the call in the kernel that led there. */
 struct span {
     struct place inner, outer;
+    bool in_inline_asm;
 };
 
 struct mapper {
@@ -82,7 +83,8 @@ static struct place mlir_place(const struct mapper *m, const char *at, bool call
             size_t length = strcspn(at + 1, "\"") + 1;
             if (tl_text_starts(at + length, "\":"))
                 return (struct place){last_quoted_file(m->arena, at, length + 1),
-                                      number_after(at + length, ":")};
+                                      number_after(at + length, ":"),
+                                      number_after(at + length + 2, ":")};
             at = tl_text_starts(at + length, "\"(") ? at + length + 2 : "";
         } else if (caller && tl_text_starts(at, "callsite(")) {
             at += strlen("callsite(");
@@ -149,13 +151,19 @@ static void find_callers(struct mapper *m, const char *llir)
 /* A directive holds until the next, or until the function ends. */
 static struct span assembly_span(const struct mapper *m, const char *line, struct span before)
 {
-    struct place place;
+    struct place place = {0};
     line += strspn(line, " \t");
+    /* Newer LLVM numbers the lines of inline assembly as though they followed in the source. */
+    if (before.in_inline_asm || tl_text_starts(line, "// begin inline asm")) {
+        before.in_inline_asm = !tl_text_starts(line, "// end inline asm");
+        return before;
+    }
     if (tl_text_starts(line, ".loc") && strspn(line + 4, " \t") > 0) {
         char *rest;
         const char *file = tl_map_get(&m->definitions, strtoul(line + 4, &rest, 10));
         place.file = file != NULL ? last_quoted_file(m->arena, file, strlen(file)) : NULL;
-        place.line = (uint32_t)strtoul(rest, NULL, 10);
+        place.line = (uint32_t)strtoul(rest, &rest, 10);
+        place.column = (uint32_t)strtoul(rest, NULL, 10);
     } else if (tl_text_starts(line, "//## File")) {
         place = (struct place){file_after(m->arena, line, "File"), number_after(line, ", line ")};
     } else {
@@ -212,6 +220,21 @@ void tl_lines_fill(struct tl_arena *arena, const tl_build *build, const char *na
     }
     stage->text = tl_text_clip(arena, text, content.left);
     map_lines(arena, build, llir, stage);
+}
+
+uint64_t *tl_lines_spots(struct tl_arena *arena, const char *text, bool is_assembly)
+{
+    struct mapper m = {arena};
+    read_definitions(&m, text);
+    uint64_t *spots = tl_arena_alloc(arena, m.lines.count * sizeof *spots);
+    struct span span = {0};
+    for (size_t i = 0; i < m.lines.count; i++) {
+        span = is_assembly ? assembly_span(&m, m.lines.items[i], span)
+                           : mlir_span(&m, m.lines.items[i]);
+        spots[i] = key_of(span.inner) + span.inner.column;
+    }
+    tl_map_free(&m.definitions);
+    return spots;
 }
 
 char *tl_lines_home(struct tl_arena *arena, const char *mlir, uint32_t *line)
