@@ -79,7 +79,8 @@ static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char 
 {
     static atomic_size_t registered_bytes;
     if (domain != NULL || text == NULL ||
-        (registered_bytes += strlen(text) + 1) > REGISTERED_BYTES_MAX)
+        atomic_fetch_add(&registered_bytes, strlen(text) + 1) + strlen(text) >=
+            REGISTERED_BYTES_MAX)
         return NULL;
     return (nvtxStringHandle_t)strdup(text);
 }

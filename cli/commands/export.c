@@ -41,7 +41,8 @@ static enum tl_status find_run(struct export *e, struct tl_err *err)
         return tl_run_name_check(e->run->name, err);
     tl_note_nothing(e->arena, "run", e->filter, NULL, response->suggestions,
                     response->n_suggestions);
-    return tl_err_set(err, TL_NOT_FOUND, "nothing was exported");
+    tl_err_set(err, TL_NOT_FOUND, "nothing was exported");
+    return TL_NOT_FOUND;
 }
 
 static enum tl_status write_timeline(struct export *e, struct tl_err *err)

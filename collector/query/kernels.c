@@ -46,7 +46,7 @@ static void describe(struct search *s, struct tl_what *what, const tl_tag *tag)
     unsigned by = s->rows.by;
     what->kernel = tl_match_kernel(&s->match, what->code);
     what->passed_over = (tag != NULL && tag->trial) != (s->rows.request->trials != 0);
-    if (!what->kernel->wanted)
+    if (!what->kernel->wanted || what->site == NULL)
         return;
     if (s->catalog != NULL)
         what->linked = tl_catalog_link(s->catalog, what->code, what->site);

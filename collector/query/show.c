@@ -186,9 +186,8 @@ static void add_point(struct showing *s, char *shape, tl_work *work, uint64_t ti
 /* A scope's work is the kernel's only if nothing else runs in it. */
 static void add_scope_points(struct showing *s, const tl_node *node)
 {
-    const tl_node *only = node->n_children == 1 ? node->children[0] : NULL;
-    if (only != NULL && only->is_kernel && only->passes == 0 && node->passes > 0 &&
-        strcmp(only->name, s->answer->kernel) == 0) {
+    if (node->n_children == 1 && node->children[0]->is_kernel && node->children[0]->passes == 0 &&
+        node->passes > 0 && strcmp(node->children[0]->name, s->answer->kernel) == 0) {
         tl_work *work = TL_NEW(s->query->arena, work);
         work->flops = (uint64_t)(node->flops / (double)node->passes);
         work->bytes = (uint64_t)(node->bytes / (double)node->passes);

@@ -238,7 +238,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     (void)subscriber;
-    on_call = NULL;
+    on_call = (CUpti_CallbackFunc)0;
     subscribed = false;
     return CUPTI_SUCCESS;
 }

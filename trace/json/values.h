@@ -16,7 +16,7 @@ struct tl_json_items {
 };
 
 #define TL_JSON_EACH(arena, item, json) \
-    for (struct tl_json_item * item##_end, *item = tl_json_each(arena, json, &item##_end); \
+    for (struct tl_json_item * item##_end, *(item) = tl_json_each(arena, json, &item##_end); \
          (item) < item##_end; (item)++)
 
 /* `text` is followed by a NUL. Gives no value unless all of it is one. */
