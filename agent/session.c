@@ -26,7 +26,8 @@ struct tl_session {
     uint64_t flush_at_ns;
     double raw_bytes_left; /* Fills up again over an hour. */
     uint64_t raw_counted_ns;
-    bool said_bye, shedding;
+    bool shedding;
+    tl_source_end end; /* Once it has said BYE. */
 };
 
 static void emit(void *user, const tl_batch *batch)
@@ -231,7 +232,9 @@ enum tl_status tl_session_take(struct tl_session *session, const struct tl_frame
         sound = take_launches(session, payload);
         take_counts(session, frame);
     }
-    session->said_bye |= frame->type == TL_FRAME_BYE;
+    if (frame->type == TL_FRAME_BYE)
+        session->end = tl_cursor_byte(&payload) != 0 ? TL_PB(SOURCE__END__FAILED)
+                                                     : TL_PB(SOURCE__END__FINISHED);
     if (tl_reducer_is_full(session->reducer))
         tl_session_flush(session, true);
     return sound ? TL_OK
@@ -246,9 +249,9 @@ const tl_source *tl_session_source(const struct tl_session *session)
 void tl_session_close(struct tl_session *session, bool expected_back)
 {
     flush(session, true,
-          session->said_bye ? TL_PB(SOURCE__END__FINISHED)
-          : expected_back   ? TL_PB(SOURCE__END__RUNNING)
-                            : TL_PB(SOURCE__END__DISCONNECTED));
+          session->end != TL_PB(SOURCE__END__RUNNING) || expected_back
+              ? session->end
+              : TL_PB(SOURCE__END__DISCONNECTED));
     tl_reducer_free(session->reducer);
     tl_dictionary_free(&session->dictionary);
     tl_buf_free(&session->report);

@@ -87,3 +87,8 @@ enum tl_status tl_config_read(const char *path, struct tl_arena *arena, struct t
     }
     return rc;
 }
+
+bool tl_config_is_job(const char *section)
+{
+    return strcmp(section, "job") == 0 || tl_text_starts(section, "job ");
+}

@@ -21,4 +21,7 @@ struct tl_config {
 enum tl_status tl_config_read(const char *path, struct tl_arena *arena, struct tl_config *config,
                               struct tl_err *err);
 
+/* Whether it is [job] or [job NAME], which hold no program's options. */
+bool tl_config_is_job(const char *section);
+
 #endif

@@ -64,21 +64,10 @@ static struct setting *find(struct parser *p, const char *dashes, const char *na
     return NULL;
 }
 
-static enum tl_status parse_flag(const char *text, bool *flag, struct tl_err *err)
-{
-    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
-    for (size_t i = 0; i < TL_COUNT(WORDS); i++)
-        if (strcasecmp(text, WORDS[i]) == 0) {
-            *flag = i % 2 == 1;
-            return TL_OK;
-        }
-    return tl_err_set(err, TL_INVALID, "'%s' is neither true nor false", text);
-}
-
 static enum tl_status assign(struct parser *p, const struct tl_option *option, const char *text)
 {
     if (option->flag != NULL)
-        return parse_flag(text, option->flag, &p->err);
+        return tl_parse_flag(text, option->flag, &p->err);
     if (option->count != NULL)
         return tl_parse_count(text, option->count, &p->err);
     if (option->size_bytes != NULL)
@@ -152,6 +141,8 @@ static enum tl_status read_variables(struct parser *p)
 
 static enum tl_status read_entry(struct parser *p, const struct tl_config_entry *entry)
 {
+    if (tl_config_is_job(entry->section))
+        return TL_OK;
     if (*entry->section != '\0' && strcmp(entry->section, p->options->section) != 0) {
         for (size_t i = 0; i < TL_COUNT(SECTIONS); i++)
             if (strcmp(entry->section, SECTIONS[i]) == 0)
@@ -175,6 +166,8 @@ static enum tl_status read_config(struct parser *p)
     for (size_t i = 0; rc == TL_OK && i < config.count; i++)
         if (read_entry(p, &config.entries[i]) != TL_OK)
             rc = tl_err_wrap(&p->err, TL_INVALID, "%s:%u", path, config.entries[i].line);
+    if (rc == TL_OK && p->options->config != NULL)
+        *p->options->config = config;
     return rc;
 }
 

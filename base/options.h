@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/config.h"
 #include "base/err.h"
 
 enum { TL_EXIT_ERROR = 2 };
@@ -30,6 +31,7 @@ struct tl_options {
     const char *section;         /* With one, --config FILE is offered, and this part is read. */
     struct tl_strings *operands; /* NULL if the program takes none. */
     bool operands_end_options;   /* As for a command to run. */
+    struct tl_config *config;    /* If not NULL, it gets all of the config file. */
 };
 
 /* `args` leaves out the program's name. Returns true if the program should go on. Otherwise it

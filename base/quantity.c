@@ -204,3 +204,30 @@ enum tl_status tl_parse_instant(const char *text, uint64_t now_ns, uint64_t *ins
                           text);
     return TL_OK;
 }
+
+enum tl_status tl_parse_flag(const char *text, bool *flag, struct tl_err *err)
+{
+    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < TL_COUNT(WORDS); i++)
+        if (strcasecmp(text, WORDS[i]) == 0) {
+            *flag = i % 2 == 1;
+            return TL_OK;
+        }
+    return tl_err_set(err, TL_INVALID, "'%s' is neither true nor false", text);
+}
+
+enum tl_status tl_parse_percent(const char *text, double *fraction, struct tl_err *err)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    end += strspn(end, " ");
+    bool marked = *end == '%';
+    if (end[marked] != '\0' || !(percent > 0 && percent < 1e6))
+        return tl_err_set(err, TL_INVALID, "'%s' is not a percentage above zero, such as 5%%",
+                          text);
+    if (!marked && percent < 1)
+        return tl_err_set(err, TL_INVALID, "'%s' could be %g%% or %g%%; write one of those", text,
+                          percent, 100 * percent);
+    *fraction = percent / 100;
+    return TL_OK;
+}

@@ -1,11 +1,15 @@
 /* base/quantity.h: counts, sizes, durations and instants, as people type them. */
 #ifndef TL_BASE_QUANTITY_H
 #define TL_BASE_QUANTITY_H
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/err.h"
 
 enum tl_status tl_parse_count(const char *text, uint64_t *count, struct tl_err *err);
+enum tl_status tl_parse_flag(const char *text, bool *flag, struct tl_err *err);
+/* "5%", or "5". */
+enum tl_status tl_parse_percent(const char *text, double *fraction, struct tl_err *err);
 /* "4096", "64MiB", "1.5 GB", "2g" (binary) or "unlimited" (UINT64_MAX). */
 enum tl_status tl_parse_bytes(const char *text, uint64_t *size_bytes, struct tl_err *err);
 /* "250ms", "90m", "1.5h", "1d12h", "2 weeks". Only zero may come without a unit. */

@@ -86,7 +86,8 @@ static bool greet(struct bench *b, struct source *source)
                 tl_wire_send(&source->wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
     for (size_t i = 0; sent && i < source->model.codes.count; i++) {
         const tl_code *code = source->model.codes.items[i];
-        struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes};
+        struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes,
+                                     .triton_hash = code->triton_hash};
         sent = tl_wire_send(&source->wire, TL_FRAME_CODE, &head, sizeof head, code->name,
                             strlen(code->name));
     }

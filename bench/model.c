@@ -63,7 +63,9 @@ static bool add_step(void *user, struct tl_launch *launch)
                 asinh((double)(int64_t)(launch->start_ns - f->end_ns) / PAUSE_SCALE_NS));
     f->end_ns = launch->start_ns + launch->duration_ns;
 
-    const tl_code *code = tl_codes_get(f->codes, launch->code);
+    tl_code captured = *tl_codes_get(f->codes, launch->code);
+    captured.constants = ""; /* Only trace files have them. */
+    const tl_code *code = tl_codes_get(&f->model->known, tl_codes_add(&f->model->known, &captured));
     struct tl_model_step step = {
         {.bytes = launch->bytes, .code = number_of(f->model, code), .stream = launch->stream}, fit};
     memcpy(step.launch.grid, launch->grid, sizeof launch->grid);
@@ -118,6 +120,7 @@ struct tl_frame_launch tl_player_next(struct tl_player *player)
 void tl_model_free(struct tl_model *model)
 {
     tl_mem_free(model->codes.items);
+    tl_codes_free(&model->known);
     tl_mem_free(model->steps.items);
     tl_arena_free(&model->arena);
 }

@@ -12,6 +12,7 @@
 struct tl_model {
     TL_VEC(const tl_code *) codes; /* By the numbers in its launches. */
     TL_VEC(struct tl_model_step) steps;
+    struct tl_codes known;
     struct tl_arena arena;
 };
 
@@ -22,7 +23,7 @@ struct tl_player {
     size_t at;
 };
 
-/* Fills a zeroed model, which borrows codes from `all`. */
+/* Fills a zeroed model. */
 enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, const char *path,
                             struct tl_err *err);
 struct tl_frame_launch tl_player_next(struct tl_player *player);

@@ -15,7 +15,10 @@ static const struct {
     {"import", "store traces, profiles, compile logs or caches as a run", tl_command_import},
     {"runs", "list runs", tl_command_runs},
     {"query", "show where GPU time went", tl_command_query},
-    {"tree", "show it by scope", tl_command_tree},
+    {"diff", "say what is slower in a run than in others, and why", tl_command_diff},
+    {"regressions", "find what got slower, since when, and ranks that lag", tl_command_regressions},
+    {"hosts", "rank GPUs and hosts against their peers", tl_command_hosts},
+    {"tree", "show GPU time by scope", tl_command_tree},
     {"show", "show one kernel: builds, sites, arguments, autotuning", tl_command_show},
     {"compiles", "list compiles, failures and repeats", tl_command_compiles},
     {"ir", "print a kernel's IR, or compile a script with no GPU", tl_command_ir},
@@ -30,7 +33,7 @@ static void print_help(FILE *out)
         "usage: tlens COMMAND [OPTIONS]\n\nTraces GPU kernels and says where their time goes.\n\n",
         out);
     for (size_t i = 0; i < TL_COUNT(COMMANDS); i++)
-        fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+        fprintf(out, "  %-12s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
     fputs("\n`tlens COMMAND --help` lists a command's options.\n", out);
 }
 

@@ -13,6 +13,8 @@ const struct tl_option *tl_naming_options(struct tl_naming *naming)
          .text = &naming->run},
         {"label", "KEY=VALUE", "a label, such as commit=3f2a9c1; repeatable",
          .list = &naming->label_flags},
+        {"no-baseline", NULL, "never judge other runs against this one",
+         .flag = &naming->no_baseline},
     };
     memcpy(naming->options, options, sizeof options);
     return naming->options;
@@ -27,6 +29,8 @@ enum tl_status tl_naming_settle(struct tl_naming *naming, struct tl_arena *arena
         (strlen(naming->job) > TL_ATTRIBUTE_BYTES_MAX || !tl_utf8_valid(naming->job)))
         return tl_err_set(err, TL_INVALID, "a job's name must be up to %d bytes of UTF-8",
                           TL_ATTRIBUTE_BYTES_MAX);
+    if (naming->no_baseline)
+        tl_strings_push(arena, &naming->label_flags, TL_LABEL_BASELINE "=no");
     const char *inherited = getenv("TLENS_LABELS");
     if (inherited != NULL && tl_labels_add_list(arena, &naming->labels, inherited, err) != TL_OK)
         return tl_err_wrap(err, TL_INVALID, "TLENS_LABELS");

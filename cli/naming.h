@@ -9,7 +9,8 @@ struct tl_naming {
     const char *job, *run; /* NULL unless given. */
     struct tl_labels labels;
     struct tl_strings label_flags;
-    struct tl_option options[4];
+    bool no_baseline;
+    struct tl_option options[5];
 };
 
 const struct tl_option *tl_naming_options(struct tl_naming *naming);

@@ -12,6 +12,7 @@ struct collector {
     const char *data;
     struct tl_strings listen;
     bool insecure;
+    struct tl_policies policies;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
@@ -59,7 +60,8 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
     c->rpc = tl_rpc_open(&c->daemon.loop);
     c->server = tl_server_new(c->rpc);
     struct tl_ingest_service *ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db);
-    struct tl_query_service *query = tl_query_service_new(&c->daemon.loop, c->server, c->db);
+    struct tl_query_service *query =
+        tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->policies);
 
     struct tl_buf bound = {0};
     enum tl_status rc = TL_OK;
@@ -86,6 +88,8 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
     if (c->listen.count == 0)
         tl_strings_push(&c->arena, &c->listen, TL_ADDRESS_DEFAULT);
     enum tl_status rc = c->data != NULL ? TL_OK : tl_paths_data(&c->arena, &c->data, err);
+    if (rc == TL_OK)
+        rc = tl_policies_check(&c->policies, err);
     if (rc == TL_OK)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
@@ -114,7 +118,8 @@ int main(int argc, char **argv)
                                        "[OPTIONS]",
                                        "Stores what agents send, and answers queries.",
                                        {table, tl_daemon_options(&c.daemon)},
-                                       "collector"};
+                                       "collector",
+                                       .config = &c.policies.config};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);

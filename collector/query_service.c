@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 8 };
+enum { RUNNING_MAX = 2, METHODS = 11 };
 
 struct method {
     const char *name;
@@ -31,6 +31,7 @@ struct job {
 struct tl_query_service {
     uv_loop_t *loop;
     struct tl_db *db;
+    const struct tl_policies *policies;
     struct method methods[METHODS];
     STAILQ_HEAD(, job) queued;
     size_t running;
@@ -50,7 +51,8 @@ static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
     struct tl_arena scratch = {0};
-    struct tl_query query = {tl_reader_open(job->method->service->db), &scratch, &job->err};
+    struct tl_query query = {tl_reader_open(job->method->service->db), &scratch, &job->err,
+                             job->method->service->policies};
     void *response = tl_message_new(&scratch, job->method->response);
     job->rc = job->method->answer(&query, job->request, response);
     if (job->rc == TL_OK) /* It points into the reader. */
@@ -127,12 +129,13 @@ static void accept_call(void *user, struct tl_call *call)
 }
 
 struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server *server,
-                                              struct tl_db *db)
+                                              struct tl_db *db, const struct tl_policies *policies)
 {
     struct tl_query_service *service = tl_mem_calloc(1, sizeof *service);
     *service = (struct tl_query_service){
         loop,
         db,
+        policies,
         {
             {TL_METHOD_RUNS, TL_TYPE(runs_request), TL_TYPE(runs_response), tl_query_runs},
             {TL_METHOD_KERNELS, TL_TYPE(kernels_request), TL_TYPE(kernels_response),
@@ -146,6 +149,10 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_STAGE, TL_TYPE(stage_request), TL_TYPE(stage_response), tl_query_stage},
             {TL_METHOD_ARCHIVE, TL_TYPE(archive_request), TL_TYPE(archive_response),
              tl_query_archive},
+            {TL_METHOD_DIFF, TL_TYPE(diff_request), TL_TYPE(diff_response), tl_query_diff},
+            {TL_METHOD_REGRESSIONS, TL_TYPE(regressions_request), TL_TYPE(regressions_response),
+             tl_query_regressions},
+            {TL_METHOD_HOSTS, TL_TYPE(hosts_request), TL_TYPE(hosts_response), tl_query_hosts},
         },
     };
     STAILQ_INIT(&service->queued);

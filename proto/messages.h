@@ -3,8 +3,10 @@
 #define TL_PROTO_MESSAGES_H
 #include "base/arena.h"
 #include "base/buf.h"
+#include "tlens/v1/alerts.pb-c.h"
 #include "tlens/v1/ingest.pb-c.h"
 #include "tlens/v1/inspect.pb-c.h"
+#include "tlens/v1/judge.pb-c.h"
 #include "tlens/v1/query.pb-c.h"
 #include "tlens/v1/trace.pb-c.h"
 
@@ -28,8 +30,19 @@ enum {
 #define TL_METHOD_TREE "/tlens.v1.Inspect/Tree"
 #define TL_METHOD_STAGE "/tlens.v1.Inspect/Stage"
 #define TL_METHOD_ARCHIVE "/tlens.v1.Inspect/Archive"
+#define TL_METHOD_DIFF "/tlens.v1.Judge/Diff"
+#define TL_METHOD_REGRESSIONS "/tlens.v1.Judge/Regressions"
+#define TL_METHOD_HOSTS "/tlens.v1.Judge/Hosts"
+#define TL_METHOD_ALERTS "/tlens.v1.Alerts/Review"
+
+#define TL_LABEL_BASELINE "baseline" /* With "no", the run is no other's base. */
 
 typedef Tlens__V1__Access tl_access;
+typedef Tlens__V1__Account tl_account;
+typedef Tlens__V1__Alert tl_alert;
+typedef Tlens__V1__Alert__Kind tl_alert_kind;
+typedef Tlens__V1__AlertsRequest tl_alerts_request;
+typedef Tlens__V1__AlertsResponse tl_alerts_response;
 typedef Tlens__V1__ArchiveRequest tl_archive_request;
 typedef Tlens__V1__ArchiveResponse tl_archive_response;
 typedef Tlens__V1__Arguments tl_arguments;
@@ -51,11 +64,18 @@ typedef Tlens__V1__CompilesResponse__Item tl_compile_item;
 typedef Tlens__V1__CompilesResponse__Repeat tl_repeat;
 typedef Tlens__V1__Coverage tl_coverage;
 typedef Tlens__V1__Coverage__RunGap tl_run_gap;
+typedef Tlens__V1__DiffRequest tl_diff_request;
+typedef Tlens__V1__DiffResponse tl_diff_response;
 typedef Tlens__V1__Event tl_event;
 typedef Tlens__V1__Filter tl_filter;
 typedef Tlens__V1__Gap tl_gap;
 typedef Tlens__V1__Gap__Reason tl_gap_reason;
 typedef Tlens__V1__Gpu tl_gpu;
+typedef Tlens__V1__HostsRequest tl_hosts_request;
+typedef Tlens__V1__HostsResponse tl_hosts_response;
+typedef Tlens__V1__HostsResponse__Gpu tl_gpu_standing;
+typedef Tlens__V1__KernelDiff tl_kernel_diff;
+typedef Tlens__V1__KernelDiff__Pairing tl_pairing;
 typedef Tlens__V1__KernelsRequest tl_kernels_request;
 typedef Tlens__V1__KernelsResponse tl_kernels_response;
 typedef Tlens__V1__KernelsResponse__LeftOut tl_left_out;
@@ -65,6 +85,10 @@ typedef Tlens__V1__LaunchesResponse tl_launches_response;
 typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
 typedef Tlens__V1__Occupancy tl_occupancy;
 typedef Tlens__V1__Origin tl_origin;
+typedef Tlens__V1__Regression tl_regression;
+typedef Tlens__V1__RegressionsRequest tl_regressions_request;
+typedef Tlens__V1__RegressionsResponse tl_regressions_response;
+typedef Tlens__V1__Replacement tl_replacement;
 typedef Tlens__V1__Roofline tl_roofline;
 typedef Tlens__V1__Row tl_row;
 typedef Tlens__V1__Row__Link tl_link;
@@ -86,6 +110,8 @@ typedef Tlens__V1__Stack tl_stack;
 typedef Tlens__V1__Stack__Frame tl_stack_frame;
 typedef Tlens__V1__StageRequest tl_stage_request;
 typedef Tlens__V1__StageResponse tl_stage_response;
+typedef Tlens__V1__Straggler tl_straggler;
+typedef Tlens__V1__Straggler__Kind tl_straggler_kind;
 typedef Tlens__V1__Stretch tl_stretch;
 typedef Tlens__V1__Suggestion tl_suggestion;
 typedef Tlens__V1__Tag tl_tag;

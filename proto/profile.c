@@ -82,3 +82,14 @@ void tl_profile_free(struct tl_profile *profile)
     tl_arena_free(&profile->arena);
     *profile = (struct tl_profile){0};
 }
+
+struct tl_activity tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch)
+{
+    uint64_t end_ns = launch->start_ns + launch->duration_ns;
+    uint64_t from_ns = *busy_until_ns > 0 ? *busy_until_ns : launch->start_ns;
+    if (launch->duration_ns == 0 || end_ns <= from_ns)
+        return (struct tl_activity){0};
+    *busy_until_ns = end_ns;
+    return (struct tl_activity){.observed_ns = end_ns - from_ns,
+                                .busy_ns = end_ns - TL_MAX(from_ns, launch->start_ns)};
+}

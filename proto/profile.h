@@ -23,6 +23,9 @@ struct tl_activity {
     uint64_t observed_ns, busy_ns;
 };
 
+/* Counts the time by which this launch outlasts all earlier ones, and the idle time before it. */
+struct tl_activity tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch);
+
 struct tl_profile_entry {
     uint64_t id;
     struct tl_rollup rollup;

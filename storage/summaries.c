@@ -14,6 +14,8 @@ void tl_run_record_count(tl_run_record *record, const tl_source_summary *source,
     bool died_at_work =
         source->end == TL_PB(SOURCE__END__DISCONNECTED) && source->launches_seen > 0;
     record->sources_cut_off += times * (died_at_work || source->end == TL_PB(SOURCE__END__CUT_OFF));
+    record->sources_failed +=
+        times * (source->end == TL_PB(SOURCE__END__FAILED) && source->launches_seen > 0);
     record->launches_seen += times * TL_MAX(source->launches_seen, known);
     record->launches_stored += times * source->launches_stored;
     record->launches_missing += times * (TL_MAX(source->launches_seen, known) - known);

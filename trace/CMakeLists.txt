@@ -3,7 +3,7 @@ add_library(tlens_trace STATIC
   import/cache.c import/cpu_events.c import/hatchet.c import/input.c import/logged.c
   import/reading.c import/recording.c import/shelf.c import/spill.c import/trace.c
   import/trace_walk.c import/tritonparse.c
-  ir/accesses.c ir/lines.c ir/mlir.c ir/python.c ir/resources.c
+  ir/accesses.c ir/difference.c ir/lines.c ir/mlir.c ir/normalise.c ir/python.c ir/resources.c
   json/scanner.c json/values.c
   reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c)
 target_link_libraries(tlens_trace

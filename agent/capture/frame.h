@@ -29,7 +29,7 @@ enum tl_frame_type {
     TL_FRAME_CODE,      /* tl_frame_code, then its name. Codes are numbered from 0 as they come. */
     TL_FRAME_LAUNCHES,  /* Any number of tl_frame_launch. */
     TL_FRAME_GAP,       /* tl_frame_gap, then the reason in words. */
-    TL_FRAME_BYE,
+    TL_FRAME_BYE,       /* Nothing, or one byte: the status that the process exits with. */
     TL_FRAME_SCOPE, /* tl_frame_scope, then its name. Scopes are numbered from 1 as they come. */
     TL_FRAME_FACTS, /* Strings as in HELLO, for what was found out later. The last of a name holds.
                      */

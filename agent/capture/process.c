@@ -32,8 +32,9 @@ __attribute__((format(printf, 1, 2))) static void say(const char *fmt, ...)
     dprintf(STDERR_FILENO, "tlens: %s\n", line);
 }
 
-static void at_exit(void)
+static void at_exit(int status, void *unused)
 {
+    (void)unused;
     pthread_mutex_lock(&mutex);
     struct tl_sender *ending = sender;
     sender = NULL;
@@ -43,6 +44,7 @@ static void at_exit(void)
     int saved_errno = errno;
     if (!tl_activity_finish())
         say("nothing was timed once the job had started a profiler of its own");
+    ending->status = (uint8_t)status;
     uint64_t unsent = tl_sender_finish(ending);
     if (unsent > 0)
         say("%" PRIu64 " launches were not stored: no agent took them at %s", unsent,
@@ -85,7 +87,7 @@ static const char *start_sender(void)
     }
     tl_hello_init(&fresh->hello);
     tl_hello_add_settings(&fresh->hello);
-    if (atexit(at_exit) != 0 || !tl_sender_start(fresh))
+    if (on_exit(at_exit, NULL) != 0 || !tl_sender_start(fresh))
         return "no thread could be started";
     sender = fresh;
     return NULL;
@@ -123,7 +125,7 @@ void tl_process_start_timing(void)
     add_version(queue, TL_FACT_CUDA, (unsigned)tl_driver_cuda_version());
     if (tl_activity_start(queue, &cupti_version, text, sizeof text)) {
         add_version(queue, TL_FACT_VERSION "cupti", cupti_version);
-        atexit(at_exit); /* Again, so as to run before CUPTI's own exit handlers. */
+        on_exit(at_exit, NULL); /* Again, so as to run before CUPTI's own exit handlers. */
         return;
     }
     say("nothing will be timed: %s", text);

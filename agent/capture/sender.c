@@ -112,7 +112,7 @@ static bool send_waiting(struct tl_sender *sender, bool last)
             (view.report != NULL && !send_report(sender, view.report)))
             return false;
     } while (view.count < view.waiting || view.report != NULL);
-    return !last || tl_wire_send(&sender->wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
+    return !last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0);
 }
 
 static void *run(void *argument)

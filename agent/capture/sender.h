@@ -20,6 +20,7 @@ struct tl_sender {
     uint64_t gpus_known, gpus_sent; /* A bit for each. */
     size_t codes_sent, scopes_sent, facts_sent;
     struct tl_queued_gap gap; /* Taken from the queue, and not yet sent. */
+    uint8_t status;           /* Of the process; set before tl_sender_finish. */
 };
 
 bool tl_sender_start(struct tl_sender *sender);

@@ -44,7 +44,9 @@ static void add_run(struct tl_table *table, const tl_run *run)
     tl_table_cell(table, "GPU TIME", (struct tl_table_style){.right = true, .spare = 3},
                   run->total_ns > 0 ? tl_show_duration(arena, run->total_ns) : "-");
     tl_table_cell(table, "STATE", (struct tl_table_style){0},
-                  run->state < TL_COUNT(STATES) ? STATES[run->state] : "?");
+                  run->failed                     ? "failed"
+                  : run->state < TL_COUNT(STATES) ? STATES[run->state]
+                                                  : "?");
     tl_table_cell(table, "LABELS", (struct tl_table_style){.elastic = true, .spare = 7},
                   tl_show_labels(arena, run->labels, run->n_labels));
 }
@@ -60,7 +62,7 @@ static const char *show_skew(struct tl_arena *arena, int64_t ahead_ns)
 
 static void add_source(struct tl_table *table, const tl_source_summary *summary)
 {
-    static const char *const ENDS[] = {"running", "disconnected", "cut off", "finished"};
+    static const char *const ENDS[] = {"running", "disconnected", "cut off", "finished", "failed"};
     struct tl_arena *arena = table->arena;
     const tl_source *source = summary->source;
     const char *driver = tl_label_find(source->versions, source->n_versions, "driver");

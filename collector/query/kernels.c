@@ -149,22 +149,6 @@ static struct tl_span span_of(const struct search *s, const struct tl_selected_r
                             TL_MIN(s->selection.span.until_ns, run->record->windows_until_ns)};
 }
 
-/* The shortest round step that cuts the span into at most `parts`. From three minutes up, each is
- * a multiple of a stored window. */
-static uint64_t step_for(struct tl_span span, uint64_t parts)
-{
-    static const uint64_t STEPS_NS[] = {
-        10 * TL_SECOND, 20 * TL_SECOND, 30 * TL_SECOND, TL_MINUTE,   3 * TL_MINUTE, 6 * TL_MINUTE,
-        15 * TL_MINUTE, 30 * TL_MINUTE, TL_HOUR,        2 * TL_HOUR, 3 * TL_HOUR,   6 * TL_HOUR,
-        12 * TL_HOUR,   TL_DAY,         2 * TL_DAY,     7 * TL_DAY,  30 * TL_DAY,   365 * TL_DAY,
-    };
-    size_t i = 0;
-    while (i + 1 < TL_COUNT(STEPS_NS) && span.until_ns > span.since_ns &&
-           (span.until_ns - 1) / STEPS_NS[i] - span.since_ns / STEPS_NS[i] >= parts)
-        i++;
-    return STEPS_NS[i];
-}
-
 static void read_part(struct search *s, struct tl_where where, struct tl_sources sources,
                       struct tl_span span)
 {
@@ -199,7 +183,7 @@ static void read_run(struct search *s, const struct tl_selected_run *run)
         read_part(s, (struct tl_where){run, .start_ns = run->start_ns}, sources, span);
         return;
     }
-    uint64_t step_ns = s->step_ns != 0 ? s->step_ns : step_for(span, TL_TREND_POINTS);
+    uint64_t step_ns = s->step_ns != 0 ? s->step_ns : tl_span_step(span, TL_TREND_POINTS);
     for (uint64_t at_ns = span.since_ns / step_ns * step_ns; at_ns < span.until_ns;
          at_ns += step_ns)
         read_part(
@@ -248,7 +232,7 @@ static enum tl_status choose_step(struct search *s, uint64_t asked_ns)
             longest_ns = TL_MAX(longest_ns, span.until_ns - span.since_ns);
         }
     }
-    s->step_ns = asked_ns != 0 ? asked_ns : step_for(all, TIME_ROWS_WANTED);
+    s->step_ns = asked_ns != 0 ? asked_ns : tl_span_step(all, TIME_ROWS_WANTED);
     if (longest_ns / s->step_ns > TIME_ROWS_MAX)
         return tl_err_set(s->query->err, TL_INVALID,
                           "that step makes over %d rows; lengthen it or shorten the time range",

@@ -1,13 +1,16 @@
-/* collector/query/query.h: the answers to the methods of Query and Inspect. They block on the disk.
+/* collector/query/query.h: the answers to the methods of Query, Inspect and Judge. They block on
+ * the disk.
  */
 #ifndef TL_COLLECTOR_QUERY_QUERY_H
 #define TL_COLLECTOR_QUERY_QUERY_H
+#include "collector/policies.h"
 #include "storage/reader.h"
 
 struct tl_query {
     struct tl_reader *reader;
     struct tl_arena *arena;
     struct tl_err *err;
+    const struct tl_policies *policies;
 };
 
 /* Fills in an empty response, which then points into the request, the reader and the arena.
@@ -16,5 +19,6 @@ typedef enum tl_status tl_query_fn(struct tl_query *query, const void *request, 
 
 tl_query_fn tl_query_runs, tl_query_kernels, tl_query_launches;
 tl_query_fn tl_query_show, tl_query_compiles, tl_query_tree, tl_query_stage, tl_query_archive;
+tl_query_fn tl_query_diff, tl_query_regressions, tl_query_hosts;
 
 #endif

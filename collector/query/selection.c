@@ -32,18 +32,21 @@ static bool overlaps(const tl_run_record *record, struct tl_span span)
     return record->windows_until_ns > span.since_ns && record->windows_from_ns < span.until_ns;
 }
 
+bool tl_filter_takes(const tl_filter *filter, const tl_source *source)
+{
+    return (*filter->host == '\0' || strcasecmp(source->host, filter->host) == 0) &&
+           (filter->ranked_case != TL_PB(FILTER__RANKED_RANK) ||
+            (tl_source_has_rank(source) && source->rank == filter->rank));
+}
+
 static struct tl_sources matching_sources(struct tl_query *query, const tl_filter *filter,
                                           const char *run)
 {
     struct tl_sources sources = tl_reader_sources(query->reader, run);
     size_t kept = 0;
-    for (size_t i = 0; i < sources.count; i++) {
-        const tl_source *source = sources.items[i]->source;
-        if ((*filter->host == '\0' || strcasecmp(source->host, filter->host) == 0) &&
-            (filter->ranked_case != TL_PB(FILTER__RANKED_RANK) ||
-             (tl_source_has_rank(source) && source->rank == filter->rank)))
+    for (size_t i = 0; i < sources.count; i++)
+        if (tl_filter_takes(filter, sources.items[i]->source))
             sources.items[kept++] = sources.items[i];
-    }
     sources.count = kept;
     return sources;
 }
@@ -167,4 +170,18 @@ struct tl_selection tl_selection_of_run(const struct tl_selection *selection, si
     one.runs += index;
     one.count = 1;
     return one;
+}
+
+uint64_t tl_span_step(struct tl_span span, uint64_t parts)
+{
+    static const uint64_t STEPS_NS[] = {
+        10 * TL_SECOND, 20 * TL_SECOND, 30 * TL_SECOND, TL_MINUTE,   3 * TL_MINUTE, 6 * TL_MINUTE,
+        15 * TL_MINUTE, 30 * TL_MINUTE, TL_HOUR,        2 * TL_HOUR, 3 * TL_HOUR,   6 * TL_HOUR,
+        12 * TL_HOUR,   TL_DAY,         2 * TL_DAY,     7 * TL_DAY,  30 * TL_DAY,   365 * TL_DAY,
+    };
+    size_t i = 0;
+    while (i + 1 < TL_COUNT(STEPS_NS) && span.until_ns > span.since_ns &&
+           (span.until_ns - 1) / STEPS_NS[i] - span.since_ns / STEPS_NS[i] >= parts)
+        i++;
+    return STEPS_NS[i];
 }

@@ -23,8 +23,13 @@ struct tl_selection {
 enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
                          struct tl_selection *selection);
 struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index);
+bool tl_filter_takes(const tl_filter *filter, const tl_source *source); /* By host and rank. */
 /* The run's sources that the filter leaves. */
 struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
                                       const struct tl_selected_run *run);
+
+/* The shortest round step that cuts the span into at most `parts`. From three minutes up, each is
+ * a multiple of a stored window. */
+uint64_t tl_span_step(struct tl_span span, uint64_t parts);
 
 #endif

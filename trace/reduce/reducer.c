@@ -156,23 +156,12 @@ static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_laun
     return stream;
 }
 
-/* Counts the time by which this launch outlasts all earlier ones, and the idle time before it. */
-static struct tl_activity advance(uint64_t *busy_until_ns, const struct tl_launch *launch)
-{
-    uint64_t end_ns = launch->start_ns + launch->duration_ns;
-    uint64_t from_ns = *busy_until_ns > 0 ? *busy_until_ns : launch->start_ns;
-    if (launch->duration_ns == 0 || end_ns <= from_ns)
-        return (struct tl_activity){0};
-    *busy_until_ns = end_ns;
-    return (struct tl_activity){.observed_ns = end_ns - from_ns,
-                                .busy_ns = end_ns - TL_MAX(from_ns, launch->start_ns)};
-}
-
 static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
                    const struct tl_launch *launch)
 {
     struct stream *stream = stream_of(reducer, launch);
-    tl_builder_add(builder, launch, &stream->previous, advance(stream->gpu_busy_until_ns, launch));
+    tl_builder_add(builder, launch, &stream->previous,
+                   tl_activity_advance(stream->gpu_busy_until_ns, launch));
     const tl_tag *tag = tl_codes_get_tag(reducer->setup.codes, launch->tag);
     if (tag == NULL || !tag->trial)
         tl_previous_follow(&stream->previous, launch,

@@ -1,0 +1,152 @@
+/* tlens diff */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/filter.h"
+#include "cli/remote.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/verdicts.h"
+
+enum { EXIT_REGRESSED = 1, EXIT_NOT_JUDGED = 3 };
+
+#define STAGES " python prelude source ttir glir ttgir llir ptx amdgcn "
+
+/* A run may have two dots in its name too. Returns the end of a range, or NULL. */
+static char *range_in(char *base)
+{
+    char *dots = strstr(base, "..");
+    uint64_t unused_ns;
+    struct tl_err err;
+    if (dots == NULL)
+        return NULL;
+    *dots = '\0';
+    if (tl_parse_instant(*base != '\0' ? base : dots + 2, tl_clock_wall_ns(), &unused_ns, &err) ==
+        TL_OK)
+        return dots + 2;
+    *dots = '.';
+    return NULL;
+}
+
+static enum tl_status read_bases(struct tl_arena *arena, const char *list, tl_diff_request *request,
+                                 struct tl_err *err)
+{
+    struct tl_strings bases = {0};
+    struct tl_filter_options like = {0};
+    tl_strings_split(arena, &bases, list);
+    for (size_t i = 0; i < bases.count; i++) {
+        char *base = bases.items[i], *until;
+        if (strcmp(base, "previous") == 0) {
+            request->earlier = true;
+        } else if (strchr(base, '=') != NULL) {
+            tl_strings_push(arena, &like.labels, base);
+        } else if ((until = range_in(base)) != NULL) {
+            like.since = *base != '\0' ? base : NULL;
+            like.until = *until != '\0' ? until : NULL;
+        } else {
+            TL_APPEND(arena, request, bases, base);
+        }
+    }
+    if (bases.count == 0)
+        return tl_err_set(err, TL_INVALID,
+                          "name a base: a run, KEY=VALUE, SINCE..UNTIL or previous");
+    return request->n_bases == bases.count ? TL_OK
+                                           : tl_filter_make(&like, arena, &request->like, err);
+}
+
+static int check(const tl_diff_response *diff)
+{
+    bool regressed = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED);
+    bool unjudged = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE);
+    for (size_t i = 0; i < diff->n_kernels; i++) {
+        const tl_kernel_diff *row = diff->kernels[i];
+        regressed |= !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
+        if (row->unjudged && !row->allowed) {
+            tl_note("%s could not be judged: %s.", row->name,
+                    !row->rated_case ? "the base has no like work"
+                    : row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SAME)
+                        ? "its times are too few or too uneven"
+                        : "the hardware differs");
+            unjudged = true;
+        }
+    }
+    return regressed ? EXIT_REGRESSED : unjudged ? EXIT_NOT_JUDGED : 0;
+}
+
+int tl_command_diff(char **args, struct tl_arena *arena)
+{
+    struct tl_target target = {0};
+    struct tl_output output = {0};
+    struct tl_strings operands = {0}, allowed = {0};
+    const char *kernel = "", *stage = "", *threshold = NULL;
+    bool checking = false, markdown = false, all = false;
+    const struct tl_option table[] = {
+        {"check", NULL, "exit 1 for a regression, and 3 if it could not be judged",
+         .flag = &checking},
+        {"kernel", "TEXT", "judge only kernels with this in their name", .text = &kernel},
+        {"threshold", "PERCENT", "the least slowdown that counts (2%)", .text = &threshold},
+        {"allow", "TEXT", "kernels with this in their name may cost more; repeatable",
+         .list = &allowed},
+        {"ir", "STAGE", "show how this stage differs, for changed builds", .text = &stage},
+        {"all", NULL, "list the kernels that are the same too", .flag = &all},
+        {"markdown", NULL, "print Markdown, as for a pull request", .flag = &markdown},
+        {0}};
+    const struct tl_options options = {
+        "tlens diff",
+        "[OPTIONS] BASE[,BASE...] RUN",
+        "Says what is slower in RUN, and why. A BASE is a run, a label (KEY=VALUE), a time range\n"
+        "(7d..1d) or `previous`.",
+        {table, tl_output_options(&output), tl_target_options(&target)},
+        .operands = &operands};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err = {0};
+    tl_diff_request request = TL_PB(DIFF_REQUEST__INIT);
+    tl_diff_response *diff;
+    if (operands.count != 2)
+        tl_err_set(&err, TL_INVALID,
+                   "name a base and a run, as in `tlens diff previous nightly-0412`");
+    else if (markdown && (output.json || output.csv))
+        tl_err_set(&err, TL_INVALID, "choose one of --markdown, --json and --csv");
+    else if (*stage != '\0' && !tl_text_among(stage, STAGES))
+        tl_err_set(&err, TL_INVALID, "--ir takes one of%s", STAGES);
+    else if (threshold != NULL && tl_parse_percent(threshold, &request.threshold, &err) != TL_OK)
+        tl_err_wrap(&err, TL_INVALID, "--threshold");
+    for (size_t i = 0; i < allowed.count; i++)
+        if (*allowed.items[i] != '\0') /* An unset variable must not allow everything. */
+            TL_APPEND(arena, &request, allow, allowed.items[i]);
+    if (*err.msg != '\0' || tl_output_settle(&output, 0, &err) != TL_OK ||
+        read_bases(arena, operands.items[0], &request, &err) != TL_OK)
+        return tl_command_fail(&err);
+    request.run = operands.items[1];
+    request.kernel = (char *)kernel;
+    request.ir = (char *)stage;
+    if (tl_remote_ask(&target, TL_METHOD_DIFF, &request, TL_TYPE(diff_response), arena, &diff,
+                      &err) != TL_OK)
+        return tl_command_fail(&err);
+
+    tl_diff_response shown = *diff;
+    if (output.limit > 0)
+        shown.n_kernels = TL_MIN(shown.n_kernels, output.limit);
+    if (output.json)
+        tl_output_json(&shown);
+    else if (output.csv)
+        tl_output_csv(arena,
+                      "name,base_name,verdict,paired_by,ratio,ratio_low,ratio_high,detectable,cost_"
+                      "ns,launches_cost_ns,changed",
+                      shown.kernels, shown.n_kernels);
+    else if (markdown)
+        tl_print_diff_markdown(arena, &shown);
+    else
+        tl_print_diff(arena, &shown, all || *kernel != '\0');
+    for (size_t i = 0; !output.json && i < diff->n_notes; i++)
+        tl_note("Note: %s.", diff->notes[i]);
+    if (!output.json)
+        tl_note_gaps(arena, diff->coverage);
+    return checking ? check(diff) : 0;
+}

@@ -1,0 +1,79 @@
+/* tlens hosts */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/filter.h"
+#include "cli/remote.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/table.h"
+#include "cli/view/units.h"
+
+enum { TABLE_ROWS = 30 };
+
+static void print_table(struct tl_arena *arena, const tl_hosts_response *hosts)
+{
+    struct tl_table table = {arena};
+    const struct tl_table_style figure = {.right = true};
+    for (size_t i = 0; i < hosts->n_gpus; i++) {
+        const tl_gpu_standing *gpu = hosts->gpus[i];
+        tl_table_cell(&table, "HOST", (struct tl_table_style){.elastic = true}, gpu->host);
+        tl_table_cell(&table, "GPU", (struct tl_table_style){.elastic = true}, gpu->uuid);
+        tl_table_cell(&table, "MODEL", (struct tl_table_style){.spare = 4}, gpu->model);
+        tl_table_cell(&table, "VS PEERS", figure,
+                      tl_arena_printf(arena, "%+.1f %%", 100 * (gpu->ratio - 1)));
+        tl_table_cell(&table, "ITS HOST", figure,
+                      tl_arena_printf(arena, "%+.1f %%", 100 * (gpu->host_ratio - 1)));
+        tl_table_cell(&table, "STRAGGLED", figure,
+                      tl_arena_printf(arena, "%" PRIu64 " of %" PRIu64, gpu->straggled, gpu->runs));
+        tl_table_cell(&table, "COMPARED", (struct tl_table_style){.right = true, .spare = 3},
+                      tl_show_duration(arena, gpu->total_ns));
+        tl_table_cell(&table, "JOBS", (struct tl_table_style){.elastic = true, .spare = 2},
+                      tl_join(arena, gpu->jobs, gpu->n_jobs));
+    }
+    tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
+}
+
+int tl_command_hosts(char **args, struct tl_arena *arena)
+{
+    struct tl_target target = {0};
+    struct tl_filter_options filter = {0};
+    struct tl_output output = {0};
+    const struct tl_options options = {
+        "tlens hosts",
+        "[OPTIONS]",
+        "Ranks GPUs and their hosts against peers that ran the same work, over all jobs.",
+        {tl_filter_options(&filter), tl_output_options(&output), tl_target_options(&target)}};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    tl_hosts_request request = TL_PB(HOSTS_REQUEST__INIT);
+    tl_hosts_response *hosts;
+    if (tl_output_settle(&output, TABLE_ROWS, &err) != TL_OK ||
+        tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK ||
+        tl_remote_ask(&target, TL_METHOD_HOSTS, &request, TL_TYPE(hosts_response), arena, &hosts,
+                      &err) != TL_OK)
+        return tl_command_fail(&err);
+    size_t matched = hosts->n_gpus;
+    if (output.limit > 0)
+        hosts->n_gpus = TL_MIN(matched, output.limit);
+    if (output.json)
+        tl_output_json(hosts);
+    else if (output.csv)
+        tl_output_csv(arena, "host,uuid,model,ratio,host_ratio,total_ns,runs,straggled",
+                      hosts->gpus, hosts->n_gpus);
+    else if (matched > 0)
+        print_table(arena, hosts);
+    if (matched == 0)
+        tl_note_nothing(arena, "GPU with a peer", request.filter, hosts->coverage,
+                        hosts->suggestions, hosts->n_suggestions);
+    if (!output.json) {
+        tl_note_cut(arena, hosts->n_gpus, matched);
+        tl_note_gaps(arena, hosts->coverage);
+    }
+    return 0;
+}

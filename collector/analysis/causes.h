@@ -1,0 +1,17 @@
+/* collector/analysis/causes.h: what differs between two kernels or two runs, in words. */
+#ifndef TL_COLLECTOR_ANALYSIS_CAUSES_H
+#define TL_COLLECTOR_ANALYSIS_CAUSES_H
+#include "collector/analysis/comparison.h"
+
+/* What the user changed comes first, and then what the compiler made of it. */
+struct tl_strings tl_causes_of_kernel(struct tl_arena *arena, const struct tl_comparison *c,
+                                      const struct tl_measure *measure, struct tl_library library);
+/* Adds the versions and settings that differ. */
+void tl_causes_of_setup(struct tl_arena *arena, const tl_run *base, const tl_run *run,
+                        struct tl_strings *causes);
+/* Adds, for waiting that has grown, what it was for. */
+void tl_causes_of_waiting(struct tl_arena *arena, const struct tl_comparison *c,
+                          struct tl_strings *causes);
+char *tl_cause_of_repeat(struct tl_arena *arena, const tl_repeat *repeat);
+
+#endif

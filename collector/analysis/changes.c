@@ -1,0 +1,172 @@
+/* Binary segmentation finds the levels. A slow climb is tried against the best single step. */
+#include "collector/analysis/changes.h"
+
+#include <math.h>
+
+#include "collector/analysis/statistics.h"
+
+enum { CREEP_READINGS_MIN = 8 };
+
+struct search {
+    struct tl_arena *arena;
+    const struct tl_series *series;
+    double variance[2], critical[2];
+    double *scratch;
+    size_t *cuts, count; /* Where each level starts, and then the end. */
+};
+
+struct stretch {
+    double mean, median, squares; /* The last about the mean. */
+    struct tl_doubt doubt;        /* The mean of each. */
+};
+
+static struct stretch stretch_of(const struct search *s, size_t from, size_t until)
+{
+    struct stretch stretch = {0};
+    const struct tl_reading *readings = s->series->readings + from;
+    size_t count = until - from;
+    for (size_t i = 0; i < count; i++) {
+        s->scratch[i] = readings[i].value;
+        stretch.mean += readings[i].value / (double)count;
+        stretch.doubt.sampling += readings[i].doubt.sampling / (double)count;
+        stretch.doubt.lasting += readings[i].doubt.lasting / (double)count;
+    }
+    for (size_t i = 0; i < count; i++)
+        stretch.squares += pow(readings[i].value - stretch.mean, 2);
+    stretch.median = tl_median(s->scratch, count);
+    return stretch;
+}
+
+static bool code_changes_at(const struct search *s, size_t at)
+{
+    const struct tl_launched *was = s->series->readings[at - 1].code;
+    const struct tl_launched *now = s->series->readings[at].code;
+    return was != NULL && now != NULL && !tl_launched_same_code(was, now);
+}
+
+static double margin_at(const struct search *s, size_t from, size_t at, size_t until)
+{
+    struct tl_doubt before = stretch_of(s, from, at).doubt, after = stretch_of(s, at, until).doubt;
+    bool changed = code_changes_at(s, at);
+    double variance = s->variance[changed] + pow(fmax(before.sampling, after.sampling), 2);
+    return s->critical[changed] *
+           hypot(sqrt(variance * (1 / (double)(at - from) + 1 / (double)(until - at))),
+                 fmax(before.lasting, after.lasting));
+}
+
+/* Where one step fits best, or 0 if there is no room for one. */
+static size_t best_step(const struct search *s, size_t from, size_t until, double *squares)
+{
+    const struct tl_reading *readings = s->series->readings;
+    struct stretch whole = stretch_of(s, from, until);
+    size_t best = 0;
+    double sum = 0;
+    *squares = INFINITY;
+    for (size_t at = from + 1; at < until; at++) {
+        sum += readings[at - 1].value - whole.mean;
+        double left =
+            whole.squares - sum * sum * (1 / (double)(at - from) + 1 / (double)(until - at));
+        if (left < *squares && TL_MIN(at - from, until - at) >= s->series->length_min) {
+            *squares = left;
+            best = at;
+        }
+    }
+    return best;
+}
+
+static void segment(struct search *s, size_t from, size_t until)
+{
+    double squares;
+    size_t at = best_step(s, from, until, &squares);
+    if (at == 0)
+        return;
+    struct stretch before = stretch_of(s, from, at), after = stretch_of(s, at, until);
+    double step = fmin(fabs(after.mean - before.mean), fabs(after.median - before.median));
+    if (step < fmax(margin_at(s, from, at, until), s->series->rise_min / 2))
+        return;
+    segment(s, from, at);
+    s->cuts[s->count++] = at;
+    segment(s, at, until);
+}
+
+/* Flat until some reading, and a straight line from there. */
+static bool find_creep(const struct search *s, struct tl_change *creep)
+{
+    const struct tl_reading *readings = s->series->readings;
+    size_t count = s->series->count;
+    struct stretch whole = stretch_of(s, 0, count);
+    double best;
+    best_step(s, 0, count, &best);
+    bool found = false;
+    for (size_t start = 0; start + CREEP_READINGS_MIN <= count; start++) {
+        double length = (double)(count - 1 - start), xx = 0, xy = 0;
+        double mean_x = length * (length + 1) / 2 / (double)count;
+        for (size_t i = 0; i < count; i++) {
+            double x = fmax(0, (double)i - (double)start) - mean_x;
+            xx += x * x;
+            xy += x * (readings[i].value - whole.mean);
+        }
+        if (whole.squares - xy * xy / xx >= best)
+            continue;
+        best = whole.squares - xy * xy / xx;
+        double variance = fmax(s->variance[0], best / (double)(count - 2));
+        *creep = (struct tl_change){
+            readings[0].at, readings[start + 1].at, xy / xx * length,
+            s->critical[0] * hypot(sqrt(variance / xx) * length, whole.doubt.lasting), true};
+        found = creep->rise >= fmax(creep->margin, s->series->rise_min);
+    }
+    double first = stretch_of(s, 0, 2).mean, last = stretch_of(s, count - 2, count).mean;
+    return found && last - first >= creep->rise / 2;
+}
+
+/* Steps are few, so most neighbours differ by noise alone. */
+static void estimate_noise(struct search *s)
+{
+    const struct tl_series *series = s->series;
+    size_t steps = series->count - 1;
+    for (size_t i = 0; i < steps; i++)
+        s->scratch[i] = series->readings[i + 1].value - series->readings[i].value;
+    double seen = pow(tl_robust_deviation(s->scratch, steps, 0), 2) / 2;
+    for (size_t changed = 0; changed < TL_COUNT(s->variance); changed++) {
+        s->variance[changed] =
+            tl_variance_blend(series->variance[changed], seen, steps < 3 ? 0 : (double)steps / 2);
+        s->critical[changed] = tl_critical_value(changed ? 2 : series->tests * (double)steps);
+    }
+}
+
+struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series *series,
+                                  size_t *count)
+{
+    struct tl_change *changes = NULL, creep;
+    *count = 0;
+    if (series->count < 2 * series->length_min)
+        return NULL;
+    struct search s = {arena, series, .count = 1};
+    s.scratch = tl_arena_alloc(arena, series->count * sizeof *s.scratch);
+    s.cuts = tl_arena_alloc(arena, (series->count + 1) * sizeof *s.cuts);
+    estimate_noise(&s);
+    segment(&s, 0, series->count);
+    s.cuts[s.count] = series->count;
+
+    double lowest_since = INFINITY;
+    bool explained = false;
+    for (size_t i = s.count - 1; i > 0; i--) {
+        size_t from = s.cuts[i - 1], at = s.cuts[i], until = s.cuts[i + 1];
+        double before = stretch_of(&s, from, at).median, after = stretch_of(&s, at, until).median;
+        double margin = margin_at(&s, from, at, until);
+        lowest_since = fmin(lowest_since, after);
+        bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
+        if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
+            after - before < margin)
+            continue;
+        explained |= code_changes_at(&s, at) && after - before > 2 * series->rise_min;
+        struct tl_change change = {series->readings[from].at, series->readings[at].at,
+                                   lowest_since - before, margin};
+        TL_ARENA_PUSH(arena, changes, *count, change);
+    }
+    if (!explained && series->count >= CREEP_READINGS_MIN && find_creep(&s, &creep)) {
+        *count = 1;
+        return tl_arena_copy(arena, &creep, sizeof creep);
+    }
+    return changes;
+}

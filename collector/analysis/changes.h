@@ -1,0 +1,32 @@
+/* collector/analysis/changes.h: where a series rose, and stayed up. */
+#ifndef TL_COLLECTOR_ANALYSIS_CHANGES_H
+#define TL_COLLECTOR_ANALYSIS_CHANGES_H
+#include "collector/analysis/subject.h"
+
+struct tl_reading {
+    size_t at;    /* For the caller. */
+    double value; /* A logarithm. */
+    struct tl_doubt doubt;
+    const struct tl_launched *code; /* May be NULL. */
+};
+
+struct tl_series {
+    struct tl_reading *readings; /* Oldest first. */
+    size_t count;
+    double variance[2]; /* Expected of a reading; the second across a change of code. */
+    double rise_min;
+    double tests;      /* How many series are looked at. */
+    size_t length_min; /* Of a level, in readings. */
+};
+
+struct tl_change {
+    size_t from, at; /* The `at` of the first reading of the level before, and of the new one. */
+    double rise, margin;
+    bool creep;
+};
+
+/* Returns them latest first. */
+struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series *series,
+                                  size_t *count);
+
+#endif

@@ -1,0 +1,382 @@
+#include "collector/analysis/diff.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collector/analysis/builds.h"
+#include "collector/analysis/causes.h"
+#include "collector/analysis/noise.h"
+#include "collector/analysis/replacements.h"
+#include "collector/analysis/statistics.h"
+
+#define VERDICT(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
+#define UNSEEN_RATIO_MAX 1.25 /* A kernel that may be this much slower has not been judged. */
+#define ADDED_NOISE 0.003
+
+struct judge {
+    struct tl_arena *arena;
+    const struct tl_subject *run;
+    const tl_diff_request *request;
+    struct tl_library library;
+    tl_diff_response *answer;
+
+    struct tl_comparison *all; /* Those that count. */
+    size_t count;
+    const struct tl_comparison *last;
+    double gpu_ns;      /* The bases' mean. */
+    double critical[2]; /* For kernels that have not, and have, changed. */
+};
+
+/* Values from several bases. */
+struct tally {
+    double count, sum, squares;
+};
+
+static void tally_add(struct tally *tally, double value)
+{
+    *tally = (struct tally){tally->count + 1, tally->sum + value, tally->squares + value * value};
+}
+
+static double mean_of(struct tally tally)
+{
+    return tally.sum / fmax(1, tally.count);
+}
+
+/* Of the run less the bases' mean. How the bases differ among themselves shows what is noise. */
+static double variance_of(struct tally tally, double expected)
+{
+    double seen = fmax(0, tally.squares - tally.sum * mean_of(tally)) / fmax(1, tally.count - 1);
+    return tl_variance_blend(expected, seen, tally.count - 1) * (1 + 1 / tally.count);
+}
+
+static void choose_bases(struct judge *j, struct tl_subjects bases)
+{
+    struct tl_comparison *all = tl_arena_alloc(j->arena, bases.count * sizeof *all);
+    int best = 0;
+    for (size_t i = 0; i < bases.count; i++) {
+        all[i] = tl_compare(j->arena, bases.items[i], j->run, j->library);
+        best = TL_MAX(best, 2 * all[i].same_hardware + all[i].same_work);
+    }
+    j->all = all;
+    for (size_t i = 0; i < bases.count; i++) {
+        char *name = bases.items[i]->run->name;
+        if (2 * all[i].same_hardware + all[i].same_work < best) {
+            TL_APPEND(j->arena, j->answer, notes,
+                      tl_arena_printf(j->arena, "%s was left out of the base: it has %s", name,
+                                      all[i].same_hardware ? "other work" : "other hardware"));
+            continue;
+        }
+        TL_APPEND(j->arena, j->answer, bases, name);
+        j->gpu_ns += all[i].base_gpu_ns;
+        all[j->count++] = all[i];
+    }
+    j->last = &all[j->count - 1];
+    j->gpu_ns /= (double)j->count;
+}
+
+static bool is_listed(const struct judge *j, const struct tl_subject_kernel *kernel)
+{
+    return kernel->count > 0 && kernel->role != TL_ROLE_COPY &&
+           strcasestr(kernel->name, j->request->kernel) != NULL;
+}
+
+static bool is_allowed(const struct judge *j, const char *name)
+{
+    for (size_t i = 0; i < j->request->n_allow; i++)
+        if (strcasestr(name, j->request->allow[i]) != NULL)
+            return true;
+    return false;
+}
+
+static void count_tests(struct judge *j)
+{
+    double tests[2] = {0};
+    for (size_t i = 0; i < j->run->n_kernels; i++)
+        if (is_listed(j, j->run->kernels[i]) &&
+            j->run->kernels[i]->total_ns >= TL_COST_SHARE_MIN * j->gpu_ns)
+            tests[j->last->pairs.of_run[i].changed]++;
+    for (size_t i = 0; i < TL_COUNT(tests); i++)
+        j->critical[i] = tl_critical_value(tests[i]);
+}
+
+tl_kernel_diff *tl_diff_row(struct tl_arena *arena, const struct tl_comparison *c,
+                            const struct tl_subject_kernel *of_run)
+{
+    const struct tl_pair *pair = &c->pairs.of_run[of_run->index];
+    const struct tl_measure *m = &c->measures[of_run->index];
+    tl_kernel_diff *row = TL_NEW(arena, kernel_diff);
+    row->name = of_run->name;
+    row->launches = (uint64_t)of_run->launches;
+    row->total_ns = (uint64_t)of_run->total_ns;
+    row->share_compared = fmin(1, m->run_ns / fmax(1, of_run->typical_ns));
+    row->paired_by = pair->how;
+    row->changed = pair->changed;
+    if (pair->other != NULL)
+        row->base_name = pair->other->name;
+    if (m->run_lead != NULL) {
+        row->build = m->run_lead->build != NULL ? m->run_lead->build->id : 0;
+        row->base_build = m->base_lead->build != NULL ? m->base_lead->build->id : 0;
+    }
+    return row;
+}
+
+static void rate(const struct judge *j, const struct tl_comparison *c,
+                 const struct tl_subject_kernel *kernel, struct tally logs, tl_kernel_diff *row)
+{
+    const struct tl_measure *m = &c->measures[kernel->index];
+    const struct tl_subject *fewer = c->pairs.base->gpus < j->run->gpus ? c->pairs.base : j->run;
+    struct tl_subject noisier = *j->run;
+    noisier.gpus = fewer->gpus;
+    double variance = variance_of(logs, tl_noise_of_kernel(&noisier, kernel, row->changed));
+    double margin = j->critical[row->changed != 0] *
+                    hypot(sqrt(variance), hypot(m->doubt.sampling, m->doubt.lasting));
+    margin = fmin(margin, log(1000));
+    row->rated_case = TL_PB(KERNEL_DIFF__RATED_RATIO);
+    row->ratio = exp(mean_of(logs));
+    row->ratio_low = row->ratio / exp(margin);
+    row->ratio_high = row->ratio * exp(margin);
+    double base_ns = m->run_ns / row->ratio, floor_ns = TL_COST_SHARE_MIN * j->gpu_ns;
+    row->cost_ns = llround(m->run_ns - base_ns);
+    row->detectable = fmax(exp(margin), 1 + fmax(j->request->threshold, floor_ns / base_ns));
+    /* A collective that something else overlaps costs nothing. */
+    bool hidden = kernel->role == TL_ROLE_COLLECTIVE &&
+                  fabs(c->parts_ns[TL_PART_COMMUNICATION]) < j->request->threshold * j->gpu_ns;
+    bool faster = 1 / row->ratio >= fmax(exp(margin), 1 + j->request->threshold) &&
+                  base_ns - m->run_ns >= floor_ns;
+    row->verdict = !c->same_hardware                          ? VERDICT(NOT_COMPARABLE)
+                   : !hidden && row->ratio >= row->detectable ? VERDICT(SLOWER)
+                   : !hidden && faster                        ? VERDICT(FASTER)
+                                                              : VERDICT(SAME);
+}
+
+static void explain(const struct judge *j, const struct tl_comparison *c,
+                    const struct tl_measure *m, tl_kernel_diff *row)
+{
+    if (m->run_lead == NULL ||
+        !(row->changed || row->verdict == VERDICT(SLOWER) || row->verdict == VERDICT(FASTER)))
+        return;
+    struct tl_strings causes = tl_causes_of_kernel(j->arena, c, m, j->library);
+    row->causes = causes.items;
+    row->n_causes = causes.count;
+    if (*j->request->ir != '\0' && row->build != 0 && row->base_build != 0)
+        row->ir_diff = tl_builds_difference(j->arena, m->base_lead->build, m->run_lead->build,
+                                            j->library, j->request->ir);
+}
+
+static tl_kernel_diff *judge_kernel(const struct judge *j, const struct tl_subject_kernel *kernel)
+{
+    const struct tl_comparison *best = j->last;
+    struct tally logs = {0}, added = {0};
+    int best_worth = 0;
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
+        const struct tl_measure *m = &c->measures[kernel->index];
+        int worth = (c->pairs.of_run[kernel->index].other != NULL) + 2 * (m->run_ns > 0) +
+                    (m->base_lead != NULL && m->base_lead->build != NULL);
+        if (worth >= best_worth) {
+            best = c;
+            best_worth = worth;
+        }
+        if (m->run_ns > 0)
+            tally_add(&logs, log(m->run_ns / m->base_ns));
+        tally_add(&added, m->added_ns);
+    }
+    tl_kernel_diff *row = tl_diff_row(j->arena, best, kernel);
+    if (best_worth == 0) {
+        row->verdict = best->same_hardware ? VERDICT(NEW) : VERDICT(NOT_COMPARABLE);
+        row->cost_ns = llround(mean_of(added));
+    } else {
+        row->launches_cost_ns = llround(mean_of(added));
+    }
+    if (logs.count > 0)
+        rate(j, best, kernel, logs, row);
+    bool could_matter = kernel->total_ns >= 2 * TL_COST_SHARE_MIN * j->gpu_ns;
+    row->unjudged = (*j->request->kernel != '\0' || (row->changed && could_matter)) &&
+                    (row->verdict == VERDICT(NOT_COMPARABLE) ||
+                     (row->verdict == VERDICT(SAME) &&
+                      row->ratio_high > UNSEEN_RATIO_MAX + j->request->threshold));
+    explain(j, best, &best->measures[kernel->index], row);
+    return row;
+}
+
+static void add_row(struct judge *j, tl_kernel_diff *row)
+{
+    row->allowed = is_allowed(j, row->name);
+    TL_APPEND(j->arena, j->answer, kernels, row);
+}
+
+static void add_gone(struct judge *j)
+{
+    struct tl_map rows = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        for (size_t i = 0; i < c->pairs.base->n_kernels; i++) {
+            const struct tl_subject_kernel *kernel = c->pairs.base->kernels[i];
+            const struct tl_subject_kernel *heir = c->pairs.of_base[i].other;
+            if (!is_listed(j, kernel) || (heir != NULL && heir->count > 0))
+                continue;
+            tl_kernel_diff *row = tl_map_get(&rows, kernel->id);
+            if (row == NULL) {
+                row = TL_NEW(j->arena, kernel_diff);
+                row->name = row->base_name = kernel->name;
+                row->verdict = c->same_hardware ? VERDICT(GONE) : VERDICT(NOT_COMPARABLE);
+                tl_map_put(&rows, kernel->id, row);
+                add_row(j, row);
+            }
+            row->cost_ns += llround(c->gone_ns[i] / (double)j->count);
+        }
+    tl_map_free(&rows);
+}
+
+static int costliest_first(const void *a, const void *b)
+{
+    const tl_kernel_diff *x = *(tl_kernel_diff *const *)a, *y = *(tl_kernel_diff *const *)b;
+    int order = TL_COMPARE(y->cost_ns + y->launches_cost_ns, x->cost_ns + x->launches_cost_ns);
+    return order != 0 ? order : strcmp(x->name, y->name);
+}
+
+void tl_diff_sort_rows(tl_kernel_diff **rows, size_t count)
+{
+    tl_sort(rows, count, sizeof *rows, costliest_first);
+}
+
+static void add_account(const struct judge *j)
+{
+    tl_account *a = j->answer->account = TL_NEW(j->arena, account);
+    int64_t *parts_ns[TL_PARTS] = {&a->kernels_ns,  &a->new_ns,           &a->gone_ns,
+                                   &a->launches_ns, &a->communication_ns, &a->copies_ns,
+                                   &a->idle_ns,     &a->compile_ns};
+    struct tally base = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tally_add(&base, c->base_ns);
+    a->run_ns = j->run->activity.observed_ns;
+    a->base_ns = (uint64_t)llround(mean_of(base));
+    a->rest_ns = a->change_ns = (int64_t)a->run_ns - (int64_t)a->base_ns;
+    for (size_t part = 0; part < TL_PARTS; part++) {
+        struct tally tally = {0};
+        for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+            tally_add(&tally, c->parts_ns[part]);
+        *parts_ns[part] = llround(mean_of(tally));
+        a->rest_ns -= *parts_ns[part];
+    }
+}
+
+/* A growth by some share, from each base. 0 unless it is beyond noise and the threshold. */
+static double beyond_noise(const struct judge *j, struct tally logs, double expected)
+{
+    double least = fmax(tl_critical_value(2) * sqrt(variance_of(logs, expected)),
+                        log1p(j->request->threshold));
+    return fabs(mean_of(logs)) >= least ? expm1(mean_of(logs)) : 0;
+}
+
+static double judge_added(const struct judge *j, struct tl_strings *causes)
+{
+    double excused_ns = 0;
+    size_t fresh = 0, gone = 0;
+    for (size_t i = 0; i < j->answer->n_kernels; i++) {
+        const tl_kernel_diff *row = j->answer->kernels[i];
+        fresh += row->verdict == VERDICT(NEW);
+        gone += row->verdict == VERDICT(GONE);
+        if (row->allowed)
+            excused_ns += fmax(
+                0, (double)(row->verdict == VERDICT(NEW) ? row->cost_ns : row->launches_cost_ns));
+    }
+    struct tally logs = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tally_add(&logs,
+                  log1p(fmax(-0.99, (tl_comparison_added_ns(c) - excused_ns) / c->base_gpu_ns)));
+    double share = beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE);
+    if (share != 0)
+        tl_strings_push(
+            j->arena, causes,
+            tl_arena_printf(
+                j->arena, "%.1f %% %s GPU time through other launches; kernels: %zu new, %zu gone",
+                100 * fabs(share), share > 0 ? "more" : "less", fresh, gone));
+    return share;
+}
+
+static double judge_waiting(const struct judge *j, struct tl_strings *causes)
+{
+    struct tally logs = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tally_add(&logs, log1p(fmax(-0.99, tl_comparison_waiting_ns(c) / c->base_ns)));
+    double share = beyond_noise(
+        j, logs, fmax(tl_noise_of_waiting(j->run), tl_noise_of_waiting(j->last->pairs.base)));
+    if (share > 0)
+        tl_causes_of_waiting(j->arena, j->last, causes);
+    else if (share < 0)
+        tl_strings_push(
+            j->arena, causes,
+            tl_arena_printf(j->arena, "%.0f %% less time through less waiting", -100 * share));
+    return share;
+}
+
+static const char *why_not_comparable(const struct judge *j)
+{
+    const tl_run *base = j->last->pairs.base->run, *run = j->run->run;
+    if (!j->last->same_hardware)
+        return tl_arena_printf(j->arena, "other hardware: %s → %s", base->gpus[0], run->gpus[0]);
+    if (j->answer->n_kernels == 0 && *j->request->kernel != '\0')
+        return tl_arena_printf(j->arena, "no kernel has '%s' in its name", j->request->kernel);
+    if (j->run->role_ns[TL_ROLE_COMPUTE] == 0 || j->last->pairs.base->role_ns[TL_ROLE_COMPUTE] == 0)
+        return "one side has no timed kernels";
+    return "too little work in common: the sizes or the kernels differ";
+}
+
+static void conclude(const struct judge *j)
+{
+    tl_diff_response *answer = j->answer;
+    bool whole = *j->request->kernel == '\0', comparable = whole && j->last->same_work;
+    double gpu_share = 0, waiting_share = 0;
+    for (size_t i = 0; i < answer->n_kernels; i++) {
+        tl_kernel_diff *row = answer->kernels[i];
+        row->cost_share = (double)row->cost_ns / j->gpu_ns;
+        bool moved =
+            row->verdict == VERDICT(FASTER) || (row->verdict == VERDICT(SLOWER) && !row->allowed);
+        gpu_share += moved ? row->cost_share : 0;
+        comparable |=
+            whole ? row->verdict == VERDICT(SLOWER) : row->verdict != VERDICT(NOT_COMPARABLE);
+    }
+    struct tl_strings causes = {0};
+    comparable &= j->last->same_hardware;
+    if (!comparable)
+        tl_strings_push(j->arena, &causes, why_not_comparable(j));
+    if (comparable && whole && j->last->same_work) {
+        gpu_share += judge_added(j, &causes);
+        waiting_share = judge_waiting(j, &causes);
+        add_account(j);
+        tl_find_replacements(j->arena, j->last, answer);
+    }
+    /* Less waiting is often luck, so it excuses no slower kernel. */
+    double net = gpu_share + (gpu_share > 0 ? fmax(0, waiting_share) : waiting_share);
+    answer->verdict = !comparable ? TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE)
+                      : net > 0   ? TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED)
+                      : net < 0   ? TL_PB(DIFF_RESPONSE__VERDICT__IMPROVED)
+                                  : TL_PB(DIFF_RESPONSE__VERDICT__UNCHANGED);
+    tl_causes_of_setup(j->arena, j->last->pairs.base->run, j->run->run, &causes);
+    answer->causes = causes.items;
+    answer->n_causes = causes.count;
+}
+
+void tl_diff(struct tl_arena *arena, struct tl_subjects bases, const struct tl_subject *run,
+             const tl_diff_request *request, struct tl_library library, tl_diff_response *answer)
+{
+    struct judge j = {arena, run, request, library, answer};
+    choose_bases(&j, bases);
+    count_tests(&j);
+    for (size_t i = 0; i < run->n_kernels; i++)
+        if (is_listed(&j, run->kernels[i]))
+            add_row(&j, judge_kernel(&j, run->kernels[i]));
+    add_gone(&j);
+    tl_diff_sort_rows(answer->kernels, answer->n_kernels);
+    conclude(&j);
+    answer->run = run->run->name;
+    answer->labels = run->run->labels;
+    answer->n_labels = run->run->n_labels;
+    answer->share_compared = j.last->share_compared;
+    answer->steps = (uint64_t)j.last->steps;
+    if (!j.last->idle_known)
+        TL_APPEND(arena, answer, notes, "idle time was not judged: start-up could not be left out");
+    if (!j.last->same_mix && j.last->same_work)
+        TL_APPEND(arena, answer, notes,
+                  "the runs have another mix of sizes, so the base was reckoned for the run's");
+}

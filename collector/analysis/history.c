@@ -1,0 +1,210 @@
+/* Every subject is compared with the last. That gives a series for each of the last one's kernels,
+ * one for added work and one for waiting. */
+#include "collector/analysis/history.h"
+
+#include <math.h>
+
+#include "collector/analysis/causes.h"
+#include "collector/analysis/changes.h"
+#include "collector/analysis/diff.h"
+#include "collector/analysis/noise.h"
+#include "collector/analysis/steady.h"
+
+enum { BASES_NAMED_MAX = 5, LEVEL_PARTS_MIN = 3, WAITING_PARTS_MIN = 9 };
+
+#define ADDED_NOISE 0.004
+#define WAITING_RISE_MIN 0.1 /* Within a run. */
+
+struct history {
+    struct tl_arena *arena;
+    struct tl_library library;
+    double threshold;
+    bool within_run;
+    struct tl_comparison *all; /* Those that can be compared, with the last against itself. */
+    size_t count;
+    const struct tl_subject *last;
+    struct tl_reading *readings;
+    double tests;
+    tl_regression **at; /* For each, the regression that began there; then one for a creep. */
+    struct tl_regressions *found;
+};
+
+static const struct tl_subject *subject_at(const struct history *h, size_t at)
+{
+    return h->all[at].pairs.base;
+}
+
+static tl_regression *regression_of(struct history *h, const struct tl_change *change)
+{
+    tl_regression **slot = &h->at[change->creep ? h->count : change->at];
+    if (*slot != NULL)
+        return *slot;
+    const struct tl_subject *first = subject_at(h, change->at);
+    tl_regression *r = *slot = TL_NEW(h->arena, regression);
+    r->kind = h->within_run   ? TL_PB(REGRESSION__KIND__WITHIN_RUN)
+              : change->creep ? TL_PB(REGRESSION__KIND__CREEP)
+                              : TL_PB(REGRESSION__KIND__BETWEEN_RUNS);
+    r->job = first->run->job;
+    r->run = first->run->name;
+    r->labels = first->run->labels;
+    r->n_labels = first->run->n_labels;
+    r->start_ns = first->start_ns;
+    r->latest_run = h->last->run->name;
+    for (size_t i = change->from; !h->within_run && i < change->at; i++)
+        if (i + BASES_NAMED_MAX >= change->at)
+            TL_APPEND(h->arena, r, bases, subject_at(h, i)->run->name);
+    TL_ARENA_PUSH(h->arena, h->found->items, h->found->count, r);
+    return r;
+}
+
+/* Across a step, or over the whole of a creep. */
+static struct tl_comparison across(const struct history *h, const struct tl_change *change)
+{
+    return change->creep ? h->all[change->at - 1]
+                         : tl_compare(h->arena, subject_at(h, change->at - 1),
+                                      subject_at(h, change->at), h->library);
+}
+
+static void add_kernel(struct history *h, const struct tl_subject_kernel *kernel,
+                       const struct tl_change *change)
+{
+    struct tl_comparison c = across(h, change);
+    const struct tl_subject_kernel *then =
+        change->creep ? kernel : h->all[change->at].pairs.of_run[kernel->index].other;
+    double cost_ns = kernel->typical_ns * -expm1(-change->rise);
+    double cost_share = cost_ns / fmax(cost_ns, tl_subject_gpu_ns(h->last) - cost_ns);
+    if (cost_share < TL_COST_SHARE_MIN)
+        return;
+    tl_kernel_diff *row = tl_diff_row(h->arena, &c, then);
+    row->verdict = TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
+    row->rated_case = TL_PB(KERNEL_DIFF__RATED_RATIO);
+    row->ratio = exp(change->rise);
+    row->ratio_low = exp(change->rise - change->margin);
+    row->ratio_high = exp(change->rise + change->margin);
+    row->cost_ns = llround(cost_ns);
+    row->cost_share = cost_share;
+    if (c.measures[then->index].run_lead != NULL) {
+        struct tl_strings causes =
+            tl_causes_of_kernel(h->arena, &c, &c.measures[then->index], h->library);
+        row->causes = causes.items;
+        row->n_causes = causes.count;
+    }
+    tl_regression *r = regression_of(h, change);
+    r->cost_share += cost_share;
+    TL_APPEND(h->arena, r, kernels, row);
+}
+
+static void search_kernel(struct history *h, const struct tl_subject_kernel *kernel)
+{
+    struct tl_series series = {h->readings, .rise_min = log1p(h->threshold), .tests = h->tests,
+                               .length_min = h->within_run ? LEVEL_PARTS_MIN : 1};
+    for (size_t changed = 0; changed < TL_COUNT(series.variance); changed++)
+        series.variance[changed] = h->within_run ? tl_noise_within_run(kernel)
+                                                 : tl_noise_of_kernel(h->last, kernel, changed);
+    for (size_t i = 0; i < h->count; i++) {
+        const struct tl_measure *m = &h->all[i].measures[kernel->index];
+        if (m->run_ns > kernel->typical_ns / 5)
+            h->readings[series.count++] =
+                (struct tl_reading){i, log(m->base_ns / m->run_ns), m->doubt, m->base_lead};
+    }
+    size_t count;
+    const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);
+    for (size_t i = 0; i < count; i++)
+        add_kernel(h, kernel, &changes[i]);
+}
+
+static void add_new_kernels(struct history *h, tl_regression *r, const struct tl_comparison *c)
+{
+    for (size_t i = 0; i < c->pairs.run->n_kernels; i++) {
+        double added_ns = c->measures[i].added_ns;
+        if (c->pairs.of_run[i].other != NULL || added_ns < TL_COST_SHARE_MIN * c->base_gpu_ns)
+            continue;
+        tl_kernel_diff *row = tl_diff_row(h->arena, c, c->pairs.run->kernels[i]);
+        row->verdict = TL_PB(KERNEL_DIFF__VERDICT__NEW);
+        row->cost_ns = llround(added_ns);
+        row->cost_share = added_ns / c->base_gpu_ns;
+        TL_APPEND(h->arena, r, kernels, row);
+    }
+}
+
+static void search_whole(struct history *h, bool waiting)
+{
+    double variance = waiting ? tl_noise_of_waiting(h->last) : ADDED_NOISE * ADDED_NOISE;
+    struct tl_series series = {
+        h->readings,
+        h->count,
+        {variance, variance},
+        log1p(h->within_run ? fmax(h->threshold, WAITING_RISE_MIN) : h->threshold),
+        h->tests,
+        h->within_run ? WAITING_PARTS_MIN : 1};
+    for (size_t i = 0; i < h->count; i++) {
+        const struct tl_comparison *c = &h->all[i];
+        double share = waiting ? tl_comparison_waiting_ns(c) / c->base_ns
+                               : tl_comparison_added_ns(c) / c->base_gpu_ns;
+        h->readings[i] = (struct tl_reading){i, -log1p(fmax(-0.99, share))};
+    }
+    size_t count;
+    const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct tl_comparison c = across(h, &changes[i]);
+        tl_regression *r = regression_of(h, &changes[i]);
+        struct tl_strings causes = {r->causes, r->n_causes};
+        r->cost_share += expm1(changes[i].rise);
+        if (waiting) {
+            tl_causes_of_waiting(h->arena, &c, &causes);
+        } else {
+            tl_strings_push(h->arena, &causes,
+                            tl_arena_printf(h->arena,
+                                            "%.1f %% more GPU time through other launches",
+                                            100 * expm1(changes[i].rise)));
+            add_new_kernels(h, r, &c);
+        }
+        tl_causes_of_setup(h->arena, c.pairs.base->run, c.pairs.run->run, &causes);
+        r->causes = causes.items;
+        r->n_causes = causes.count;
+    }
+}
+
+static bool is_tested(const struct history *h, const struct tl_subject_kernel *kernel)
+{
+    return kernel->role == TL_ROLE_COMPUTE &&
+           kernel->typical_ns >= TL_COST_SHARE_MIN * tl_subject_gpu_ns(h->last);
+}
+
+static void search(struct history *h, struct tl_subjects subjects)
+{
+    if (subjects.count < 2)
+        return;
+    h->last = subjects.items[subjects.count - 1];
+    h->all = tl_arena_alloc(h->arena, subjects.count * sizeof *h->all);
+    h->readings = tl_arena_alloc(h->arena, subjects.count * sizeof *h->readings);
+    h->at = tl_arena_alloc(h->arena, (subjects.count + 1) * sizeof *h->at);
+    for (size_t i = 0; i < subjects.count; i++) {
+        h->all[h->count] = tl_compare(h->arena, subjects.items[i], h->last, h->library);
+        h->count += h->all[h->count].same_hardware && h->all[h->count].same_work;
+    }
+    for (size_t i = 0; i < h->last->n_kernels; i++)
+        h->tests += is_tested(h, h->last->kernels[i]);
+    for (size_t i = 0; i < h->last->n_kernels; i++)
+        if (is_tested(h, h->last->kernels[i]))
+            search_kernel(h, h->last->kernels[i]);
+    if (!h->within_run) /* Within one, other launches are another phase. */
+        search_whole(h, false);
+    search_whole(h, true);
+    for (size_t i = 0; i <= h->count; i++)
+        if (h->at[i] != NULL)
+            tl_diff_sort_rows(h->at[i]->kernels, h->at[i]->n_kernels);
+}
+
+void tl_find_regressions(struct tl_arena *arena, struct tl_subjects runs, double threshold,
+                         struct tl_library library, struct tl_regressions *found)
+{
+    search(&(struct history){arena, library, threshold, .found = found}, runs);
+}
+
+void tl_find_slowdowns(struct tl_arena *arena, struct tl_subjects parts, double threshold,
+                       struct tl_library library, struct tl_regressions *found)
+{
+    search(&(struct history){arena, library, threshold, true, .found = found},
+           tl_usual_phase(arena, parts));
+}

@@ -1,0 +1,17 @@
+/* collector/analysis/history.h: regressions in a job's runs, or in the parts of one run. */
+#ifndef TL_COLLECTOR_ANALYSIS_HISTORY_H
+#define TL_COLLECTOR_ANALYSIS_HISTORY_H
+#include "collector/analysis/subject.h"
+
+struct tl_regressions {
+    tl_regression **items;
+    size_t count;
+};
+
+/* Both take subjects oldest first, and add what still holds in the last. */
+void tl_find_regressions(struct tl_arena *arena, struct tl_subjects runs, double threshold,
+                         struct tl_library library, struct tl_regressions *found);
+void tl_find_slowdowns(struct tl_arena *arena, struct tl_subjects parts, double threshold,
+                       struct tl_library library, struct tl_regressions *found);
+
+#endif

@@ -1,0 +1,50 @@
+#include "collector/analysis/noise.h"
+
+#include <math.h>
+
+/* Standard deviations. */
+#define SHARED 0.003     /* Of all processes of a run together. */
+#define PROCESS 0.005    /* Each places its memory differently. */
+#define LAUNCH_NS 150.0  /* That, and the timer, matter most to short kernels. */
+#define MOOD 0.012       /* Now and then a kernel settles on quite another time. */
+#define MOOD_COST 0.0015 /* Of all GPU time: the smaller the kernel, the wilder. */
+#define COLLECTIVE 0.1   /* It includes waiting for other ranks, and the network. */
+#define WAITING 0.025
+#define WAITING_SHORT 0.1 /* In a run of well under SHORT_NS. */
+#define SHORT_NS 5e9
+
+static double square(double value)
+{
+    return value * value;
+}
+
+static double of_launches(const struct tl_subject_kernel *kernel)
+{
+    return square(LAUNCH_NS * kernel->launches / kernel->typical_ns);
+}
+
+static double shared(const struct tl_subject_kernel *kernel)
+{
+    return square(kernel->role == TL_ROLE_COMPUTE ? SHARED : COLLECTIVE);
+}
+
+double tl_noise_of_kernel(const struct tl_subject *subject, const struct tl_subject_kernel *kernel,
+                          bool changed)
+{
+    double process = square(PROCESS) + of_launches(kernel);
+    if (!changed)
+        process +=
+            square(MOOD) + square(MOOD_COST * tl_subject_gpu_ns(subject) / kernel->typical_ns);
+    return shared(kernel) + process / subject->gpus;
+}
+
+double tl_noise_within_run(const struct tl_subject_kernel *kernel)
+{
+    return shared(kernel) + of_launches(kernel);
+}
+
+double tl_noise_of_waiting(const struct tl_subject *subject)
+{
+    double length_ns = (double)subject->activity.observed_ns / subject->gpus;
+    return square(WAITING + WAITING_SHORT / (1 + length_ns / SHORT_NS));
+}

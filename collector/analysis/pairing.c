@@ -1,0 +1,157 @@
+#include "collector/analysis/pairing.h"
+
+#include "base/hash.h"
+#include "trace/ir/normalise.h"
+
+/* Each outweighs all that follow. */
+enum {
+    SAME_BUILD = 64,
+    SAME_CONTENT = 32,
+    SAME_STEM = 16,
+    SAME_RESOURCES = 8,
+    SAME_GRID = 4,
+    SAME_PREVIOUS = 2,
+    SAME_NAME = 1,
+};
+
+struct entrant {
+    const struct tl_subject_kernel *kernel;
+    uint64_t content; /* 0 if unknown. */
+};
+
+struct offer {
+    const struct tl_subject_kernel *base, *run;
+    unsigned score;
+};
+
+static bool has_code(const struct tl_subject_kernel *kernel, const struct tl_launched *launched)
+{
+    for (size_t i = 0; i < kernel->count; i++)
+        if (tl_launched_same_code(kernel->sites[i]->lead, launched))
+            return true;
+    return false;
+}
+
+static bool has_changed(const struct tl_subject_kernel *base, const struct tl_subject_kernel *run)
+{
+    for (size_t i = 0; i < run->count && base->count > 0; i++) {
+        if (i > 0 && run->sites[i]->times.total_ns < run->total_ns / 10)
+            break;
+        if (!has_code(base, run->sites[i]->lead))
+            return true;
+    }
+    return false;
+}
+
+static unsigned score_of(struct entrant base, struct entrant run)
+{
+    unsigned score = (base.kernel->stem == run.kernel->stem ? SAME_STEM : 0) |
+                     (base.kernel->id == run.kernel->id ? SAME_NAME : 0) |
+                     (base.content != 0 && base.content == run.content ? SAME_CONTENT : 0);
+    if (base.kernel->count == 0 || run.kernel->count == 0)
+        return score;
+    const struct tl_subject_site *x = base.kernel->sites[0], *y = run.kernel->sites[0];
+    if (x->lead->build != NULL && y->lead->build != NULL && tl_launched_same_code(x->lead, y->lead))
+        score |= SAME_BUILD;
+    if (score == 0)
+        return 0;
+    return score | (tl_launched_same_resources(x->lead, y->lead) ? SAME_RESOURCES : 0) |
+           (x->grid == y->grid ? SAME_GRID : 0) |
+           (x->previous && y->previous && x->previous->stem == y->previous->stem ? SAME_PREVIOUS
+                                                                                 : 0);
+}
+
+static void take(struct tl_pairs *pairs, struct offer offer)
+{
+    struct tl_pair *base = &pairs->of_base[offer.base->index];
+    struct tl_pair *run = &pairs->of_run[offer.run->index];
+    if (base->other != NULL || run->other != NULL)
+        return;
+    run->other = offer.base;
+    run->changed = has_changed(offer.base, offer.run);
+    run->how = offer.score & SAME_BUILD       ? TL_PB(KERNEL_DIFF__PAIRING__BUILD)
+               : offer.score & SAME_CONTENT   ? TL_PB(KERNEL_DIFF__PAIRING__CONTENT)
+               : offer.score & SAME_RESOURCES ? TL_PB(KERNEL_DIFF__PAIRING__RESOURCES)
+                                              : TL_PB(KERNEL_DIFF__PAIRING__NAME);
+    *base = (struct tl_pair){offer.run, run->how, run->changed};
+}
+
+/* Most kernels are plainly themselves, and need not be tried against all others. */
+static void take_plain(struct tl_pairs *pairs)
+{
+    struct tl_map by_id = {0};
+    for (size_t i = 0; i < pairs->base->n_kernels; i++)
+        tl_map_put(&by_id, pairs->base->kernels[i]->id, pairs->base->kernels[i]);
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *run = pairs->run->kernels[i];
+        const struct tl_subject_kernel *base = tl_map_get(&by_id, run->id);
+        if (base == NULL)
+            continue;
+        unsigned score = score_of((struct entrant){base}, (struct entrant){run});
+        bool unbuilt = run->count == 0 || run->sites[0]->lead->build == NULL;
+        if ((score & SAME_BUILD) || (run->stem == run->id && unbuilt))
+            take(pairs, (struct offer){base, run, score});
+    }
+    tl_map_free(&by_id);
+}
+
+static struct entrant *unpaired(struct tl_arena *arena, const struct tl_subject *subject,
+                                const struct tl_pair *pairs, struct tl_library library,
+                                size_t *count)
+{
+    struct entrant *all = NULL;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        struct entrant entrant = {subject->kernels[i]};
+        if (pairs[i].other != NULL)
+            continue;
+        const tl_build *build =
+            entrant.kernel->count ? entrant.kernel->sites[0]->lead->build : NULL;
+        const char *python = build != NULL ? library.read(library.user, build, "python") : "";
+        if (build != NULL && *python != '\0')
+            entrant.content =
+                tl_hash_text(0, tl_ir_normalise(arena, "python", python, build->name));
+        TL_ARENA_PUSH(arena, all, *count, entrant);
+    }
+    return all;
+}
+
+static int best_first(const void *a, const void *b)
+{
+    const struct offer *x = a, *y = b;
+    if (x->score != y->score)
+        return TL_COMPARE(y->score, x->score);
+    return x->run != y->run ? TL_COMPARE(x->run->id, y->run->id)
+                            : TL_COMPARE(x->base->id, y->base->id);
+}
+
+struct tl_pairs tl_pair_kernels(struct tl_arena *arena, const struct tl_subject *base,
+                                const struct tl_subject *run, struct tl_library library)
+{
+    struct tl_pairs pairs = {base, run,
+                             tl_arena_alloc(arena, base->n_kernels * sizeof *pairs.of_base),
+                             tl_arena_alloc(arena, run->n_kernels * sizeof *pairs.of_run)};
+    take_plain(&pairs);
+    size_t n_bases = 0, n_runs = 0;
+    const struct entrant *bases = unpaired(arena, base, pairs.of_base, library, &n_bases);
+    const struct entrant *runs = unpaired(arena, run, pairs.of_run, library, &n_runs);
+    TL_VEC(struct offer) offers = {0};
+    for (size_t i = 0; i < n_runs; i++)
+        for (size_t j = 0; j < n_bases; j++) {
+            struct offer offer = {bases[j].kernel, runs[i].kernel, score_of(bases[j], runs[i])};
+            if (offer.score > SAME_STEM) /* Inductor gives one stem to many kernels. */
+                TL_VEC_PUSH(&offers, offer);
+        }
+    tl_sort(offers.items, offers.count, sizeof *offers.items, best_first);
+    for (size_t i = 0; i < offers.count; i++)
+        take(&pairs, offers.items[i]);
+    tl_mem_free(offers.items);
+    return pairs;
+}
+
+uint64_t tl_pairs_id(const struct tl_pairs *pairs, const struct tl_subject_kernel *of_run)
+{
+    if (of_run == NULL)
+        return 0;
+    const struct tl_subject_kernel *base = pairs->of_run[of_run->index].other;
+    return base != NULL ? base->id : ~of_run->id;
+}

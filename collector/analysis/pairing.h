@@ -1,0 +1,22 @@
+/* collector/analysis/pairing.h: which kernel of a base each kernel of a run is. */
+#ifndef TL_COLLECTOR_ANALYSIS_PAIRING_H
+#define TL_COLLECTOR_ANALYSIS_PAIRING_H
+#include "collector/analysis/subject.h"
+
+struct tl_pair {
+    const struct tl_subject_kernel *other; /* NULL if it has none. */
+    tl_pairing how;
+    bool changed;
+};
+
+struct tl_pairs {
+    const struct tl_subject *base, *run;
+    struct tl_pair *of_base, *of_run; /* By each side's kernel index. */
+};
+
+struct tl_pairs tl_pair_kernels(struct tl_arena *arena, const struct tl_subject *base,
+                                const struct tl_subject *run, struct tl_library library);
+/* An id for a run's kernel that is the base kernel's own if they are paired. 0 for NULL. */
+uint64_t tl_pairs_id(const struct tl_pairs *pairs, const struct tl_subject_kernel *of_run);
+
+#endif

@@ -1,0 +1,96 @@
+#include "collector/analysis/replacements.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+/* An unpaired kernel, in a union-find forest. */
+struct member {
+    struct member *parent;
+    tl_replacement *group;
+};
+
+static struct member *root_of(struct member *member)
+{
+    while (member->parent != NULL)
+        member = member->parent;
+    return member;
+}
+
+static void join(struct member *a, struct member *b)
+{
+    if (root_of(a) != root_of(b))
+        root_of(a)->parent = root_of(b);
+}
+
+static void meet_at(struct tl_map *places, uint64_t place, struct member *member)
+{
+    if (tl_map_get(places, place) == NULL)
+        tl_map_put(places, place, member);
+    join(member, tl_map_get(places, place));
+}
+
+static bool is_unpaired(const struct tl_subject_kernel *kernel, const struct tl_pair *pairs)
+{
+    return pairs[kernel->index].other == NULL && kernel->role == TL_ROLE_COMPUTE;
+}
+
+/* A place is a scope or, without one, the paired kernel that a string of unpaired ones follows. */
+static void link_side(const struct tl_comparison *c, bool of_run, struct member *members,
+                      struct tl_map *places)
+{
+    const struct tl_subject *subject = of_run ? c->pairs.run : c->pairs.base;
+    const struct tl_pair *pairs = of_run ? c->pairs.of_run : c->pairs.of_base;
+    for (size_t i = 0; i < subject->n_sites; i++) {
+        const struct tl_subject_site *site = subject->sites[i];
+        if (!is_unpaired(site->kernel, pairs))
+            continue;
+        struct member *member = &members[site->kernel->index];
+        if (*site->lead->scope != '\0')
+            meet_at(places, tl_hash_text(0, site->lead->scope), member);
+        else if (site->previous != NULL && is_unpaired(site->previous, pairs))
+            join(member, &members[site->previous->index]);
+        else if (site->previous != NULL)
+            meet_at(places, of_run ? tl_pairs_id(&c->pairs, site->previous) : site->previous->id,
+                    member);
+    }
+}
+
+static int costliest_first(const void *a, const void *b)
+{
+    return TL_COMPARE(llabs((*(tl_replacement *const *)b)->cost_ns),
+                      llabs((*(tl_replacement *const *)a)->cost_ns));
+}
+
+void tl_find_replacements(struct tl_arena *arena, const struct tl_comparison *c,
+                          tl_diff_response *answer)
+{
+    const struct tl_subject *base = c->pairs.base, *run = c->pairs.run;
+    size_t count = base->n_kernels + run->n_kernels;
+    struct member *members = tl_arena_alloc(arena, count * sizeof *members);
+    struct tl_map places = {0};
+    link_side(c, false, members, &places);
+    link_side(c, true, members + base->n_kernels, &places);
+    tl_map_free(&places);
+    for (size_t i = 0; i < count; i++) {
+        bool of_run = i >= base->n_kernels;
+        const struct tl_subject_kernel *kernel =
+            of_run ? run->kernels[i - base->n_kernels] : base->kernels[i];
+        if (kernel->count == 0 || !is_unpaired(kernel, of_run ? c->pairs.of_run : c->pairs.of_base))
+            continue;
+        struct member *root = root_of(&members[i]);
+        if (root->group == NULL)
+            root->group = TL_NEW(arena, replacement);
+        tl_replacement *group = root->group;
+        group->cost_ns += llround(of_run ? c->measures[kernel->index].added_ns : c->gone_ns[i]);
+        if (of_run)
+            TL_APPEND(arena, group, new_, kernel->name);
+        else
+            TL_APPEND(arena, group, gone, kernel->name);
+        if (of_run && group->n_new_ == 1 && group->n_gone > 0)
+            TL_APPEND(arena, answer, replacements, group);
+    }
+    tl_sort(answer->replacements, answer->n_replacements, sizeof *answer->replacements,
+            costliest_first);
+}

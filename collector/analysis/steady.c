@@ -1,0 +1,73 @@
+#include "collector/analysis/steady.h"
+
+#include <math.h>
+
+#include "collector/analysis/statistics.h"
+
+#define DISTANCE_ALLOWED 0.02
+#define BUSY_OF_USUAL_MIN 0.8
+
+/* For each part, how much of its launches would have to be others for it to have the usual mix.
+ * Counts are used, not times, so that a slowdown is not taken for another phase. */
+static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
+{
+    struct tl_map by_kernel = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        const struct tl_subject *part = parts.items[i];
+        double launches = 0;
+        for (size_t j = 0; j < part->n_kernels; j++)
+            launches += part->kernels[j]->launches;
+        for (size_t j = 0; j < part->n_kernels; j++) {
+            double *shares = tl_map_get(&by_kernel, part->kernels[j]->id);
+            if (shares == NULL)
+                shares = tl_arena_alloc(arena, parts.count * sizeof *shares);
+            tl_map_put(&by_kernel, part->kernels[j]->id, shares);
+            shares[i] = part->kernels[j]->launches / fmax(1, launches);
+        }
+    }
+    double *distances = tl_arena_alloc(arena, parts.count * sizeof *distances);
+    for (size_t slot = 0; slot < by_kernel.capacity; slot++) {
+        const double *shares = by_kernel.slots[slot].value;
+        if (shares == NULL)
+            continue;
+        double usual =
+            tl_median(tl_arena_copy(arena, shares, parts.count * sizeof *shares), parts.count);
+        for (size_t i = 0; i < parts.count; i++)
+            distances[i] += fabs(shares[i] - usual) / 2;
+    }
+    tl_map_free(&by_kernel);
+    return distances;
+}
+
+struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)
+{
+    struct tl_subjects active = {0}, usual = {0};
+    for (size_t i = 0; i < parts.count; i++)
+        if (parts.items[i]->activity.busy_ns > 0)
+            TL_ARENA_PUSH(arena, active.items, active.count, parts.items[i]);
+    const double *distances = distances_of(arena, active);
+    double common =
+        tl_median(tl_arena_copy(arena, distances, active.count * sizeof *distances), active.count);
+    for (size_t i = 0; i < active.count; i++)
+        if (distances[i] <= fmax(DISTANCE_ALLOWED, 3 * common))
+            TL_ARENA_PUSH(arena, usual.items, usual.count, active.items[i]);
+    return usual;
+}
+
+static double busy_share(const struct tl_subject *part)
+{
+    return (double)part->activity.busy_ns / fmax(1, (double)part->activity.observed_ns);
+}
+
+struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects parts)
+{
+    struct tl_subjects usual = tl_usual_phase(arena, parts), steady = {0};
+    double *shares = tl_arena_alloc(arena, usual.count * sizeof *shares);
+    for (size_t i = 0; i < usual.count; i++)
+        shares[i] = busy_share(usual.items[i]);
+    double least = BUSY_OF_USUAL_MIN * tl_median(shares, usual.count);
+    for (size_t i = 0; i < usual.count; i++)
+        if (busy_share(usual.items[i]) >= least)
+            TL_ARENA_PUSH(arena, steady.items, steady.count, usual.items[i]);
+    return steady;
+}

@@ -1,0 +1,11 @@
+/* collector/analysis/steady.h: tells a job's loop from its start-up, evaluation and checkpoints. */
+#ifndef TL_COLLECTOR_ANALYSIS_STEADY_H
+#define TL_COLLECTOR_ANALYSIS_STEADY_H
+#include "collector/analysis/subject.h"
+
+/* The parts of a run that launch what most of them do. */
+struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts);
+/* Those of them that hold no long pause either. */
+struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects parts);
+
+#endif

@@ -1,0 +1,15 @@
+/* collector/analysis/stragglers.h: each source against those that run the same sites. */
+#ifndef TL_COLLECTOR_ANALYSIS_STRAGGLERS_H
+#define TL_COLLECTOR_ANALYSIS_STRAGGLERS_H
+#include "collector/analysis/subject.h"
+
+struct tl_standing {
+    double own_ns[TL_ROLES], peers_ns[TL_ROLES]; /* For its launches that others made too. */
+    tl_straggler *straggler;                     /* NULL if it is none. */
+};
+
+/* One for each subject, which are of one source each and of the same time. */
+struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subjects sources,
+                                       double threshold);
+
+#endif

@@ -1,0 +1,152 @@
+#include "collector/analysis/subject.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+struct pending {
+    struct tl_subject_site *site;
+    struct tl_rollup rollup;
+    uint64_t lead_ns;
+};
+
+uint64_t tl_grid_pack(const uint32_t *grid, size_t axes)
+{
+    return axes < 3 ? 0 : grid[0] ^ (uint64_t)grid[1] << 32 ^ (uint64_t)grid[2] << 48;
+}
+
+double tl_grid_blocks(uint64_t grid)
+{
+    return fmax(1, (double)(uint32_t)grid * (uint16_t)(grid >> 32) * (uint16_t)(grid >> 48));
+}
+
+/* Inductor numbers its kernels as it meets them: triton_poi_fused_add_7. */
+static uint64_t stem_of(const char *name)
+{
+    size_t length = strlen(name), stem = length;
+    while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    bool numbered = tl_text_starts(name, "triton_") && name[stem - 1] == '_';
+    return tl_hash(0, name, numbered ? stem : length);
+}
+
+static struct tl_subject_kernel *kernel_of(struct tl_subject *subject, const tl_code *code)
+{
+    uint64_t id = tl_hash(0, code->name, strlen(code->name));
+    struct tl_subject_kernel *kernel = tl_map_get(&subject->kernels_by_id, id);
+    if (kernel != NULL)
+        return kernel;
+    kernel = tl_arena_alloc(subject->arena, sizeof *kernel);
+    *kernel = (struct tl_subject_kernel){subject->n_kernels, code->name, id, stem_of(code->name)};
+    kernel->role = code->kind != TL_PB(CODE__KIND__KERNEL)          ? TL_ROLE_COPY
+                   : tl_class_of(code->name) == TL_CLASS_COLLECTIVE ? TL_ROLE_COLLECTIVE
+                                                                    : TL_ROLE_COMPUTE;
+    tl_map_put(&subject->kernels_by_id, id, kernel);
+    TL_ARENA_PUSH(subject->arena, subject->kernels, subject->n_kernels, kernel);
+    return kernel;
+}
+
+void tl_subject_add(struct tl_subject *subject, const struct tl_launched *launched,
+                    const struct tl_rollup *rollup)
+{
+    const tl_site *site = launched->site;
+    struct tl_subject_site found = {subject->n_sites,
+                                    kernel_of(subject, launched->code),
+                                    NULL,
+                                    site->bytes > 0 ? site->bytes
+                                                    : tl_grid_pack(site->grid, site->n_grid),
+                                    tl_grid_pack(site->previous_grid, site->n_previous_grid),
+                                    launched};
+    if (launched->previous != NULL)
+        found.previous = kernel_of(subject, launched->previous);
+    uint64_t parts[] = {found.kernel->id, found.grid,
+                        found.previous != NULL ? found.previous->id : 0, found.previous_grid};
+    uint64_t key = tl_hash(0, parts, sizeof parts);
+    struct pending *pending = tl_map_get(&subject->pending, key);
+    if (pending == NULL) {
+        pending = tl_mem_calloc(1, sizeof *pending);
+        pending->site = tl_arena_copy(subject->arena, &found, sizeof found);
+        tl_map_put(&subject->pending, key, pending);
+        TL_ARENA_PUSH(subject->arena, subject->sites, subject->n_sites, pending->site);
+        TL_ARENA_PUSH(subject->arena, found.kernel->sites, found.kernel->count, pending->site);
+    }
+    tl_rollup_merge(&pending->rollup, rollup);
+    if (rollup->total_ns > pending->lead_ns) {
+        pending->lead_ns = rollup->total_ns;
+        pending->site->lead = launched;
+    }
+}
+
+static int costliest_first(const void *a, const void *b)
+{
+    const struct tl_subject_site *x = *(struct tl_subject_site *const *)a;
+    const struct tl_subject_site *y = *(struct tl_subject_site *const *)b;
+    int order = TL_COMPARE(y->times.total_ns, x->times.total_ns);
+    return order != 0 ? order : TL_COMPARE(x->index, y->index);
+}
+
+void tl_subject_finish(struct tl_subject *subject)
+{
+    for (size_t i = 0; i < subject->pending.capacity; i++) {
+        struct pending *pending = subject->pending.slots[i].value;
+        if (pending == NULL)
+            continue;
+        pending->site->times = tl_times_of(&pending->rollup);
+        tl_rollup_free(&pending->rollup);
+        tl_mem_free(pending);
+    }
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        struct tl_subject_kernel *kernel = subject->kernels[i];
+        tl_sort(kernel->sites, kernel->count, sizeof *kernel->sites, costliest_first);
+        for (size_t j = 0; j < kernel->count; j++) {
+            const struct tl_times *times = &kernel->sites[j]->times;
+            kernel->launches += times->launches;
+            kernel->total_ns += times->total_ns;
+            kernel->typical_ns += times->launches * times->typical_ns;
+        }
+        subject->role_ns[kernel->role] += kernel->total_ns;
+    }
+    subject->gpus = fmax(1, subject->gpus);
+    tl_map_free(&subject->pending);
+    tl_map_free(&subject->kernels_by_id);
+}
+
+double tl_subject_gpu_ns(const struct tl_subject *subject)
+{
+    return fmax(1, subject->role_ns[TL_ROLE_COMPUTE] + tl_subject_exposed_ns(subject));
+}
+
+double tl_subject_idle_ns(const struct tl_subject *subject)
+{
+    return fmax(0, (double)subject->activity.observed_ns - (double)subject->activity.busy_ns);
+}
+
+double tl_subject_exposed_ns(const struct tl_subject *subject)
+{
+    double unclaimed_ns = (double)subject->activity.busy_ns - subject->role_ns[TL_ROLE_COMPUTE] -
+                          subject->role_ns[TL_ROLE_COPY];
+    return fmin(fmax(0, unclaimed_ns), subject->role_ns[TL_ROLE_COLLECTIVE]);
+}
+
+bool tl_launched_same_resources(const struct tl_launched *a, const struct tl_launched *b)
+{
+    const tl_code *x = a->code, *y = b->code;
+    if (x->registers > 0 && y->registers > 0 &&
+        (x->registers != y->registers || x->shared_bytes != y->shared_bytes))
+        return false;
+    if (*x->constants != '\0' && *y->constants != '\0' && strcmp(x->constants, y->constants) != 0)
+        return false;
+    return a->site->n_block == 0 || b->site->n_block == 0 ||
+           tl_grid_pack(a->site->block, a->site->n_block) ==
+               tl_grid_pack(b->site->block, b->site->n_block);
+}
+
+bool tl_launched_same_code(const struct tl_launched *a, const struct tl_launched *b)
+{
+    if (a->build == NULL || b->build == NULL)
+        return tl_launched_same_resources(a, b);
+    return a->build->id == b->build->id || a->build->triton_hash == b->build->triton_hash;
+}

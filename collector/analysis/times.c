@@ -1,0 +1,74 @@
+#include "collector/analysis/times.h"
+
+#include <math.h>
+
+#include "collector/analysis/statistics.h"
+
+#define DECILE_GAP_IN_DEVIATIONS 0.29 /* The median one, of a normal distribution. */
+#define STEADY_SPREAD 0.03            /* More than this comes from the data, not from the GPU. */
+#define DRIFT_IN_SPREADS 0.25         /* How far such data is taken to move between two looks. */
+#define FEW_LAUNCHES_DOUBT 0.1
+
+static double spread_of(const float *deciles)
+{
+    double gaps[TL_DECILES - 1];
+    for (size_t i = 0; i < TL_COUNT(gaps); i++)
+        gaps[i] = log((double)deciles[i + 1] / deciles[i]);
+    return tl_median(gaps, TL_COUNT(gaps)) / DECILE_GAP_IN_DEVIATIONS;
+}
+
+struct tl_times tl_times_of(const struct tl_rollup *rollup)
+{
+    struct tl_times times = {(double)rollup->timed, (double)rollup->total_ns};
+    if (rollup->timed == 0)
+        return times;
+    uint64_t kept = rollup->timed - (rollup->timed < 3 ? 0 : (rollup->timed + 49) / 50), seen = 0;
+    double sum = 0, squares = 0;
+    size_t decile = 0;
+    for (size_t i = 0; i < rollup->sketch.count && seen < kept; i++) {
+        struct tl_bucket *bucket = &rollup->sketch.items[i];
+        double ns = fmax(1, (double)tl_sketch_at(&(struct tl_sketch){bucket, 1}, 0));
+        uint64_t count = TL_MIN(bucket->count, kept - seen);
+        seen += count;
+        sum += ns * (double)count;
+        squares += ns * ns * (double)count;
+        for (; decile < TL_DECILES && kept * (decile + 1) / (TL_DECILES + 1) < seen; decile++)
+            times.deciles[decile] = (float)ns;
+        times.top_ns = (float)ns;
+    }
+    times.typical_ns = sum / (double)kept;
+    times.deviation = (float)sqrt(fmax(0, squares * (double)kept / (sum * sum) - 1));
+    times.spread = fminf((float)spread_of(times.deciles), times.deviation);
+    return times;
+}
+
+void tl_times_pool(struct tl_times *into, const struct tl_times *from)
+{
+    into->launches += from->launches;
+    into->total_ns += from->total_ns;
+    float weight = (float)(from->launches / into->launches);
+    into->typical_ns += weight * (from->typical_ns - into->typical_ns);
+    for (size_t i = 0; i < TL_DECILES; i++)
+        into->deciles[i] += weight * (from->deciles[i] - into->deciles[i]);
+    into->top_ns = fmaxf(into->top_ns, from->top_ns);
+    into->deviation = fmaxf(into->deviation, from->deviation);
+    into->spread = fmaxf(into->spread, from->spread);
+}
+
+/* A slowdown moves every decile alike, or brings times that the base never had. Another mix of the
+ * same modes moves the mean and leaves most deciles where they were. */
+struct tl_doubt tl_times_doubt(const struct tl_times *run, const struct tl_times *base)
+{
+    double shifts[TL_DECILES];
+    for (size_t i = 0; i < TL_DECILES; i++)
+        shifts[i] = log((double)run->deciles[i] / base->deciles[i]);
+    double mix = fabs(log(run->typical_ns / base->typical_ns) - tl_median(shifts, TL_DECILES));
+    double spread = fmax(run->spread, base->spread), fewest = fmin(run->launches, base->launches);
+    if (base->deviation < STEADY_SPREAD && run->top_ns > 1.2 * base->top_ns)
+        return (struct tl_doubt){run->deviation / sqrt(fewest)};
+    if (run->deviation > 2 * STEADY_SPREAD + spread && base->deviation > 2 * STEADY_SPREAD + spread)
+        mix = fmax(mix, fabs(shifts[TL_DECILES - 1] - shifts[0]));
+    return (struct tl_doubt){fewest < 3 ? FEW_LAUNCHES_DOUBT
+                                        : spread * sqrt(1 / run->launches + 1 / base->launches),
+                             hypot(mix, DRIFT_IN_SPREADS * fmax(0, spread - STEADY_SPREAD))};
+}

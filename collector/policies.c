@@ -1,0 +1,66 @@
+#include "collector/policies.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+static enum tl_status apply(struct tl_policy *policy, const struct tl_config_entry *entry,
+                            struct tl_err *err)
+{
+    if (strcmp(entry->key, "threshold") == 0)
+        return tl_parse_percent(entry->value, &policy->thresholds.slowdown, err);
+    if (strcmp(entry->key, "straggler-threshold") == 0)
+        return tl_parse_percent(entry->value, &policy->thresholds.straggler, err);
+    if (strcmp(entry->key, "compiles") == 0)
+        return tl_parse_count(entry->value, &policy->compiles, err);
+    if (strcmp(entry->key, "silence") == 0)
+        return tl_parse_duration(entry->value, &policy->silence_ns, err);
+    if (strcmp(entry->key, "alerts") == 0)
+        return tl_parse_flag(entry->value, &policy->alerts, err);
+    return tl_err_set(err, TL_INVALID,
+                      "a job has threshold, straggler-threshold, compiles, silence and alerts");
+}
+
+enum tl_status tl_policies_check(const struct tl_policies *policies, struct tl_err *err)
+{
+    for (size_t i = 0; i < policies->config.count; i++) {
+        const struct tl_config_entry *entry = &policies->config.entries[i];
+        if (tl_config_is_job(entry->section) && apply(&(struct tl_policy){0}, entry, err) != TL_OK)
+            return tl_err_wrap(err, TL_INVALID, "config file, line %u: %s", entry->line,
+                               entry->key);
+    }
+    return TL_OK;
+}
+
+/* The config reader has put the name in lower case, with '-' for '_'. */
+static bool spelt_alike(const char *section_name, const char *job)
+{
+    for (; *job != '\0' && *section_name == (*job == '_' ? '-' : tolower((unsigned char)*job));
+         job++)
+        section_name++;
+    return *job == '\0' && *section_name == '\0';
+}
+
+static bool names(const char *section, const char *job)
+{
+    const char *slash = strchr(job, '/');
+    if (!tl_text_starts(section, "job "))
+        return false;
+    section += strlen("job ");
+    return spelt_alike(section, job) || (slash != NULL && spelt_alike(section, slash + 1));
+}
+
+struct tl_policy tl_policy_of(const struct tl_policies *policies, const char *job)
+{
+    struct tl_policy policy = {TL_THRESHOLDS_DEFAULT, 12, 10 * TL_MINUTE, true};
+    struct tl_err unused;
+    for (int own = 0; own < 2; own++)
+        for (size_t i = 0; i < policies->config.count; i++) {
+            const struct tl_config_entry *entry = &policies->config.entries[i];
+            if (own ? names(entry->section, job) : strcmp(entry->section, "job") == 0)
+                apply(&policy, entry, &unused);
+        }
+    return policy;
+}

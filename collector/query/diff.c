@@ -1,0 +1,101 @@
+/* Judge.Diff: finds the bases, and reads them and the run. */
+#include "collector/analysis/diff.h"
+
+#include <string.h>
+
+#include "collector/query/coverage.h"
+#include "collector/query/lineage.h"
+#include "collector/query/loader.h"
+
+enum { LIKE_BASES_MAX = 5, BASES_MAX = 64 };
+
+static enum tl_status add_named(struct tl_query *query, char *name, struct tl_selection *all)
+{
+    tl_filter filter = TL_PB(FILTER__INIT);
+    struct tl_selection one;
+    filter.run = name;
+    if (tl_run_name_check(name, query->err) != TL_OK || tl_select(query, &filter, &one) != TL_OK)
+        return TL_INVALID;
+    if (one.count == 0 && one.suggestions.count > 0)
+        return tl_err_set(query->err, TL_INVALID, "there is no run '%s'; did you mean %s?", name,
+                          one.suggestions.items[0]->names[0]);
+    if (one.count == 0)
+        return tl_err_set(query->err, TL_INVALID, "there is no run '%s'; `tlens runs` lists them",
+                          name);
+    TL_ARENA_PUSH(query->arena, all->runs, all->count, one.runs[0]);
+    return TL_OK;
+}
+
+static enum tl_status add_like(struct tl_query *query, const tl_diff_request *asked,
+                               struct tl_selection *all)
+{
+    const struct tl_selected_run run = all->runs[0];
+    tl_filter filter = *asked->like;
+    struct tl_selection like;
+    filter.job = run.record->run->job;
+    if (tl_select(query, &filter, &like) != TL_OK)
+        return TL_INVALID;
+    /* A base that is asked for by a label may well be on another branch. */
+    uint64_t (*kind_of)(const tl_run_record *) =
+        filter.n_labels > 0 ? tl_footing_of : tl_lineage_of;
+    size_t first = like.count, found = 0;
+    bool *fits = tl_arena_alloc(query->arena, like.count * sizeof *fits);
+    while (first > 0 && found < LIKE_BASES_MAX) {
+        const struct tl_selected_run *other = &like.runs[--first];
+        fits[first] = tl_run_is_base(other->record) &&
+                      kind_of(other->record) == kind_of(run.record) &&
+                      strcmp(other->record->run->name, run.record->run->name) != 0 &&
+                      (!asked->earlier || other->start_ns <= run.start_ns);
+        found += fits[first];
+    }
+    for (size_t i = first; i < like.count; i++)
+        if (fits[i])
+            TL_ARENA_PUSH(query->arena, all->runs, all->count, like.runs[i]);
+    return TL_OK;
+}
+
+static const struct tl_subject *load(struct tl_query *query, const tl_run_record *record)
+{
+    struct tl_loader loader = tl_loader_open(query, record);
+    const struct tl_subject *subject = tl_loader_steady(&loader);
+    tl_loader_close(&loader);
+    return subject;
+}
+
+enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *response)
+{
+    tl_diff_request asked = *(const tl_diff_request *)request;
+    tl_diff_response *answer = response;
+    struct tl_selection all = {.span = {0, TL_SPAN_END}};
+    if (asked.n_bases > BASES_MAX)
+        return tl_err_set(query->err, TL_INVALID, "name at most %d bases", BASES_MAX);
+    enum tl_status rc = add_named(query, asked.run, &all);
+    struct tl_strings named = {0};
+    for (size_t i = 0; i < asked.n_bases; i++)
+        tl_strings_add(query->arena, &named, asked.bases[i]);
+    for (size_t i = 0; rc == TL_OK && i < named.count; i++)
+        rc = add_named(query, named.items[i], &all);
+    if (rc == TL_OK && asked.like != NULL)
+        rc = add_like(query, &asked, &all);
+    if (rc != TL_OK)
+        return rc;
+    const tl_run *run = all.runs[0].record->run;
+    answer->coverage = tl_coverage_of(query, &all);
+    answer->run = run->name;
+    if (all.count == 1) {
+        TL_APPEND(query->arena, answer, causes,
+                  tl_arena_printf(query->arena,
+                                  "no base: job %s has no such run that is complete and has this "
+                                  "one's GPU model, rank count and branch",
+                                  run->job));
+        return TL_OK;
+    }
+    if (!(asked.threshold > 0))
+        asked.threshold = tl_policy_of(query->policies, run->job).thresholds.slowdown;
+    struct tl_subjects bases = {0};
+    for (size_t i = 1; i < all.count; i++)
+        TL_ARENA_PUSH(query->arena, bases.items, bases.count, load(query, all.runs[i].record));
+    tl_diff(query->arena, bases, load(query, all.runs[0].record), &asked, tl_library_of(query),
+            answer);
+    return TL_OK;
+}

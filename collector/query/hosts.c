@@ -1,0 +1,121 @@
+/* Judge.Hosts: each GPU against its peers, over all the runs that it had a part in. */
+#include <string.h>
+
+#include "base/hash.h"
+#include "collector/analysis/stragglers.h"
+#include "collector/query/coverage.h"
+#include "collector/query/lineage.h"
+#include "collector/query/loader.h"
+
+struct account {
+    tl_gpu_standing *row; /* NULL for a host. */
+    double own_ns, peers_ns;
+    struct tl_strings jobs;
+};
+
+struct ranking {
+    struct tl_query *query;
+    const tl_filter *filter;
+    struct tl_map gpus, hosts;
+    struct tl_map alone; /* Runs with one source, by lineage: they are one another's peers. */
+};
+
+static void *entry(struct ranking *r, struct tl_map *map, uint64_t key, size_t size_bytes)
+{
+    if (tl_map_get(map, key) == NULL)
+        tl_map_put(map, key, tl_arena_alloc(r->query->arena, size_bytes));
+    return tl_map_get(map, key);
+}
+
+static void credit(struct ranking *r, const tl_source *source, const struct tl_standing *standing)
+{
+    struct tl_arena *arena = r->query->arena;
+    const tl_gpu *gpu = source->n_gpus > 0 ? source->gpus[0] : TL_NEW(arena, gpu);
+    uint64_t host = tl_hash_text(0, source->host);
+    struct account *accounts[] = {
+        entry(r, &r->gpus, tl_hash_text(host + (*gpu->uuid ? 0 : gpu->index), gpu->uuid),
+              sizeof(struct account)),
+        entry(r, &r->hosts, host, sizeof(struct account))};
+    for (size_t i = 0; i < TL_COUNT(accounts); i++) {
+        accounts[i]->own_ns += standing->own_ns[TL_ROLE_COMPUTE];
+        accounts[i]->peers_ns += standing->peers_ns[TL_ROLE_COMPUTE];
+    }
+    if (accounts[0]->row == NULL)
+        accounts[0]->row = TL_NEW(arena, hosts_response__gpu);
+    tl_gpu_standing *row = accounts[0]->row;
+    row->host = source->host;
+    row->uuid = gpu->uuid;
+    row->model = gpu->model;
+    row->runs++;
+    row->straggled += standing->straggler != NULL;
+    tl_strings_add(arena, &accounts[0]->jobs, source->job);
+}
+
+static void rank(struct ranking *r, struct tl_subjects sources)
+{
+    if (sources.count < 2)
+        return;
+    double threshold =
+        tl_policy_of(r->query->policies, sources.items[0]->run->job).thresholds.straggler;
+    const struct tl_standing *standings = tl_find_stragglers(r->query->arena, sources, threshold);
+    for (size_t i = 0; i < sources.count; i++)
+        if (standings[i].peers_ns[TL_ROLE_COMPUTE] > 0 &&
+            tl_filter_takes(r->filter, sources.items[i]->source))
+            credit(r, sources.items[i]->source, &standings[i]);
+}
+
+static void add_run(struct ranking *r, const tl_run_record *record, struct tl_span span)
+{
+    struct tl_loader loader = tl_loader_open(r->query, record);
+    struct tl_subjects sources =
+        tl_loader_by_source(&loader, tl_loader_steady_spans(&loader, span));
+    tl_loader_close(&loader);
+    rank(r, sources);
+    if (sources.count == 1) {
+        struct tl_subjects *peers = entry(r, &r->alone, tl_lineage_of(record), sizeof *peers);
+        TL_ARENA_PUSH(r->query->arena, peers->items, peers->count, sources.items[0]);
+    }
+}
+
+static int slowest_first(const void *a, const void *b)
+{
+    const tl_gpu_standing *x = *(tl_gpu_standing *const *)a, *y = *(tl_gpu_standing *const *)b;
+    int order = TL_COMPARE(y->ratio, x->ratio);
+    order = order != 0 ? order : strcmp(x->host, y->host);
+    return order != 0 ? order : strcmp(x->uuid, y->uuid);
+}
+
+enum tl_status tl_query_hosts(struct tl_query *query, const void *request, void *response)
+{
+    tl_hosts_response *answer = response;
+    struct tl_selection selection;
+    enum tl_status rc = tl_select(query, ((const tl_hosts_request *)request)->filter, &selection);
+    if (rc != TL_OK)
+        return rc;
+    struct ranking r = {query, selection.filter};
+    for (size_t i = 0; i < selection.count; i++)
+        add_run(&r, selection.runs[i].record, selection.span);
+    for (size_t i = 0; i < r.alone.capacity; i++)
+        if (r.alone.slots[i].value != NULL)
+            rank(&r, *(struct tl_subjects *)r.alone.slots[i].value);
+    for (size_t i = 0; i < r.gpus.capacity; i++) {
+        const struct account *gpu = r.gpus.slots[i].value;
+        if (gpu == NULL)
+            continue;
+        const struct account *host = tl_map_get(&r.hosts, tl_hash_text(0, gpu->row->host));
+        gpu->row->ratio = gpu->own_ns / gpu->peers_ns;
+        gpu->row->host_ratio = host->own_ns / host->peers_ns;
+        gpu->row->total_ns = (uint64_t)gpu->own_ns;
+        gpu->row->jobs = gpu->jobs.items;
+        gpu->row->n_jobs = gpu->jobs.count;
+        TL_APPEND(query->arena, answer, gpus, gpu->row);
+    }
+    tl_sort(answer->gpus, answer->n_gpus, sizeof *answer->gpus, slowest_first);
+    answer->coverage = tl_coverage_of(query, &selection);
+    answer->suggestions = selection.suggestions.items;
+    answer->n_suggestions = selection.suggestions.count;
+    tl_map_free(&r.gpus);
+    tl_map_free(&r.hosts);
+    tl_map_free(&r.alone);
+    return TL_OK;
+}

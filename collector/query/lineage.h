@@ -1,0 +1,20 @@
+/* collector/query/lineage.h: which runs of a job may stand as one another's base. */
+#ifndef TL_COLLECTOR_QUERY_LINEAGE_H
+#define TL_COLLECTOR_QUERY_LINEAGE_H
+#include "collector/analysis/history.h"
+#include "collector/query/selection.h"
+
+/* The same for runs with one job, GPU model and number of ranks. */
+uint64_t tl_footing_of(const tl_run_record *record);
+uint64_t tl_lineage_of(const tl_run_record *record); /* And one branch. */
+/* Whether it timed something, did not fail, and was not marked --no-baseline. */
+bool tl_run_counts(const tl_run_record *record);
+bool tl_run_is_base(const tl_run_record *record); /* It also ended whole. */
+
+/* Adds what regressed up to the selection's run at `last`, over at most `runs_max` of its lineage
+ * that began at `since_ns` or later. */
+void tl_lineage_search(struct tl_query *query, const struct tl_selection *selection, size_t last,
+                       uint64_t since_ns, size_t runs_max, double threshold,
+                       struct tl_regressions *found);
+
+#endif

@@ -1,0 +1,251 @@
+#include "collector/query/loader.h"
+
+#include "base/text.h"
+
+#include "collector/analysis/steady.h"
+#include "collector/query/selection.h"
+#include "collector/query/settled.h"
+#include "trace/codes.h"
+
+enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 8 };
+
+struct filling {
+    struct tl_loader *loader;
+    struct tl_subject *subject;
+    struct tl_rollup rollup;
+};
+
+static const struct tl_launched TRIAL;
+
+struct tl_loader tl_loader_open(struct tl_query *query, const tl_run_record *record)
+{
+    struct tl_loader loader = {query, record};
+    struct tl_sources all = tl_reader_sources(query->reader, record->run->name);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->end_ns > 0)
+            TL_ARENA_PUSH(query->arena, loader.sources.items, loader.sources.count, all.items[i]);
+    loader.catalog = tl_catalog_read(query, record->run->name);
+    return loader;
+}
+
+void tl_loader_close(struct tl_loader *loader)
+{
+    tl_catalog_free(loader->catalog);
+    tl_map_free(&loader->launched);
+    tl_map_free(&loader->codes);
+}
+
+static const tl_code *code_of(struct tl_loader *loader, uint64_t id)
+{
+    tl_code *code = tl_map_get(&loader->codes, id);
+    if (code == NULL && id != 0 &&
+        (code = tl_reader_code(loader->query->reader, loader->record->run->name, id)) != NULL)
+        tl_map_put(&loader->codes, id, code);
+    return code;
+}
+
+const struct tl_launched *tl_loader_resolve(struct tl_loader *loader, const tl_site *site)
+{
+    struct tl_query *query = loader->query;
+    struct tl_launched launched = {site, code_of(loader, site->code),
+                                   code_of(loader, site->previous_code)};
+    if (launched.code == NULL)
+        return NULL;
+    struct tl_linked linked = tl_catalog_link(loader->catalog, launched.code, site);
+    launched.build = linked.count == 1 ? linked.builds[0] : NULL;
+    launched.scope = tl_tag_scope(
+        query->arena, tl_reader_tag(query->reader, loader->record->run->name, site->tag));
+    return tl_arena_copy(query->arena, &launched, sizeof launched);
+}
+
+static const struct tl_launched *look_up(struct tl_loader *loader, uint64_t id)
+{
+    const struct tl_launched *launched = tl_map_get(&loader->launched, id);
+    if (launched != NULL)
+        return launched;
+    const char *run = loader->record->run->name;
+    const tl_site *site = tl_reader_site(loader->query->reader, run, id);
+    if (site == NULL)
+        return NULL;
+    const tl_tag *tag = tl_reader_tag(loader->query->reader, run, site->tag);
+    launched = tag != NULL && tag->trial ? &TRIAL : tl_loader_resolve(loader, site);
+    if (launched != NULL)
+        tl_map_put(&loader->launched, id, (void *)launched);
+    return launched;
+}
+
+static bool add_profile(void *user, struct tl_cursor packed)
+{
+    struct filling *f = user;
+    struct tl_activity activity = tl_profile_read_activity(&packed);
+    f->subject->activity.observed_ns += activity.observed_ns;
+    f->subject->activity.busy_ns += activity.busy_ns;
+    struct tl_cursor bytes;
+    for (uint64_t id; tl_profile_read_entry(&packed, &id, &bytes);) {
+        const struct tl_launched *launched = look_up(f->loader, id);
+        if (launched == NULL || !tl_rollup_decode(&f->rollup, bytes))
+            return false;
+        if (launched != &TRIAL)
+            tl_subject_add(f->subject, launched, &f->rollup);
+    }
+    return !packed.failed;
+}
+
+/* A profiler is started once a job is under way. */
+static bool is_from_files(const struct tl_loader *loader)
+{
+    return loader->sources.count == 0 || loader->sources.items[0]->source->file != NULL;
+}
+
+static struct tl_subject *new_subject(const struct tl_loader *loader, const tl_source *source,
+                                      struct tl_span span)
+{
+    const tl_run *run = loader->record->run;
+    const struct tl_subject subject = {loader->query->arena,
+                                       run,
+                                       source,
+                                       source != NULL ? 1 : (double)loader->sources.count,
+                                       TL_MAX(span.since_ns, run->start_ns),
+                                       TL_MIN(span.until_ns, run->end_ns),
+                                       .has_start_up = !is_from_files(loader) &&
+                                                       span.since_ns <= run->start_ns};
+    return tl_arena_copy(loader->query->arena, &subject, sizeof subject);
+}
+
+static struct tl_subject *read_spans(struct tl_loader *loader, const tl_source *source,
+                                     struct tl_spans spans)
+{
+    struct filling f = {loader,
+                        new_subject(loader, source,
+                                    (struct tl_span){spans.items[0].since_ns,
+                                                     spans.items[spans.count - 1].until_ns})};
+    for (size_t i = 0; i < spans.count; i++)
+        tl_reader_profiles(loader->query->reader,
+                           (struct tl_profile_scan){
+                               loader->record, source ? TL_TABLE_SOURCE_SITES : TL_TABLE_RUN_SITES,
+                               source ? source->id.data : NULL, spans.items[i], add_profile, &f});
+    tl_rollup_free(&f.rollup);
+    tl_subject_finish(f.subject);
+    return f.subject;
+}
+
+void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,
+                     struct tl_subjects *subjects)
+{
+    const tl_run *run = loader->record->run;
+    uint64_t first_ns = tl_window_of(run->start_ns) + (is_from_files(loader) ? 0 : TL_WINDOW_NS);
+    span = (struct tl_span){TL_MAX(span.since_ns, first_ns),
+                            TL_MIN(span.until_ns, tl_window_of(run->end_ns) + TL_WINDOW_NS)};
+    uint64_t step_ns = tl_span_step(span, parts);
+    for (uint64_t at_ns = span.since_ns; at_ns < span.until_ns;) {
+        struct tl_span part = {at_ns, TL_MIN((at_ns / step_ns + 1) * step_ns, span.until_ns)};
+        TL_ARENA_PUSH(loader->query->arena, subjects->items, subjects->count,
+                      read_spans(loader, NULL, (struct tl_spans){&part, 1}));
+        at_ns = part.until_ns;
+    }
+}
+
+struct tl_subjects tl_loader_by_source(struct tl_loader *loader, struct tl_spans spans)
+{
+    struct tl_subjects subjects = {0};
+    for (size_t i = 0; i < loader->sources.count; i++) {
+        const struct tl_subject *subject =
+            read_spans(loader, loader->sources.items[i]->source, spans);
+        if (subject->activity.busy_ns > 0)
+            TL_ARENA_PUSH(loader->query->arena, subjects.items, subjects.count, subject);
+    }
+    return subjects;
+}
+
+struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within)
+{
+    struct tl_arena *arena = loader->query->arena;
+    const tl_run *run = loader->record->run;
+    struct tl_spans spans = {0};
+    struct tl_subjects parts = {0};
+    if (run->end_ns - run->start_ns >= LONG_RUN_WINDOWS * TL_WINDOW_NS)
+        tl_loader_parts(
+            loader,
+            (struct tl_span){within.since_ns, TL_MIN(within.until_ns, tl_window_of(run->end_ns))},
+            STEADY_PARTS, &parts);
+    parts = tl_steady_parts(arena, parts);
+    for (size_t i = 0; i < parts.count; i++) {
+        struct tl_span span = {tl_window_of(parts.items[i]->start_ns), parts.items[i]->end_ns};
+        if (spans.count > 0 && spans.items[spans.count - 1].until_ns == span.since_ns)
+            spans.items[spans.count - 1].until_ns = span.until_ns;
+        else
+            TL_ARENA_PUSH(arena, spans.items, spans.count, span);
+    }
+    if (spans.count == 0)
+        TL_ARENA_PUSH(arena, spans.items, spans.count, within);
+    return spans;
+}
+
+static bool is_steady(struct tl_spans spans, const struct tl_subject *subject, uint64_t at_ns)
+{
+    bool inside = false;
+    for (size_t i = 0; i < spans.count; i++)
+        inside |= at_ns >= spans.items[i].since_ns && at_ns < spans.items[i].until_ns;
+    return inside && at_ns > subject->start_ns && at_ns < subject->end_ns;
+}
+
+/* Ranks compile alike, so one stands for all. */
+static void add_compiles(struct tl_loader *loader, struct tl_spans spans,
+                         struct tl_subject *subject)
+{
+    struct tl_query *query = loader->query;
+    const tl_source *source = loader->sources.items[0]->source;
+    tl_compiles_request request = TL_PB(COMPILES_REQUEST__INIT);
+    tl_compiles_response *compiles = TL_NEW(query->arena, compiles_response);
+    request.filter = TL_NEW(query->arena, filter);
+    request.filter->run = source->run;
+    request.filter->rank = source->rank;
+    if (tl_source_has_rank(source) && loader->sources.count > 1)
+        request.filter->ranked_case = TL_PB(FILTER__RANKED_RANK);
+    tl_query_compiles(query, &request, compiles);
+    subject->repeats = compiles->repeats;
+    subject->n_repeats = compiles->n_repeats;
+    for (size_t i = 0; i < compiles->n_compiles; i++)
+        if (is_steady(spans, subject, compiles->compiles[i]->start_ns))
+            subject->stall_ns += (double)compiles->compiles[i]->compile->duration_ns *
+                                 (request.filter->ranked_case ? subject->gpus : 1);
+
+    struct tl_sources tuners = is_from_files(loader)
+                                   ? tl_reader_sources(query->reader, source->run)
+                                   : (struct tl_sources){loader->sources.items, 1};
+    for (size_t i = 0; i < tuners.count; i++) {
+        struct tl_events events =
+            tl_reader_events(query->reader, source->run, tuners.items[i]->source->id.data);
+        for (size_t j = 0; j < events.count; j++)
+            if (events.items[j]->autotune != NULL)
+                TL_ARENA_PUSH(query->arena, subject->autotunes, subject->n_autotunes,
+                              events.items[j]->autotune);
+    }
+}
+
+struct tl_subject *tl_loader_steady(struct tl_loader *loader)
+{
+    struct tl_spans spans = tl_loader_steady_spans(loader, (struct tl_span){0, TL_SPAN_END});
+    struct tl_subject *subject = new_subject(loader, NULL, spans.items[0]);
+    if (!subject->has_start_up || !tl_read_settled(loader, subject))
+        subject = read_spans(loader, NULL, spans);
+    if (loader->record->run->compiles > 0 && loader->sources.count > 0)
+        add_compiles(loader, spans, subject);
+    return subject;
+}
+
+static const char *read_stage(void *user, const tl_build *build, const char *name)
+{
+    struct tl_query *query = user;
+    struct tl_buf text = {0};
+    const tl_stage *stage = tl_build_stage(build, name);
+    if (stage == NULL || !tl_reader_blob(query->reader, stage, &text))
+        text.size = 0;
+    char *whole = tl_buf_finish(&text, query->arena);
+    return tl_utf8_valid(whole) ? whole : "";
+}
+
+struct tl_library tl_library_of(struct tl_query *query)
+{
+    return (struct tl_library){read_stage, query};
+}

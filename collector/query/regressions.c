@@ -1,0 +1,102 @@
+/* Judge.Regressions: searches each lineage of runs, each long run, and each run's ranks. */
+#include <string.h>
+
+#include "collector/analysis/stragglers.h"
+#include "collector/query/coverage.h"
+#include "collector/query/lineage.h"
+#include "collector/query/loader.h"
+
+enum { RUNS_MAX = 100, PARTS = 60 };
+
+/* Looks again, more closely, at the two parts on either side of where it began. */
+static void zoom(struct tl_loader *loader, tl_regression *r, uint64_t step_ns, double threshold)
+{
+    struct tl_query *query = loader->query;
+    while (step_ns > TL_MINUTE) {
+        uint64_t at_ns = tl_window_of(r->start_ns);
+        struct tl_span span = {at_ns - 2 * step_ns, at_ns + 2 * step_ns};
+        struct tl_subjects parts = {0};
+        struct tl_regressions closer = {0};
+        tl_loader_parts(loader, span, PARTS, &parts);
+        tl_find_slowdowns(query->arena, parts, threshold, tl_library_of(query), &closer);
+        if (closer.count == 0)
+            return;
+        r->start_ns = closer.items[0]->start_ns;
+        step_ns = tl_span_step(span, PARTS);
+    }
+}
+
+static void search_run(struct tl_query *query, const struct tl_selection *selection, size_t at,
+                       struct tl_thresholds thresholds, tl_regressions_response *answer,
+                       struct tl_regressions *found)
+{
+    const tl_run_record *record = selection->runs[at].record;
+    struct tl_loader loader = tl_loader_open(query, record);
+    struct tl_span span = {TL_MAX(selection->span.since_ns, record->windows_from_ns),
+                           TL_MIN(selection->span.until_ns, record->windows_until_ns)};
+    struct tl_subjects parts = {0};
+    size_t first = found->count;
+    tl_loader_parts(&loader, span, PARTS, &parts);
+    tl_find_slowdowns(query->arena, parts, thresholds.slowdown, tl_library_of(query), found);
+    for (size_t i = first; i < found->count; i++)
+        zoom(&loader, found->items[i], tl_span_step(span, PARTS), thresholds.slowdown);
+
+    if (loader.sources.count > 1) {
+        struct tl_subjects sources =
+            tl_loader_by_source(&loader, tl_loader_steady_spans(&loader, span));
+        const struct tl_standing *standings =
+            tl_find_stragglers(query->arena, sources, thresholds.straggler);
+        for (size_t i = 0; i < sources.count; i++)
+            if (standings[i].straggler != NULL &&
+                tl_filter_takes(selection->filter, sources.items[i]->source))
+                TL_APPEND(query->arena, answer, stragglers, standings[i].straggler);
+    }
+    tl_loader_close(&loader);
+}
+
+static int costliest_first(const void *a, const void *b)
+{
+    const tl_regression *x = *(tl_regression *const *)a, *y = *(tl_regression *const *)b;
+    int order = TL_COMPARE(y->cost_share, x->cost_share);
+    return order != 0 ? order : strcmp(x->run, y->run);
+}
+
+enum tl_status tl_query_regressions(struct tl_query *query, const void *request, void *response)
+{
+    const tl_regressions_request *asked = request;
+    tl_regressions_response *answer = response;
+    struct tl_selection selection;
+    enum tl_status rc = tl_select(query, asked->filter, &selection);
+    if (rc != TL_OK)
+        return rc;
+    struct tl_regressions found = {0};
+    struct tl_map searched = {0};
+    size_t with_base = 0;
+    for (size_t i = selection.count; i-- > 0;) {
+        tl_run_record *record = selection.runs[i].record;
+        struct tl_thresholds thresholds =
+            tl_policy_of(query->policies, record->run->job).thresholds;
+        thresholds.slowdown = asked->threshold > 0 ? asked->threshold : thresholds.slowdown;
+        if (record->run->total_ns > 0)
+            search_run(query, &selection, i, thresholds, answer, &found);
+        if (!tl_run_counts(record) || record->sources_cut_off > 0)
+            continue;
+        if (tl_map_get(&searched, tl_lineage_of(record)) == NULL)
+            tl_lineage_search(query, &selection, i, 0, RUNS_MAX, thresholds.slowdown, &found);
+        else
+            with_base++;
+        tl_map_put(&searched, tl_lineage_of(record), record);
+    }
+    tl_map_free(&searched);
+    tl_sort(found.items, found.count, sizeof *found.items, costliest_first);
+    answer->regressions = found.items;
+    answer->n_regressions = found.count;
+    if (selection.count > 0 && with_base == 0)
+        TL_APPEND(
+            query->arena, answer, notes,
+            "no two runs have one job, GPU model, rank count and branch, so none were compared");
+    answer->coverage = tl_coverage_of(query, &selection);
+    answer->suggestions = selection.suggestions.items;
+    answer->n_suggestions = selection.suggestions.count;
+    return TL_OK;
+}

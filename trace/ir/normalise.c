@@ -1,0 +1,58 @@
+#include "trace/ir/normalise.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "trace/ir/mlir.h"
+
+/* Lines of LLIR, PTX and AMDGCN that only serve a debugger. */
+static bool is_debug(const char *line)
+{
+    static const char *const STARTS[] = {"!",       ".loc\t",         ".loc ", ".file",
+                                         "$L__tmp", "$L__func",       ".Ltmp", ".Lfunc",
+                                         ".cfi_",   "source_filename"};
+    for (size_t i = 0; i < TL_COUNT(STARTS); i++)
+        if (tl_text_starts(line, STARTS[i]))
+            return true;
+    return false;
+}
+
+static void cut_at(char *line, const char *mark)
+{
+    char *at = strstr(line, mark);
+    if (at != NULL)
+        *at = '\0';
+}
+
+static void put_line(struct tl_buf *out, const char *line, const char *kernel)
+{
+    for (const char *at; *kernel != '\0' && (at = strstr(line, kernel)) != NULL;
+         line = at + strlen(kernel)) {
+        tl_buf_append(out, line, (size_t)(at - line));
+        tl_buf_text(out, "kernel");
+    }
+    tl_buf_printf(out, "%s\n", line);
+}
+
+char *tl_ir_normalise(struct tl_arena *arena, const char *stage, const char *text,
+                      const char *kernel)
+{
+    if (tl_text_among(stage, " source ttir glir ttgir "))
+        return tl_mlir_normalise(arena, text, kernel);
+    bool python = tl_text_among(stage, " python prelude ");
+    const char *comment = python ? "#" : tl_text_among(stage, " llir amdgcn ") ? ";" : "//";
+    struct tl_strings lines = tl_text_lines(arena, text);
+    struct tl_buf out = {0};
+    for (size_t i = 0; i < lines.count; i++) {
+        char *line = lines.items[i];
+        cut_at(line, comment);
+        cut_at(line, ", !dbg ");
+        cut_at(line, " !dbg ");
+        const char *trimmed = tl_text_trim(line);
+        if (tl_text_starts(trimmed, ".section") && strstr(trimmed, ".debug") != NULL)
+            break;
+        if (*trimmed != '\0' && (python || !is_debug(trimmed)))
+            put_line(&out, line, kernel);
+    }
+    return tl_buf_finish(&out, arena);
+}
