@@ -1,7 +1,7 @@
 add_library(tlens_cli STATIC
   child.c destination.c embedded.c files.c filter.c inspect.c naming.c offline.c python.c remote.c
   restore.c sass.c upload.c watcher.c
-  commands/compiles.c commands/diff.c commands/export.c commands/hosts.c
+  commands/alerts.c commands/compiles.c commands/diff.c commands/export.c commands/hosts.c
   commands/import.c commands/ir.c commands/query.c commands/regressions.c commands/repro.c
   commands/run.c commands/runs.c commands/show.c commands/stop.c commands/tree.c
   view/csv.c view/kernel.c view/names.c view/notes.c view/output.c view/progress.c view/prose.c

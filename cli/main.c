@@ -18,6 +18,7 @@ static const struct {
     {"diff", "say what is slower in a run than in others, and why", tl_command_diff},
     {"regressions", "find what got slower, since when, and ranks that lag", tl_command_regressions},
     {"hosts", "rank GPUs and hosts against their peers", tl_command_hosts},
+    {"alerts", "list, mute or accept what the collector has found", tl_command_alerts},
     {"tree", "show GPU time by scope", tl_command_tree},
     {"show", "show one kernel: builds, sites, arguments, autotuning", tl_command_show},
     {"compiles", "list compiles, failures and repeats", tl_command_compiles},

@@ -2,6 +2,7 @@
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "collector/alerts/service.h"
 #include "collector/ingest_service.h"
 #include "collector/query_service.h"
 #include "proto/rpc/address.h"
@@ -13,12 +14,14 @@ struct collector {
     struct tl_strings listen;
     bool insecure;
     struct tl_policies policies;
+    struct tl_alert_settings alert_settings;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
     struct tl_db *db;
     struct tl_rpc *rpc;
     struct tl_server *server;
+    struct tl_alert_service *alerts;
     uv_work_t refresh; /* Its `data` is set while it runs. */
     unsigned ticks;
 };
@@ -41,6 +44,7 @@ static bool tick(void *user)
         c->refresh.data = c->db;
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
     }
+    tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server);
 }
 
@@ -62,6 +66,8 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
     struct tl_ingest_service *ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db);
     struct tl_query_service *query =
         tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->policies);
+    c->alerts =
+        tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->policies, &c->alert_settings);
 
     struct tl_buf bound = {0};
     enum tl_status rc = TL_OK;
@@ -78,6 +84,7 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
         uv_run(&c->daemon.loop, UV_RUN_DEFAULT);
     }
     tl_buf_free(&bound);
+    tl_alert_service_free(c->alerts);
     tl_query_service_free(query);
     tl_ingest_service_free(ingest);
     return rc;
@@ -90,6 +97,8 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
     enum tl_status rc = c->data != NULL ? TL_OK : tl_paths_data(&c->arena, &c->data, err);
     if (rc == TL_OK)
         rc = tl_policies_check(&c->policies, err);
+    if (rc == TL_OK)
+        rc = tl_alert_settings_settle(&c->alert_settings, &c->arena, err);
     if (rc == TL_OK)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
@@ -114,12 +123,13 @@ int main(int argc, char **argv)
          .flag = &c.insecure},
         {0},
     };
-    const struct tl_options options = {"tlens-collector",
-                                       "[OPTIONS]",
-                                       "Stores what agents send, and answers queries.",
-                                       {table, tl_daemon_options(&c.daemon)},
-                                       "collector",
-                                       .config = &c.policies.config};
+    const struct tl_options options = {
+        "tlens-collector",
+        "[OPTIONS]",
+        "Stores what agents send, and answers queries.",
+        {table, tl_alert_options(&c.alert_settings), tl_daemon_options(&c.daemon)},
+        "collector",
+        .config = &c.policies.config};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);

@@ -6,7 +6,7 @@ VENV=.deps/venv
 BUILD_PACKAGES=(
     build-essential cmake ninja-build pkg-config python3-venv protobuf-c-compiler libprotobuf-c-dev
     libgrpc-dev libc-ares-dev libre2-dev libssl-dev librocksdb-dev libuv1-dev libxxhash-dev
-    libzstd-dev zlib1g-dev
+    libzstd-dev zlib1g-dev libcurl4-openssl-dev
 )
 TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck)
 # Only their headers are used. The capture library opens the job's own CUPTI when it runs.
@@ -20,22 +20,26 @@ TRITONS=(3.3.1 3.6.0 3.9.0)
 TORCH=2.14.1
 TRITONPARSE=0.6.0
 
+apt_as_root() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get "$@"
+}
+
 need_packages() {
     if ! command -v dpkg-query >/dev/null; then
         echo "dev: this is not Debian or Ubuntu; going on as if these were installed: $*" >&2
         return
     fi
-    local package missing=() as_root=()
+    local package missing=()
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
             missing+=("$package")
     done
     ((${#missing[@]} > 0)) || return 0
-    ((EUID == 0)) || as_root=(sudo)
     echo "dev: installing ${missing[*]}" >&2
-    "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt_as_root update -qq >&2
+    apt_as_root install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # pip_once STAMP WANTED ARGUMENTS...: runs pip unless it has been run for the same WANTED.
@@ -56,6 +60,19 @@ need_build_tools() {
 need_test_tools() {
     need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     pip_once test-tools "$(<tests/requirements.txt)" -r tests/requirements.txt
+}
+
+# Unpacked and not installed, as installing it would start it on every interface.
+need_alertmanager() {
+    [[ -x .deps/alertmanager/usr/bin/prometheus-alertmanager ]] && return
+    echo "dev: fetching Alertmanager" >&2
+    mkdir -p .deps/alertmanager
+    (
+        cd .deps/alertmanager || exit
+        apt-get download -qq prometheus-alertmanager 2>/dev/null ||
+            { apt_as_root update -qq && apt-get download -qq prometheus-alertmanager; }
+        dpkg-deb --extract ./*.deb . && rm ./*.deb
+    ) >&2
 }
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.

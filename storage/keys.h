@@ -13,6 +13,7 @@
  *     'K' kernel                            its name
  *     'I' kernel day run                    nothing: the index by kernel
  *     'T' day run                           nothing: the index by time
+ *     'N' id                                AlertRecord
  * Family "profiles", whose values are packed profiles that a merge operator adds together
  *     run 'c' partition(2) level(1) window GPU-model-hash    by code
  *     run 's' partition(2) level(1) window GPU-model-hash    by site
@@ -47,6 +48,7 @@ enum tl_key_kind {
     TL_KEY_BUILD = 'b',
     TL_KEY_STACK = 's',
     TL_KEY_BLOB = 'f',
+    TL_KEY_ALERT = 'N',
 };
 
 /* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,

@@ -152,7 +152,7 @@ static void say_instructions(const struct two *two)
         {"64-bit float", {".f64", "_f64"}},
         {"asynchronous copy", {"cp.async"}},
         {"local memory", {"ld.local", "st.local", "scratch_load", "scratch_store"}},
-        {"atomic", {"atom.global", "red.global", "_atomic_"}},
+        {"atomic", {"atom.global", "\tred.global", " red.global", "_atomic_"}},
         {"division", {"div.rn", "div.full", "div.s", "rem.s", "v_div_"}},
         {"barrier", {"bar.sync", "s_barrier"}},
     };

@@ -141,7 +141,7 @@ void tl_causes_of_waiting(struct tl_arena *arena, const struct tl_comparison *c,
     for (size_t part = TL_PARTS; part-- > TL_PART_COMMUNICATION;) {
         if (c->parts_ns[part] < waiting_ns / 5)
             continue;
-        SAY(arena, causes, "%.0f %% more time through %s", 100 * c->parts_ns[part] / c->base_ns,
+        SAY(arena, causes, "%.2f× as long through %s", 1 + c->parts_ns[part] / c->base_ns,
             WHAT[part]);
         if (part >= TL_PART_IDLE) /* A log's compiles may have no times that fit the trace's. */
             add_repeats(arena, c, causes);

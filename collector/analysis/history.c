@@ -73,7 +73,10 @@ static void add_kernel(struct history *h, const struct tl_subject_kernel *kernel
         change->creep ? kernel : h->all[change->at].pairs.of_run[kernel->index].other;
     double cost_ns = kernel->typical_ns * -expm1(-change->rise);
     double cost_share = cost_ns / fmax(cost_ns, tl_subject_gpu_ns(h->last) - cost_ns);
-    if (cost_share < TL_COST_SHARE_MIN)
+    /* A kernel may take on work that others did, in a job that got faster. */
+    bool traded =
+        c.parts_ns[TL_PART_KERNELS] + tl_comparison_added_ns(&c) < -h->threshold * c.base_gpu_ns;
+    if (cost_share < TL_COST_SHARE_MIN || traded)
         return;
     tl_kernel_diff *row = tl_diff_row(h->arena, &c, then);
     row->verdict = TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
@@ -188,7 +191,8 @@ static void search(struct history *h, struct tl_subjects subjects)
     for (size_t i = 0; i < h->last->n_kernels; i++)
         if (is_tested(h, h->last->kernels[i]))
             search_kernel(h, h->last->kernels[i]);
-    if (!h->within_run) /* Within one, other launches are another phase. */
+    if (!h->within_run &&
+        !h->last->has_start_up) /* Within one, other launches are another phase. */
         search_whole(h, false);
     search_whole(h, true);
     for (size_t i = 0; i <= h->count; i++)

@@ -6,6 +6,7 @@
 
 #define DISTANCE_ALLOWED 0.02
 #define BUSY_OF_USUAL_MIN 0.8
+#define LOAD_OF_FULLEST_MIN 0.1
 
 /* For each part, how much of its launches would have to be others for it to have the usual mix.
  * Counts are used, not times, so that a slowdown is not taken for another phase. */
@@ -39,11 +40,20 @@ static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
     return distances;
 }
 
+static double load_of(const struct tl_subject *part)
+{
+    return (double)part->activity.busy_ns /
+           (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
+}
+
 struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)
 {
     struct tl_subjects active = {0}, usual = {0};
+    double fullest = 0; /* Start-up may last longer than all the rest. */
     for (size_t i = 0; i < parts.count; i++)
-        if (parts.items[i]->activity.busy_ns > 0)
+        fullest = fmax(fullest, load_of(parts.items[i]));
+    for (size_t i = 0; i < parts.count; i++)
+        if (load_of(parts.items[i]) > LOAD_OF_FULLEST_MIN * fullest)
             TL_ARENA_PUSH(arena, active.items, active.count, parts.items[i]);
     const double *distances = distances_of(arena, active);
     double common =

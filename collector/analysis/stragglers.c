@@ -71,8 +71,7 @@ static double time_of(const struct tl_subject_site *site)
                                                     : site->times.typical_ns;
 }
 
-/* Ranks have the same part in the job, such as a pipeline's stage, if they launch the same. */
-static uint64_t role_key(const struct tl_subject *subject)
+uint64_t tl_part_in_job(const struct tl_subject *subject)
 {
     uint64_t key = 0;
     for (size_t i = 0; i < subject->n_kernels; i++)
@@ -105,8 +104,9 @@ static void stand(struct field *f, const struct tl_subject *subject, struct tl_s
         standing->peers_ns[role] += site->times.launches * peers->usual;
     }
     offer(f, KERNELS_RATIO, 0, ratio_of(standing, TL_ROLE_COMPUTE));
-    offer(f, IDLE_SHARE, role_key(subject), share_of(subject, tl_subject_idle_ns(subject)));
-    offer(f, WAITING_SHARE, role_key(subject), -share_of(subject, tl_subject_exposed_ns(subject)));
+    offer(f, IDLE_SHARE, tl_part_in_job(subject), share_of(subject, tl_subject_idle_ns(subject)));
+    offer(f, WAITING_SHARE, tl_part_in_job(subject),
+          -share_of(subject, tl_subject_exposed_ns(subject)));
 }
 
 static tl_straggler *blame(const struct field *f, const struct tl_subject *subject,
@@ -153,8 +153,8 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
         return blame(f, subject, KIND(SLOW_COPIES), ratio_of(standing, TL_ROLE_COPY),
                      "its copies take");
 
-    const struct peers *idle = peers_of(f, IDLE_SHARE, role_key(subject));
-    const struct peers *waiting = peers_of(f, WAITING_SHARE, role_key(subject));
+    const struct peers *idle = peers_of(f, IDLE_SHARE, tl_part_in_job(subject));
+    const struct peers *waiting = peers_of(f, WAITING_SHARE, tl_part_in_job(subject));
     if (idle == NULL || waiting == NULL || subject->has_start_up)
         return NULL;
     double late = share_of(subject, tl_subject_idle_ns(subject)) - idle->usual;
@@ -190,7 +190,7 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
     for (size_t i = 0; !any && i < sources.count; i++) {
         struct tl_standing *standing = &f.standings[i];
         const struct tl_subject *subject = sources.items[i];
-        const struct peers *waiting = peers_of(&f, WAITING_SHARE, role_key(subject));
+        const struct peers *waiting = peers_of(&f, WAITING_SHARE, tl_part_in_job(subject));
         double extra_ns =
             standing->own_ns[TL_ROLE_COLLECTIVE] - standing->peers_ns[TL_ROLE_COLLECTIVE];
         if (waiting != NULL && waiting->count > 2 &&

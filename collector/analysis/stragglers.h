@@ -12,4 +12,7 @@ struct tl_standing {
 struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subjects sources,
                                        double threshold);
 
+/* The same for ranks that launch the same kernels, such as those of a pipeline's stage. */
+uint64_t tl_part_in_job(const struct tl_subject *subject);
+
 #endif

@@ -45,7 +45,8 @@ void tl_lineage_search(struct tl_query *query, const struct tl_selection *select
     const tl_run_record **records = tl_arena_alloc(query->arena, runs_max * sizeof *records);
     size_t count = 0;
     for (size_t i = last + 1;
-         i-- > 0 && count < runs_max && selection->runs[i].start_ns >= since_ns;) {
+         i-- > 0 && count < runs_max &&
+         TL_MAX(selection->runs[i].start_ns, selection->runs[i].record->run->end_ns) >= since_ns;) {
         const tl_run_record *record = selection->runs[i].record;
         if (i == last || (tl_run_is_base(record) && tl_lineage_of(record) == lineage))
             records[count++] = record;

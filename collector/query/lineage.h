@@ -12,7 +12,7 @@ bool tl_run_counts(const tl_run_record *record);
 bool tl_run_is_base(const tl_run_record *record); /* It also ended whole. */
 
 /* Adds what regressed up to the selection's run at `last`, over at most `runs_max` of its lineage
- * that began at `since_ns` or later. */
+ * that had not ended before `since_ns`. */
 void tl_lineage_search(struct tl_query *query, const struct tl_selection *selection, size_t last,
                        uint64_t since_ns, size_t runs_max, double threshold,
                        struct tl_regressions *found);

@@ -7,7 +7,7 @@
 #include "collector/query/settled.h"
 #include "trace/codes.h"
 
-enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 8 };
+enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 4, ENOUGH_WINDOWS = 6 };
 
 struct filling {
     struct tl_loader *loader;
@@ -226,8 +226,15 @@ static void add_compiles(struct tl_loader *loader, struct tl_spans spans,
 struct tl_subject *tl_loader_steady(struct tl_loader *loader)
 {
     struct tl_spans spans = tl_loader_steady_spans(loader, (struct tl_span){0, TL_SPAN_END});
-    struct tl_subject *subject = new_subject(loader, NULL, spans.items[0]);
-    if (!subject->has_start_up || !tl_read_settled(loader, subject))
+    const struct tl_span whole = {0, TL_SPAN_END};
+    uint64_t steady_ns = 0;
+    for (size_t i = 0; i < spans.count && spans.items[i].since_ns > 0; i++)
+        steady_ns += spans.items[i].until_ns - spans.items[i].since_ns;
+    struct tl_subject *subject = new_subject(loader, NULL, whole);
+    if (subject->has_start_up && steady_ns < ENOUGH_WINDOWS * TL_WINDOW_NS &&
+        tl_read_settled(loader, subject))
+        spans = (struct tl_spans){tl_arena_copy(subject->arena, &whole, sizeof whole), 1};
+    else
         subject = read_spans(loader, NULL, spans);
     if (loader->record->run->compiles > 0 && loader->sources.count > 0)
         add_compiles(loader, spans, subject);

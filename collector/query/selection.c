@@ -7,8 +7,7 @@
 
 static const struct tl_span ALL_TIME = {0, TL_SPAN_END};
 
-/* "train" also finds "ada/train", as jobs are named by default. */
-static bool job_matches(const char *job, const char *wanted)
+bool tl_job_matches(const char *job, const char *wanted)
 {
     const char *slash = strchr(job, '/');
     return *wanted == '\0' || strcmp(job, wanted) == 0 || (slash && strcmp(slash + 1, wanted) == 0);
@@ -66,7 +65,7 @@ static void find_runs(struct tl_query *query, struct tl_selection *selection)
     for (size_t i = 0; i < names.count; i++) {
         struct tl_selected_run run = {tl_reader_run(query->reader, names.items[i])};
         if (run.record == NULL || !overlaps(run.record, selection->span) ||
-            !job_matches(run.record->run->job, filter->job) ||
+            !tl_job_matches(run.record->run->job, filter->job) ||
             !labels_match(run.record->run, filter))
             continue;
         run.start_ns = run.record->run->end_ns ? run.record->run->start_ns : run.record->started_ns;

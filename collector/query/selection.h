@@ -23,6 +23,8 @@ struct tl_selection {
 enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
                          struct tl_selection *selection);
 struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index);
+/* "train" also finds "ada/train", as jobs are named by default, and "" finds all. */
+bool tl_job_matches(const char *job, const char *wanted);
 bool tl_filter_takes(const tl_filter *filter, const tl_source *source); /* By host and rank. */
 /* The run's sources that the filter leaves. */
 struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,

@@ -6,9 +6,10 @@ Each case runs under cupti_floor.c, under torch.profiler and under `tlens run`. 
 exactly the floor's launches, and give each kernel that takes 2 % or more of the GPU time a median
 within 3 % of torch.profiler's.
 
-The two cannot time the same process, and some kernels settle on different times in identical runs.
-After a miss, both tools therefore run again, up to five rounds; the nearest of their medians must
-then agree, and all of them are printed.
+Some kernels settle on another time in each process, by where their memory lies. After a miss, both
+tools therefore time one process: tlens its warm-up, and torch.profiler the steps that follow. If
+that does not settle it, both run again, up to five rounds, and the nearest of their medians must
+agree. All of them are printed.
 
 Needs PyTorch, Triton, transformers, a C compiler and CUPTI's headers.
 """
@@ -69,7 +70,9 @@ class Rig(Device):
             )
         return sum(map(int, re.findall(r"cupti_floor: (\d+) kernels", done.stderr)))
 
-    def profiler_medians(self, case: str, run: str) -> dict[str, tuple[float, float]]:
+    def profiler_medians(
+        self, case: str, run: str, *wrapper: object
+    ) -> dict[str, tuple[float, float]]:
         """Each kernel's median and share.
 
         The workloads start TritonParse beside the profiler; it is not wanted here.
@@ -78,7 +81,7 @@ class Rig(Device):
         (folder / "tritonparse").mkdir(parents=True)
         (folder / "tritonparse/structured_logging.py").write_text("def init(folder): pass\n")
         (folder / "tritonparse/__init__.py").touch()
-        self.call(sys.executable, *CASES[case], "--record", folder, PYTHONPATH=folder)
+        self.call(*wrapper, sys.executable, *CASES[case], "--record", folder, PYTHONPATH=folder)
         times = collections.defaultdict(list)
         for trace in folder.glob("*.pt.trace.json"):
             for event in json.loads(trace.read_text())["traceEvents"]:
@@ -86,6 +89,14 @@ class Rig(Device):
                     times[event["name"]].append(event["dur"] * 1000)
         total = sum(map(sum, times.values()))
         return {name: (statistics.median(ns), sum(ns) / total) for name, ns in times.items()}
+
+    def errors_in_one_process(self, case: str) -> dict[str, float]:
+        run = f"{case}-shared"
+        theirs = self.profiler_medians(case, run, self.tlens, "run", "--run", run, "--")
+        ours = self.ask("query", "--run", run)["kernels"]
+        return {
+            k["name"]: k["p50_ns"] / theirs[k["name"]][0] - 1 for k in ours if k["name"] in theirs
+        }
 
     def capture(self, case: str, run: str) -> Any:
         self.call(self.tlens, "run", "--run", run, "--", sys.executable, *CASES[case])
@@ -99,6 +110,7 @@ def nearest_error(ours: list[float], theirs: list[float]) -> float:
 def check(rig: Rig, case: str, floor: int) -> bool:
     ours, theirs = collections.defaultdict(list), collections.defaultdict(list)
     counts, gaps, large, missed_once = set(), [], set(), set()
+    shared: dict[str, float] = {}
     for rounds in range(1, ROUNDS_MAX + 1):
         for name, (median, share) in rig.profiler_medians(case, f"{case}-{rounds}").items():
             theirs[name].append(median)
@@ -110,8 +122,11 @@ def check(rig: Rig, case: str, floor: int) -> bool:
         counts.add(sum(kernel["launches"] for kernel in answer["kernels"] + trials))
         gaps += answer["coverage"]["gaps"]
         errors = {name: nearest_error(ours[name] or [0], theirs[name]) for name in large}
+        missed_once |= {name for name, error in errors.items() if abs(error) > TOLERANCE}
+        if missed_once and not shared:
+            shared = rig.errors_in_one_process(case)
+        errors |= {name: min(errors[name], shared.get(name, 1), key=abs) for name in missed_once}
         missed = {name for name, error in errors.items() if abs(error) > TOLERANCE}
-        missed_once |= missed
         if not missed:
             break
 
@@ -122,7 +137,7 @@ def check(rig: Rig, case: str, floor: int) -> bool:
         f" after round {rounds}"
     )
     for name in missed_once:
-        print(f"    {name[:100]}")
+        print(f"    {name[:100]}: {shared.get(name, 1):+.2%} in one process")
         for tool, medians in (("tlens", ours[name]), ("torch.profiler", theirs[name])):
             print(f"        {tool}: {', '.join(f'{ns / 1000:.1f}' for ns in medians)} µs")
     for gap in gaps:

@@ -1,0 +1,107 @@
+#include "collector/alerts/bodies.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "proto/json.h"
+
+static void put_field(struct tl_buf *out, const char *name, const char *value)
+{
+    tl_buf_text(out, out->data[out->size - 1] == '{' ? "" : ",");
+    tl_json_string(out, name);
+    tl_buf_byte(out, ':');
+    tl_json_string(out, value);
+}
+
+static void put_instant(struct tl_buf *out, const char *name, uint64_t instant_ns)
+{
+    char text[32] = "";
+    struct tm utc;
+    if (gmtime_r(&(time_t){(time_t)(instant_ns / TL_SECOND)}, &utc) != NULL)
+        strftime(text, sizeof text, "%FT%TZ", &utc);
+    put_field(out, name, text);
+}
+
+static char *joined(struct tl_arena *arena, char *const *items, size_t count, const char *between)
+{
+    struct tl_buf text = {0};
+    for (size_t i = 0; i < count; i++)
+        tl_buf_printf(&text, "%s%s", i > 0 ? between : "", items[i]);
+    return tl_buf_finish(&text, arena);
+}
+
+/* Prometheus's names are [a-zA-Z_][a-zA-Z0-9_]*. One bad name would lose the whole alert. */
+static void put_labels(struct tl_arena *arena, struct tl_buf *out, const tl_alert *alert)
+{
+    static const char *const NAMES[] = {
+        "TlensRegression",  "TlensSlowdown",   "TlensStraggler",    "TlensRepeatedCompiles",
+        "TlensMixedBuilds", "TlensNewFinding", "TlensSilentSource", "TlensDroppedData"};
+    struct tl_strings used = {0};
+    tl_strings_split(arena, &used, "alertname,tlens_id");
+    put_field(out, "alertname", alert->kind < TL_COUNT(NAMES) ? NAMES[alert->kind] : "Tlens");
+    put_field(out, "tlens_id", tl_arena_printf(arena, "%016" PRIx64, alert->id));
+    for (size_t i = 0; i < alert->n_labels; i++) {
+        const tl_label *label = alert->labels[i];
+        char *name = tl_arena_printf(
+            arena, "%s%s", isalpha((unsigned char)*label->key) ? "" : "label_", label->key);
+        for (char *at = name; *at != '\0'; at++)
+            *at = (char)(isalnum((unsigned char)*at) ? *at : '_');
+        size_t before = used.count;
+        tl_strings_add(arena, &used, name);
+        if (used.count > before && *label->value != '\0')
+            put_field(out, name, label->value);
+    }
+}
+
+static void for_alertmanager(struct tl_arena *arena, struct tl_buf *out, const tl_alert *alert,
+                             uint64_t ends_ns)
+{
+    tl_buf_text(out, "[{\"labels\":{");
+    put_labels(arena, out, alert);
+    tl_buf_text(out, "},\"annotations\":{");
+    put_field(out, "summary", alert->summary);
+    put_field(out, "description", joined(arena, alert->causes, alert->n_causes, "; "));
+    put_field(out, "command", alert->command);
+    put_field(out, "jobs", joined(arena, alert->jobs, alert->n_jobs, ", "));
+    put_field(out, "runs", joined(arena, alert->runs, alert->n_runs, ", "));
+    if (alert->ratio > 0)
+        put_field(out, "ratio", tl_arena_printf(arena, "%.3f", alert->ratio));
+    tl_buf_text(out, "}");
+    put_instant(out, "startsAt", TL_MIN(alert->fired_ns, ends_ns));
+    put_instant(out, "endsAt", ends_ns);
+    tl_buf_text(out, "}]");
+}
+
+/* Without markup, and with Slack's three escapes, so that no name can mention a channel. */
+static void for_slack(struct tl_arena *arena, struct tl_buf *out, const tl_alert *alert)
+{
+    static const char *const STATES[] = {"Firing", "Resolved", "Accepted"};
+    const char *plain = tl_arena_printf(
+        arena, "%s: %s\n%s\n%s\nAlert %016" PRIx64,
+        alert->state < TL_COUNT(STATES) ? STATES[alert->state] : "?", alert->summary,
+        joined(arena, alert->causes, alert->n_causes, "; "), alert->command, alert->id);
+    struct tl_buf text = {0};
+    for (const char *at = plain; *at != '\0'; at++)
+        if (*at == '&' || *at == '<' || *at == '>')
+            tl_buf_text(&text, *at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;");
+        else
+            tl_buf_byte(&text, (uint8_t)*at);
+    tl_buf_text(out, "{\"mrkdwn\":false");
+    put_field(out, "text", tl_buf_finish(&text, arena));
+    tl_buf_text(out, "}");
+}
+
+char *tl_alert_body(struct tl_arena *arena, enum tl_receiver_kind kind, const tl_alert *alert,
+                    uint64_t ends_ns)
+{
+    struct tl_buf out = {0};
+    if (kind == TL_RECEIVER_ALERTMANAGER)
+        for_alertmanager(arena, &out, alert, ends_ns);
+    else if (kind == TL_RECEIVER_SLACK)
+        for_slack(arena, &out, alert);
+    else
+        tl_json_message(&out, alert);
+    return tl_buf_finish(&out, arena);
+}

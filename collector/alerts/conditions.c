@@ -1,0 +1,328 @@
+#include "collector/alerts/conditions.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "collector/analysis/causes.h"
+#include "collector/analysis/stragglers.h"
+#include "collector/analysis/watch.h"
+#include "collector/query/lineage.h"
+#include "collector/query/loader.h"
+
+#define KIND(name) TL_PB(ALERT__KIND__##name)
+#define RECENT_NS (10 * TL_MINUTE)
+#define HISTORY_NS (60 * TL_DAY)
+
+enum {
+    CAUSES_MAX = 8,
+    NAME_BYTES_MAX = 120,
+    HISTORY_RUNS = 20,
+    FINE_WINDOWS = 12,
+    COARSE_PARTS = 24
+};
+
+/* An alert is about its `topic` in the run's job or, if it has a host, about that host alone. */
+TL_PRINTF(6)
+static tl_alert *raise_alert(const struct tl_inspection *in, tl_alert_kind kind, const char *host,
+                             const char *topic, const char *command, const char *fmt, ...)
+{
+    struct tl_arena *arena = in->query->arena;
+    const tl_run *run = in->record->run;
+    tl_alert *alert = TL_NEW(arena, alert);
+    alert->kind = kind;
+    alert->id = *host != '\0' ? tl_hash_text(kind, host)
+                              : tl_hash_text(tl_hash_text(~(uint64_t)kind, run->job), topic);
+    char summary[1024];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(summary, sizeof summary, fmt, args);
+    va_end(args);
+    alert->summary = tl_text_clip(arena, summary, sizeof summary);
+    alert->command = tl_arena_printf(arena, "tlens %s --run %s", command, run->name);
+    TL_APPEND(arena, alert, jobs, run->job);
+    TL_APPEND(arena, alert, runs, run->name);
+    TL_APPEND(arena, alert, labels, tl_label_new(arena, "job", run->job));
+    if (*host != '\0')
+        TL_APPEND(arena, alert, labels, tl_label_new(arena, "host", host));
+    for (size_t i = 0; i < run->n_labels; i++)
+        if (tl_label_find(alert->labels, alert->n_labels, run->labels[i]->key) == NULL)
+            TL_APPEND(arena, alert, labels, run->labels[i]);
+    TL_APPEND(arena, in->found, alerts, alert);
+    return alert;
+}
+
+static void add_cause(const struct tl_inspection *in, tl_alert *alert, char *cause)
+{
+    if (alert->n_causes < CAUSES_MAX)
+        TL_APPEND(in->query->arena, alert, causes, tl_text_clip(in->query->arena, cause, 1000));
+}
+
+static const char *brief(const struct tl_inspection *in, const char *kernel)
+{
+    return tl_text_clip(in->query->arena, kernel, NAME_BYTES_MAX);
+}
+
+static tl_alert *raise_regression(const struct tl_inspection *in, const tl_regression *r,
+                                  const char *topic)
+{
+    struct tl_arena *arena = in->query->arena;
+    const tl_kernel_diff *top =
+        r->n_kernels > 0 && r->kernels[0]->rated_case ? r->kernels[0] : NULL;
+    bool within = r->kind == TL_PB(REGRESSION__KIND__WITHIN_RUN);
+    const char *what =
+        top == NULL
+            ? tl_arena_printf(arena, "%.1f %% slower", 100 * r->cost_share)
+            : tl_arena_printf(arena, "%s is %.2f× slower%s (%.1f %% of GPU time)",
+                              brief(in, top->name), top->ratio,
+                              r->n_kernels > 1 ? ", with other kernels" : "", 100 * r->cost_share);
+    tl_alert *alert = raise_alert(in, within ? KIND(SLOWDOWN) : KIND(REGRESSION), "", topic,
+                                  "regressions", "%s: %s %s run %s", r->job, what,
+                                  within                                      ? "in"
+                                  : r->kind == TL_PB(REGRESSION__KIND__CREEP) ? "and creeping since"
+                                                                              : "since",
+                                  r->run);
+    alert->ratio = top != NULL ? top->ratio : 1 + r->cost_share;
+    alert->since_ns = r->start_ns;
+    for (size_t i = 0; top != NULL && i < top->n_causes; i++)
+        add_cause(in, alert, top->causes[i]);
+    for (size_t i = 0; i < r->n_causes; i++)
+        add_cause(in, alert, r->causes[i]);
+    return alert;
+}
+
+static struct tl_subjects read_ranks(void *user, uint64_t since_ns, uint64_t until_ns)
+{
+    return tl_loader_by_source(user, (struct tl_spans){&(struct tl_span){since_ns, until_ns}, 1});
+}
+
+/* Returns whether there is a straggler. */
+static bool inspect_ranks(const struct tl_inspection *in, struct tl_loader *loader)
+{
+    struct tl_arena *arena = in->query->arena;
+    const tl_run *run = in->record->run;
+    struct tl_ranks_feed feed = {read_ranks, loader, tl_window_of(run->start_ns) + TL_WINDOW_NS,
+                                 tl_window_of(run->end_ns)};
+    struct tl_stragglers found = tl_watch_stragglers(arena, feed, in->policy.thresholds.straggler);
+    for (size_t i = 0; i < found.count; i++) {
+        const tl_straggler *s = found.items[i];
+        tl_alert *alert = raise_alert(
+            in, KIND(STRAGGLER), s->host, run->name, "regressions", "%s lags behind its peers",
+            *s->host != '\0' ? s->host : tl_arena_printf(arena, "a rank of run %s", run->name));
+        alert->ratio = s->ratio;
+        add_cause(in, alert,
+                  tl_arena_printf(arena, "rank %" PRIu32 " of %s: %s", s->rank, s->run, s->cause));
+    }
+    struct tl_strings mixed = {0};
+    if (loader->catalog->count > 1)
+        mixed = tl_watch_builds(
+            arena, read_ranks(loader, feed.until_ns - TL_MINUTE, feed.until_ns + TL_WINDOW_NS),
+            in->policy.thresholds.slowdown, tl_library_of(in->query));
+    if (mixed.count > 0) {
+        tl_alert *alert =
+            raise_alert(in, KIND(MIXED_BUILDS), "", "", "query --by build,rank",
+                        "%s: the ranks of run %s run different builds", run->job, run->name);
+        for (size_t i = 0; i < mixed.count; i++)
+            add_cause(in, alert, mixed.items[i]);
+    }
+    return found.count > 0;
+}
+
+/* The whole run coarsely, so that a slowdown is not forgotten, and its end finely. */
+static void inspect_slowdown(const struct tl_inspection *in, struct tl_loader *loader)
+{
+    uint64_t until_ns = tl_window_of(in->record->run->end_ns),
+             fine_ns = until_ns - FINE_WINDOWS * TL_WINDOW_NS;
+    struct tl_subjects parts = {0};
+    struct tl_regressions found = {0};
+    tl_loader_parts(loader, (struct tl_span){0, fine_ns}, COARSE_PARTS, &parts);
+    tl_loader_parts(loader, (struct tl_span){fine_ns, until_ns}, FINE_WINDOWS, &parts);
+    tl_find_slowdowns(in->query->arena, parts, in->policy.thresholds.slowdown,
+                      tl_library_of(in->query), &found);
+    for (size_t i = 0; i < found.count; i++)
+        raise_regression(in, found.items[i], in->record->run->name);
+}
+
+static const tl_compiles_response *compiles_of(const struct tl_inspection *in, char *run,
+                                               uint64_t since_ns)
+{
+    tl_filter filter = TL_PB(FILTER__INIT);
+    tl_compiles_request request = TL_PB(COMPILES_REQUEST__INIT);
+    tl_compiles_response *compiles = TL_NEW(in->query->arena, compiles_response);
+    filter.run = run;
+    filter.since_ns = since_ns;
+    request.filter = &filter;
+    tl_query_compiles(in->query, &request, compiles);
+    return compiles;
+}
+
+static struct tl_selection runs_of_job(const struct tl_inspection *in, size_t *own)
+{
+    tl_filter filter = TL_PB(FILTER__INIT);
+    struct tl_selection runs = {0};
+    filter.job = in->record->run->job;
+    filter.since_ns = in->now_ns - HISTORY_NS;
+    tl_select(in->query, &filter, &runs);
+    for (*own = 0; *own < runs.count &&
+                   strcmp(runs.runs[*own].record->run->name, in->record->run->name) != 0;)
+        ++*own;
+    return runs;
+}
+
+static bool has_failure(const tl_compiles_response *compiles, const char *kernel)
+{
+    for (size_t i = 0; i < compiles->n_compiles; i++)
+        if (compiles->compiles[i]->compile->outcome == TL_PB(COMPILE__OUTCOME__FAILED) &&
+            strcmp(compiles->compiles[i]->name, kernel) == 0)
+            return true;
+    return false;
+}
+
+static void inspect_failures(const struct tl_inspection *in, const tl_compiles_response *compiles)
+{
+    size_t own;
+    struct tl_selection runs = runs_of_job(in, &own);
+    const tl_compiles_response *before =
+        own > 0 ? compiles_of(in, runs.runs[own - 1].record->run->name, 0) : NULL;
+    for (size_t i = 0; i < compiles->n_compiles; i++) {
+        const tl_compile_item *item = compiles->compiles[i];
+        if (item->compile->outcome != TL_PB(COMPILE__OUTCOME__FAILED) || item->compile->trial ||
+            (before != NULL && has_failure(before, item->name)))
+            continue;
+        tl_alert *alert =
+            raise_alert(in, KIND(NEW_FINDING), "", item->name, "compiles",
+                        "%s: %s failed to compile", in->record->run->job, brief(in, item->name));
+        alert->since_ns = item->start_ns;
+        add_cause(in, alert, item->compile->error);
+    }
+}
+
+static void inspect_compiles(const struct tl_inspection *in)
+{
+    const tl_run *run = in->record->run;
+    const tl_compiles_response *compiles =
+        compiles_of(in, run->name, run->end_ns - TL_MIN(run->end_ns, RECENT_NS));
+    for (size_t i = 0; i < compiles->n_repeats; i++)
+        if (compiles->repeats[i]->builds >= in->policy.compiles)
+            add_cause(in,
+                      raise_alert(in, KIND(REPEATED_COMPILES), "", "", "compiles",
+                                  "%s: run %s keeps compiling", run->job, run->name),
+                      tl_cause_of_repeat(in->query->arena, compiles->repeats[i]));
+    if (compiles->failed > 0)
+        inspect_failures(in, compiles);
+}
+
+static void inspect_gap(void *user, const tl_gap *gap)
+{
+    const struct tl_inspection *in = user;
+    const tl_run *run = in->record->run;
+    bool spool = gap->reason == TL_PB(GAP__REASON__SPOOL_FULL);
+    if ((!spool && gap->reason != TL_PB(GAP__REASON__CAPTURE_FULL)) ||
+        (gap->end_ns != 0 && gap->end_ns + RECENT_NS < run->end_ns))
+        return;
+    add_cause(in,
+              raise_alert(in, KIND(DROPPED_DATA), "", "", "runs --sources",
+                          "%s: launches of run %s are being dropped", run->job, run->name),
+              spool
+                  ? "an agent's spool is full: the collector was out of reach, or is too slow"
+                  : "the buffers inside the job are full: its agent is out of reach, or too slow");
+}
+
+void tl_inspect_run(const struct tl_inspection *in)
+{
+    const tl_run *run = in->record->run;
+    if (run->total_ns > 0 && run->end_ns > RECENT_NS) {
+        struct tl_loader loader = tl_loader_open(in->query, in->record);
+        /* A slow rank slows the run's mean too, and is the better answer. */
+        if (loader.sources.count < 2 || !inspect_ranks(in, &loader))
+            inspect_slowdown(in, &loader);
+        tl_loader_close(&loader);
+    }
+    if (run->compiles > 0)
+        inspect_compiles(in);
+    tl_reader_gaps(in->query->reader, run->name, NULL, inspect_gap, (void *)in);
+}
+
+static bool has_straggler(const struct tl_inspection *in)
+{
+    struct tl_loader loader = tl_loader_open(in->query, in->record);
+    struct tl_subjects sources = tl_loader_by_source(
+        &loader, tl_loader_steady_spans(&loader, (struct tl_span){0, TL_SPAN_END}));
+    tl_loader_close(&loader);
+    const struct tl_standing *standings =
+        tl_find_stragglers(in->query->arena, sources, in->policy.thresholds.straggler);
+    for (size_t i = 0; i < sources.count; i++)
+        if (standings[i].straggler != NULL)
+            return true;
+    return false;
+}
+
+void tl_inspect_history(const struct tl_inspection *in, uint64_t since_ns)
+{
+    struct tl_arena *arena = in->query->arena;
+    size_t own;
+    struct tl_selection runs = runs_of_job(in, &own);
+    struct tl_regressions found = {0};
+    if (own < runs.count)
+        tl_lineage_search(in->query, &runs, own, since_ns, HISTORY_RUNS,
+                          in->policy.thresholds.slowdown, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        const tl_regression *r = found.items[i];
+        bool creep = r->kind == TL_PB(REGRESSION__KIND__CREEP);
+        if (strcmp(r->run, r->latest_run) == 0 && has_straggler(in))
+            continue;
+        /* Where a creep began is only ever roughly known, so that is no part of its id. */
+        tl_alert *alert =
+            raise_regression(in, r,
+                             creep ? tl_arena_printf(arena, "%" PRIx64 " %" PRIu64,
+                                                     tl_lineage_of(in->record), since_ns)
+                                   : r->run);
+        alert->command = "tlens diff ";
+        alert->since_ns = creep ? runs.runs[own].start_ns : alert->since_ns;
+        for (size_t j = 0; j < r->n_bases; j++)
+            alert->command =
+                tl_arena_printf(arena, "%s%s%s", alert->command, j > 0 ? "," : "", r->bases[j]);
+        alert->command =
+            tl_arena_printf(arena, "%s %s", alert->command, creep ? r->latest_run : r->run);
+    }
+}
+
+/* A notebook may rest for hours, so only ranks can be silent. */
+void tl_inspect_silence(const struct tl_inspection *in)
+{
+    struct tl_arena *arena = in->query->arena;
+    const tl_run *run = in->record->run;
+    struct tl_sources sources = tl_reader_sources(in->query->reader, run->name), silent = {0};
+    bool one_host = true, others_go_on = false;
+    for (size_t i = 0; i < sources.count; i++) {
+        tl_source_summary *s = sources.items[i];
+        if (s->end != TL_PB(SOURCE__END__RUNNING) || s->launches_seen == 0 ||
+            !tl_source_has_rank(s->source))
+            continue;
+        if (s->arrived_ns + in->policy.silence_ns >= in->now_ns) {
+            others_go_on = true;
+            continue;
+        }
+        TL_ARENA_PUSH(arena, silent.items, silent.count, s);
+        one_host &= strcmp(s->source->host, silent.items[0]->source->host) == 0;
+    }
+    if (silent.count == 0)
+        return;
+    const char *host = silent.items[0]->source->host;
+    tl_alert *alert =
+        one_host && *host != '\0'
+            ? raise_alert(in, KIND(SILENT_SOURCE), host, "", "runs --sources",
+                          "ranks on %s have gone silent", host)
+            : raise_alert(in, KIND(SILENT_SOURCE), "", run->name, "runs --sources",
+                          "%s: ranks of run %s have gone silent", run->job, run->name);
+    alert->since_ns = silent.items[0]->end_ns;
+    add_cause(in, alert,
+              tl_arena_printf(
+                  arena,
+                  "nothing has come from %zu of the ranks of %s, such as rank %" PRIu32 "; %s",
+                  silent.count, run->name, silent.items[0]->source->rank,
+                  others_go_on ? "the others go on" : "it hangs, or its agents are cut off"));
+}

@@ -1,0 +1,21 @@
+/* collector/alerts/conditions.h: what is wrong with one run, as alerts that have no state yet. */
+#ifndef TL_COLLECTOR_ALERTS_CONDITIONS_H
+#define TL_COLLECTOR_ALERTS_CONDITIONS_H
+#include "collector/query/query.h"
+
+/* Each adds to `found`. Alerts about one thing have one id, whichever run they come from. */
+struct tl_inspection {
+    struct tl_query *query;
+    const tl_run_record *record;
+    struct tl_policy policy;
+    uint64_t now_ns;
+    tl_alerts_response *found;
+};
+
+/* As of its latest data. */
+void tl_inspect_run(const struct tl_inspection *inspection);
+/* Against its lineage, from the run that began at `since_ns`. */
+void tl_inspect_history(const struct tl_inspection *inspection, uint64_t since_ns);
+void tl_inspect_silence(const struct tl_inspection *inspection);
+
+#endif

@@ -1,0 +1,32 @@
+/* collector/alerts/service.h: takes rounds of surveying, storing and delivering on a worker, one at
+ * a time, and serves Alerts.Review with a round of its own. */
+#ifndef TL_COLLECTOR_ALERTS_SERVICE_H
+#define TL_COLLECTOR_ALERTS_SERVICE_H
+#include "base/options.h"
+#include "collector/alerts/delivery.h"
+#include "collector/policies.h"
+#include "proto/rpc/server.h"
+
+/* Starts zeroed. */
+struct tl_alert_settings {
+    struct tl_strings urls[TL_RECEIVER_KINDS];
+    uint64_t every_ns, resolve_ns, resend_ns;
+    struct tl_option options[7];
+    struct tl_receiver *receivers;
+    size_t count;
+};
+
+const struct tl_option *tl_alert_options(struct tl_alert_settings *settings);
+enum tl_status tl_alert_settings_settle(struct tl_alert_settings *settings, struct tl_arena *arena,
+                                        struct tl_err *err);
+
+struct tl_alert_service;
+
+/* Borrows all until it is freed. */
+struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
+                                              struct tl_db *db, const struct tl_policies *policies,
+                                              struct tl_alert_settings *settings);
+void tl_alert_service_tick(struct tl_alert_service *service); /* Starts a round if one is due. */
+void tl_alert_service_free(struct tl_alert_service *service); /* Once the loop has ended. */
+
+#endif

@@ -1,0 +1,131 @@
+#include "collector/analysis/watch.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "collector/analysis/diff.h"
+#include "collector/analysis/stragglers.h"
+
+enum { VARIANTS_MAX = 8 };
+
+/* A slow GPU shows at once. The host, copies and the network have their bad minutes. */
+static const struct persistence {
+    uint64_t look_ns;
+    unsigned looks;
+} KERNELS = {2 * TL_WINDOW_NS, 2}, OTHERS = {TL_MINUTE, 3};
+
+static struct tl_map look(struct tl_arena *arena, struct tl_ranks_feed feed, double threshold,
+                          uint64_t until_ns, uint64_t look_ns)
+{
+    struct tl_map by_source = {0};
+    struct tl_subjects sources = feed.read(feed.user, until_ns - look_ns, until_ns);
+    const struct tl_standing *standings = tl_find_stragglers(arena, sources, threshold);
+    for (size_t i = 0; i < sources.count; i++)
+        if (standings[i].straggler != NULL)
+            tl_map_put(&by_source, (uintptr_t)sources.items[i]->source, standings[i].straggler);
+    return by_source;
+}
+
+static void add_lasting(struct tl_arena *arena, struct tl_ranks_feed feed, double threshold,
+                        const struct persistence *needed, struct tl_stragglers *found)
+{
+    if (feed.until_ns < feed.since_ns + needed->looks * needed->look_ns)
+        return;
+    struct tl_map suspects = look(arena, feed, threshold, feed.until_ns, needed->look_ns);
+    for (unsigned back = 1; back < needed->looks && suspects.count > 0; back++) {
+        struct tl_map earlier =
+            look(arena, feed, threshold, feed.until_ns - back * needed->look_ns, needed->look_ns);
+        struct tl_map still = {0};
+        for (size_t i = 0; i < suspects.capacity; i++) {
+            tl_straggler *now = suspects.slots[i].value;
+            const tl_straggler *then =
+                now != NULL ? tl_map_get(&earlier, suspects.slots[i].key) : NULL;
+            if (then != NULL && then->kind == now->kind &&
+                (now->kind == TL_PB(STRAGGLER__KIND__SLOW_KERNELS)) == (needed == &KERNELS))
+                tl_map_put(&still, suspects.slots[i].key, now);
+        }
+        tl_map_free(&earlier);
+        tl_map_free(&suspects);
+        suspects = still;
+    }
+    for (size_t i = 0; i < suspects.capacity; i++)
+        if (suspects.slots[i].value != NULL)
+            TL_ARENA_PUSH(arena, found->items, found->count, suspects.slots[i].value);
+    tl_map_free(&suspects);
+}
+
+static int slowest_first(const void *a, const void *b)
+{
+    const tl_straggler *x = *(tl_straggler *const *)a, *y = *(tl_straggler *const *)b;
+    return x->ratio != y->ratio ? TL_COMPARE(y->ratio, x->ratio) : TL_COMPARE(x->rank, y->rank);
+}
+
+struct tl_stragglers tl_watch_stragglers(struct tl_arena *arena, struct tl_ranks_feed feed,
+                                         double threshold)
+{
+    struct tl_stragglers found = {0};
+    add_lasting(arena, feed, threshold, &KERNELS, &found);
+    add_lasting(arena, feed, threshold, &OTHERS, &found);
+    tl_sort(found.items, found.count, sizeof *found.items, slowest_first);
+    return found;
+}
+
+static uint64_t builds_key(const struct tl_subject *subject)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = subject->kernels[i];
+        if (kernel->count > 0 && kernel->sites[0]->lead->build != NULL)
+            key += kernel->sites[0]->lead->build->id;
+    }
+    return key;
+}
+
+static void add_differences(struct tl_arena *arena, const struct tl_subject *first,
+                            const struct tl_subject *other, double threshold,
+                            struct tl_library library, struct tl_strings *causes)
+{
+    tl_diff_request request = TL_PB(DIFF_REQUEST__INIT);
+    tl_diff_response *diff = TL_NEW(arena, diff_response);
+    request.threshold = threshold;
+    tl_diff(arena, (struct tl_subjects){&first, 1}, other, &request, library, diff);
+    for (size_t i = 0; i < diff->n_kernels; i++) {
+        const tl_kernel_diff *row = diff->kernels[i];
+        if (!row->changed || row->build == 0 || row->base_build == 0 || row->n_causes == 0)
+            continue;
+        bool matters = row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER) ||
+                       row->verdict == TL_PB(KERNEL_DIFF__VERDICT__FASTER);
+        for (size_t j = 0; j < row->n_causes; j++)
+            matters |=
+                tl_text_starts(row->causes[j], "triton ") ||
+                (tl_text_starts(row->causes[j], "source") && !tl_text_starts(row->name, "triton_"));
+        if (matters)
+            tl_strings_push(arena, causes,
+                            tl_arena_printf(arena,
+                                            "%s on rank %" PRIu32 ", against rank %" PRIu32 ": %s",
+                                            row->name, other->source->rank, first->source->rank,
+                                            row->causes[0]));
+    }
+}
+
+struct tl_strings tl_watch_builds(struct tl_arena *arena, struct tl_subjects sources,
+                                  double threshold, struct tl_library library)
+{
+    struct tl_strings causes = {0};
+    struct tl_map firsts = {0}, variants = {0};
+    for (size_t i = 0, compared = 0; i < sources.count && compared < VARIANTS_MAX; i++) {
+        struct tl_subject *subject = (struct tl_subject *)sources.items[i];
+        uint64_t part = tl_part_in_job(subject), variant = part + builds_key(subject);
+        const struct tl_subject *first = tl_map_get(&firsts, part);
+        if (first == NULL) {
+            tl_map_put(&firsts, part, subject);
+        } else if (tl_map_get(&variants, variant) == NULL) {
+            add_differences(arena, first, subject, threshold, library, &causes);
+            compared++;
+        }
+        tl_map_put(&variants, variant, subject);
+    }
+    tl_map_free(&firsts);
+    tl_map_free(&variants);
+    return causes;
+}

@@ -1,0 +1,26 @@
+/* collector/analysis/watch.h: what is wrong among the ranks of a run that is under way. */
+#ifndef TL_COLLECTOR_ANALYSIS_WATCH_H
+#define TL_COLLECTOR_ANALYSIS_WATCH_H
+#include "collector/analysis/subject.h"
+
+struct tl_ranks_feed {
+    /* A subject for each source that launched something in these whole windows. */
+    struct tl_subjects (*read)(void *user, uint64_t since_ns, uint64_t until_ns);
+    void *user;
+    uint64_t since_ns, until_ns; /* What it has, without start-up. */
+};
+
+struct tl_stragglers {
+    tl_straggler **items;
+    size_t count;
+};
+
+/* Those that have lagged up to the end, for longer than a checkpoint or a hiccup would explain. */
+struct tl_stragglers tl_watch_stragglers(struct tl_arena *arena, struct tl_ranks_feed feed,
+                                         double threshold);
+/* Kernels that ranks with one part in the job run in different builds, where that comes from
+ * other source or another Triton, or costs time. Each cause names the kernel and a rank. */
+struct tl_strings tl_watch_builds(struct tl_arena *arena, struct tl_subjects sources,
+                                  double threshold, struct tl_library library);
+
+#endif
