@@ -1,5 +1,9 @@
-add_executable(bench_ingest ingest.c model.c rig.c)
-target_link_libraries(bench_ingest PRIVATE tlens_cli)
-add_dependencies(bench_ingest tlens-agent tlens-collector)
-set_target_properties(bench_ingest PROPERTIES
-  OUTPUT_NAME ingest RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_library(tlens_bench STATIC model.c population.c rig.c)
+target_link_libraries(tlens_bench PUBLIC tlens_cli tlens_collector)
+foreach(name fleet ingest quiet)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE tlens_bench)
+  add_dependencies(bench_${name} tlens-agent tlens-collector)
+  set_target_properties(bench_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endforeach()

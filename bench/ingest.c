@@ -73,25 +73,13 @@ static enum tl_status fit_models(struct bench *b, struct tl_err *err)
 
 static bool greet(struct bench *b, struct source *source)
 {
-    static const struct tl_frame_gpu GPU = {0, "NVIDIA H200"};
     struct tl_hello hello = {{.started_ns = source->player.clock_ns}};
     struct tl_id id = tl_id_random();
     memcpy(hello.head.source, &id, sizeof id);
     source->salt = tl_hash(0, &id, sizeof id);
     tl_hello_add(&hello, "TLENS_RUN", RUN);
     tl_hello_add_number(&hello, "RANK", (unsigned long)(source - b->sources));
-    bool sent = tl_wire_connect(&source->wire, b->rig.agent_socket) &&
-                tl_wire_send(&source->wire, TL_FRAME_HELLO, &hello.head, sizeof hello.head,
-                             hello.strings, hello.size_bytes) &&
-                tl_wire_send(&source->wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
-    for (size_t i = 0; sent && i < source->model.codes.count; i++) {
-        const tl_code *code = source->model.codes.items[i];
-        struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes,
-                                     .triton_hash = code->triton_hash};
-        sent = tl_wire_send(&source->wire, TL_FRAME_CODE, &head, sizeof head, code->name,
-                            strlen(code->name));
-    }
-    return sent;
+    return tl_model_greet(&source->model, &source->wire, b->rig.agent_socket, &hello);
 }
 
 static bool send_frame(struct bench *b, struct source *source)

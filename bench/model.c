@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "trace/reduce/sites.h"
+#include <string.h>
 
 #define PAUSE_SCALE_NS 1000.0
 #define LONE_SPREAD 0.01 /* For a site that ran once. */
@@ -91,10 +92,16 @@ enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, c
     return rc == TL_OK ? rc : tl_err_wrap(err, rc, "%s", path);
 }
 
-static double uniform(struct tl_player *player)
+double tl_random_uniform(uint64_t *seed)
 {
-    uint64_t bits = tl_hash(player->random++, "", 0);
+    uint64_t bits = tl_hash((*seed)++, "", 0);
     return ((double)(bits >> 11) + 0.5) * 0x1p-53;
+}
+
+double tl_random_normal(uint64_t *seed)
+{
+    double radius = sqrt(-2 * log(tl_random_uniform(seed)));
+    return radius * cos(2 * M_PI * tl_random_uniform(seed));
 }
 
 static double value_at(const struct normal *normal, double deviations)
@@ -107,14 +114,32 @@ struct tl_frame_launch tl_player_next(struct tl_player *player)
 {
     const struct tl_model_step *step =
         &player->model->steps.items[player->at++ % player->model->steps.count];
-    double radius = sqrt(-2 * log(uniform(player))), angle = 2 * M_PI * uniform(player);
-    double pause_ns = PAUSE_SCALE_NS * sinh(value_at(&step->fit->pause, radius * cos(angle)));
-    double duration_ns = exp(value_at(&step->fit->duration, radius * sin(angle)));
+    double pause_ns =
+        PAUSE_SCALE_NS * sinh(value_at(&step->fit->pause, tl_random_normal(&player->random)));
+    double duration_ns = exp(value_at(&step->fit->duration, tl_random_normal(&player->random)));
     struct tl_frame_launch launch = step->launch;
     launch.start_ns = player->clock_ns + (uint64_t)llround(fmax(fmin(pause_ns, 1e9), -1e6));
     launch.end_ns = launch.start_ns + (uint64_t)ceil(fmin(duration_ns, 1e9));
     player->clock_ns = launch.end_ns;
     return launch;
+}
+
+bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const char *socket,
+                    const struct tl_hello *hello)
+{
+    static const struct tl_frame_gpu GPU = {0, "NVIDIA H200"};
+    bool sent = tl_wire_connect(wire, socket) &&
+                tl_wire_send(wire, TL_FRAME_HELLO, &hello->head, sizeof hello->head, hello->strings,
+                             hello->size_bytes) &&
+                tl_wire_send(wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
+    for (size_t i = 0; sent && i < model->codes.count; i++) {
+        const tl_code *code = model->codes.items[i];
+        struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes,
+                                     .triton_hash = code->triton_hash};
+        sent =
+            tl_wire_send(wire, TL_FRAME_CODE, &head, sizeof head, code->name, strlen(code->name));
+    }
+    return sent;
 }
 
 void tl_model_free(struct tl_model *model)

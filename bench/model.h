@@ -6,7 +6,8 @@
  */
 #ifndef TL_BENCH_MODEL_H
 #define TL_BENCH_MODEL_H
-#include "agent/capture/frame.h"
+#include "agent/capture/hello.h"
+#include "agent/capture/wire.h"
 #include "trace/import/recording.h"
 
 struct tl_model {
@@ -27,6 +28,12 @@ struct tl_player {
 enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, const char *path,
                             struct tl_err *err);
 struct tl_frame_launch tl_player_next(struct tl_player *player);
+/* Connects to an agent as a source that has the model's codes. */
+bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const char *socket,
+                    const struct tl_hello *hello);
 void tl_model_free(struct tl_model *model);
+
+double tl_random_uniform(uint64_t *seed);
+double tl_random_normal(uint64_t *seed);
 
 #endif

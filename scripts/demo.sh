@@ -23,7 +23,7 @@ tlens import --job llama --run llama-eager --shift-to-now recordings/llama/eager
 for night in 1 2 3; do
     tlens import --job block --run "night-$night" --shift-to-now "recordings/job/same-0$night"
 done
-tlens import --job block --run night-4 --label num_stages=1 --shift-to-now recordings/job/matmul-stages
+tlens import --job block --run night-4 --label commit=3f2a9c1 --shift-to-now recordings/job/matmul-stages
 echo
 tlens runs
 
@@ -43,4 +43,9 @@ tlens show matmul
 echo
 tlens ir matmul --line 16 --stage python,ttir
 
-say "To look further: TLENS_DATA=$(realpath --relative-to=. "$TLENS_DATA") $program query --help"
+say "Which run got slower, and why?"
+tlens diff previous night-4
+echo
+tlens regressions --since 7d
+
+printf '\nTo look further: TLENS_DATA=%s %s --help\n' "$(realpath --relative-to=. "$TLENS_DATA")" "$program" >&2

@@ -117,9 +117,8 @@ int tl_command_diff(char **args, struct tl_arena *arena)
         tl_err_set(&err, TL_INVALID, "--ir takes one of%s", STAGES);
     else if (threshold != NULL && tl_parse_percent(threshold, &request.threshold, &err) != TL_OK)
         tl_err_wrap(&err, TL_INVALID, "--threshold");
-    for (size_t i = 0; i < allowed.count; i++)
-        if (*allowed.items[i] != '\0') /* An unset variable must not allow everything. */
-            TL_APPEND(arena, &request, allow, allowed.items[i]);
+    request.allow = allowed.items;
+    request.n_allow = allowed.count;
     if (*err.msg != '\0' || tl_output_settle(&output, 0, &err) != TL_OK ||
         read_bases(arena, operands.items[0], &request, &err) != TL_OK)
         return tl_command_fail(&err);

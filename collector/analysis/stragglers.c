@@ -56,12 +56,16 @@ static const struct peers *peers_of(struct field *f, enum measure measure, uint6
     return p;
 }
 
+/* How long a collective takes depends on the others in it, so only one part's are alike. */
 static uint64_t site_key(const struct tl_subject *subject, const struct tl_subject_site *site)
 {
     uint64_t parts[] = {site->lead->code->id, site->grid, site->previous ? site->previous->id : 0,
                         site->previous_grid};
     const char *model = subject->source->n_gpus > 0 ? subject->source->gpus[0]->model : "";
-    return tl_hash_text(tl_hash(0, parts, sizeof parts), model);
+    return tl_hash_text(
+        tl_hash(site->kernel->role == TL_ROLE_COLLECTIVE ? tl_part_in_job(subject) : 0, parts,
+                sizeof parts),
+        model);
 }
 
 /* The quickest launches of a collective are those in which it waited least. */
@@ -100,6 +104,8 @@ static void stand(struct field *f, const struct tl_subject *subject, struct tl_s
             (role == TL_ROLE_COMPUTE &&
              fmax(peers->deviation, site->times.spread) > DATA_DEPENDENT))
             continue;
+        if (role == TL_ROLE_COLLECTIVE && time_of(site) < peers->usual)
+            continue; /* What one slow collective costs a rank, it waits less in the next. */
         standing->own_ns[role] += site->times.launches * time_of(site);
         standing->peers_ns[role] += site->times.launches * peers->usual;
     }

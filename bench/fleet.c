@@ -1,0 +1,230 @@
+/* How often a planted fault is alerted in time: 64 simulated ranks on 8 hosts send launches through
+ * a real agent to a real collector, which is asked for its alerts once it has 60 seconds of the
+ * fault. The ranks launch far less often than real ones, which gives the detector less to go on. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "bench/population.h"
+#include "bench/rig.h"
+#include "cli/remote.h"
+#include "cli/watcher.h"
+#include "proto/profile.h"
+
+#define KERNEL_SHARE 0.1
+#define KERNEL_FAULT 1.03
+#define RANK_FAULT 1.05
+#define FAULT_NS TL_MINUTE
+#define LAUNCH_EVERY_NS (20 * TL_MILLISECOND)
+#define TARGET_SHARE 0.95
+
+enum { RANKS = 64, RANKS_ON_HOST = 8, FRAME_LAUNCHES = 512, EARLIER_RUNS = 3 };
+
+enum fault { KERNEL_IN_RUN, KERNEL_IN_NEW_RUN, SLOW_RANK, FAULTS };
+
+struct fleet {
+    struct tl_arena arena;
+    uint64_t trials, seed;
+    struct tl_population population;
+    struct tl_rig rig;
+    struct tl_target target;
+    struct tl_remote remote;
+    uint32_t kernel; /* The one whose share is nearest a tenth. */
+    double share;
+};
+
+struct run {
+    const char *job, *name;
+    uint64_t start_ns, fault_ns, end_ns;
+    enum fault fault;
+    uint32_t rank;
+    struct tl_wire wires[RANKS];
+};
+
+static void choose_kernel(struct fleet *f)
+{
+    enum { LAUNCHES = 100000 };
+    struct tl_player player = tl_population_draw(&f->population, &(uint64_t){0}, TL_SECOND);
+    double *times_ns = tl_arena_alloc(&f->arena, player.model->codes.count * sizeof *times_ns),
+           all_ns = 0;
+    for (size_t i = 0; i < LAUNCHES; i++) {
+        struct tl_frame_launch launch = tl_player_next(&player);
+        times_ns[launch.code] += (double)(launch.end_ns - launch.start_ns);
+        all_ns += (double)(launch.end_ns - launch.start_ns);
+    }
+    for (uint32_t code = 0; code < player.model->codes.count; code++)
+        if (fabs(times_ns[code] / all_ns - KERNEL_SHARE) < fabs(f->share - KERNEL_SHARE)) {
+            f->share = times_ns[code] / all_ns;
+            f->kernel = code;
+        }
+}
+
+static const char *host_of(struct tl_arena *arena, const struct run *run, uint32_t rank)
+{
+    return tl_arena_printf(arena, "node-%" PRIu32 ".%s", rank / RANKS_ON_HOST, run->job);
+}
+
+static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
+{
+    struct tl_player player = tl_population_draw(&f->population, &f->seed, run->start_ns);
+    struct tl_hello hello = {{.started_ns = run->start_ns}};
+    struct tl_id id = tl_id_random();
+    struct tl_wire *wire = &run->wires[rank];
+    memcpy(hello.head.source, &id, sizeof id);
+    tl_hello_add(&hello, "TLENS_JOB", run->job);
+    tl_hello_add(&hello, "TLENS_RUN", run->name);
+    tl_hello_add(&hello, "TLENS_HOST", host_of(&f->arena, run, rank));
+    tl_hello_add_number(&hello, "RANK", rank);
+    tl_hello_add_number(&hello, "WORLD_SIZE", RANKS);
+    bool sent = tl_model_greet(player.model, wire, f->rig.agent_socket, &hello);
+    for (uint64_t at_ns = run->start_ns; sent && at_ns < run->end_ns;) {
+        struct tl_frame_launch frame[FRAME_LAUNCHES];
+        size_t count = 0;
+        for (; count < FRAME_LAUNCHES && at_ns < run->end_ns; at_ns += LAUNCH_EVERY_NS) {
+            struct tl_frame_launch launch = tl_player_next(&player);
+            double factor = at_ns < run->fault_ns ? 1
+                            : run->fault == SLOW_RANK
+                                ? (rank == run->rank ? RANK_FAULT : 1)
+                                : (launch.code == f->kernel ? KERNEL_FAULT : 1);
+            launch.end_ns = at_ns + (uint64_t)(factor * (double)(launch.end_ns - launch.start_ns));
+            launch.start_ns = at_ns;
+            frame[count++] = launch;
+        }
+        wire->seen += count;
+        sent = tl_wire_send(wire, TL_FRAME_LAUNCHES, frame, count * sizeof *frame, NULL, 0);
+    }
+    return sent;
+}
+
+static bool drain(struct tl_watcher *watcher)
+{
+    while (!tl_watcher_drain(watcher))
+        if (!watcher->wire.connected)
+            return false;
+    return watcher->counts.batches_waiting == 0;
+}
+
+/* With `alerts`, it asks for them while the run is still under way. */
+static enum tl_status play(struct fleet *f, struct run *run, tl_alerts_response **alerts,
+                           struct tl_err *err)
+{
+    struct tl_watcher watcher = {0};
+    bool going = tl_watcher_connect(&watcher, f->rig.agent_socket, run->name);
+    for (uint32_t rank = 0; going && rank < RANKS; rank++)
+        going = send_rank(f, run, rank);
+    enum tl_status rc = TL_OK;
+    tl_alerts_request request = TL_PB(ALERTS_REQUEST__INIT);
+    request.job = (char *)run->job;
+    if (going && alerts != NULL && (going = drain(&watcher)))
+        rc = tl_remote_call(&f->remote, TL_METHOD_ALERTS, &request, TL_TYPE(alerts_response),
+                            &f->arena, alerts, err);
+    for (size_t rank = 0; rank < RANKS; rank++) {
+        tl_wire_send(&run->wires[rank], TL_FRAME_BYE, NULL, 0, NULL, 0);
+        tl_wire_close(&run->wires[rank]);
+    }
+    going = going && drain(&watcher);
+    tl_watcher_close(&watcher);
+    return going ? rc : tl_err_set(err, TL_UNAVAILABLE, "the agent or the collector went away");
+}
+
+static bool is_right(struct fleet *f, const struct run *run, const tl_alert *alert)
+{
+    static const tl_alert_kind KINDS[FAULTS] = {TL_PB(ALERT__KIND__SLOWDOWN),
+                                                TL_PB(ALERT__KIND__REGRESSION),
+                                                TL_PB(ALERT__KIND__STRAGGLER)};
+    if (alert->kind != KINDS[run->fault])
+        return false;
+    if (run->fault == SLOW_RANK)
+        return alert->n_causes == 1 &&
+               strstr(alert->causes[0],
+                      tl_arena_printf(&f->arena, "rank %" PRIu32 " ", run->rank)) != NULL;
+    const char *name = f->population.models[0].codes.items[f->kernel]->name;
+    return strstr(alert->summary, tl_arena_printf(&f->arena, "%.100s", name)) != NULL;
+}
+
+static enum tl_status trial(struct fleet *f, enum fault fault, uint64_t number, uint64_t *right,
+                            uint64_t *wrong, struct tl_err *err)
+{
+    const char *job = tl_arena_printf(&f->arena, "job-%d-%" PRIu64, (int)fault, number);
+    uint64_t now_ns = tl_window_of(tl_clock_wall_ns());
+    enum tl_status rc = TL_OK;
+    for (uint64_t back = fault == KERNEL_IN_NEW_RUN ? EARLIER_RUNS : 0; rc == TL_OK && back > 0;
+         back--) {
+        uint64_t start_ns = now_ns - back * TL_HOUR;
+        rc = play(f,
+                  &(struct run){job, tl_arena_printf(&f->arena, "%s-%" PRIu64, job, back), start_ns,
+                                UINT64_MAX, start_ns + TL_MINUTE / 3},
+                  NULL, err);
+    }
+    struct run run = {job, job, .fault = fault,
+                      .rank = (uint32_t)(tl_random_uniform(&f->seed) * RANKS)};
+    run.end_ns = now_ns - (uint64_t)(tl_random_uniform(&f->seed) * TL_WINDOW_NS);
+    run.fault_ns = run.end_ns - FAULT_NS;
+    run.start_ns = run.fault_ns - (fault == KERNEL_IN_NEW_RUN ? 0 : TL_MINUTE);
+    tl_alerts_response *alerts = NULL;
+    if (rc == TL_OK)
+        rc = play(f, &run, &alerts, err);
+    for (size_t i = 0; rc == TL_OK && alerts != NULL && i < alerts->n_alerts; i++)
+        ++*(is_right(f, &run, alerts->alerts[i]) ? right : wrong);
+    return rc;
+}
+
+static enum tl_status measure(struct fleet *f, struct tl_err *err)
+{
+    static const char *const NAMES[FAULTS] = {"a kernel 3 % slower from mid-run",
+                                              "a kernel 3 % slower in a new run",
+                                              "a rank 5 % slow from mid-run"};
+    enum tl_status rc;
+    if ((rc = tl_population_fit(&f->population, err)) != TL_OK ||
+        (rc = tl_rig_open(&f->rig, &f->arena, err)) != TL_OK ||
+        (rc = tl_rig_start_collector(&f->rig, err)) != TL_OK ||
+        (rc = tl_rig_start_agent(&f->rig, err)) != TL_OK)
+        return rc;
+    f->target.server = f->rig.address;
+    if ((rc = tl_remote_open(&f->remote, &f->target, &f->arena, err)) != TL_OK)
+        return rc;
+    choose_kernel(f);
+    printf("%d ranks; the kernel takes %.1f %% of GPU time\n", RANKS, 100 * f->share);
+    for (enum fault fault = 0; rc == TL_OK && fault < FAULTS; fault++) {
+        uint64_t right = 0, wrong = 0;
+        for (uint64_t i = 0; rc == TL_OK && i < f->trials; i++)
+            rc = trial(f, fault, i, &right, &wrong, err);
+        printf("%s: alerted in %" PRIu64 " of %" PRIu64 " trials, %s; %" PRIu64 " other alerts\n",
+               NAMES[fault], right, f->trials,
+               (double)right >= TARGET_SHARE * (double)f->trials ? "met" : "MISSED", wrong);
+        fflush(stdout);
+    }
+    tl_remote_close(&f->remote);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct fleet f = {.trials = 100, .seed = 1};
+    const struct tl_option table[] = {{"trials", "N", "for each fault (100)", .count = &f.trials},
+                                      {"seed", "N", "for the random times (1)", .count = &f.seed},
+                                      {0}};
+    const struct tl_options options = {"fleet",
+                                       "[OPTIONS]",
+                                       "Plants faults in a simulated fleet, and counts the alerts.",
+                                       {table}};
+    int exit_code;
+    struct tl_err err;
+    tl_log_open(options.program, false);
+    if (tl_options_parse(&options, argv + 1, &f.arena, &exit_code)) {
+        f.seed <<= 32;
+        if (measure(&f, &err) != TL_OK) {
+            tl_log("%s", err.msg);
+            exit_code = TL_EXIT_ERROR;
+        }
+    }
+    tl_rig_close(&f.rig);
+    tl_population_free(&f.population);
+    tl_arena_free(&f.arena);
+    return exit_code;
+}

@@ -1,0 +1,347 @@
+/* How many alerts a week without any fault raises. Simulated profiles go straight into the searches
+ * that the collector runs, once for each minute of data.
+ *
+ * The job has 16 ranks in four pipeline stages, on GPUs that differ by up to 2 % either way and are
+ * drawn anew at each restart. One kernel's time depends on data that drifts, and differs by rank.
+ * Ranks wait for the slowest in a collective. There are checkpoints, which rank 0 writes,
+ * evaluation phases with other launches, and restarts with their start-up. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "bench/population.h"
+#include "collector/analysis/history.h"
+#include "collector/analysis/noise.h"
+#include "collector/analysis/steady.h"
+#include "collector/analysis/watch.h"
+#include "trace/reduce/sites.h"
+
+#define GPU_SPREAD 0.02
+#define DATA_SPREAD 0.25 /* From launch to launch. */
+#define DATA_DRIFT 0.04  /* From hour to hour, and from rank to rank. */
+
+enum {
+    RANKS = 16,
+    STAGES = 4,
+    WINDOW_LAUNCHES = 300,
+    MINUTE = 6, /* In windows, as are the rest. */
+    START_UP = 2 * MINUTE,
+    CHECKPOINT_EVERY = 30 * MINUTE,
+    CHECKPOINT = 5,
+    EVALUATION_EVERY = 120 * MINUTE,
+    EVALUATION = 6 * MINUTE,
+    RUN_MIN = 120 * MINUTE,
+    RUN_MAX = 1200 * MINUTE,
+    RECENT = 3 * MINUTE,
+    FINE_PARTS = 12,
+    COARSE_PARTS = 24,
+    HISTORY_RUNS = 20,
+};
+
+struct rank {
+    tl_source *source;
+    struct tl_player player;
+    struct tl_previous previous;
+    double speed, data;
+    struct tl_profile recent[RECENT];
+};
+
+struct week {
+    struct tl_arena arena, scratch;
+    uint64_t days, seed;
+    struct tl_population population;
+    struct tl_sites sites;
+    struct tl_map launched, alerts;
+    tl_code *collective;
+    struct tl_subjects runs;
+
+    tl_run *run;
+    struct rank ranks[RANKS];
+    struct tl_profile fine[FINE_PARTS], coarse[COARSE_PARTS];
+    size_t window, coarse_windows; /* So far in this run, and in each coarse part. */
+    double drift;
+};
+
+static const char *no_text(void *user, const tl_build *build, const char *stage)
+{
+    (void)user, (void)build, (void)stage;
+    return "";
+}
+
+static void merge(struct tl_profile *into, const struct tl_profile *from)
+{
+    into->activity.observed_ns += from->activity.observed_ns;
+    into->activity.busy_ns += from->activity.busy_ns;
+    for (size_t i = 0; i < from->entries.count; i++)
+        tl_rollup_merge(tl_profile_at(into, from->entries.items[i]->id),
+                        &from->entries.items[i]->rollup);
+}
+
+static void add_launch(struct week *w, struct rank *rank, const tl_code *code, const uint32_t *grid,
+                       double duration_ns)
+{
+    struct tl_profile *profile = &rank->recent[w->window % RECENT];
+    struct tl_launch launch = {.code = code->id, .grid = {grid[0], grid[1], grid[2]}};
+    const tl_site *site = tl_sites_find(&w->sites, &launch, &rank->previous, false);
+    if (tl_map_get(&w->launched, site->id) == NULL) {
+        const tl_code *previous =
+            site->previous_code == w->collective->id
+                ? w->collective
+                : tl_codes_get(&rank->player.model->known, site->previous_code);
+        tl_map_put(&w->launched, site->id,
+                   tl_arena_copy(&w->arena, &(struct tl_launched){site, code, previous, NULL, ""},
+                                 sizeof(struct tl_launched)));
+    }
+    tl_previous_follow(&rank->previous, &launch, code);
+    tl_rollup_add(tl_profile_at(profile, site->id), (uint64_t)duration_ns + 1, 0);
+    profile->activity.busy_ns += (uint64_t)duration_ns;
+}
+
+/* Each stage leaves out some kernels, and evaluation leaves out half. */
+static void work(struct week *w, size_t number, bool evaluating, size_t launches)
+{
+
+    struct rank *rank = &w->ranks[number];
+    for (size_t i = 0; i < launches; i++) {
+        struct tl_frame_launch launch = tl_player_next(&rank->player);
+        const tl_code *code = rank->player.model->codes.items[launch.code];
+        if (launch.code % (STAGES + 1) == number % STAGES || (evaluating && launch.code % 2 == 0))
+            continue;
+        double factor = rank->speed;
+        if (strcmp(code->name, "softmax_kernel") == 0)
+            factor *= 4 * exp(w->drift + rank->data + DATA_SPREAD * tl_random_normal(&w->seed));
+        add_launch(w, rank, code, launch.grid, factor * (double)(launch.end_ns - launch.start_ns));
+    }
+}
+
+static void play_window(struct week *w)
+{
+    enum { COLLECTIVES = 6 };
+    bool paused = w->window % CHECKPOINT_EVERY >= CHECKPOINT_EVERY - CHECKPOINT;
+    bool evaluating = w->window % EVALUATION_EVERY >= EVALUATION_EVERY - EVALUATION;
+    w->drift += -w->drift / (60 * MINUTE) +
+                DATA_DRIFT * sqrt(2.0 / (60 * MINUTE)) * tl_random_normal(&w->seed);
+    double slowest_ns = 0;
+    for (size_t i = 0; i < RANKS; i++) {
+        struct tl_profile *profile = &w->ranks[i].recent[w->window % RECENT];
+        tl_profile_free(profile);
+        work(w, i, evaluating,
+             w->window < START_UP || paused ? WINDOW_LAUNCHES / 20 : WINDOW_LAUNCHES);
+        slowest_ns = fmax(slowest_ns, (double)profile->activity.busy_ns);
+    }
+    double pause_ns = w->window < START_UP || paused ? 19 * slowest_ns : 0;
+    struct tl_profile *fine = &w->fine[w->window % FINE_PARTS];
+    if (w->window >= FINE_PARTS + 1) { /* The collector leaves out the first window. */
+        size_t part = (w->window - FINE_PARTS) / w->coarse_windows;
+        if (part == COARSE_PARTS) {
+            for (size_t i = 1; i < COARSE_PARTS; i++) {
+                merge(&w->coarse[i / 2], &w->coarse[i]);
+                tl_profile_free(&w->coarse[i]);
+            }
+            w->coarse_windows *= 2;
+            part /= 2;
+        }
+        merge(&w->coarse[part], fine);
+    }
+    tl_profile_free(fine);
+    for (size_t i = 0; i < RANKS; i++) {
+        struct tl_profile *profile = &w->ranks[i].recent[w->window % RECENT];
+        double wait_ns = 1.05 * slowest_ns - (double)profile->activity.busy_ns +
+                         (paused && i > 0 ? pause_ns : 0);
+        for (size_t j = 0; j < COLLECTIVES; j++)
+            add_launch(w, &w->ranks[i], w->collective, (uint32_t[]){8, 1, 1},
+                       wait_ns / COLLECTIVES * exp(0.1 * tl_random_normal(&w->seed)));
+        profile->activity.observed_ns =
+            TL_MAX(profile->activity.busy_ns,
+                   (uint64_t)(slowest_ns * (1.2 + 0.02 * tl_random_normal(&w->seed)) + pause_ns));
+        merge(fine, profile);
+    }
+    w->window++;
+}
+
+static struct tl_subject *subject_of(const struct week *w, struct tl_arena *arena,
+                                     const struct tl_profile *profile, const tl_source *source,
+                                     size_t from, size_t until)
+{
+    struct tl_subject *subject = tl_arena_alloc(arena, sizeof *subject);
+    *subject = (struct tl_subject){arena,
+                                   w->run,
+                                   source,
+                                   source ? 1 : RANKS,
+                                   from * TL_WINDOW_NS,
+                                   until * TL_WINDOW_NS,
+                                   profile->activity};
+    for (size_t i = 0; i < profile->entries.count; i++)
+        tl_subject_add(subject, tl_map_get(&w->launched, profile->entries.items[i]->id),
+                       &profile->entries.items[i]->rollup);
+    tl_subject_finish(subject);
+    return subject;
+}
+
+static struct tl_subjects read_ranks(void *user, uint64_t since_ns, uint64_t until_ns)
+{
+    struct week *w = user;
+    struct tl_subjects sources = {0};
+    for (size_t i = 0; i < RANKS; i++) {
+        struct tl_profile sum = {0};
+        for (size_t at = since_ns / TL_WINDOW_NS; at < until_ns / TL_WINDOW_NS; at++)
+            merge(&sum, &w->ranks[i].recent[at % RECENT]);
+        TL_ARENA_PUSH(&w->scratch, sources.items, sources.count,
+                      subject_of(w, &w->scratch, &sum, w->ranks[i].source, since_ns / TL_WINDOW_NS,
+                                 until_ns / TL_WINDOW_NS));
+        tl_profile_free(&sum);
+    }
+    return sources;
+}
+
+static struct tl_subjects coarse_parts(struct week *w)
+{
+    struct tl_subjects parts = {0};
+    for (size_t i = 0; i < COARSE_PARTS && w->coarse[i].entries.count > 0; i++)
+        TL_ARENA_PUSH(&w->scratch, parts.items, parts.count,
+                      subject_of(w, &w->scratch, &w->coarse[i], NULL, i * w->coarse_windows,
+                                 TL_MIN(w->window - FINE_PARTS, (i + 1) * w->coarse_windows)));
+    return parts;
+}
+
+static void report(struct week *w, const char *id, const char *detail)
+{
+    if (tl_map_get(&w->alerts, tl_hash_text(0, id)) == NULL)
+        printf("  minute %zu of %s: %s: %.100s\n", w->window / MINUTE, w->run->name, id, detail);
+    tl_map_put(&w->alerts, tl_hash_text(0, id), w);
+}
+
+static void report_all(struct week *w, const char *kind, struct tl_regressions found)
+{
+    for (size_t i = 0; i < found.count; i++) {
+        const tl_regression *r = found.items[i];
+        report(w, tl_arena_printf(&w->scratch, "%s, %s", kind, r->run),
+               tl_arena_printf(&w->scratch, "%.2f %%, %s", 100 * r->cost_share,
+                               r->n_kernels > 0  ? r->kernels[0]->name
+                               : r->n_causes > 0 ? r->causes[0]
+                                                 : ""));
+    }
+}
+
+static void look_within(struct week *w)
+{
+    struct tl_ranks_feed feed = {read_ranks, w, TL_WINDOW_NS, w->window * TL_WINDOW_NS};
+    struct tl_stragglers stragglers =
+        tl_watch_stragglers(&w->scratch, feed, TL_THRESHOLDS_DEFAULT.straggler);
+    for (size_t i = 0; i < stragglers.count; i++)
+        report(w,
+               tl_arena_printf(&w->scratch, "straggler, %s, rank %" PRIu32, w->run->name,
+                               stragglers.items[i]->rank),
+               stragglers.items[i]->cause);
+    struct tl_subjects parts = coarse_parts(w);
+    for (size_t at = TL_MAX(w->window, (size_t)FINE_PARTS + 1) - FINE_PARTS; at < w->window; at++)
+        TL_ARENA_PUSH(&w->scratch, parts.items, parts.count,
+                      subject_of(w, &w->scratch, &w->fine[at % FINE_PARTS], NULL, at, at + 1));
+    struct tl_regressions found = {0};
+    tl_find_slowdowns(&w->scratch, parts, TL_THRESHOLDS_DEFAULT.slowdown,
+                      (struct tl_library){no_text}, &found);
+    report_all(w, "slowdown", found);
+}
+
+/* Leaves the run as it stands at the end of the history. */
+static void look_back(struct week *w)
+{
+    struct tl_subjects steady = tl_steady_parts(&w->scratch, coarse_parts(w));
+    struct tl_profile sum = {0};
+    for (size_t i = 0; i < steady.count; i++)
+        merge(&sum, &w->coarse[steady.items[i]->start_ns / TL_WINDOW_NS / w->coarse_windows]);
+
+    w->runs.items[w->runs.count - 1] = subject_of(w, &w->arena, &sum, NULL, 0, w->window);
+    tl_profile_free(&sum);
+    size_t first = w->runs.count - TL_MIN(w->runs.count, (size_t)HISTORY_RUNS);
+    struct tl_regressions found = {0};
+    tl_find_regressions(&w->scratch,
+                        (struct tl_subjects){w->runs.items + first, w->runs.count - first},
+                        TL_THRESHOLDS_DEFAULT.slowdown, (struct tl_library){no_text}, &found);
+    report_all(w, "regression", found);
+}
+
+static void play_run(struct week *w, size_t windows)
+{
+    w->run = TL_NEW(&w->arena, run);
+    w->run->name = tl_arena_printf(&w->arena, "run-%zu", w->runs.count + 1);
+    TL_ARENA_PUSH(&w->arena, w->runs.items, w->runs.count, NULL);
+    w->window = 0;
+    w->coarse_windows = 1;
+    for (uint32_t i = 0; i < RANKS; i++) {
+        struct rank *rank = &w->ranks[i];
+        rank->source = TL_NEW(&w->arena, source);
+        rank->source->rank = i;
+        rank->player = tl_population_draw(&w->population, &w->seed, TL_SECOND);
+        rank->speed = 1 + GPU_SPREAD * (2 * tl_random_uniform(&w->seed) - 1);
+        rank->data = DATA_DRIFT * tl_random_normal(&w->seed);
+    }
+    for (size_t next_back = START_UP + RECENT; w->window < windows;) {
+        play_window(w);
+        if (w->window % MINUTE == 0)
+            look_within(w);
+        if (w->window == next_back || w->window == windows) {
+            look_back(w);
+            next_back += next_back / 4;
+        }
+        tl_arena_free(&w->scratch);
+    }
+    for (size_t i = 0; i < COARSE_PARTS; i++)
+        tl_profile_free(&w->coarse[i]);
+    for (size_t i = 0; i < FINE_PARTS; i++)
+        tl_profile_free(&w->fine[i]);
+    for (size_t i = 0; i < (size_t)RANKS * RECENT; i++)
+        tl_profile_free(&w->ranks[i / RECENT].recent[i % RECENT]);
+}
+
+static void play_week(struct week *w)
+{
+    w->seed <<= 40;
+    w->sites.sites_max = SIZE_MAX / 2;
+    w->collective = TL_NEW(&w->arena, code);
+    w->collective->name = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL";
+    w->collective->id = tl_message_hash(w->collective);
+    for (size_t left = w->days * 24 * 60 * MINUTE; left > 0;) {
+        size_t windows = RUN_MIN + (size_t)(tl_random_uniform(&w->seed) * (RUN_MAX - RUN_MIN));
+        windows = left < windows + RUN_MIN ? left : windows;
+        play_run(w, windows);
+        left -= windows;
+    }
+    printf("%" PRIu64 " days in %zu runs raised %zu alerts, %s\n", w->days, w->runs.count,
+           w->alerts.count, w->alerts.count <= 1 ? "met" : "MISSED");
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    static struct week w = {.days = 7, .seed = 1};
+    const struct tl_option table[] = {{"days", "N", "to simulate (7)", .count = &w.days},
+                                      {"seed", "N", "for the random times (1)", .count = &w.seed},
+                                      {0}};
+    const struct tl_options options = {
+        "quiet",
+        "[OPTIONS]",
+        "Counts the alerts that a simulated week with no fault raises.",
+        {table}};
+    int exit_code;
+    struct tl_err err;
+    tl_log_open(options.program, false);
+    if (tl_options_parse(&options, argv + 1, &w.arena, &exit_code)) {
+        if (tl_population_fit(&w.population, &err) == TL_OK) {
+            play_week(&w);
+        } else {
+            tl_log("%s", err.msg);
+            exit_code = TL_EXIT_ERROR;
+        }
+    }
+    tl_population_free(&w.population);
+    tl_sites_free(&w.sites);
+    tl_map_free(&w.launched);
+    tl_map_free(&w.alerts);
+    tl_arena_free(&w.arena);
+    return exit_code;
+}

@@ -1,0 +1,233 @@
+"""Alerts from a real collector, to a real Alertmanager and to webhooks."""
+
+import http.server
+import json
+import socket
+import threading
+import time
+import urllib.request
+
+import pytest
+
+from rig import ROOT, wait_for
+
+ALERTMANAGER = ROOT / ".deps/alertmanager/usr/bin/prometheus-alertmanager"
+QUICK = ["--alert-interval", "100ms", "--resolve-after", "0", "--resend-interval", "200ms"]
+
+# Arguments: when it began and how long it lasts, in seconds; when gemm slows down, and by how much.
+TRAINING = """
+    start, length, fault, factor = map(float, sys.argv[1:5])
+    everything = float(os.environ.get("SLOW", 1))
+    for step in range(int(length * 2)):
+        at, slow = int((start + step / 2) * 1e9), factor if step / 2 >= fault else 1
+        gpu.launch("gemm <b>", int(300e6 * slow * everything), start_ns=at)
+        gpu.launch("norm", int(50e6 * everything))
+"""
+
+
+class Hook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status = self.server.status
+        (self.server.bodies if status == 200 else self.server.refused).append(body)
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hook():
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.status, server.bodies, server.refused = 200, [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/secret"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def collector(rig, *args, address="127.0.0.1:0"):
+    daemon = rig.daemon("collector", "--listen", address, "--data", rig.dir / "d", *QUICK, *args)
+    rig.env["TLENS_SERVER"] = daemon.address
+    return daemon
+
+
+def train(rig, run, ago, length=20, fault=0, factor=1, job="train", env=None):
+    command = [*rig.job(TRAINING), time.time() - ago, length, fault, factor]
+    labels = ["--label", "team.name=kernels"]
+    rig.tlens("run", "--job", job, "--run", run, *labels, "--", *command, env=env)
+
+
+def regress(rig):
+    for run, ago, factor in (("a", 4000, 1), ("b", 3000, 1), ("c", 2000, 1.3)):
+        train(rig, run, ago, factor=factor)
+
+
+def alerts(rig, *args):
+    return rig.json("alerts", *args)["alerts"]
+
+
+def start_alertmanager(rig):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    config = rig.write("am.yml", "route: {receiver: none}\nreceivers: [{name: none}]\n")
+    flags = [f"--config.file={config}", f"--storage.path={rig.dir}/am", "--cluster.listen-address="]
+
+    def start():
+        return rig.spawn(ALERTMANAGER, *flags, f"--web.listen-address={address}")
+
+    def active():
+        try:
+            with urllib.request.urlopen(f"http://{address}/api/v2/alerts") as answer:
+                return json.load(answer)
+        except OSError:
+            return None
+
+    return f"http://{address}", start, active
+
+
+def test_alertmanager_hears_of_a_regression_and_of_its_end(rig):
+    url, start, active = start_alertmanager(rig)
+    collector(rig, "--alertmanager", url)
+    rig.agent()
+    regress(rig)
+    wait_for(lambda: rig.json("alerts")["troubles"])
+    first = start()
+    [heard] = wait_for(active)
+    [alert] = alerts(rig)
+    assert heard["labels"] == {
+        "alertname": "TlensRegression",
+        "tlens_id": alert["id"],
+        "job": "train",
+        "team_name": "kernels",
+    }
+    assert float(heard["annotations"]["ratio"]) == pytest.approx(1.3, rel=0.01)
+    assert heard["annotations"]["command"] == "tlens diff a,b c"
+    assert "1.30× slower" in rig.tlens(*alert["command"].split()[1:]).stdout
+
+    first.kill()
+    first.wait()
+    start()
+    assert wait_for(active)[0]["labels"] == heard["labels"]
+    train(rig, "mended", 1000)
+    wait_for(lambda: active() == [])
+    assert [a["state"] for a in alerts(rig, "--all")] == ["resolved"]
+
+
+def test_webhooks_are_told_at_least_once_across_restarts(rig, hook):
+    hook.status = 503
+    daemon = collector(rig, "--webhook", hook.url)
+    rig.agent()
+    regress(rig)
+    wait_for(lambda: hook.refused)
+    [before] = alerts(rig)
+    daemon.kill()
+    assert "secret" not in daemon.log()
+    hook.status = 200
+    collector(rig, "--webhook", hook.url, address=daemon.address)
+    wait_for(lambda: hook.bodies)
+    train(rig, "still", 1000, factor=1.3)
+    [after] = alerts(rig)
+    assert (after["id"], after["fired_ns"]) == (before["id"], before["fired_ns"])
+
+    rig.tlens("alerts", "accept", after["id"][:8])
+    wait_for(lambda: len(hook.bodies) > 1)
+    train(rig, "normal", 500, factor=1.3)
+    assert alerts(rig) == []
+    assert [(b["id"], b["state"]) for b in hook.bodies] == [
+        (before["id"], state) for state in ("firing", "accepted")
+    ]
+    train(rig, "worse", 200, factor=1.5)
+    assert [a["summary"][-15:] for a in alerts(rig)] == ["since run worse"]
+
+
+def test_a_muted_alert_is_not_sent_and_slack_gets_plain_text(rig, hook):
+    daemon = collector(rig)
+    rig.agent()
+    train(rig, "long", 300, length=200, fault=120, factor=1.2)
+    [alert] = alerts(rig)
+    assert alert["kind"] == "slowdown"
+    assert "muted until" in rig.tlens("alerts", "mute", alert["id"], "--for", "1h").stdout
+    assert "no alert's id" in rig.tlens("alerts", "mute", "xyz", code=2).stderr
+    daemon.stop()
+    collector(rig, "--slack", hook.url, address=daemon.address)
+    train(rig, "other", 300, length=200, fault=120, factor=1.2, job="other")
+    wait_for(lambda: hook.bodies)
+    assert [body["text"][:14] for body in hook.bodies] == ["Firing: other:"]
+    rig.tlens("alerts", "unmute", alert["id"])
+    wait_for(lambda: len(hook.bodies) == 2)
+    assert "train: gemm &lt;b&gt; is 1.20× slower" in hook.bodies[1]["text"]
+
+
+def test_one_bad_node_under_two_jobs_is_one_alert(rig):
+    collector(rig)
+    rig.agent()
+    for job in ("first", "second"):
+        for rank in range(5):
+            host = "bad" if rank < 2 else f"good-{rank}"
+            env = {
+                "RANK": rank,
+                "WORLD_SIZE": 5,
+                "TLENS_HOST": host,
+                "SLOW": 1.2 if rank < 2 else 1,
+            }
+            train(rig, job, 200, length=80, job=job, env=env)
+    [alert] = alerts(rig)
+    assert (alert["kind"], alert["labels"]["host"]) == ("straggler", "bad")
+    assert sorted(alert["jobs"]) == ["first", "second"]
+    assert len(alert["causes"]) == 4
+
+
+def test_thresholds_are_set_for_each_job(rig):
+    text = "[job]\nthreshold = 10%\n[job Big_Model]\nthreshold = 50%\n[job toy]\nalerts = off\n"
+    collector(rig, "--config", rig.write("tlens.conf", text))
+    rig.agent()
+    for job in ("Big_Model", "toy", "plain"):
+        train(rig, job, 300, length=200, fault=120, factor=1.2, job=job)
+    assert [alert["jobs"] for alert in alerts(rig)] == [["plain"]]
+    bad = rig.write("bad.conf", "[job x]\ntreshold = 5%\n")
+    said = rig.call(rig.bin / "tlens-collector", "--config", bad, code=2).stderr
+    assert "line 2: treshold" in said
+
+
+def test_a_silent_rank_and_dropped_data(rig):
+    collector(rig, "--config", rig.write("tlens.conf", "[job]\nsilence = 500ms\n"))
+    rig.agent()
+    job = rig.job("gpu.launch('k')\ngpu.cupti().fake_drop(7)\ngpu.launch('k')\ninput()")
+    process = rig.start("run", "--", *job, env={"RANK": 0, "WORLD_SIZE": 2})
+    wait_for(lambda: {a["kind"] for a in alerts(rig)} == {"silent_source", "dropped_data"})
+    process.communicate("\n")
+    assert [alert["kind"] for alert in alerts(rig)] == ["dropped_data"]
+
+
+KERNEL = """
+    @triton.jit
+    def scale(x, STEP: tl.constexpr):
+        tl.store(x, tl.load(x) * STEP + {extra})
+
+    for step in {steps}:
+        scale[(1,)](Tensor(8), STEP=step)
+"""
+
+
+def test_repeated_and_failed_compiles(rig):
+    collector(rig, "--config", rig.write("tlens.conf", "[job]\ncompiles = 3\n"))
+    rig.agent()
+    rig.tlens("run", "--", *rig.triton_job(KERNEL.format(extra=0, steps="range(2, 6)")))
+    rig.tlens("run", "--", *rig.triton_job(KERNEL.format(extra="missing", steps="[1]")), code=1)
+    found = {alert["kind"]: alert["causes"][0] for alert in alerts(rig)}
+    assert found.keys() == {"repeated_compiles", "new_finding"}
+    assert found["repeated_compiles"] == "scale was compiled 4 times, as STEP keeps changing"
+    assert "missing" in found["new_finding"]
+
+
+def test_ranks_that_run_different_source(rig):
+    collector(rig)
+    rig.agent()
+    for rank in range(2):
+        job = rig.triton_job(KERNEL.format(extra=rank + 1, steps="[2] * 20"))
+        rig.tlens("run", "--run", "wide", "--", *job, env={"RANK": rank, "WORLD_SIZE": 2})
+    [alert] = alerts(rig)
+    assert alert["kind"] == "mixed_builds"
+    assert alert["causes"][0].endswith("source changed")
