@@ -267,8 +267,9 @@ static void look_back(struct week *w)
 
 static void play_run(struct week *w, size_t windows)
 {
-    w->run = TL_NEW(&w->arena, run);
-    w->run->name = tl_arena_printf(&w->arena, "run-%zu", w->runs.count + 1);
+    tl_run *run = TL_NEW(&w->arena, run);
+    run->name = tl_arena_printf(&w->arena, "run-%zu", w->runs.count + 1);
+    w->run = run;
     TL_ARENA_PUSH(&w->arena, w->runs.items, w->runs.count, NULL);
     w->window = 0;
     w->coarse_windows = 1;

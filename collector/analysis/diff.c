@@ -114,7 +114,7 @@ tl_kernel_diff *tl_diff_row(struct tl_arena *arena, const struct tl_comparison *
     row->changed = pair->changed;
     if (pair->other != NULL)
         row->base_name = pair->other->name;
-    if (m->run_lead != NULL) {
+    if (m->run_lead != NULL && m->base_lead != NULL) {
         row->build = m->run_lead->build != NULL ? m->run_lead->build->id : 0;
         row->base_build = m->base_lead->build != NULL ? m->base_lead->build->id : 0;
     }

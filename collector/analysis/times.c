@@ -63,7 +63,7 @@ struct tl_doubt tl_times_doubt(const struct tl_times *run, const struct tl_times
     for (size_t i = 0; i < TL_DECILES; i++)
         shifts[i] = log((double)run->deciles[i] / base->deciles[i]);
     double mix = fabs(log(run->typical_ns / base->typical_ns) - tl_median(shifts, TL_DECILES));
-    double spread = fmax(run->spread, base->spread), fewest = fmin(run->launches, base->launches);
+    double spread = fmaxf(run->spread, base->spread), fewest = fmin(run->launches, base->launches);
     if (base->deviation < STEADY_SPREAD && run->top_ns > 1.2 * base->top_ns)
         return (struct tl_doubt){run->deviation / sqrt(fewest)};
     if (run->deviation > 2 * STEADY_SPREAD + spread && base->deviation > 2 * STEADY_SPREAD + spread)

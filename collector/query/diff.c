@@ -16,12 +16,15 @@ static enum tl_status add_named(struct tl_query *query, char *name, struct tl_se
     filter.run = name;
     if (tl_run_name_check(name, query->err) != TL_OK || tl_select(query, &filter, &one) != TL_OK)
         return TL_INVALID;
-    if (one.count == 0 && one.suggestions.count > 0)
-        return tl_err_set(query->err, TL_INVALID, "there is no run '%s'; did you mean %s?", name,
-                          one.suggestions.items[0]->names[0]);
-    if (one.count == 0)
-        return tl_err_set(query->err, TL_INVALID, "there is no run '%s'; `tlens runs` lists them",
-                          name);
+    if (one.count == 0) {
+        if (one.suggestions.count > 0)
+            tl_err_set(query->err, TL_INVALID, "there is no run '%s'; did you mean %s?", name,
+                       one.suggestions.items[0]->names[0]);
+        else
+            tl_err_set(query->err, TL_INVALID, "there is no run '%s'; `tlens runs` lists them",
+                       name);
+        return TL_INVALID;
+    }
     TL_ARENA_PUSH(query->arena, all->runs, all->count, one.runs[0]);
     return TL_OK;
 }

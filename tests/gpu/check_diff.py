@@ -51,7 +51,10 @@ def check(device: Device, name: str, case: Case) -> bool:
         and re.search(case.new, new) is not None
     )
     found = [f"{row['name'][:60]} {row['ratio']:.2f}" for row in slower]
-    print(f"{'ok  ' if right else 'FAIL'} {case.change}: {diff['verdict']} {found} {causes}")
+    print(
+        f"{'ok  ' if right else 'FAIL'} {case.change}: {diff['verdict']} {found} {causes}",
+        flush=True,
+    )
     return right
 
 
