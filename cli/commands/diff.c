@@ -66,7 +66,7 @@ static int check(const tl_diff_response *diff)
         regressed |= !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
         if (row->unjudged && !row->allowed) {
             tl_note("%s could not be judged: %s.", row->name,
-                    !row->rated_case ? "the base has no like work"
+                    !row->rated_case ? "the two sides have no like work with times"
                     : row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SAME)
                         ? "its times are too few or too uneven"
                         : "the hardware differs");

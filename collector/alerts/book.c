@@ -39,16 +39,17 @@ static enum tl_status find(const struct tl_book *book, const char *id, tl_alert_
     return TL_INVALID;
 }
 
-enum tl_status tl_book_act(struct tl_book *book, const tl_alerts_request *request, tl_alert **alert,
-                           struct tl_err *err)
+enum tl_status tl_book_act(struct tl_book *book, const tl_alerts_request *request,
+                           tl_alert_record **acted_on, struct tl_err *err)
 {
     tl_alert_record *record = NULL;
-    *alert = NULL;
+    *acted_on = NULL;
     if (request->action == TL_PB(ALERTS_REQUEST__ACTION__LIST))
         return TL_OK;
     if (find(book, request->id, &record, err) != TL_OK)
         return TL_INVALID;
-    tl_alert *a = *alert = record->alert;
+    *acted_on = record;
+    tl_alert *a = record->alert;
     switch (request->action) {
     case TL_PB(ALERTS_REQUEST__ACTION__MUTE):
         a->muted_until_ns = book->now_ns + TL_MIN(request->mute_ns, 3650 * TL_DAY);

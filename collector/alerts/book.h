@@ -10,8 +10,8 @@ struct tl_book {
 };
 
 /* Gives the alert that was acted on, or NULL for a plain listing. */
-enum tl_status tl_book_act(struct tl_book *book, const tl_alerts_request *request, tl_alert **alert,
-                           struct tl_err *err);
+enum tl_status tl_book_act(struct tl_book *book, const tl_alerts_request *request,
+                           tl_alert_record **acted_on, struct tl_err *err);
 /* `found` holds now. What has not for `patience_ns` is resolved. */
 void tl_book_update(struct tl_book *book, const tl_alerts_response *found, uint64_t patience_ns);
 void tl_book_list(const struct tl_book *book, const tl_alerts_request *request,

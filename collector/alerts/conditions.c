@@ -63,7 +63,9 @@ static void add_cause(const struct tl_inspection *in, tl_alert *alert, char *cau
 
 static const char *brief(const struct tl_inspection *in, const char *kernel)
 {
-    return tl_text_clip(in->query->arena, kernel, NAME_BYTES_MAX);
+    return tl_arena_printf(in->query->arena, "%s%s",
+                           tl_text_clip(in->query->arena, kernel, NAME_BYTES_MAX),
+                           strlen(kernel) > NAME_BYTES_MAX ? "..." : "");
 }
 
 static tl_alert *raise_regression(const struct tl_inspection *in, const tl_regression *r,

@@ -95,7 +95,7 @@ static enum tl_status take_round(struct round *r, struct tl_book *book, struct t
     struct tl_survey *survey = &r->service->survey;
     const struct tl_alert_settings *settings = r->service->settings;
     tl_alerts_response *found = TL_NEW(book->arena, alerts_response);
-    tl_alert *acted_on = NULL;
+    tl_alert_record *acted_on = NULL;
     enum tl_status rc =
         r->request != NULL ? tl_book_act(book, r->request, &acted_on, &r->err) : TL_OK;
     if (rc == TL_OK)
@@ -112,7 +112,7 @@ static enum tl_status take_round(struct round *r, struct tl_book *book, struct t
     }
     r->response = TL_NEW(book->arena, alerts_response);
     if (acted_on != NULL)
-        TL_APPEND(book->arena, r->response, alerts, acted_on);
+        TL_APPEND(book->arena, r->response, alerts, acted_on->alert);
     else
         tl_book_list(book, r->request, r->response);
     for (size_t i = 0; i < settings->count; i++)

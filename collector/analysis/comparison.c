@@ -37,7 +37,8 @@ static void count_steps(struct comparer *k)
     for (size_t i = 0; i < k->run->n_kernels; i++) {
         const struct tl_subject_kernel *run = k->run->kernels[i],
                                        *base = k->c.pairs.of_run[i].other;
-        if (base == NULL || base->launches == 0 || run->role != TL_ROLE_COMPUTE ||
+        if (base == NULL || base->launches == 0 || base->untimed + run->untimed > 0 ||
+            run->role != TL_ROLE_COMPUTE ||
             run->total_ns < TL_COST_SHARE_MIN * tl_subject_gpu_ns(k->run))
             continue;
         counts[count] = run->launches;
@@ -94,13 +95,14 @@ static double added_by_launches(const struct comparer *k, const struct tl_subjec
                                 const struct tl_subject_kernel *run)
 {
     const struct tl_measure *m = &k->c.measures[run->index];
-    double extra = run->launches - k->scale * base->launches;
+    double extra = run->launches + run->untimed - k->scale * (base->launches + base->untimed);
     double priced_ns = run->typical_ns - m->run_ns + m->base_ns;
     /* Either side may start or end in mid-step. */
-    if (m->run_ns > 0.99 * run->typical_ns &&
-        fabs(extra) <= run->launches / k->c.steps * fmax(1, k->scale))
+    bool as_often = fabs(extra) <= (run->launches + run->untimed) / k->c.steps * fmax(1, k->scale);
+    bool all_timed = base->untimed + run->untimed == 0;
+    if (as_often && (m->run_ns == 0 || m->run_ns > 0.99 * run->typical_ns || !all_timed))
         return 0;
-    if (!k->c.same_mix && run->launches > 0)
+    if ((!k->c.same_mix || !all_timed) && run->launches > 0)
         return extra * priced_ns / run->launches;
     return priced_ns - k->scale * base->typical_ns - k->matching.resized_ns[run->index];
 }
@@ -174,7 +176,8 @@ static void measure_waiting(struct comparer *k)
                           tl_subject_idle_ns(run) - run_stall_ns},
         [TL_PART_COMPILE] = {base_stall_ns, run_stall_ns},
     };
-    c->idle_known = !base->has_start_up && !run->has_start_up;
+    c->idle_known =
+        !base->has_start_up && !run->has_start_up && !base->idle_unknown && !run->idle_unknown;
     /* Slow tails and overlap, which typical times leave out. */
     double other_ns = (double)base->activity.busy_ns - typical_compute_ns(base) -
                       tl_subject_exposed_ns(base) - base->role_ns[TL_ROLE_COPY];

@@ -13,6 +13,7 @@
 #define VERDICT(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
 #define UNSEEN_RATIO_MAX 1.25 /* A kernel that may be this much slower has not been judged. */
 #define ADDED_NOISE 0.003
+#define WORTH_A_NOTE 0.1 /* Of all time. */
 
 struct judge {
     struct tl_arena *arena;
@@ -64,7 +65,9 @@ static void choose_bases(struct judge *j, struct tl_subjects bases)
         if (2 * all[i].same_hardware + all[i].same_work < best) {
             TL_APPEND(j->arena, j->answer, notes,
                       tl_arena_printf(j->arena, "%s was left out of the base: it has %s", name,
-                                      all[i].same_hardware ? "other work" : "other hardware"));
+                                      !all[i].same_hardware                ? "other hardware"
+                                      : bases.items[i]->run->total_ns == 0 ? "no timed kernels"
+                                                                           : "other work"));
             continue;
         }
         TL_APPEND(j->arena, j->answer, bases, name);
@@ -303,6 +306,12 @@ static double judge_waiting(const struct judge *j, struct tl_strings *causes)
         j, logs, fmax(tl_noise_of_waiting(j->run), tl_noise_of_waiting(j->last->pairs.base)));
     if (share > 0)
         tl_causes_of_waiting(j->arena, j->last, causes);
+    else if (share == 0 && mean_of(logs) > log1p(WORTH_A_NOTE))
+        TL_APPEND(j->arena, j->answer, notes,
+                  tl_arena_printf(j->arena,
+                                  "waiting added %.0f %% to the time, which is within the noise of "
+                                  "such runs; longer runs or more bases would tell",
+                                  100 * expm1(mean_of(logs))));
     else if (share < 0)
         tl_strings_push(
             j->arena, causes,
@@ -318,7 +327,7 @@ static const char *why_not_comparable(const struct judge *j)
     if (j->answer->n_kernels == 0 && *j->request->kernel != '\0')
         return tl_arena_printf(j->arena, "no kernel has '%s' in its name", j->request->kernel);
     if (j->run->role_ns[TL_ROLE_COMPUTE] == 0 || j->last->pairs.base->role_ns[TL_ROLE_COMPUTE] == 0)
-        return "one side has no timed kernels";
+        return "a side has no timed kernels";
     return "too little work in common: the sizes or the kernels differ";
 }
 
@@ -357,6 +366,20 @@ static void conclude(const struct judge *j)
     answer->n_causes = causes.count;
 }
 
+static void note_wild_launches(const struct judge *j)
+{
+    for (size_t i = 0; i < j->run->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = j->run->kernels[i];
+        double share = (kernel->total_ns - kernel->typical_ns) / j->last->base_ns;
+        if (is_listed(j, kernel) && share > WORTH_A_NOTE)
+            TL_APPEND(j->arena, j->answer, notes,
+                      tl_arena_printf(
+                          j->arena,
+                          "very slow launches of %s, too few to judge, added %.0f %% to the time",
+                          kernel->name, 100 * share));
+    }
+}
+
 void tl_diff(struct tl_arena *arena, struct tl_subjects bases, const struct tl_subject *run,
              const tl_diff_request *request, struct tl_library library, tl_diff_response *answer)
 {
@@ -369,13 +392,16 @@ void tl_diff(struct tl_arena *arena, struct tl_subjects bases, const struct tl_s
     add_gone(&j);
     tl_diff_sort_rows(answer->kernels, answer->n_kernels);
     conclude(&j);
+    note_wild_launches(&j);
     answer->run = run->run->name;
     answer->labels = run->run->labels;
     answer->n_labels = run->run->n_labels;
     answer->share_compared = j.last->share_compared;
     answer->steps = (uint64_t)j.last->steps;
     if (!j.last->idle_known)
-        TL_APPEND(arena, answer, notes, "idle time was not judged: start-up could not be left out");
+        TL_APPEND(arena, answer, notes,
+                  "idle time was not judged: a side has start-up that could not be left out, "
+                  "untimed launches, or no timeline");
     if (!j.last->same_mix && j.last->same_work)
         TL_APPEND(arena, answer, notes,
                   "the runs have another mix of sizes, so the base was reckoned for the run's");

@@ -11,10 +11,11 @@
 #define MIX_CHANGED_SHARE 0.3
 #define GRID_FOLLOWS_SIZE 1.2 /* A persistent kernel's grid varies by less. */
 
-/* A kernel after another, at any size. Both times are at the base's prices. */
+/* A kernel after another, at any size. Times are at the base's prices. */
 struct edge {
     const struct tl_subject_kernel *kernel; /* The run's. */
     double base_launches, run_launches, base_ns, run_ns;
+    double own_ns; /* The run's, at its own. */
 };
 
 struct matcher {
@@ -82,6 +83,7 @@ static void match_whole_sites(struct matcher *m)
         struct edge *edge = edge_of(m, s, true);
         edge->kernel = s->kernel;
         edge->run_launches += s->times.launches;
+        edge->own_ns += s->times.launches * s->times.typical_ns;
         edge->run_ns += s->times.launches * (base != NULL ? base : s)->times.typical_ns;
         if (base == NULL)
             continue;
@@ -111,7 +113,10 @@ static void find_resizing(struct matcher *m)
             continue;
         double gained_ns = edge->run_ns - edge->base_ns / edge->base_launches * edge->run_launches;
         m->result.resized_ns[edge->kernel->index] += gained_ns;
-        *(fabs(gained_ns) > EDGE_RESIZED * edge->run_ns ? &resized : &steady) += 1;
+        if (fabs(gained_ns) > EDGE_RESIZED * edge->run_ns)
+            resized++;
+        else if (fabs(log(edge->own_ns / edge->run_ns)) < TIMES_AGREE)
+            steady++; /* One that took another time may have had another size under its old grid. */
     }
     m->result.same_mix = resized <= MIX_CHANGED_SHARE * (steady + resized);
 }

@@ -161,7 +161,7 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
 
     const struct peers *idle = peers_of(f, IDLE_SHARE, tl_part_in_job(subject));
     const struct peers *waiting = peers_of(f, WAITING_SHARE, tl_part_in_job(subject));
-    if (idle == NULL || waiting == NULL || subject->has_start_up)
+    if (idle == NULL || waiting == NULL || subject->has_start_up || subject->idle_unknown)
         return NULL;
     double late = share_of(subject, tl_subject_idle_ns(subject)) - idle->usual;
     double waited_for = -share_of(subject, tl_subject_exposed_ns(subject)) - waiting->usual;

@@ -56,8 +56,9 @@ void tl_subject_add(struct tl_subject *subject, const struct tl_launched *launch
     struct tl_subject_site found = {subject->n_sites,
                                     kernel_of(subject, launched->code),
                                     NULL,
-                                    site->bytes > 0 ? site->bytes
-                                                    : tl_grid_pack(site->grid, site->n_grid),
+                                    launched->code->kind != TL_PB(CODE__KIND__KERNEL)
+                                        ? site->bytes
+                                        : tl_grid_pack(site->grid, site->n_grid),
                                     tl_grid_pack(site->previous_grid, site->n_previous_grid),
                                     launched};
     if (launched->previous != NULL)
@@ -95,6 +96,7 @@ void tl_subject_finish(struct tl_subject *subject)
         if (pending == NULL)
             continue;
         pending->site->times = tl_times_of(&pending->rollup);
+        pending->site->kernel->untimed += (double)pending->rollup.untimed;
         tl_rollup_free(&pending->rollup);
         tl_mem_free(pending);
     }
@@ -108,6 +110,7 @@ void tl_subject_finish(struct tl_subject *subject)
             kernel->typical_ns += times->launches * times->typical_ns;
         }
         subject->role_ns[kernel->role] += kernel->total_ns;
+        subject->idle_unknown |= kernel->untimed > kernel->launches / 100;
     }
     subject->gpus = fmax(1, subject->gpus);
     tl_map_free(&subject->pending);

@@ -34,6 +34,7 @@ struct tl_subject_kernel {
     struct tl_subject_site **sites; /* Costliest first; none if it only came before another. */
     size_t count;
     double launches, total_ns, typical_ns; /* Sums over its sites. */
+    double untimed;
 };
 
 /* Starts zeroed, apart from the arena. */
@@ -44,7 +45,8 @@ struct tl_subject {
     double gpus;             /* How many it is a sum over; at least 1. */
     uint64_t start_ns, end_ns;
     struct tl_activity activity;
-    bool has_start_up; /* That could not be left out, so idle time says nothing. */
+    bool has_start_up; /* That could not be left out. */
+    bool idle_unknown; /* Launches lack times, or their file has no timeline. */
 
     /* Optional. */
     double stall_ns; /* Spent compiling once it was under way. */

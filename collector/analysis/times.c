@@ -22,7 +22,7 @@ struct tl_times tl_times_of(const struct tl_rollup *rollup)
     struct tl_times times = {(double)rollup->timed, (double)rollup->total_ns};
     if (rollup->timed == 0)
         return times;
-    uint64_t kept = rollup->timed - (rollup->timed < 3 ? 0 : (rollup->timed + 49) / 50), seen = 0;
+    uint64_t kept = rollup->timed - (rollup->timed < 3 ? 0 : (rollup->timed + 199) / 200), seen = 0;
     double sum = 0, squares = 0;
     size_t decile = 0;
     for (size_t i = 0; i < rollup->sketch.count && seen < kept; i++) {

@@ -7,7 +7,7 @@ enum { TL_DECILES = 9 };
 
 struct tl_times {
     double launches, total_ns;         /* Timed ones. */
-    double typical_ns;                 /* The mean without the slowest 2 %, and at least one. */
+    double typical_ns;                 /* The mean without the slowest 0.5 %, and at least one. */
     float deciles[TL_DECILES], top_ns; /* That is the slowest that counts. */
     float deviation;                   /* Of those, over their mean. */
     float spread; /* The same within a mode: small for a site with a few sharp ones. */

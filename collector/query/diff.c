@@ -75,7 +75,10 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
     enum tl_status rc = add_named(query, asked.run, &all);
     struct tl_strings named = {0};
     for (size_t i = 0; i < asked.n_bases; i++)
-        tl_strings_add(query->arena, &named, asked.bases[i]);
+        if (asked.n_bases == 1 || strcmp(asked.bases[i], asked.run) != 0)
+            tl_strings_add(query->arena, &named, asked.bases[i]);
+        else
+            TL_APPEND(query->arena, answer, notes, "the run was left out of its own base");
     for (size_t i = 0; rc == TL_OK && i < named.count; i++)
         rc = add_named(query, named.items[i], &all);
     if (rc == TL_OK && asked.like != NULL)

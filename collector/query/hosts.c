@@ -27,15 +27,22 @@ static void *entry(struct ranking *r, struct tl_map *map, uint64_t key, size_t s
     return tl_map_get(map, key);
 }
 
+static uint64_t gpu_key(const tl_source *source)
+{
+    uint64_t host = tl_hash_text(0, source->host);
+    const tl_gpu *gpu = source->n_gpus > 0 ? source->gpus[0] : NULL;
+    return gpu == NULL          ? host
+           : *gpu->uuid != '\0' ? tl_hash_text(host, gpu->uuid)
+                                : host + gpu->index;
+}
+
 static void credit(struct ranking *r, const tl_source *source, const struct tl_standing *standing)
 {
     struct tl_arena *arena = r->query->arena;
     const tl_gpu *gpu = source->n_gpus > 0 ? source->gpus[0] : TL_NEW(arena, gpu);
     uint64_t host = tl_hash_text(0, source->host);
-    struct account *accounts[] = {
-        entry(r, &r->gpus, tl_hash_text(host + (*gpu->uuid ? 0 : gpu->index), gpu->uuid),
-              sizeof(struct account)),
-        entry(r, &r->hosts, host, sizeof(struct account))};
+    struct account *accounts[] = {entry(r, &r->gpus, gpu_key(source), sizeof(struct account)),
+                                  entry(r, &r->hosts, host, sizeof(struct account))};
     for (size_t i = 0; i < TL_COUNT(accounts); i++) {
         accounts[i]->own_ns += standing->own_ns[TL_ROLE_COMPUTE];
         accounts[i]->peers_ns += standing->peers_ns[TL_ROLE_COMPUTE];
@@ -53,7 +60,10 @@ static void credit(struct ranking *r, const tl_source *source, const struct tl_s
 
 static void rank(struct ranking *r, struct tl_subjects sources)
 {
-    if (sources.count < 2)
+    bool several = false; /* A GPU is no peer of its own. */
+    for (size_t i = 1; i < sources.count; i++)
+        several |= gpu_key(sources.items[i]->source) != gpu_key(sources.items[0]->source);
+    if (!several)
         return;
     double threshold =
         tl_policy_of(r->query->policies, sources.items[0]->run->job).thresholds.straggler;

@@ -101,14 +101,16 @@ static struct tl_subject *new_subject(const struct tl_loader *loader, const tl_s
                                       struct tl_span span)
 {
     const tl_run *run = loader->record->run;
-    const struct tl_subject subject = {loader->query->arena,
-                                       run,
-                                       source,
-                                       source != NULL ? 1 : (double)loader->sources.count,
-                                       TL_MAX(span.since_ns, run->start_ns),
-                                       TL_MIN(span.until_ns, run->end_ns),
-                                       .has_start_up = !is_from_files(loader) &&
-                                                       span.since_ns <= run->start_ns};
+    const struct tl_subject subject = {
+        loader->query->arena,
+        run,
+        source,
+        source != NULL ? 1 : (double)loader->sources.count,
+        TL_MAX(span.since_ns, run->start_ns),
+        TL_MIN(span.until_ns, run->end_ns),
+        .has_start_up = !is_from_files(loader) && span.since_ns <= run->start_ns,
+        .idle_unknown = loader->sources.count > 0 && is_from_files(loader) &&
+                        loader->sources.items[0]->launches_raw == 0};
     return tl_arena_copy(loader->query->arena, &subject, sizeof subject);
 }
 

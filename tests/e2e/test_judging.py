@@ -47,13 +47,58 @@ def test_one_wild_launch_is_no_regression(rig):
     assert rig.json("diff", "a", "b")["verdict"] == "unchanged"
 
 
-def test_a_slow_tail_is_one(rig):
+def test_a_doubled_batch_does_not_slow_kernels_that_keep_their_grid(rig):
+    for run, batch in (("a", 1), ("b", 2)):
+        events = loop(lambda _, n=batch: {"tail": 90} | {k: n * t for k, t in STEP.items()})
+        for event in events:
+            event["args"] |= {"bytes": 8} | {
+                "grid": [batch if event["name"] == "norm" else 1, 1, 1]
+            }
+        store(rig, run, events)
+    rig.tlens("diff", "a", "b", "--check", code=3)
+
+
+def test_wild_launches_are_named(rig):
+    store(rig, "a", loop())
+    store(rig, "b", loop(lambda step: STEP | {"gemm": 90_000} if step == 7 else STEP))
+    assert "very slow launches of gemm" in rig.tlens("diff", "a", "b", "--check").stderr
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_untimed_launches_are_not_less_work(rig, every):
+    store(rig, "a", loop())
+    events = loop()
+    for event in events[:: 3 * every]:
+        event["dur"] = 0
+    store(rig, "b", events)
+    for pair in ("ab", "ba"):
+        assert rig.json("diff", *pair)["verdict"] == "unchanged"
+
+
+def test_a_run_is_no_part_of_its_own_base(rig):
+    store(rig, "a", loop())
+    store(rig, "b", loop(lambda _: STEP | {"gemm": 1000}))
+    assert "left out of its own base" in rig.tlens("diff", "a,b", "b", "--check", code=1).stderr
+
+
+def test_a_profile_without_a_timeline_has_no_idle_time(rig):
+    for run, name in (("a", "matmul.hatchet"), ("b", "matmul.chrome_trace")):
+        rig.tlens("import", "--run", run, ROOT / "recordings/proton" / name)
+    assert not any("idle" in cause for cause in rig.json("diff", "a", "b")["causes"])
+
+
+def test_a_gpu_is_no_peer_of_its_own(rig):
+    nights(rig, [1, 1, 1, 2])
+    assert rig.json("hosts")["gpus"] == []
+
+
+def test_a_slow_tail_is_a_regression(rig):
     store(rig, "a", loop(steps=2000))
     store(rig, "b", loop(lambda step: STEP if step % 8 else STEP | {"gemm": 3000}, 2000, seed=1))
     assert rig.json("diff", "a", "b")["kernels"][0]["verdict"] == "slower"
 
 
-def test_another_mix_of_modes_at_one_site_is_none(rig):
+def test_another_mix_of_modes_at_one_site_is_no_regression(rig):
     for run, every in (("a", 4), ("b", 2)):
         store(
             rig, run, loop(lambda step, n=every: STEP if step % n else STEP | {"gemm": 3000}, 400)

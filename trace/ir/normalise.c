@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "trace/ir/mlir.h"
+#include <ctype.h>
 
 /* Lines of LLIR, PTX and AMDGCN that only serve a debugger. */
 static bool is_debug(const char *line)
@@ -24,14 +25,24 @@ static void cut_at(char *line, const char *mark)
         *at = '\0';
 }
 
+static bool is_word_part(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '.';
+}
+
+/* A kernel may be called add, or k, so only the whole word counts, and PTX's names for parameters.
+ */
 static void put_line(struct tl_buf *out, const char *line, const char *kernel)
 {
-    for (const char *at; *kernel != '\0' && (at = strstr(line, kernel)) != NULL;
-         line = at + strlen(kernel)) {
-        tl_buf_append(out, line, (size_t)(at - line));
-        tl_buf_text(out, "kernel");
+    size_t length = strlen(kernel);
+    for (const char *at = line; *at != '\0';) {
+        bool named = length > 0 && (at == line || !is_word_part(at[-1])) &&
+                     tl_text_starts(at, kernel) &&
+                     (!is_word_part(at[length]) || tl_text_starts(at + length, "_param_"));
+        tl_buf_append(out, named ? "kernel" : at, named ? strlen("kernel") : 1);
+        at += named ? length : 1;
     }
-    tl_buf_printf(out, "%s\n", line);
+    tl_buf_byte(out, '\n');
 }
 
 char *tl_ir_normalise(struct tl_arena *arena, const char *stage, const char *text,
