@@ -39,6 +39,16 @@ void tl_map_put(struct tl_map *map, uint64_t key, void *value)
     *slot = (struct tl_map_slot){key, value};
 }
 
+void *tl_map_entry(struct tl_map *map, uint64_t key, struct tl_arena *arena, size_t size_bytes)
+{
+    void *value = tl_map_get(map, key);
+    if (value == NULL) {
+        value = tl_arena_alloc(arena, size_bytes);
+        tl_map_put(map, key, value);
+    }
+    return value;
+}
+
 void tl_map_free(struct tl_map *map)
 {
     tl_mem_free(map->slots);

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
+
 /* Starts zeroed. */
 struct tl_map {
     struct tl_map_slot {
@@ -15,6 +17,9 @@ struct tl_map {
 
 void *tl_map_get(const struct tl_map *map, uint64_t key);       /* NULL if absent. */
 void tl_map_put(struct tl_map *map, uint64_t key, void *value); /* `value` is not NULL. */
-void tl_map_free(struct tl_map *map);                           /* It can be used again. */
+/* The value at `key`, which is made of zeros in the arena if it is absent. */
+__attribute__((returns_nonnull)) void *tl_map_entry(struct tl_map *map, uint64_t key,
+                                                    struct tl_arena *arena, size_t size_bytes);
+void tl_map_free(struct tl_map *map); /* It can be used again. */
 
 #endif

@@ -180,3 +180,11 @@ void tl_nearest_offer(struct tl_nearest *nearest, const char *candidate)
         nearest->distance = distance;
     }
 }
+
+char *tl_text_join(struct tl_arena *arena, char *const *items, size_t count, const char *between)
+{
+    struct tl_buf text = {0};
+    for (size_t i = 0; i < count; i++)
+        tl_buf_printf(&text, "%s%s", i > 0 ? between : "", items[i]);
+    return tl_buf_finish(&text, arena);
+}

@@ -28,6 +28,7 @@ const char *tl_text_file_name(const char *path);
 /* A copy of the text with each line ended by a NUL, and an array of those lines. */
 struct tl_strings tl_text_lines(struct tl_arena *arena, const char *text);
 char *tl_text_trim(char *text); /* Cuts the end in place; returns the new start. */
+char *tl_text_join(struct tl_arena *arena, char *const *items, size_t count, const char *between);
 
 /* The fewest edits (insert, delete, replace, swap) that turn `word` into some part of `text`,
  * ignoring letter case. Only the first 64 bytes of `word` count. */

@@ -53,11 +53,7 @@ static bool add_step(void *user, struct tl_launch *launch)
     if (launch->duration_ns == 0)
         return true;
     uint64_t site = tl_sites_find(&f->sites, launch, &f->previous, false)->id;
-    struct fit *fit = tl_map_get(&f->fits, site);
-    if (fit == NULL) {
-        fit = tl_arena_alloc(&f->model->arena, sizeof *fit);
-        tl_map_put(&f->fits, site, fit);
-    }
+    struct fit *fit = tl_map_entry(&f->fits, site, &f->model->arena, sizeof *fit);
     observe(&fit->duration, log((double)launch->duration_ns));
     if (f->end_ns > 0)
         observe(&fit->pause,

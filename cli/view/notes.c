@@ -37,10 +37,7 @@ void tl_note(const char *fmt, ...)
 
 const char *tl_join(struct tl_arena *arena, char *const *items, size_t count)
 {
-    const char *joined = "";
-    for (size_t i = 0; i < count; i++)
-        joined = tl_arena_printf(arena, "%s%s%s", joined, i > 0 ? ", " : "", items[i]);
-    return joined;
+    return tl_text_join(arena, items, count, ", ");
 }
 
 static const char *reason_of(const tl_run_gap *gap)

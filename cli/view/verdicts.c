@@ -23,14 +23,6 @@ static const char *signed_time(struct tl_arena *arena, int64_t time_ns)
                            tl_show_duration(arena, (uint64_t)llabs(time_ns)));
 }
 
-static const char *listed(struct tl_arena *arena, char *const *items, size_t count)
-{
-    const char *text = "";
-    for (size_t i = 0; i < count; i++)
-        text = tl_arena_printf(arena, "%s%s%s", text, i > 0 ? "; " : "", items[i]);
-    return text;
-}
-
 static struct tl_strings short_names(struct tl_arena *arena, tl_kernel_diff *const *rows,
                                      size_t count)
 {
@@ -122,7 +114,7 @@ static void print_kernels(struct tl_arena *arena, tl_kernel_diff *const *rows, s
         tl_print_line("%-*s  %s%s", width, names.items[i], finding_of(arena, rows[i]),
                       *since != '\0' ? since : remarks_of(arena, rows[i]));
         if (rows[i]->n_causes > 0)
-            tl_print_line("  %s", listed(arena, rows[i]->causes, rows[i]->n_causes));
+            tl_print_line("  %s", tl_text_join(arena, rows[i]->causes, rows[i]->n_causes, "; "));
         if (*rows[i]->ir_diff != '\0')
             tl_print_block(arena, rows[i]->ir_diff);
     }
@@ -260,7 +252,7 @@ void tl_print_diff_markdown(struct tl_arena *arena, const tl_diff_response *diff
         printf("| %s | %s%s | %s |\n%s", escaped(arena, names.items[i]),
                escaped(arena, finding_of(arena, rows[i])),
                escaped(arena, remarks_of(arena, rows[i])),
-               escaped(arena, listed(arena, rows[i]->causes, rows[i]->n_causes)),
+               escaped(arena, tl_text_join(arena, rows[i]->causes, rows[i]->n_causes, "; ")),
                i + 1 == count ? "\n" : "");
     for (size_t i = 0; i < lines.count; i++)
         printf("%s\n\n", escaped(arena, lines.items[i]));
@@ -287,7 +279,7 @@ void tl_print_regression(struct tl_arena *arena, const tl_regression *r)
     tl_print_heading("%s: %s slower%s%s", r->job, tl_show_share(arena, r->cost_share),
                      r->n_bases > 0 ? " than " : "", tl_join(arena, r->bases, r->n_bases));
     if (r->n_causes > 0)
-        tl_print_line("%s%s", listed(arena, r->causes, r->n_causes),
+        tl_print_line("%s%s", tl_text_join(arena, r->causes, r->n_causes, "; "),
                       r->n_kernels == 0 ? since : "");
     print_kernels(arena, r->kernels, TL_MIN(r->n_kernels, (size_t)KERNELS_SHOWN_MAX), since);
     if (r->n_kernels > KERNELS_SHOWN_MAX)

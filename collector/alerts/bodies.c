@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "proto/json.h"
 
 static void put_field(struct tl_buf *out, const char *name, const char *value)
@@ -22,14 +23,6 @@ static void put_instant(struct tl_buf *out, const char *name, uint64_t instant_n
     if (gmtime_r(&(time_t){(time_t)(instant_ns / TL_SECOND)}, &utc) != NULL)
         strftime(text, sizeof text, "%FT%TZ", &utc);
     put_field(out, name, text);
-}
-
-static char *joined(struct tl_arena *arena, char *const *items, size_t count, const char *between)
-{
-    struct tl_buf text = {0};
-    for (size_t i = 0; i < count; i++)
-        tl_buf_printf(&text, "%s%s", i > 0 ? between : "", items[i]);
-    return tl_buf_finish(&text, arena);
 }
 
 /* Prometheus's names are [a-zA-Z_][a-zA-Z0-9_]*. One bad name would lose the whole alert. */
@@ -62,10 +55,10 @@ static void for_alertmanager(struct tl_arena *arena, struct tl_buf *out, const t
     put_labels(arena, out, alert);
     tl_buf_text(out, "},\"annotations\":{");
     put_field(out, "summary", alert->summary);
-    put_field(out, "description", joined(arena, alert->causes, alert->n_causes, "; "));
+    put_field(out, "description", tl_text_join(arena, alert->causes, alert->n_causes, "; "));
     put_field(out, "command", alert->command);
-    put_field(out, "jobs", joined(arena, alert->jobs, alert->n_jobs, ", "));
-    put_field(out, "runs", joined(arena, alert->runs, alert->n_runs, ", "));
+    put_field(out, "jobs", tl_text_join(arena, alert->jobs, alert->n_jobs, ", "));
+    put_field(out, "runs", tl_text_join(arena, alert->runs, alert->n_runs, ", "));
     if (alert->ratio > 0)
         put_field(out, "ratio", tl_arena_printf(arena, "%.3f", alert->ratio));
     tl_buf_text(out, "}");
@@ -81,7 +74,7 @@ static void for_slack(struct tl_arena *arena, struct tl_buf *out, const tl_alert
     const char *plain = tl_arena_printf(
         arena, "%s: %s\n%s\n%s\nAlert %016" PRIx64,
         alert->state < TL_COUNT(STATES) ? STATES[alert->state] : "?", alert->summary,
-        joined(arena, alert->causes, alert->n_causes, "; "), alert->command, alert->id);
+        tl_text_join(arena, alert->causes, alert->n_causes, "; "), alert->command, alert->id);
     struct tl_buf text = {0};
     for (const char *at = plain; *at != '\0'; at++)
         if (*at == '&' || *at == '<' || *at == '>')

@@ -282,13 +282,10 @@ void tl_inspect_history(const struct tl_inspection *in, uint64_t since_ns)
                              creep ? tl_arena_printf(arena, "%" PRIx64 " %" PRIu64,
                                                      tl_lineage_of(in->record), since_ns)
                                    : r->run);
-        alert->command = "tlens diff ";
         alert->since_ns = creep ? runs.runs[own].start_ns : alert->since_ns;
-        for (size_t j = 0; j < r->n_bases; j++)
-            alert->command =
-                tl_arena_printf(arena, "%s%s%s", alert->command, j > 0 ? "," : "", r->bases[j]);
-        alert->command =
-            tl_arena_printf(arena, "%s %s", alert->command, creep ? r->latest_run : r->run);
+        alert->command = tl_arena_printf(arena, "tlens diff %s %s",
+                                         tl_text_join(arena, r->bases, r->n_bases, ","),
+                                         creep ? r->latest_run : r->run);
     }
 }
 

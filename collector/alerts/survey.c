@@ -73,7 +73,7 @@ static void inspect(struct round *r, const char *run, enum topic topic, uint64_t
         else
             tl_inspect_silence(&in);
     }
-    out->size = 0;
+
     tl_message_pack(in.found, out);
     enum tl_status rc = tl_reader_close(query.reader, r->err);
     r->rc = rc != TL_OK ? rc : r->rc;
@@ -128,10 +128,8 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
     struct tl_map bases = {0}, judged = {0}; /* By lineage. */
     for (size_t i = 0; i < recent->count; i++) {
         const tl_run_record *record = recent->runs[i].record;
-        uint64_t *sum = tl_map_get(&bases, tl_lineage_of(record));
-        sum = sum != NULL ? sum : tl_arena_alloc(r->arena, sizeof *sum);
+        uint64_t *sum = tl_map_entry(&bases, tl_lineage_of(record), r->arena, sizeof *sum);
         *sum += tl_run_is_base(record) ? record->run->launches + record->run->compiles : 0;
-        tl_map_put(&bases, tl_lineage_of(record), sum);
     }
     for (size_t i = recent->count; i-- > 0;) {
         tl_run_record *record = recent->runs[i].record;

@@ -34,19 +34,12 @@ static uint64_t key_of(uint64_t kernel, uint64_t grid, uint64_t previous, uint64
     return tl_hash(0, parts, sizeof parts);
 }
 
-static void *entry(struct matcher *m, struct tl_map *map, uint64_t key, size_t size_bytes)
-{
-    if (tl_map_get(map, key) == NULL)
-        tl_map_put(map, key, tl_arena_alloc(m->arena, size_bytes));
-    return tl_map_get(map, key);
-}
-
 static struct edge *edge_of(struct matcher *m, const struct tl_subject_site *site, bool of_run)
 {
     uint64_t key = of_run ? key_of(tl_pairs_id(m->pairs, site->kernel), 0,
                                    tl_pairs_id(m->pairs, site->previous), 0)
                           : key_of(site->kernel->id, 0, site->previous ? site->previous->id : 0, 0);
-    return entry(m, &m->edges, key, sizeof(struct edge));
+    return tl_map_entry(&m->edges, key, m->arena, sizeof(struct edge));
 }
 
 static bool counts(const struct tl_subject_site *site)
@@ -163,7 +156,7 @@ static void match_pools(struct matcher *m)
         if (m->base_taken[i] || !counts(s) || edge_of(m, s, false)->run_launches > 0)
             continue;
         struct tl_like *pool =
-            entry(m, &m->pools, key_of(s->kernel->id, s->grid, 0, 0), sizeof *pool);
+            tl_map_entry(&m->pools, key_of(s->kernel->id, s->grid, 0, 0), m->arena, sizeof *pool);
         pool->base = s;
         tl_times_pool(&pool->base_times, &s->times);
     }

@@ -19,10 +19,8 @@ static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
         for (size_t j = 0; j < part->n_kernels; j++)
             launches += part->kernels[j]->launches;
         for (size_t j = 0; j < part->n_kernels; j++) {
-            double *shares = tl_map_get(&by_kernel, part->kernels[j]->id);
-            if (shares == NULL)
-                shares = tl_arena_alloc(arena, parts.count * sizeof *shares);
-            tl_map_put(&by_kernel, part->kernels[j]->id, shares);
+            double *shares =
+                tl_map_entry(&by_kernel, part->kernels[j]->id, arena, parts.count * sizeof *shares);
             shares[i] = part->kernels[j]->launches / fmax(1, launches);
         }
     }

@@ -1,7 +1,6 @@
 #include "collector/analysis/stragglers.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/hash.h"
 #include "collector/analysis/noise.h"
@@ -24,19 +23,14 @@ struct peers {
 
 struct field {
     struct tl_arena *arena;
-    struct tl_subjects sources;
     struct tl_map peers;
-    struct tl_standing *standings;
 };
 
 enum measure { SITE, KERNELS_RATIO, IDLE_SHARE, WAITING_SHARE };
 
 static void offer(struct field *f, enum measure measure, uint64_t key, double value)
 {
-    struct peers *peers = tl_map_get(&f->peers, key + measure);
-    if (peers == NULL)
-        peers = tl_arena_alloc(f->arena, sizeof *peers);
-    tl_map_put(&f->peers, key + measure, peers);
+    struct peers *peers = tl_map_entry(&f->peers, key + measure, f->arena, sizeof *peers);
     TL_ARENA_PUSH(f->arena, peers->values, peers->count, value);
 }
 
@@ -176,8 +170,8 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
 struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subjects sources,
                                        double threshold)
 {
-    struct field f = {arena, sources};
-    f.standings = tl_arena_alloc(arena, sources.count * sizeof *f.standings);
+    struct field f = {arena};
+    struct tl_standing *standings = tl_arena_alloc(arena, sources.count * sizeof *standings);
     for (size_t i = 0; i < sources.count; i++)
         for (size_t j = 0; j < sources.items[i]->n_sites; j++) {
             const struct tl_subject_site *site = sources.items[i]->sites[j];
@@ -185,16 +179,16 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
                 offer(&f, SITE, site_key(sources.items[i], site), time_of(site));
         }
     for (size_t i = 0; i < sources.count; i++)
-        stand(&f, sources.items[i], &f.standings[i]);
+        stand(&f, sources.items[i], &standings[i]);
     bool any = false;
     for (size_t i = 0; i < sources.count; i++) {
-        f.standings[i].straggler = judge(&f, sources.items[i], &f.standings[i], threshold);
-        any |= f.standings[i].straggler != NULL;
+        standings[i].straggler = judge(&f, sources.items[i], &standings[i], threshold);
+        any |= standings[i].straggler != NULL;
     }
     /* A long collective is a wait for somebody else, unless there is nobody else to blame. A rank
      * that is merely quicker than most waits too, but for no longer than it gained. */
     for (size_t i = 0; !any && i < sources.count; i++) {
-        struct tl_standing *standing = &f.standings[i];
+        struct tl_standing *standing = &standings[i];
         const struct tl_subject *subject = sources.items[i];
         const struct peers *waiting = peers_of(&f, WAITING_SHARE, tl_part_in_job(subject));
         double extra_ns =
@@ -208,5 +202,5 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
                       "its quickest collectives take");
     }
     tl_map_free(&f.peers);
-    return f.standings;
+    return standings;
 }

@@ -7,14 +7,6 @@
 
 enum { RESERVED_SHARED_BYTES = 1024 }; /* Some tools count what the driver keeps for itself. */
 
-static void *entry_of(struct tl_catalog *catalog, struct tl_map *map, uint64_t key,
-                      size_t size_bytes)
-{
-    if (tl_map_get(map, key) == NULL)
-        tl_map_put(map, key, tl_arena_alloc(catalog->arena, size_bytes));
-    return tl_map_get(map, key);
-}
-
 /* Only an account with the Python has the constants. */
 static size_t worth_of(const tl_build *build)
 {
@@ -48,8 +40,8 @@ static void add_build(struct tl_catalog *catalog, const tl_build *build)
     known = tl_arena_copy(catalog->arena, build, sizeof *build);
     tl_map_put(&catalog->by_hash, build->triton_hash, known);
     TL_ARENA_PUSH(catalog->arena, catalog->builds, catalog->count, known);
-    struct tl_linked *named =
-        entry_of(catalog, &catalog->by_name, tl_hash_text(0, build->name), sizeof *named);
+    struct tl_linked *named = tl_map_entry(&catalog->by_name, tl_hash_text(0, build->name),
+                                           catalog->arena, sizeof *named);
     TL_ARENA_PUSH(catalog->arena, named->builds, named->count, known);
 }
 
@@ -63,10 +55,11 @@ static void add_sample(struct tl_catalog *catalog, tl_arguments *sample)
 {
     struct tl_samples *samples =
         sample->key != 0
-            ? entry_of(catalog, &catalog->samples_by_key, sample->key, sizeof *samples)
-            : entry_of(catalog, &catalog->samples_by_grid,
-                       grid_key(sample->kernel, sample->triton_hash, sample->grid, sample->n_grid),
-                       sizeof *samples);
+            ? tl_map_entry(&catalog->samples_by_key, sample->key, catalog->arena, sizeof *samples)
+            : tl_map_entry(
+                  &catalog->samples_by_grid,
+                  grid_key(sample->kernel, sample->triton_hash, sample->grid, sample->n_grid),
+                  catalog->arena, sizeof *samples);
     TL_ARENA_PUSH(catalog->arena, samples->items, samples->count, sample);
 }
 

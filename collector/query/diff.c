@@ -57,14 +57,6 @@ static enum tl_status add_like(struct tl_query *query, const tl_diff_request *as
     return TL_OK;
 }
 
-static const struct tl_subject *load(struct tl_query *query, const tl_run_record *record)
-{
-    struct tl_loader loader = tl_loader_open(query, record);
-    const struct tl_subject *subject = tl_loader_steady(&loader);
-    tl_loader_close(&loader);
-    return subject;
-}
-
 enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *response)
 {
     tl_diff_request asked = *(const tl_diff_request *)request;
@@ -100,8 +92,9 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
         asked.threshold = tl_policy_of(query->policies, run->job).thresholds.slowdown;
     struct tl_subjects bases = {0};
     for (size_t i = 1; i < all.count; i++)
-        TL_ARENA_PUSH(query->arena, bases.items, bases.count, load(query, all.runs[i].record));
-    tl_diff(query->arena, bases, load(query, all.runs[0].record), &asked, tl_library_of(query),
-            answer);
+        TL_ARENA_PUSH(query->arena, bases.items, bases.count,
+                      tl_load_steady(query, all.runs[i].record));
+    tl_diff(query->arena, bases, tl_load_steady(query, all.runs[0].record), &asked,
+            tl_library_of(query), answer);
     return TL_OK;
 }

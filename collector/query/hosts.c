@@ -20,13 +20,6 @@ struct ranking {
     struct tl_map alone; /* Runs with one source, by lineage: they are one another's peers. */
 };
 
-static void *entry(struct ranking *r, struct tl_map *map, uint64_t key, size_t size_bytes)
-{
-    if (tl_map_get(map, key) == NULL)
-        tl_map_put(map, key, tl_arena_alloc(r->query->arena, size_bytes));
-    return tl_map_get(map, key);
-}
-
 static uint64_t gpu_key(const tl_source *source)
 {
     uint64_t host = tl_hash_text(0, source->host);
@@ -41,8 +34,9 @@ static void credit(struct ranking *r, const tl_source *source, const struct tl_s
     struct tl_arena *arena = r->query->arena;
     const tl_gpu *gpu = source->n_gpus > 0 ? source->gpus[0] : TL_NEW(arena, gpu);
     uint64_t host = tl_hash_text(0, source->host);
-    struct account *accounts[] = {entry(r, &r->gpus, gpu_key(source), sizeof(struct account)),
-                                  entry(r, &r->hosts, host, sizeof(struct account))};
+    struct account *accounts[] = {
+        tl_map_entry(&r->gpus, gpu_key(source), r->query->arena, sizeof(struct account)),
+        tl_map_entry(&r->hosts, host, r->query->arena, sizeof(struct account))};
     for (size_t i = 0; i < TL_COUNT(accounts); i++) {
         accounts[i]->own_ns += standing->own_ns[TL_ROLE_COMPUTE];
         accounts[i]->peers_ns += standing->peers_ns[TL_ROLE_COMPUTE];
@@ -82,7 +76,8 @@ static void add_run(struct ranking *r, const tl_run_record *record, struct tl_sp
     tl_loader_close(&loader);
     rank(r, sources);
     if (sources.count == 1) {
-        struct tl_subjects *peers = entry(r, &r->alone, tl_lineage_of(record), sizeof *peers);
+        struct tl_subjects *peers =
+            tl_map_entry(&r->alone, tl_lineage_of(record), r->query->arena, sizeof *peers);
         TL_ARENA_PUSH(r->query->arena, peers->items, peers->count, sources.items[0]);
     }
 }

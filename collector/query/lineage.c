@@ -52,10 +52,7 @@ void tl_lineage_search(struct tl_query *query, const struct tl_selection *select
             records[count++] = record;
     }
     struct tl_subjects runs = {0};
-    for (size_t i = count; count > 1 && i-- > 0;) {
-        struct tl_loader loader = tl_loader_open(query, records[i]);
-        TL_ARENA_PUSH(query->arena, runs.items, runs.count, tl_loader_steady(&loader));
-        tl_loader_close(&loader);
-    }
+    for (size_t i = count; count > 1 && i-- > 0;)
+        TL_ARENA_PUSH(query->arena, runs.items, runs.count, tl_load_steady(query, records[i]));
     tl_find_regressions(query->arena, runs, threshold, tl_library_of(query), found);
 }

@@ -225,10 +225,10 @@ static void add_compiles(struct tl_loader *loader, struct tl_spans spans,
     }
 }
 
-struct tl_subject *tl_loader_steady(struct tl_loader *loader)
+static struct tl_subject *read_steady(struct tl_loader *loader)
 {
-    struct tl_spans spans = tl_loader_steady_spans(loader, (struct tl_span){0, TL_SPAN_END});
     const struct tl_span whole = {0, TL_SPAN_END};
+    struct tl_spans spans = tl_loader_steady_spans(loader, whole);
     uint64_t steady_ns = 0;
     for (size_t i = 0; i < spans.count && spans.items[i].since_ns > 0; i++)
         steady_ns += spans.items[i].until_ns - spans.items[i].since_ns;
@@ -240,6 +240,14 @@ struct tl_subject *tl_loader_steady(struct tl_loader *loader)
         subject = read_spans(loader, NULL, spans);
     if (loader->record->run->compiles > 0 && loader->sources.count > 0)
         add_compiles(loader, spans, subject);
+    return subject;
+}
+
+const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_record *record)
+{
+    struct tl_loader loader = tl_loader_open(query, record);
+    const struct tl_subject *subject = read_steady(&loader);
+    tl_loader_close(&loader);
     return subject;
 }
 

@@ -24,7 +24,7 @@ void tl_loader_close(struct tl_loader *loader);
 /* Without start-up, other phases and long pauses; for a short run, all of `within`. */
 struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within);
 /* The whole run without those, and with its compiles. */
-struct tl_subject *tl_loader_steady(struct tl_loader *loader);
+const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_record *record);
 /* Adds the span in at most `parts` of a round length. Of a captured run, it leaves out the first
  * window, which holds start-up. */
 void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,

@@ -25,13 +25,6 @@ struct settling {
     TL_VEC(struct tl_launch) launches; /* One source's. */
 };
 
-static void *entry(struct tl_arena *arena, struct tl_map *map, uint64_t key, size_t size_bytes)
-{
-    if (tl_map_get(map, key) == NULL)
-        tl_map_put(map, key, tl_arena_alloc(arena, size_bytes));
-    return tl_map_get(map, key);
-}
-
 static bool is_trial(const struct settling *s, const struct tl_launch *launch)
 {
     const tl_tag *tag = tl_map_get(&s->tags, launch->tag);
@@ -55,8 +48,8 @@ static size_t first_settled(const struct settling *s)
     for (size_t i = 0; i < count; i++) {
         const struct tl_launch *launch = &s->launches.items[i];
         const tl_code *code = tl_map_get(&s->codes, launch->code);
-        struct form *form = entry(
-            &arena, &forms, tl_hash(tl_hash_text(0, code->name), launch->grid, sizeof launch->grid),
+        struct form *form = tl_map_entry(
+            &forms, tl_hash(tl_hash_text(0, code->name), launch->grid, sizeof launch->grid), &arena,
             sizeof *form);
         form->second = ++form->launches == 2 ? i : form->second;
         form->total_ns += launch->duration_ns;
@@ -80,11 +73,11 @@ static void add_source(struct settling *s)
     size_t first = first_settled(s);
     for (size_t i = 0; i < s->launches.count; i++) {
         const struct tl_launch *launch = &s->launches.items[i];
-        struct tl_previous *previous =
-            entry(&arena, &streams, (uint64_t)launch->gpu << 32 | launch->stream, sizeof *previous);
+        struct tl_previous *previous = tl_map_entry(
+            &streams, (uint64_t)launch->gpu << 32 | launch->stream, &arena, sizeof *previous);
         if (i >= first) {
-            struct tl_activity activity =
-                tl_activity_advance(entry(&arena, &gpus, launch->gpu, sizeof(uint64_t)), launch);
+            struct tl_activity activity = tl_activity_advance(
+                tl_map_entry(&gpus, launch->gpu, &arena, sizeof(uint64_t)), launch);
             s->subject->activity.observed_ns += activity.observed_ns;
             s->subject->activity.busy_ns += activity.busy_ns;
             tl_rollup_add(

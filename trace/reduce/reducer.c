@@ -135,24 +135,13 @@ bool tl_reducer_has_news(const struct tl_reducer *reducer)
            reducer->number == 0;
 }
 
-static void *state_of(struct tl_reducer *reducer, struct tl_map *map, uint64_t key,
-                      size_t size_bytes)
-{
-    void *state = tl_map_get(map, key);
-    if (state == NULL) {
-        state = tl_arena_alloc(&reducer->arena, size_bytes);
-        tl_map_put(map, key, state);
-    }
-    return state;
-}
-
 static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_launch *launch)
 {
     uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
-    struct stream *stream = state_of(reducer, &reducer->streams, key, sizeof *stream);
+    struct stream *stream = tl_map_entry(&reducer->streams, key, &reducer->arena, sizeof *stream);
     if (stream->gpu_busy_until_ns == NULL)
         stream->gpu_busy_until_ns =
-            state_of(reducer, &reducer->gpus, launch->gpu, sizeof(uint64_t));
+            tl_map_entry(&reducer->gpus, launch->gpu, &reducer->arena, sizeof(uint64_t));
     return stream;
 }
 
