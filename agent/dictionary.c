@@ -104,6 +104,13 @@ bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_
     return true;
 }
 
+char *tl_dictionary_name(const struct tl_dictionary *dictionary, uint32_t code)
+{
+    return code < dictionary->numbered_codes.count
+               ? tl_codes_get(&dictionary->codes, dictionary->numbered_codes.items[code].id)->name
+               : "";
+}
+
 void tl_dictionary_free(struct tl_dictionary *dictionary)
 {
     tl_mem_free(dictionary->numbered_codes.items);

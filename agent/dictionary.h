@@ -17,5 +17,6 @@ bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor 
 bool tl_dictionary_take_scope(struct tl_dictionary *dictionary, struct tl_cursor payload);
 bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_launch *sent,
                         struct tl_launch *launch);
+char *tl_dictionary_name(const struct tl_dictionary *dictionary, uint32_t code); /* Or "". */
 void tl_dictionary_free(struct tl_dictionary *dictionary);
 #endif

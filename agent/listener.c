@@ -22,6 +22,7 @@ struct connection {
     struct tl_listener *listener;
     struct tl_buf input;
     struct tl_session *session;
+    uint64_t ordered_ns; /* Of the last pause or resume that the source was sent. */
     struct watch watch;
     LIST_ENTRY(connection) link;
 };
@@ -258,6 +259,19 @@ void tl_listener_attend(struct tl_listener *listener)
     else if (connection->watch.stage >= READING_OUT)
         drain(connection);
     set_paused(listener, !listener->closing && tl_outbox_state(listener->setup->outbox).behind);
+}
+
+void tl_listener_order(struct tl_listener *listener, const tl_pause_response *pause)
+{
+    struct tl_frame frame = {TL_FRAME_MAGIC, TL_FRAME_VERSION,
+                             pause->order->paused ? TL_FRAME_PAUSE : TL_FRAME_RESUME};
+    struct connection *source;
+    LIST_FOREACH(source, &listener->connections, link)
+    if (source->session != NULL && source->ordered_ns != pause->ordered_ns &&
+        strcmp(tl_session_source(source->session)->run, pause->order->run) == 0 &&
+        uv_try_write((uv_stream_t *)&source->pipe, &(uv_buf_t){(char *)&frame, sizeof frame}, 1) >
+            0)
+        source->ordered_ns = pause->ordered_ns;
 }
 
 bool tl_listener_is_busy(const struct tl_listener *listener)

@@ -2,6 +2,7 @@
 #include <libgen.h>
 
 #include "agent/listener.h"
+#include "agent/nvml.h"
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/file.h"
@@ -12,7 +13,7 @@
 
 struct agent {
     const char *socket;
-    uint64_t drain_ns;
+    uint64_t drain_ns, nvml_ns;
     struct tl_outbox_setup outbox;
     struct tl_session_setup sessions;
     struct tl_map blobs_sent;
@@ -28,6 +29,13 @@ static void on_outbox_changed(void *user)
     struct agent *a = user;
     if (a->listener != NULL)
         tl_listener_attend(a->listener);
+}
+
+static void on_ordered(void *user, const tl_pause_response *pause)
+{
+    struct agent *a = user;
+    if (a->listener != NULL)
+        tl_listener_order(a->listener, pause);
 }
 
 /* Batches that cannot be sent are no work: they are as safe in the spool. */
@@ -76,6 +84,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
         rc = tl_daemon_open(&a->daemon, err);
     if (rc != TL_OK)
         return rc;
+    a->sessions.nvml = tl_nvml_new(a->nvml_ns);
     rc = tl_outbox_open(&a->daemon.loop, a->outbox, &a->sessions.outbox, err);
     if (rc == TL_OK) {
         rc = tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err);
@@ -87,6 +96,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
                a->outbox.collector);
         tl_daemon_run(&a->daemon, (struct tl_daemon_hooks){tick, stop, a});
     }
+    tl_nvml_free(a->sessions.nvml);
     tl_daemon_close(&a->daemon);
     return rc;
 }
@@ -96,7 +106,8 @@ int main(int argc, char **argv)
     (void)argc;
     struct agent a = {
         .drain_ns = 10 * TL_SECOND,
-        .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a},
+        .nvml_ns = 5 * TL_SECOND,
+        .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a, on_ordered},
         .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
     };
     const struct tl_option table[] = {
@@ -116,6 +127,8 @@ int main(int argc, char **argv)
          "TLENS_FLUSH_INTERVAL", .duration_ns = &a.sessions.flush_ns},
         {"drain-timeout", "DURATION", "how long to keep sending when told to stop (10s)",
          "TLENS_DRAIN_TIMEOUT", .duration_ns = &a.drain_ns},
+        {"nvml-interval", "DURATION", "how often to read GPUs' clocks and errors; 0 for never (5s)",
+         "TLENS_NVML_INTERVAL", .duration_ns = &a.nvml_ns},
         {0},
     };
     const struct tl_options options = {

@@ -175,6 +175,8 @@ static void on_answer(void *user, const tl_send_response *answer)
         tl_log("the collector at %s is storing batches again", outbox->setup.collector);
     *outbox->trouble.msg = '\0';
     outbox->backoff_ms = 0;
+    if (answer->pause != NULL && answer->pause->order != NULL)
+        outbox->setup.ordered(outbox->setup.user, answer->pause);
     outbox->unanswered--;
     retire(outbox, entry, refused);
     advance(outbox);

@@ -15,6 +15,7 @@ struct tl_outbox_setup {
     uint64_t spool_bytes_max;
     void (*changed)(void *user); /* Something in tl_outbox_state may have. */
     void *user;
+    void (*ordered)(void *user, const tl_pause_response *pause); /* The collector passed it on. */
 };
 
 enum tl_outbox_room {

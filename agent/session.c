@@ -1,6 +1,7 @@
 #include "agent/session.h"
 
 #include "agent/dictionary.h"
+#include "agent/heartbeat.h"
 #include "agent/identity.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -8,10 +9,14 @@
 #include "trace/hooked.h"
 #include "trace/reduce/reducer.h"
 
+#define MULTIPLE_MAX 1e4
+
 enum { BLOBS_REMEMBERED_MAX = 1 << 18 };
 
 _Static_assert((int)TL_FRAME_CAPTURE_FULL == TL_PB(GAP__REASON__CAPTURE_FULL),
                "reasons pass through");
+_Static_assert((int)TL_FRAME_FAULT == TL_PB(GAP__REASON__FAULT), "reasons pass through");
+_Static_assert((int)TL_FRAME_ALL_SAMPLED == TL_ALL_SAMPLED, "what is sampled passes through");
 
 struct tl_session {
     const struct tl_session_setup *setup;
@@ -21,6 +26,7 @@ struct tl_session {
     struct tl_buf report; /* Its parts so far. */
     size_t facts_bytes;
     struct tl_reducer *reducer;
+    struct tl_heartbeat heartbeat;
 
     uint64_t dropped, heard_ns;
     uint64_t flush_at_ns;
@@ -28,6 +34,7 @@ struct tl_session {
     uint64_t raw_counted_ns;
     bool shedding;
     tl_source_end end; /* Once it has said BYE. */
+    uint8_t exit_status;
 };
 
 static void emit(void *user, const tl_batch *batch)
@@ -55,6 +62,7 @@ enum tl_status tl_session_open(const struct tl_session_setup *setup, const struc
                identity.source->run);
     session->setup = setup;
     session->source = identity.source;
+    session->heartbeat = (struct tl_heartbeat){&session->arena, setup->nvml};
     session->reducer = tl_reducer_new((struct tl_reducer_setup){tl_id_random(), session->source,
                                                                 &session->dictionary.codes,
                                                                 setup->sites_max, emit, session});
@@ -93,16 +101,24 @@ static void flush(struct tl_session *session, bool last, tl_source_end end)
     session->shedding &= full;
     uint64_t now_ns = tl_clock_steady_ns();
     session->flush_at_ns = now_ns + session->setup->flush_ns;
-    if (!full || last)
-        tl_reducer_flush(session->reducer,
-                         has_raw_budget(session, now_ns) && outbox.room == TL_OUTBOX_ROOMY, end);
+    if (full && !last)
+        return;
+    tl_reducer_set_progress(session->reducer, tl_heartbeat_tell(&session->heartbeat),
+                            session->exit_status);
+    tl_reducer_flush(session->reducer,
+                     has_raw_budget(session, now_ns) && outbox.room == TL_OUTBOX_ROOMY, end);
 }
 
 void tl_session_flush(struct tl_session *session, bool now)
 {
-    if (tl_reducer_has_news(session->reducer) &&
+    if ((tl_reducer_has_news(session->reducer) || tl_heartbeat_is_news(&session->heartbeat)) &&
         (now || tl_clock_steady_ns() >= session->flush_at_ns))
         flush(session, false, TL_PB(SOURCE__END__RUNNING));
+}
+
+static void flush_soon(struct tl_session *session)
+{
+    session->flush_at_ns = TL_MIN(session->flush_at_ns, tl_clock_steady_ns() + TL_SECOND / 10);
 }
 
 static bool take_gpu(struct tl_session *session, struct tl_cursor payload)
@@ -168,7 +184,7 @@ static void read_report(struct tl_session *session)
         gap.reason = TL_PB(GAP__REASON__UNREADABLE);
     if (gap.reason != TL_PB(GAP__REASON__UNKNOWN))
         tl_reducer_add_gap(session->reducer, &gap);
-    session->flush_at_ns = TL_MIN(session->flush_at_ns, tl_clock_steady_ns() + TL_SECOND / 10);
+    flush_soon(session);
     tl_arena_free(&arena);
     tl_buf_free(&session->report);
 }
@@ -176,7 +192,8 @@ static void read_report(struct tl_session *session)
 static bool take_gap(struct tl_session *session, struct tl_cursor payload)
 {
     struct tl_frame_gap sent;
-    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.reason > TL_FRAME_CAPTURE_FULL ||
+    if (!tl_frame_read(&payload, &sent, sizeof sent) ||
+        (sent.reason > TL_FRAME_CAPTURE_FULL && sent.reason != TL_FRAME_FAULT) ||
         TL_MAX(sent.start_ns, sent.end_ns) > TL_INSTANT_NS_MAX)
         return false;
     struct tl_buf detail = {0};
@@ -189,6 +206,61 @@ static bool take_gap(struct tl_session *session, struct tl_cursor payload)
     gap.count_unknown = true;
     tl_reducer_add_gap(session->reducer, &gap);
     tl_buf_free(&detail);
+    if (sent.reason == TL_FRAME_NOT_CAPTURED) {
+        tl_session_flush(session, true);
+        tl_reducer_break(session->reducer);
+    }
+    return true;
+}
+
+static bool take_basis(struct tl_session *session, struct tl_cursor payload)
+{
+    struct tl_frame_basis sent;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.sampled > TL_FRAME_ALL_SAMPLED)
+        return false;
+    tl_session_flush(session, true);
+    tl_reducer_begin_stretch(session->reducer, (enum tl_sampled)sent.sampled);
+    return true;
+}
+
+/* A process that was frozen, or whose clock was put forward, did no work meanwhile. */
+static bool take_unseen(struct tl_session *session, struct tl_cursor payload)
+{
+    struct tl_frame_unseen sent;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.start_ns > sent.end_ns ||
+        sent.end_ns > TL_INSTANT_NS_MAX || !(sent.multiple >= 0))
+        return false;
+    if (sent.end_ns - sent.start_ns < TL_MINUTE)
+        tl_reducer_add_unseen(session->reducer, sent.start_ns, sent.end_ns,
+                              TL_MIN(sent.multiple, MULTIPLE_MAX));
+    return true;
+}
+
+static bool take_steps(struct tl_session *session, struct tl_cursor payload)
+{
+    struct tl_frame_steps sent;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.at_ns > TL_INSTANT_NS_MAX)
+        return false;
+    tl_reducer_add_steps(session->reducer, sent.at_ns, sent.steps, sent.total_ns);
+    return true;
+}
+
+static bool take_progress(struct tl_session *session, struct tl_cursor payload)
+{
+    if (!tl_heartbeat_take(&session->heartbeat, &session->dictionary, session->source, payload))
+        return false;
+    if (session->heartbeat.urgent)
+        flush_soon(session);
+    return true;
+}
+
+static bool take_report(struct tl_session *session, struct tl_cursor payload, bool whole)
+{
+    tl_buf_append(&session->report, payload.at, payload.left);
+    if (session->report.size > TL_FRAME_REPORT_BYTES_MAX)
+        return false;
+    if (whole)
+        read_report(session);
     return true;
 }
 
@@ -209,32 +281,47 @@ static void take_counts(struct tl_session *session, const struct tl_frame *frame
     tl_reducer_set_seen(session->reducer, frame->seen);
 }
 
+static bool take(struct tl_session *session, const struct tl_frame *frame, struct tl_cursor payload)
+{
+    switch (frame->type) {
+    case TL_FRAME_GPU:
+        return take_gpu(session, payload);
+    case TL_FRAME_CODE:
+        return tl_dictionary_take_code(&session->dictionary, payload);
+    case TL_FRAME_SCOPE:
+        return tl_dictionary_take_scope(&session->dictionary, payload);
+    case TL_FRAME_FACTS:
+        return take_facts(session, payload);
+    case TL_FRAME_REPORT_PART:
+    case TL_FRAME_REPORT:
+        return take_report(session, payload, frame->type == TL_FRAME_REPORT);
+    case TL_FRAME_GAP:
+        return take_gap(session, payload);
+    case TL_FRAME_BASIS:
+        return take_basis(session, payload);
+    case TL_FRAME_UNSEEN:
+        return take_unseen(session, payload);
+    case TL_FRAME_STEPS:
+        return take_steps(session, payload);
+    case TL_FRAME_PROGRESS:
+        return take_progress(session, payload);
+    case TL_FRAME_LAUNCHES:
+        take_counts(session, frame);
+        return take_launches(session, payload);
+    case TL_FRAME_BYE:
+        session->exit_status = tl_cursor_byte(&payload);
+        session->end =
+            session->exit_status != 0 ? TL_PB(SOURCE__END__FAILED) : TL_PB(SOURCE__END__FINISHED);
+        return true;
+    default:
+        return true;
+    }
+}
+
 enum tl_status tl_session_take(struct tl_session *session, const struct tl_frame *frame,
                                struct tl_cursor payload, struct tl_err *err)
 {
-    bool sound = true;
-    if (frame->type == TL_FRAME_GPU) {
-        sound = take_gpu(session, payload);
-    } else if (frame->type == TL_FRAME_CODE) {
-        sound = tl_dictionary_take_code(&session->dictionary, payload);
-    } else if (frame->type == TL_FRAME_SCOPE) {
-        sound = tl_dictionary_take_scope(&session->dictionary, payload);
-    } else if (frame->type == TL_FRAME_FACTS) {
-        sound = take_facts(session, payload);
-    } else if (frame->type == TL_FRAME_REPORT_PART || frame->type == TL_FRAME_REPORT) {
-        tl_buf_append(&session->report, payload.at, payload.left);
-        sound = session->report.size <= TL_FRAME_REPORT_BYTES_MAX;
-        if (frame->type == TL_FRAME_REPORT)
-            read_report(session);
-    } else if (frame->type == TL_FRAME_GAP) {
-        sound = take_gap(session, payload);
-    } else if (frame->type == TL_FRAME_LAUNCHES) {
-        sound = take_launches(session, payload);
-        take_counts(session, frame);
-    }
-    if (frame->type == TL_FRAME_BYE)
-        session->end = tl_cursor_byte(&payload) != 0 ? TL_PB(SOURCE__END__FAILED)
-                                                     : TL_PB(SOURCE__END__FINISHED);
+    bool sound = take(session, frame, payload);
     if (tl_reducer_is_full(session->reducer))
         tl_session_flush(session, true);
     return sound ? TL_OK

@@ -13,6 +13,7 @@ struct tl_session_setup {
     uint64_t raw_bytes_hourly; /* UINT64_MAX keeps every raw launch. */
     uint64_t sites_max;
     struct tl_map *blobs_sent; /* A node's ranks compile the same kernels. */
+    struct tl_nvml *nvml;
 };
 
 /* Starts from a HELLO. Borrows `setup` until it is closed. The caller owns *out, NULL on failure.

@@ -14,6 +14,8 @@ static const struct {
     {"run", "run a job and time its GPU work", tl_command_run},
     {"import", "store traces, profiles, compile logs or caches as a run", tl_command_import},
     {"runs", "list runs", tl_command_runs},
+    {"status", "show which ranks of live runs have stopped, and in what", tl_command_status},
+    {"top", "watch a live run", tl_command_top},
     {"query", "show where GPU time went", tl_command_query},
     {"diff", "say what is slower in a run than in others, and why", tl_command_diff},
     {"regressions", "find what got slower, since when, and ranks that lag", tl_command_regressions},
@@ -25,6 +27,10 @@ static const struct {
     {"ir", "print a kernel's IR, or compile a script with no GPU", tl_command_ir},
     {"repro", "write a script that rebuilds and times a kernel", tl_command_repro},
     {"export", "write a run for Perfetto, or as an archive", tl_command_export},
+    {"pause", "stop timing a live run", tl_command_pause},
+    {"resume", "time it again", tl_command_resume},
+    {"env", "print the variables that do what `run` does", tl_command_env},
+    {"doctor", "check what capture needs on this machine", tl_command_doctor},
     {"stop", "end the embedded agent and collector", tl_command_stop},
 };
 

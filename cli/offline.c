@@ -3,36 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "cli/child.h"
 #include "cli/python.h"
 #include "trace/hooked.h"
-
-static enum tl_status run_python(struct tl_arena *arena, const char *python, const char *target,
-                                 const struct tl_strings *command, bool *failed, struct tl_err *err)
-{
-    struct tl_strings argv = {0};
-    tl_strings_split(arena, &argv, "python -m tlens._offline");
-    tl_strings_push(arena, &argv, target);
-    for (size_t i = 0; i < command->count; i++)
-        tl_strings_push(arena, &argv, command->items[i]);
-    TL_ARENA_PUSH(arena, argv.items, argv.count, NULL);
-
-    struct tl_child child;
-    argv.items[0] = python != NULL ? (char *)python : "python";
-    enum tl_status rc = tl_child_start(&child, argv.items, err);
-    if (rc == TL_NOT_FOUND && python == NULL) {
-        argv.items[0] = "python3";
-        rc = tl_child_start(&child, argv.items, err);
-    }
-    if (rc != TL_OK)
-        return tl_err_wrap(err, rc, "no Python could be run (--python names one)");
-    while (!tl_child_wait(&child, TL_MINUTE))
-        continue;
-    *failed = child.status != 0;
-    return TL_OK;
-}
 
 static void take_build(void *user, const tl_event *event)
 {
@@ -66,12 +39,16 @@ enum tl_status tl_offline_compile(struct tl_arena *arena, const char *python, co
     if (access(command->items[0], R_OK) != 0)
         return tl_err_errno(err, "%s", command->items[0]);
     int fd;
-    enum tl_status rc = tl_python_export_hooks(arena, err);
-    if (rc != TL_OK || (rc = tl_file_temporary(&fd, err)) != TL_OK)
+    enum tl_status rc = tl_file_temporary(&fd, err);
+    if (rc != TL_OK)
         return rc;
+    struct tl_strings args = {0};
+    tl_strings_push(arena, &args, target);
+    for (size_t i = 0; i < command->count; i++)
+        tl_strings_push(arena, &args, command->items[i]);
     setenv("TLENS_REPORTS", tl_file_path_of(arena, fd), true);
     struct tl_buf reports = {0};
-    rc = run_python(arena, python, target, command, &result->script_failed, err);
+    rc = tl_python_run(arena, python, "tlens._offline", &args, &result->script_failed, err);
     if (rc == TL_OK)
         rc = tl_file_read(tl_file_path_of(arena, fd), SIZE_MAX, &reports, err);
     read_reports(arena, tl_cursor_of(reports.data, reports.size), result);

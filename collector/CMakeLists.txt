@@ -1,15 +1,16 @@
 add_library(tlens_collector STATIC
-  ingest_service.c policies.c query_service.c
+  ingest_service.c pauses.c policies.c query_service.c
   alerts/bodies.c alerts/book.c alerts/conditions.c alerts/delivery.c alerts/service.c
   alerts/survey.c
   analysis/builds.c analysis/causes.c analysis/changes.c analysis/comparison.c analysis/diff.c
-  analysis/history.c analysis/matching.c analysis/noise.c analysis/pairing.c analysis/regrid.c
-  analysis/replacements.c analysis/statistics.c analysis/steady.c analysis/stragglers.c
-  analysis/subject.c analysis/times.c analysis/watch.c
+  analysis/hangs.c analysis/health.c analysis/history.c analysis/matching.c analysis/noise.c
+  analysis/pairing.c analysis/regrid.c analysis/replacements.c analysis/statistics.c
+  analysis/steady.c analysis/steps.c analysis/stragglers.c analysis/subject.c analysis/times.c
+  analysis/watch.c
   query/catalog.c query/compiles.c query/coverage.c query/diff.c query/hardware.c query/hosts.c
   query/kernels.c query/lineage.c query/loader.c query/match.c query/regressions.c query/rows.c
   query/runs.c query/selection.c query/settled.c query/shapes.c query/show.c query/stage.c
-  query/suggest.c query/tree.c query/variations.c)
+  query/status.c query/suggest.c query/tree.c query/variations.c)
 target_link_libraries(tlens_collector PUBLIC tlens_storage tlens_trace m PRIVATE PkgConfig::libcurl)
 
 add_executable(tlens-collector main.c)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "collector/pauses.h"
 #include "proto/rpc/uplink.h"
 #include "storage/ingest.h"
 
@@ -32,6 +33,7 @@ struct group {
 struct tl_ingest_service {
     uv_loop_t *loop;
     struct tl_db *db;
+    struct tl_pauses pauses;
     struct group waiting, writing;
     size_t waiting_bytes;
     TAILQ_HEAD(, sender) paused;
@@ -108,6 +110,7 @@ static void answer(const struct tl_ingest_service *service, struct tl_call *call
     } else if (arrival->duplicate) {
         response.outcome = TL_PB(SEND_RESPONSE__OUTCOME__DUPLICATE);
     }
+    response.pause = tl_pauses_find(&service->pauses, arrival->run_hash);
     tl_call_write(call, &response);
 }
 
@@ -189,11 +192,13 @@ struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_serve
     service->work.data = service;
     TAILQ_INIT(&service->paused);
     tl_server_route(server, (struct tl_route){TL_METHOD_SEND, accept_call, service});
+    tl_pauses_serve(&service->pauses, server);
     return service;
 }
 
 void tl_ingest_service_free(struct tl_ingest_service *service)
 {
+    tl_pauses_free(&service->pauses);
     tl_mem_free(service->waiting.items);
     tl_mem_free(service->writing.items);
     tl_mem_free(service);

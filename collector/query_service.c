@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 11 };
+enum { RUNNING_MAX = 2, METHODS = 12 };
 
 struct method {
     const char *name;
@@ -153,6 +153,7 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_REGRESSIONS, TL_TYPE(regressions_request), TL_TYPE(regressions_response),
              tl_query_regressions},
             {TL_METHOD_HOSTS, TL_TYPE(hosts_request), TL_TYPE(hosts_response), tl_query_hosts},
+            {TL_METHOD_STATUS, TL_TYPE(status_request), TL_TYPE(status_response), tl_query_status},
         },
     };
     STAILQ_INIT(&service->queued);

@@ -22,6 +22,7 @@ enum {
 };
 
 #define TL_METHOD_SEND "/tlens.v1.Ingest/Send"
+#define TL_METHOD_PAUSE "/tlens.v1.Ingest/Pause"
 #define TL_METHOD_RUNS "/tlens.v1.Query/Runs"
 #define TL_METHOD_KERNELS "/tlens.v1.Query/Kernels"
 #define TL_METHOD_LAUNCHES "/tlens.v1.Query/Launches"
@@ -33,6 +34,7 @@ enum {
 #define TL_METHOD_DIFF "/tlens.v1.Judge/Diff"
 #define TL_METHOD_REGRESSIONS "/tlens.v1.Judge/Regressions"
 #define TL_METHOD_HOSTS "/tlens.v1.Judge/Hosts"
+#define TL_METHOD_STATUS "/tlens.v1.Judge/Status"
 #define TL_METHOD_ALERTS "/tlens.v1.Alerts/Review"
 
 #define TL_LABEL_BASELINE "baseline" /* With "no", the run is no other's base. */
@@ -71,6 +73,9 @@ typedef Tlens__V1__Filter tl_filter;
 typedef Tlens__V1__Gap tl_gap;
 typedef Tlens__V1__Gap__Reason tl_gap_reason;
 typedef Tlens__V1__Gpu tl_gpu;
+typedef Tlens__V1__Health tl_health;
+typedef Tlens__V1__Health__Throttle tl_throttle;
+typedef Tlens__V1__Health__Xid tl_xid;
 typedef Tlens__V1__HostsRequest tl_hosts_request;
 typedef Tlens__V1__HostsResponse tl_hosts_response;
 typedef Tlens__V1__HostsResponse__Gpu tl_gpu_standing;
@@ -85,6 +90,10 @@ typedef Tlens__V1__LaunchesResponse tl_launches_response;
 typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
 typedef Tlens__V1__Occupancy tl_occupancy;
 typedef Tlens__V1__Origin tl_origin;
+typedef Tlens__V1__Pace tl_pace;
+typedef Tlens__V1__PauseRequest tl_pause_request;
+typedef Tlens__V1__PauseResponse tl_pause_response;
+typedef Tlens__V1__Progress tl_source_progress;
 typedef Tlens__V1__Regression tl_regression;
 typedef Tlens__V1__RegressionsRequest tl_regressions_request;
 typedef Tlens__V1__RegressionsResponse tl_regressions_response;
@@ -94,6 +103,7 @@ typedef Tlens__V1__Row tl_row;
 typedef Tlens__V1__Row__Link tl_link;
 typedef Tlens__V1__Row__Point tl_point;
 typedef Tlens__V1__Run tl_run;
+typedef Tlens__V1__RunStatus tl_run_status;
 typedef Tlens__V1__RunsRequest tl_runs_request;
 typedef Tlens__V1__RunsResponse tl_runs_response;
 typedef Tlens__V1__SendRequest tl_send_request;
@@ -103,6 +113,7 @@ typedef Tlens__V1__ShowResponse tl_show_response;
 typedef Tlens__V1__ShowResponse__BuildDetail tl_build_detail;
 typedef Tlens__V1__Site tl_site;
 typedef Tlens__V1__Source tl_source;
+typedef Tlens__V1__SourceStatus tl_source_status;
 typedef Tlens__V1__SourceSummary tl_source_summary;
 typedef Tlens__V1__Source__End tl_source_end;
 typedef Tlens__V1__Source__File tl_source_file;
@@ -110,6 +121,8 @@ typedef Tlens__V1__Stack tl_stack;
 typedef Tlens__V1__Stack__Frame tl_stack_frame;
 typedef Tlens__V1__StageRequest tl_stage_request;
 typedef Tlens__V1__StageResponse tl_stage_response;
+typedef Tlens__V1__StatusRequest tl_status_request;
+typedef Tlens__V1__StatusResponse tl_status_response;
 typedef Tlens__V1__Straggler tl_straggler;
 typedef Tlens__V1__Straggler__Kind tl_straggler_kind;
 typedef Tlens__V1__Stretch tl_stretch;

@@ -1,6 +1,16 @@
 #include "proto/profile.h"
 
-enum { OBSERVED, BUSY, COUNTERS };
+enum { OBSERVED, BUSY, UNSEEN, UNSEEN_BUSY, STEPS, STEPS_TOTAL, COUNTERS };
+
+void tl_activity_add(struct tl_activity *into, struct tl_activity from)
+{
+    into->observed_ns += from.observed_ns;
+    into->busy_ns += from.busy_ns;
+    into->unseen_ns += from.unseen_ns;
+    into->unseen_busy_ns += from.unseen_busy_ns;
+    into->steps += from.steps;
+    into->steps_ns += from.steps_ns;
+}
 
 struct tl_rollup *tl_profile_at(struct tl_profile *profile, uint64_t id)
 {
@@ -18,7 +28,8 @@ struct tl_activity tl_profile_read_activity(struct tl_cursor *packed)
 {
     uint64_t counters[COUNTERS];
     tl_counters_decode(counters, COUNTERS, packed);
-    return (struct tl_activity){.observed_ns = counters[OBSERVED], .busy_ns = counters[BUSY]};
+    return (struct tl_activity){counters[OBSERVED],    counters[BUSY],  counters[UNSEEN],
+                                counters[UNSEEN_BUSY], counters[STEPS], counters[STEPS_TOTAL]};
 }
 
 bool tl_profile_read_entry(struct tl_cursor *packed, uint64_t *id, struct tl_cursor *rollup)
@@ -32,9 +43,7 @@ bool tl_profile_read_entry(struct tl_cursor *packed, uint64_t *id, struct tl_cur
 
 bool tl_profile_merge_packed(struct tl_profile *profile, struct tl_cursor packed)
 {
-    struct tl_activity activity = tl_profile_read_activity(&packed);
-    profile->activity.observed_ns += activity.observed_ns;
-    profile->activity.busy_ns += activity.busy_ns;
+    tl_activity_add(&profile->activity, tl_profile_read_activity(&packed));
 
     struct tl_rollup rollup = {0};
     struct tl_cursor bytes;
@@ -59,6 +68,10 @@ void tl_profile_encode(struct tl_profile *profile, struct tl_buf *out)
     uint64_t counters[COUNTERS] = {
         [OBSERVED] = profile->activity.observed_ns,
         [BUSY] = profile->activity.busy_ns,
+        [UNSEEN] = profile->activity.unseen_ns,
+        [UNSEEN_BUSY] = profile->activity.unseen_busy_ns,
+        [STEPS] = profile->activity.steps,
+        [STEPS_TOTAL] = profile->activity.steps_ns,
     };
     tl_counters_encode(counters, COUNTERS, out);
     tl_sort(profile->entries.items, profile->entries.count, sizeof *profile->entries.items, by_id);

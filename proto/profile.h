@@ -1,7 +1,7 @@
 /* proto/profile.h: rollups by id (a site's or a code's), with how busy the GPU was meanwhile.
  * One packed form serves a batch's window and every merged row of the database:
  *
- *     counters            observed_ns, busy_ns
+ *     counters            those of tl_activity, in its order
  *     for each id, rising:
  *         u64 id, varint length, rollup
  */
@@ -21,7 +21,11 @@ static inline uint64_t tl_window_of(uint64_t instant_ns)
 
 struct tl_activity {
     uint64_t observed_ns, busy_ns;
+    uint64_t unseen_ns, unseen_busy_ns; /* Between stretches. The second is an estimate. */
+    uint64_t steps, steps_ns;           /* That the job marked, timed or not. */
 };
+
+void tl_activity_add(struct tl_activity *into, struct tl_activity from);
 
 /* Counts the time by which this launch outlasts all earlier ones, and the idle time before it. */
 struct tl_activity tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TIMED, TOTAL, MIN, SPREAD, UNTIMED, BYTES, COUNTERS };
+enum { TIMED, TOTAL, MIN, SPREAD, UNTIMED, BYTES, UNSEEN, UNSEEN_TOTAL, UNSEEN_BYTES, COUNTERS };
 
 void tl_counters_encode(const uint64_t *counters, size_t count, struct tl_buf *out)
 {
@@ -42,6 +42,9 @@ void tl_rollup_merge(struct tl_rollup *into, const struct tl_rollup *from)
 {
     into->bytes += from->bytes;
     into->untimed += from->untimed;
+    into->unseen.launches += from->unseen.launches;
+    into->unseen.total_ns += from->unseen.total_ns;
+    into->unseen.bytes += from->unseen.bytes;
     if (from->timed == 0)
         return;
     into->min_ns = into->timed > 0 ? TL_MIN(into->min_ns, from->min_ns) : from->min_ns;
@@ -79,9 +82,15 @@ uint64_t tl_rollup_quantile_ns(const struct tl_rollup *rollup, double quantile)
 void tl_rollup_encode(const struct tl_rollup *rollup, struct tl_buf *out)
 {
     uint64_t counters[COUNTERS] = {
-        [TIMED] = rollup->timed,     [TOTAL] = rollup->total_ns,
-        [MIN] = rollup->min_ns,      [SPREAD] = rollup->max_ns - rollup->min_ns,
-        [UNTIMED] = rollup->untimed, [BYTES] = rollup->bytes,
+        [TIMED] = rollup->timed,
+        [TOTAL] = rollup->total_ns,
+        [MIN] = rollup->min_ns,
+        [SPREAD] = rollup->max_ns - rollup->min_ns,
+        [UNTIMED] = rollup->untimed,
+        [BYTES] = rollup->bytes,
+        [UNSEEN] = rollup->unseen.launches,
+        [UNSEEN_TOTAL] = rollup->unseen.total_ns,
+        [UNSEEN_BYTES] = rollup->unseen.bytes,
     };
     tl_counters_encode(counters, COUNTERS, out);
     tl_sketch_encode(&rollup->sketch, out);
@@ -97,6 +106,8 @@ bool tl_rollup_decode_totals(struct tl_rollup *rollup, struct tl_cursor *in)
     rollup->max_ns = counters[MIN] + counters[SPREAD];
     rollup->untimed = counters[UNTIMED];
     rollup->bytes = counters[BYTES];
+    rollup->unseen =
+        (struct tl_unseen){counters[UNSEEN], counters[UNSEEN_TOTAL], counters[UNSEEN_BYTES]};
     rollup->sketch.count = 0;
     return !in->failed && rollup->min_ns <= rollup->max_ns && rollup->max_ns <= TL_DURATION_NS_MAX;
 }

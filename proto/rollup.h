@@ -10,7 +10,21 @@ struct tl_rollup {
     uint64_t total_ns, min_ns, max_ns;
     uint64_t bytes; /* Moved by copies and memsets. */
     struct tl_sketch sketch;
+    struct tl_unseen {
+        uint64_t launches, total_ns, bytes;
+    } unseen; /* Estimates for the time between stretches. Nothing above includes them. */
 };
+
+/* These two do. */
+static inline uint64_t tl_rollup_all_launches(const struct tl_rollup *rollup)
+{
+    return rollup->timed + rollup->untimed + rollup->unseen.launches;
+}
+
+static inline uint64_t tl_rollup_all_ns(const struct tl_rollup *rollup)
+{
+    return rollup->total_ns + rollup->unseen.total_ns;
+}
 
 /* A duration of 0 is a launch without timing. */
 void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes);

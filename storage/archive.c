@@ -212,8 +212,11 @@ void tl_reader_archive(struct tl_reader *reader, const tl_archive_request *reque
         start_batch(&p);
         for (; room && table < (i == 0 ? TABLES : RUN_EVENTS); table++, after.left = 0)
             room = add_table(&p, table, after);
-        if (room)
+        if (room) {
             p.batch->end = p.summary->end;
+            p.batch->exit_status = p.summary->exit_status;
+            p.batch->progress = p.summary->progress;
+        }
         table = WINDOWS;
     }
     tl_map_free(&p.in_batch);

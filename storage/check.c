@@ -95,12 +95,14 @@ static void add_to_totals(struct tl_batch_totals *totals, const tl_code *code,
                           const struct tl_rollup *rollup)
 {
     if (code->kind == TL_PB(CODE__KIND__KERNEL)) {
-        totals->launches += rollup->timed + rollup->untimed;
+        totals->launches += tl_rollup_all_launches(rollup);
+        totals->estimated += rollup->unseen.launches;
         totals->untimed += rollup->untimed;
-        totals->total_ns += rollup->total_ns;
+        totals->total_ns += tl_rollup_all_ns(rollup);
     } else {
-        totals->copies += rollup->timed + rollup->untimed;
-        totals->copies_ns += rollup->total_ns;
+        totals->copies += tl_rollup_all_launches(rollup);
+        totals->estimated_copies += rollup->unseen.launches;
+        totals->copies_ns += tl_rollup_all_ns(rollup);
     }
 }
 
@@ -123,8 +125,7 @@ static const char *check_window(const tl_window *window, const struct tl_map *si
             add_to_totals(totals, named->code, &rollup);
         }
     }
-    totals->observed_ns += profile.activity.observed_ns;
-    totals->busy_ns += profile.activity.busy_ns;
+    tl_activity_add(&totals->activity, profile.activity);
     tl_profile_encode(&profile, by_code);
     tl_profile_free(&profile);
     tl_rollup_free(&rollup);

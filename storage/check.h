@@ -2,13 +2,15 @@
 #ifndef TL_STORAGE_CHECK_H
 #define TL_STORAGE_CHECK_H
 #include "proto/messages.h"
+#include "proto/profile.h"
 
 /* What a batch's windows add up to. */
 struct tl_batch_totals {
     uint64_t launches, untimed, total_ns; /* Of kernels. */
     uint64_t copies, copies_ns;
+    uint64_t estimated, estimated_copies; /* Parts of those counts. */
     uint64_t trials;
-    uint64_t observed_ns, busy_ns;
+    struct tl_activity activity;
 };
 
 struct tl_checked_batch {

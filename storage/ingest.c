@@ -119,6 +119,7 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
         return;
     const tl_batch *batch = checked.batch;
     const char *run = batch->source->run;
+    arrival->run_hash = tl_hash_text(0, run);
     struct tl_held *stream =
         tl_write_hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
     arrival->duplicate = !tl_ranges_add(&stream->applied, batch->number);

@@ -12,6 +12,7 @@ struct tl_arrival {
     /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
     enum tl_status verdict;
     bool duplicate;
+    uint64_t run_hash; /* Of its name, with seed 0. */
     struct tl_err reason;
 };
 

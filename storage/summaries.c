@@ -53,8 +53,13 @@ static void add_to_source(tl_source_summary *summary, const struct tl_checked_ba
     summary->end = TL_MAX(summary->end, batch->end);
     widen(&summary->start_ns, &summary->end_ns, batch->start_ns, batch->end_ns);
     summary->launches_seen = TL_MAX(summary->launches_seen, batch->launches_seen);
-    summary->launches_stored +=
-        checked->totals.launches + checked->totals.copies + checked->totals.trials;
+    const struct tl_batch_totals *totals = &checked->totals;
+    summary->launches_stored += totals->launches - totals->estimated + totals->copies -
+                                totals->estimated_copies + totals->trials;
+    summary->exit_status = TL_MAX(summary->exit_status, batch->exit_status);
+    if (batch->progress != NULL &&
+        (summary->progress == NULL || batch->progress->at_ns >= summary->progress->at_ns))
+        summary->progress = batch->progress;
     summary->launches_raw += batch->raw != NULL ? batch->raw->launches : 0;
     for (size_t i = 0; i < batch->n_gaps; i++)
         summary->launches_in_gaps += batch->gaps[i]->launches;
@@ -174,8 +179,10 @@ static void add_to_run(tl_run_record *record, const struct tl_checked_batch *che
     run->copies += checked->totals.copies;
     run->trials += checked->totals.trials;
     run->copies_ns += checked->totals.copies_ns;
-    run->observed_ns += checked->totals.observed_ns;
-    run->busy_ns += checked->totals.busy_ns;
+    run->estimated += checked->totals.estimated;
+    run->observed_ns += checked->totals.activity.observed_ns;
+    run->busy_ns += checked->totals.activity.busy_ns;
+    run->unseen_ns += checked->totals.activity.unseen_ns;
 }
 
 void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_summary *summary,

@@ -21,6 +21,9 @@ add_library(fake_cupti SHARED fakes/cupti.c)
 target_link_libraries(fake_cupti PRIVATE fake_driver Threads::Threads)
 set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cupti)
+add_library(fake_nvml SHARED fakes/nvml.c)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
 
 # gpu/check_timing.py builds this where it runs. Here it is only compiled, for the linters' sake.
 add_library(cupti_floor OBJECT gpu/workloads/cupti_floor.c)

@@ -5,7 +5,7 @@ add_library(tlens_trace STATIC
   import/trace_walk.c import/tritonparse.c
   ir/accesses.c ir/difference.c ir/lines.c ir/mlir.c ir/normalise.c ir/python.c ir/resources.c
   json/scanner.c json/values.c
-  reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c)
+  reduce/basis.c reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c)
 target_link_libraries(tlens_trace
   PUBLIC tlens_proto
   PRIVATE PkgConfig::libzstd PkgConfig::zlib stdc++)

@@ -1,22 +1,29 @@
-/* agent/capture/activity.h: has CUPTI record every kernel, copy and memset, and moves its records
- * into a queue. There is one CUPTI in a process, so this has no handle.
- * Threading: start once; the rest from any thread. */
+/* agent/capture/activity.h: how much CUPTI is doing for us. There is one CUPTI in a process, so
+ * this has no handle.
+ * Threading: one caller at a time. */
 #ifndef TL_AGENT_CAPTURE_ACTIVITY_H
 #define TL_AGENT_CAPTURE_ACTIVITY_H
-#include "agent/capture/queue.h"
+#include "agent/capture/api.h"
 
-/* On failure, says why, and CUPTI is left with nothing enabled. */
-bool tl_activity_start(struct tl_queue *queue, unsigned *cupti_version, char *why,
-                       size_t why_bytes);
-/* Collects the buffers whose launches have all finished. */
-void tl_activity_flush(void);
-/* Collects everything, launches still running included, and ends periodic flushes. False,
- * with a gap queued, if another tool has taken CUPTI meanwhile. */
-bool tl_activity_finish(void);
-/* From now on, and whether or not it has started, launches get their variants and tags. */
+/* Going to or from the first waits for all work on the GPU, and meanwhile holds up every launch of
+ * the process. Moves between the others wait for nothing. */
+enum tl_level {
+    TL_DETACHED,
+    TL_ATTACHED,  /* That alone makes each launch a microsecond dearer. */
+    TL_FOLLOWING, /* Calls, so that a graph's nodes get their variants. */
+    TL_WITHOUT_MEMSETS,
+    TL_EVERYTHING,
+};
+
+enum tl_level tl_activity_level(void);
+/* On failure, CUPTI is left as to another tool, and counts as detached. */
+CUptiResult tl_activity_move_to(enum tl_level level);
+/* Collects what has finished or, with `everything`, all. It may fail as a move does. */
+CUptiResult tl_activity_collect(bool everything);
+/* With nothing enabled, for another tool. That may detach it, so it counts as detached. */
+CUptiResult tl_activity_let_go(void);
+/* From the next move on, launches get their variants and tags. Any thread. */
 void tl_activity_follow_calls(void);
-/* Leaves CUPTI to another tool for the rest of the process, and queues a gap. */
-void tl_activity_yield(void);
-void tl_activity_forked(void); /* In the child. */
+bool tl_activity_follows_calls(void);
 
 #endif

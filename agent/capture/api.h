@@ -13,6 +13,7 @@
     X(cuptiActivityRegisterCallbacks) \
     X(cuptiActivitySetAttribute) \
     X(cuptiEnableCallback) \
+    X(cuptiFinalize) \
     X(cuptiGetCallbackName) \
     X(cuptiGetGraphNodeId) \
     X(cuptiGetResultString) \

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "agent/capture/driver.h"
 #include "agent/capture/scopes.h"
 #include "agent/capture/variants.h"
 
@@ -23,12 +24,21 @@ static _Atomic uint64_t ring[RING];
 static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static _Thread_local uint16_t launching; /* The variant, while its call lasts. */
+static _Thread_local bool finalizing;
+static atomic_bool other_streams;
+
+static void note_stream(CUstream stream, bool per_thread)
+{
+    if (!other_streams && stream != CU_STREAM_LEGACY && (stream != NULL || per_thread))
+        other_streams = true;
+}
 
 static uint16_t variant_launched(CUpti_CallbackId id, const CUpti_CallbackData *call, bool trial)
 {
     if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ||
         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz) {
         const cuLaunchKernel_params *p = call->functionParams;
+        note_stream(p->hStream, id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz);
         return tl_variants_launch(p->f, call->symbolName,
                                   (uint32_t[]){p->gridDimX, p->gridDimY, p->gridDimZ},
                                   trial ? NULL : p->kernelParams);
@@ -37,10 +47,12 @@ static uint16_t variant_launched(CUpti_CallbackId id, const CUpti_CallbackData *
         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
         const cuLaunchKernelEx_params *p = call->functionParams;
         const CUlaunchConfig *c = p->config;
-        return c == NULL ? 0
-                         : tl_variants_launch(p->f, call->symbolName,
-                                              (uint32_t[]){c->gridDimX, c->gridDimY, c->gridDimZ},
-                                              trial ? NULL : p->kernelParams);
+        if (c == NULL)
+            return 0;
+        note_stream(c->hStream, id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz);
+        return tl_variants_launch(p->f, call->symbolName,
+                                  (uint32_t[]){c->gridDimX, c->gridDimY, c->gridDimZ},
+                                  trial ? NULL : p->kernelParams);
     }
     return 0;
 }
@@ -48,7 +60,11 @@ static uint16_t variant_launched(CUpti_CallbackId id, const CUpti_CallbackData *
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     launching = 0;
-    if (call->callbackSite != CUPTI_API_ENTER)
+    if (finalizing && call->callbackSite == CUPTI_API_EXIT) {
+        finalizing = false;
+        tl_cupti.cuptiFinalize();
+    }
+    if (call->callbackSite != CUPTI_API_ENTER || id == CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion)
         return;
     union entry entry = {.note.tag = tl_scopes_tag_launch(),
                          .lap = (uint16_t)(call->correlationId >> RING_BITS)};
@@ -117,6 +133,25 @@ void tl_calls_unsubscribe(void)
     if (subscribed)
         tl_cupti.cuptiUnsubscribe(subscriber);
     subscribed = false;
+}
+
+/* NVIDIA advises doing it on the way out of a CUDA call, so this makes a harmless one. */
+void tl_calls_finalize(void)
+{
+    finalizing = true;
+    if (subscribed) {
+        tl_cupti.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                     CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion);
+        tl_driver_cuda_version();
+    }
+    if (finalizing)
+        tl_cupti.cuptiFinalize();
+    finalizing = subscribed = false;
+}
+
+bool tl_calls_used_other_streams(void)
+{
+    return other_streams;
 }
 
 struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node)

@@ -10,9 +10,13 @@ struct tl_call_note {
     uint16_t variant;
 };
 
-/* Threading: one caller at a time for these two. Either may be repeated. */
+/* Threading: one caller at a time for these three. Each may be repeated. */
 CUptiResult tl_calls_subscribe(void);
 void tl_calls_unsubscribe(void);
+/* Takes CUPTI out of the process, with the subscription, whoever holds that. */
+void tl_calls_finalize(void);
+
+bool tl_calls_used_other_streams(void); /* Than the default one, for a kernel. */
 
 /* `node` is 0 outside a graph. Empty for a launch that was not noted. */
 struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node);

@@ -59,3 +59,16 @@ void tl_driver_describe(uint32_t index, struct tl_frame_gpu *gpu)
     if (bind("cuDeviceGetUuid_v2", &get_uuid) && get_uuid(&uuid, device) == CUDA_SUCCESS)
         format_uuid(&uuid, gpu->uuid);
 }
+
+void tl_driver_synchronize(void)
+{
+    CUresult (*synchronize)(void);
+    if (bind("cuCtxSynchronize", &synchronize))
+        synchronize();
+}
+
+bool tl_driver_default_stream_is_idle(void)
+{
+    CUresult (*query)(CUstream);
+    return bind("cuStreamQuery", &query) && query(NULL) == CUDA_SUCCESS;
+}

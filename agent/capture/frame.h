@@ -35,6 +35,14 @@ enum tl_frame_type {
                      */
     TL_FRAME_REPORT_PART, /* Leads up to the next. */
     TL_FRAME_REPORT,      /* The end of what trace/hooked.h describes. */
+    TL_FRAME_BASIS,       /* tl_frame_basis */
+    TL_FRAME_UNSEEN,      /* tl_frame_unseen */
+    TL_FRAME_STEPS,       /* tl_frame_steps */
+    TL_FRAME_PROGRESS,    /* tl_frame_progress */
+
+    /* To a source, with nothing in them. */
+    TL_FRAME_PAUSE = 50,
+    TL_FRAME_RESUME,
 
     /* Between `tlens run` and the agent. */
     TL_FRAME_WATCH = 100, /* A run's name: count its sources from now on. */
@@ -117,10 +125,47 @@ struct tl_frame_launch {
 };
 
 /* As Gap.Reason in trace.proto. How many launches such a gap holds is not known. */
-enum tl_frame_reason { TL_FRAME_NOT_CAPTURED = 1, TL_FRAME_CAPTURE_FULL = 2 };
+enum tl_frame_reason { TL_FRAME_NOT_CAPTURED = 1, TL_FRAME_CAPTURE_FULL = 2, TL_FRAME_FAULT = 8 };
 
 struct tl_frame_gap {
     uint64_t reason, start_ns, end_ns;
+};
+
+/* What is timed only in stretches. */
+enum tl_frame_sampled { TL_FRAME_NOTHING_SAMPLED, TL_FRAME_MEMSETS_SAMPLED, TL_FRAME_ALL_SAMPLED };
+
+/* A stretch begins. Its sampled launches are the basis for estimates until the next. */
+struct tl_frame_basis {
+    uint64_t sampled;
+};
+
+/* Some time after a stretch, in which the job did the basis so many times over. */
+struct tl_frame_unseen {
+    uint64_t start_ns, end_ns;
+    double multiple;
+};
+
+/* Calls of tlens.step() since the last such frame, and how long those steps took. */
+struct tl_frame_steps {
+    uint64_t at_ns, steps, total_ns;
+};
+
+/* As Progress.Timing in trace.proto. */
+enum tl_frame_timing {
+    TL_FRAME_EVERY_LAUNCH,
+    TL_FRAME_EVERY_KERNEL,
+    TL_FRAME_IN_STRETCHES,
+    TL_FRAME_PAUSED,
+    TL_FRAME_STAYING_OUT,
+};
+
+/* As Progress in trace.proto. Kernels go by their codes' numbers. */
+struct tl_frame_progress {
+    uint64_t at_ns, stopped_ns, finished_ns, unfinished;
+    double cost;
+    uint32_t finished;             /* Unless finished_ns is 0. */
+    uint32_t running, last_queued; /* Unless unfinished is 0. */
+    uint16_t timing, attached;
 };
 
 struct tl_frame_drained {

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "agent/capture/mix.h"
 #include "agent/capture/wire.h"
 #include <stdbool.h>
 
@@ -85,4 +86,16 @@ void tl_hello_add_settings(struct tl_hello *hello)
                      may_be_secret(name, equals) ? "(masked)" : equals + 1);
             tl_hello_add(hello, name, value);
         }
+}
+
+uint64_t tl_hello_run_hash(void)
+{
+    static const char *const NAMES[] = {"TLENS_RUN", "SLURM_JOB_ID", "CONTROLLER_UID", "JOB_UID",
+                                        "TORCHELASTIC_RUN_ID"};
+    for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
+        const char *value = getenv(NAMES[i]);
+        if (value != NULL && *value != '\0')
+            return tl_mix(0, value, strlen(value));
+    }
+    return 0;
 }

@@ -15,6 +15,8 @@ struct tl_hello {
 void tl_hello_init(struct tl_hello *hello);
 /* Adds NCCL_*, TORCH* and TRITON_*, with any value that may be a secret masked. */
 void tl_hello_add_settings(struct tl_hello *hello);
+/* Of the variable that names the run, so the same in all its ranks. */
+uint64_t tl_hello_run_hash(void);
 /* A string that does not fit is left out. */
 void tl_hello_add(struct tl_hello *hello, const char *name, const char *value);
 void tl_hello_add_number(struct tl_hello *hello, const char *name, unsigned long value);

@@ -1,9 +1,9 @@
 /* libtlens_capture.so, as the Python hooks call it. A change here needs a new HOOKS_VERSION, and
  * the same change in agent/python/tlens/_capture.py. */
-#include "agent/capture/activity.h"
 #include "agent/capture/api.h"
 #include "agent/capture/process.h"
 #include "agent/capture/scopes.h"
+#include "agent/capture/timing.h"
 #include "agent/capture/variants.h"
 
 enum { HOOKS_VERSION = 1 };
@@ -12,19 +12,74 @@ enum { HOOKS_VERSION = 1 };
     TL_EXPORT declaration; \
     declaration
 
-/* The hooks must then call tlens_yield before the job starts a profiler of its own. */
+/* The hooks must then call tlens_hand_over before the job starts a profiler of its own. */
 EXPORTED(bool tlens_attach(int version))
 {
     if (version == HOOKS_VERSION)
-        tl_activity_follow_calls();
+        tl_timing_follow_calls();
     return version == HOOKS_VERSION;
 }
 
-/* Returns the path of the CUPTI that was in use, or NULL. */
-EXPORTED(const char *tlens_yield(void))
+/* For `tlens doctor`: the path of the CUPTI that this process would use. Else NULL, and why. */
+EXPORTED(const char *tlens_find_cupti(char *why, size_t why_bytes))
 {
-    tl_activity_yield();
+    return tl_cupti_open(&(unsigned){0}, why, why_bytes) ? tl_cupti_path() : NULL;
+}
+
+EXPORTED(void tlens_cuda_started(void))
+{
+    tl_process_start_timing(false);
+}
+
+/* Returns the path of the CUPTI that was in use, or NULL. */
+EXPORTED(const char *tlens_hand_over(bool to_proton))
+{
+    tl_timing_hand_over(to_proton ? "the job ran Proton" : "the job ran torch.profiler");
     return tl_cupti_path();
+}
+
+EXPORTED(void tlens_take_back(bool reset))
+{
+    tl_timing_take_back(reset);
+}
+
+EXPORTED(void tlens_hold(bool held))
+{
+    tl_timing_hold(held);
+}
+
+EXPORTED(void tlens_step(void))
+{
+    tl_steps_add();
+}
+
+EXPORTED(bool tlens_mark(enum tl_chance mark))
+{
+    return mark < TL_MARKS && tl_timing_mark(mark);
+}
+
+EXPORTED(bool tlens_offer(enum tl_chance mark))
+{
+    return tl_timing_offer(mark);
+}
+
+/* For the benchmark, which weighs stretches and the time between them apart. */
+EXPORTED(bool tlens_in_stretch(void))
+{
+    return tl_timing_in_stretch();
+}
+
+EXPORTED(int tlens_rest_wanted_ms(void))
+{
+    return tl_timing_rest_wanted_ms();
+}
+
+/* For Py_AddPendingCall, which has the main thread call it between two bytecodes. */
+EXPORTED(int tlens_offer_rest(void *unused))
+{
+    (void)unused;
+    tl_timing_offer(TL_AT_REST);
+    return 0;
 }
 
 EXPORTED(void tlens_fact(const char *name, const char *value))

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/capture/activity.h"
 #include "agent/capture/process.h"
 #include "agent/capture/scopes.h"
+#include "agent/capture/timing.h"
 
 enum { REGISTERED_BYTES_MAX = 1 << 20, NAME_BYTES_MAX = 256, NVTX_OWNER = 1 };
 
@@ -19,7 +19,7 @@ TL_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
 int InitializeInjection(void)
 {
     int saved_errno = errno;
-    tl_process_start_timing();
+    tl_process_start_timing(true);
     errno = saved_errno;
     return 1;
 }
@@ -28,7 +28,7 @@ int InitializeInjection(void)
 static int push(const char *name)
 {
     int saved_errno = errno;
-    tl_activity_follow_calls();
+    tl_timing_follow_calls();
     tl_scopes_push(NVTX_OWNER, name != NULL ? name : "(no name)", (struct tl_frame_work){0});
     errno = saved_errno;
     return NVTX_NO_PUSH_POP_TRACKING;

@@ -10,16 +10,19 @@
 
 #include "agent/capture/activity.h"
 #include "agent/capture/driver.h"
+#include "agent/capture/loader.h"
 #include "agent/capture/scopes.h"
 #include "agent/capture/sender.h"
+#include "agent/capture/timing.h"
 #include "agent/capture/variants.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct tl_sender *sender;
-static bool tried, timing;
+static bool tried;
+static atomic_bool timing;
 
 /* The other ranks of a node would only say the same. */
-__attribute__((format(printf, 1, 2))) static void say(const char *fmt, ...)
+void tl_process_say(const char *fmt, ...)
 {
     const char *local_rank = getenv("LOCAL_RANK");
     if (local_rank != NULL && strcmp(local_rank, "0") != 0)
@@ -32,6 +35,13 @@ __attribute__((format(printf, 1, 2))) static void say(const char *fmt, ...)
     dprintf(STDERR_FILENO, "tlens: %s\n", line);
 }
 
+void tl_process_say_once(const char *why_nothing_is_timed)
+{
+    static atomic_bool said;
+    if (!atomic_exchange(&said, true))
+        tl_process_say("nothing will be timed: %s", why_nothing_is_timed);
+}
+
 static void at_exit(int status, void *unused)
 {
     (void)unused;
@@ -42,13 +52,12 @@ static void at_exit(int status, void *unused)
     if (ending == NULL)
         return;
     int saved_errno = errno;
-    if (!tl_activity_finish())
-        say("nothing was timed once the job had started a profiler of its own");
+    tl_timing_finish();
     ending->status = (uint8_t)status;
     uint64_t unsent = tl_sender_finish(ending);
     if (unsent > 0)
-        say("%" PRIu64 " launches were not stored: no agent took them at %s", unsent,
-            ending->agent);
+        tl_process_say("%" PRIu64 " launches were not stored: no agent took them at %s", unsent,
+                       ending->agent);
     errno = saved_errno;
 }
 
@@ -59,9 +68,11 @@ static void in_child(void)
     if (sender != NULL)
         tl_wire_close(&sender->wire);
     sender = NULL;
-    tried = timing = false;
+    tried = false;
+    timing = false;
     pthread_mutex_init(&mutex, NULL);
-    tl_activity_forked();
+    tl_timing_forked();
+    tl_marks_forked();
     tl_scopes_forked();
     tl_variants_forked();
     errno = saved_errno;
@@ -101,7 +112,7 @@ struct tl_queue *tl_process_queue(void)
     struct tl_queue *queue = sender != NULL ? sender->queue : NULL;
     pthread_mutex_unlock(&mutex);
     if (why != NULL)
-        say("nothing will be timed: %s", why);
+        tl_process_say_once(why);
     return queue;
 }
 
@@ -112,24 +123,38 @@ static void add_version(struct tl_queue *queue, const char *name, unsigned versi
     tl_queue_add_fact(queue, name, digits);
 }
 
-void tl_process_start_timing(void)
+/* NULL, with CUPTI open, if there is no reason. */
+static const char *why_stay_out(bool injected, unsigned *cupti_version)
+{
+    static char why[400];
+    const char *named = getenv("CUDA_INJECTION64_PATH"), *tool = tl_loader_other_tool();
+    if (tool != NULL)
+        return tool;
+    if (!injected && named != NULL && *named != '\0' && strstr(named, "libtlens_capture") == NULL) {
+        snprintf(why, sizeof why, "CUDA_INJECTION64_PATH names another tool, %s", named);
+        return why;
+    }
+    if (!injected)
+        return "no NVIDIA driver loaded the capture library; `tlens doctor` may say why";
+    /* Proton opens its own copy of CUPTI, and fails unless the hooks make way for it. */
+    if (!tl_activity_follows_calls() && tl_loader_loaded("libproton") != NULL)
+        return "the job has a profiler of its own";
+    return tl_cupti_open(cupti_version, why, sizeof why) ? NULL : why;
+}
+
+void tl_process_start_timing(bool injected)
 {
     struct tl_queue *queue = tl_process_queue();
-    if (queue == NULL || timing)
+    if (queue == NULL || atomic_exchange(&timing, true))
         return;
-    timing = true;
-    char text[400];
-    unsigned cupti_version;
-    tl_driver_release(text, sizeof text);
-    tl_queue_add_fact(queue, TL_FACT_VERSION "driver", text);
+    char release[64];
+    unsigned cupti_version = 0;
+    tl_driver_release(release, sizeof release);
+    tl_queue_add_fact(queue, TL_FACT_VERSION "driver", release);
     add_version(queue, TL_FACT_CUDA, (unsigned)tl_driver_cuda_version());
-    if (tl_activity_start(queue, &cupti_version, text, sizeof text)) {
+    const char *why = why_stay_out(injected, &cupti_version);
+    if (why == NULL)
         add_version(queue, TL_FACT_VERSION "cupti", cupti_version);
-        on_exit(at_exit, NULL); /* Again, so as to run before CUPTI's own exit handlers. */
-        return;
-    }
-    say("nothing will be timed: %s", text);
-    tl_queue_lock(queue);
-    tl_queue_add_gap(queue, (struct tl_frame_gap){TL_FRAME_NOT_CAPTURED}, text);
-    tl_queue_unlock(queue);
+    tl_timing_start(queue, cupti_version, why);
+    on_exit(at_exit, NULL); /* Again, so as to run before CUPTI's own exit handlers. */
 }

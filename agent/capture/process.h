@@ -11,5 +11,10 @@
 #define TL_EXPORT __attribute__((visibility("default")))
 
 struct tl_queue *tl_process_queue(void); /* NULL if it cannot be a source. */
-void tl_process_start_timing(void);
+/* CUDA has started. Unless it `injected` this library, another tool has the place. */
+void tl_process_start_timing(bool injected);
+
+__attribute__((format(printf, 1, 2))) void tl_process_say(const char *fmt, ...);
+void tl_process_say_once(const char *why_nothing_is_timed);
+
 #endif

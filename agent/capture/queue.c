@@ -10,9 +10,15 @@
 enum {
     LAUNCHES = 256 << 10, /* 16 MiB: ten seconds of a busy GPU. */
     LAUNCHES_WORTH_WAKING = 8 << 10,
+    NOTICES = 1024,
     SLOTS = 2 * TL_FRAME_CODES_MAX,
     NAME_BYTES_MAX = 32 << 10,
     ALL_NAME_BYTES_MAX = 8 << 20,
+};
+
+struct placed_notice {
+    struct tl_notice notice;
+    uint64_t after; /* So many launches. */
 };
 
 struct tl_queue {
@@ -24,7 +30,9 @@ struct tl_queue {
     struct tl_frame_launch launches[LAUNCHES];
     size_t first, count;
     uint64_t dropped;
-    struct tl_queued_gap gap;
+
+    struct placed_notice notices[NOTICES];
+    uint64_t launches_added, notices_added, notices_sent;
 
     struct tl_queued_report *first_report, *last_report;
     size_t report_bytes, facts_bytes;
@@ -75,15 +83,17 @@ static uint32_t number_of(struct tl_queue *queue, struct tl_frame_code code, con
     return queue->slots[slot];
 }
 
-void tl_queue_add(struct tl_queue *queue, struct tl_frame_launch launch, struct tl_frame_code code,
-                  const char *name)
+uint32_t tl_queue_add(struct tl_queue *queue, struct tl_frame_launch launch,
+                      struct tl_frame_code code, const char *name)
 {
+    launch.code = number_of(queue, code, name);
     if (queue->count == LAUNCHES) {
         queue->dropped++;
-        return;
+    } else {
+        queue->launches[(queue->first + queue->count++) % LAUNCHES] = launch;
+        queue->launches_added++;
     }
-    launch.code = number_of(queue, code, name);
-    queue->launches[(queue->first + queue->count++) % LAUNCHES] = launch;
+    return launch.code;
 }
 
 void tl_queue_add_dropped(struct tl_queue *queue, uint64_t launches)
@@ -91,13 +101,23 @@ void tl_queue_add_dropped(struct tl_queue *queue, uint64_t launches)
     queue->dropped += launches;
 }
 
+/* The last free place goes to a gap, which stands for every notice that finds none. */
+void tl_queue_add_notice(struct tl_queue *queue, struct tl_notice notice)
+{
+    pthread_mutex_lock(&queue->mutex);
+    uint64_t waiting = queue->notices_added - queue->notices_sent;
+    if (waiting == NOTICES - 1)
+        notice = (struct tl_notice){TL_FRAME_GAP, .gap.reason = TL_FRAME_CAPTURE_FULL,
+                                    .detail = "gaps, steps or estimates were dropped"};
+    if (waiting < NOTICES)
+        queue->notices[queue->notices_added++ % NOTICES] =
+            (struct placed_notice){notice, queue->launches_added};
+    pthread_mutex_unlock(&queue->mutex);
+}
+
 void tl_queue_add_gap(struct tl_queue *queue, struct tl_frame_gap gap, const char *detail)
 {
-    if (queue->gap.gap.reason == 0) {
-        queue->gap.gap = gap;
-        snprintf(queue->gap.detail, sizeof queue->gap.detail, "%s", detail);
-    }
-    queue->gap.gap.end_ns = gap.end_ns;
+    tl_queue_add_notice(queue, (struct tl_notice){TL_FRAME_GAP, .gap = gap, .detail = detail});
 }
 
 void tl_queue_unlock(struct tl_queue *queue)
@@ -123,6 +143,12 @@ struct tl_queue_view tl_queue_peek(struct tl_queue *queue, size_t count_max)
         .facts_bytes = queue->facts_bytes,
         .report = queue->first_report,
     };
+    const struct placed_notice *next = &queue->notices[queue->notices_sent % NOTICES];
+    uint64_t before = next->after - (queue->launches_added - queue->count);
+    if (queue->notices_sent < queue->notices_added && before <= view.count) {
+        view.count = before;
+        view.notice = &next->notice;
+    }
     pthread_mutex_unlock(&queue->mutex);
     return view;
 }
@@ -135,13 +161,11 @@ void tl_queue_release(struct tl_queue *queue, size_t count)
     pthread_mutex_unlock(&queue->mutex);
 }
 
-bool tl_queue_take_gap(struct tl_queue *queue, struct tl_queued_gap *gap)
+void tl_queue_release_notice(struct tl_queue *queue)
 {
     pthread_mutex_lock(&queue->mutex);
-    *gap = queue->gap;
-    queue->gap.gap.reason = 0;
+    queue->notices_sent++;
     pthread_mutex_unlock(&queue->mutex);
-    return gap->gap.reason != 0;
 }
 
 static struct timespec after_ms(int timeout_ms)
@@ -176,15 +200,15 @@ void tl_queue_add_report(struct tl_queue *queue, const void *report, size_t size
         *(alone ? &queue->first_report : &queue->last_report->next) = copy;
         queue->last_report = copy;
         queue->report_bytes += size_bytes;
-    } else {
-        tl_queue_add_gap(queue, (struct tl_frame_gap){TL_FRAME_CAPTURE_FULL},
-                         "compiles were dropped");
     }
     queue->woken = true;
     pthread_cond_signal(&queue->wake);
     if (copy != NULL && alone && wait_ms > 0)
         pthread_cond_clockwait(&queue->reports_sent, &queue->mutex, CLOCK_MONOTONIC, &until);
     pthread_mutex_unlock(&queue->mutex);
+    if (copy == NULL)
+        tl_queue_add_gap(queue, (struct tl_frame_gap){TL_FRAME_CAPTURE_FULL},
+                         "compiles were dropped");
 }
 
 void tl_queue_release_report(struct tl_queue *queue)

@@ -22,6 +22,18 @@ struct tl_queued_report {
     char data[];
 };
 
+/* A small frame that keeps its place among the launches. */
+struct tl_notice {
+    enum tl_frame_type type;
+    union {
+        struct tl_frame_gap gap;
+        struct tl_frame_basis basis;
+        struct tl_frame_unseen unseen;
+        struct tl_frame_steps steps;
+    };
+    const char *detail; /* A gap's. It is never freed. */
+};
+
 /* What there is to send. None of it moves or changes until tl_queue_release. */
 struct tl_queue_view {
     const struct tl_frame_launch *launches;
@@ -33,25 +45,21 @@ struct tl_queue_view {
     const char *facts; /* As in a FACTS frame. They are only ever added to. */
     size_t facts_bytes;
     const struct tl_queued_report *report; /* The oldest, or NULL. */
-};
-
-struct tl_queued_gap {
-    struct tl_frame_gap gap;
-    char detail[512];
+    const struct tl_notice *notice;        /* What follows these launches, or NULL. */
 };
 
 struct tl_queue *tl_queue_new(void); /* NULL if there is no memory. */
 
 void tl_queue_lock(struct tl_queue *queue);
-/* Fills in launch->code itself. */
-void tl_queue_add(struct tl_queue *queue, struct tl_frame_launch launch, struct tl_frame_code code,
-                  const char *name);
+/* Fills in launch.code itself, and returns that. */
+uint32_t tl_queue_add(struct tl_queue *queue, struct tl_frame_launch launch,
+                      struct tl_frame_code code, const char *name);
 void tl_queue_add_dropped(struct tl_queue *queue, uint64_t launches);
-/* One gap waits at a time; a later one lengthens it. */
-void tl_queue_add_gap(struct tl_queue *queue, struct tl_frame_gap gap, const char *detail);
 void tl_queue_unlock(struct tl_queue *queue); /* Wakes the taker if there is much to take. */
 
-/* These two take the lock themselves. */
+/* These take the lock themselves. */
+void tl_queue_add_notice(struct tl_queue *queue, struct tl_notice notice);
+void tl_queue_add_gap(struct tl_queue *queue, struct tl_frame_gap gap, const char *detail);
 void tl_queue_add_fact(struct tl_queue *queue, const char *name, const char *value);
 /* Waits up to `wait_ms` for the report to be sent, unless earlier ones are stuck. That is for
  * compile workers, which end without running exit handlers. */
@@ -61,7 +69,7 @@ void tl_queue_add_report(struct tl_queue *queue, const void *report, size_t size
 struct tl_queue_view tl_queue_peek(struct tl_queue *queue, size_t count_max);
 void tl_queue_release(struct tl_queue *queue, size_t count);
 void tl_queue_release_report(struct tl_queue *queue);
-bool tl_queue_take_gap(struct tl_queue *queue, struct tl_queued_gap *gap);
+void tl_queue_release_notice(struct tl_queue *queue);
 /* Returns after the timeout, or once woken. */
 void tl_queue_wait(struct tl_queue *queue, int timeout_ms);
 void tl_queue_wake(struct tl_queue *queue);

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <string.h>
 
-#include "agent/capture/activity.h"
 #include "agent/capture/driver.h"
 #include "agent/capture/scopes.h"
+#include "agent/capture/timing.h"
 
-enum { FLUSH_MS = 250, FINISH_SECONDS = 2, FRAME_LAUNCHES = 2048, REPORT_PART_BYTES = 128 << 10 };
+enum { FINISH_SECONDS = 2, FRAME_LAUNCHES = 2048, REPORT_PART_BYTES = 128 << 10 };
 
 static bool greet(struct tl_sender *sender)
 {
@@ -88,49 +88,54 @@ static bool send_launches(struct tl_sender *sender, const struct tl_queue_view *
     return false;
 }
 
-static bool send_gap(struct tl_sender *sender)
+static bool send_notice(struct tl_sender *sender, const struct tl_notice *notice)
 {
-    struct tl_queued_gap *gap = &sender->gap;
-    if (gap->gap.reason == 0 && !tl_queue_take_gap(sender->queue, gap))
-        return true;
-    if (!tl_wire_send(&sender->wire, TL_FRAME_GAP, &gap->gap, sizeof gap->gap, gap->detail,
-                      strlen(gap->detail)))
+    size_t size_bytes = notice->type == TL_FRAME_GAP      ? sizeof notice->gap
+                        : notice->type == TL_FRAME_BASIS  ? sizeof notice->basis
+                        : notice->type == TL_FRAME_UNSEEN ? sizeof notice->unseen
+                                                          : sizeof notice->steps;
+    if (!tl_wire_send(&sender->wire, notice->type, &notice->gap, size_bytes, notice->detail,
+                      notice->detail != NULL ? strlen(notice->detail) : 0))
         return false;
-    gap->gap.reason = 0;
+    tl_queue_release_notice(sender->queue);
     return true;
 }
 
 /* Sends at least one frame, even an empty one, so that a lost connection is noticed. */
 static bool send_waiting(struct tl_sender *sender, bool last)
 {
-    if ((!sender->wire.connected && !greet(sender)) || !send_gap(sender))
+    if (!sender->wire.connected && !greet(sender))
         return false;
+    struct tl_frame_progress progress; /* First, so that the codes that it names are sent. */
+    bool has_progress = tl_timing_progress(&progress);
     struct tl_queue_view view;
     do {
         view = tl_queue_peek(sender->queue, FRAME_LAUNCHES);
         if (!send_dictionaries(sender, &view) || !send_launches(sender, &view) ||
+            (view.notice != NULL && !send_notice(sender, view.notice)) ||
             (view.report != NULL && !send_report(sender, view.report)))
             return false;
-    } while (view.count < view.waiting || view.report != NULL);
-    return !last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0);
+    } while (view.count < view.waiting || view.notice != NULL || view.report != NULL);
+    return (!has_progress ||
+            tl_wire_send(&sender->wire, TL_FRAME_PROGRESS, &progress, sizeof progress, NULL, 0)) &&
+           (!last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0));
 }
 
 static void *run(void *argument)
 {
     struct tl_sender *sender = argument;
     pthread_setname_np(pthread_self(), "tlens");
-    for (uint64_t flushed_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);;) {
+    for (;;) {
         bool last = sender->wire.give_up_ns != 0, was_connected = sender->wire.connected;
+        for (struct tl_frame order; tl_wire_receive(&sender->wire, &order);)
+            if (order.type == TL_FRAME_PAUSE || order.type == TL_FRAME_RESUME)
+                tl_timing_pause(order.type == TL_FRAME_PAUSE);
         if (!send_waiting(sender, last) && was_connected)
             send_waiting(sender, last); /* The agent may have been replaced. */
         if (last)
             break;
-        tl_queue_wait(sender->queue, FLUSH_MS);
-        uint64_t now_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
-        if (now_ns - flushed_ns >= FLUSH_MS * UINT64_C(1000000)) {
-            tl_activity_flush();
-            flushed_ns = now_ns;
-        }
+        tl_queue_wait(sender->queue, TL_TIMING_TICK_MS);
+        tl_timing_tick();
     }
     tl_wire_close(&sender->wire);
     return NULL;
@@ -138,6 +143,7 @@ static void *run(void *argument)
 
 bool tl_sender_start(struct tl_sender *sender)
 {
+    sender->wire.while_waiting = tl_timing_tick;
     sigset_t all, before; /* The job's signals must not land on this thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -1,5 +1,5 @@
-/* agent/capture/sender.h: the thread that flushes CUPTI and sends the queue to the agent. It is the
- * only one that ever waits for the agent, and it connects again whenever it must. */
+/* agent/capture/sender.h: the thread that keeps timing going and sends the queue to the agent. It
+ * is the only one that ever waits for the agent, and it connects again whenever it must. */
 #ifndef TL_AGENT_CAPTURE_SENDER_H
 #define TL_AGENT_CAPTURE_SENDER_H
 #include <pthread.h>
@@ -19,8 +19,8 @@ struct tl_sender {
     struct tl_frame_gpu gpus[TL_FRAME_GPUS_MAX];
     uint64_t gpus_known, gpus_sent; /* A bit for each. */
     size_t codes_sent, scopes_sent, facts_sent;
-    struct tl_queued_gap gap; /* Taken from the queue, and not yet sent. */
-    uint8_t status;           /* Of the process; set before tl_sender_finish. */
+
+    uint8_t status; /* Of the process; set before tl_sender_finish. */
 };
 
 bool tl_sender_start(struct tl_sender *sender);

@@ -55,6 +55,8 @@ static bool wait_for_room(const struct tl_wire *wire)
     if (give_up_ns != 0 && tl_wire_clock_ns(CLOCK_MONOTONIC) >= give_up_ns)
         return false;
     poll(&(struct pollfd){wire->fd, POLLOUT}, 1, POLL_MS);
+    if (wire->while_waiting != NULL)
+        wire->while_waiting();
     return true;
 }
 
@@ -83,6 +85,12 @@ bool tl_wire_send(struct tl_wire *wire, enum tl_frame_type type, const void *hea
     }
     tl_wire_close(wire);
     return false;
+}
+
+bool tl_wire_receive(struct tl_wire *wire, struct tl_frame *frame)
+{
+    return is_ours(wire) && recv(wire->fd, frame, sizeof *frame, 0) == sizeof *frame &&
+           frame->magic == TL_FRAME_MAGIC;
 }
 
 void tl_wire_close(struct tl_wire *wire)

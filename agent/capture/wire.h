@@ -17,6 +17,7 @@ struct tl_wire {
     dev_t device; /* What `fd` was when it was opened. */
     ino_t inode;
     uint64_t seen, dropped;      /* For the next frame's header. */
+    void (*while_waiting)(void); /* If set, it is called now and then while the agent is slow. */
     _Atomic uint64_t give_up_ns; /* On the monotonic clock; 0 to wait for as long as it takes. */
 };
 
@@ -25,6 +26,8 @@ bool tl_wire_connect(struct tl_wire *wire, const char *path); /* Never waits. */
 /* Sends a frame whose payload is in two parts. False, and disconnected, unless all of it went. */
 bool tl_wire_send(struct tl_wire *wire, enum tl_frame_type type, const void *head,
                   size_t head_bytes, const void *rest, size_t rest_bytes);
+/* Takes a frame that has no payload, if one has come. Never waits. */
+bool tl_wire_receive(struct tl_wire *wire, struct tl_frame *frame);
 void tl_wire_close(struct tl_wire *wire); /* Safe in the child of a fork. */
 
 #endif

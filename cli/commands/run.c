@@ -3,7 +3,6 @@
  * Once its own arguments are found sound, nothing that goes wrong in tlens keeps the command from
  * running, or changes how it ends. */
 #include <dlfcn.h>
-#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,16 +11,12 @@
 #include "agent/capture/hello.h"
 #include "agent/identity.h"
 #include "base/clock.h"
-#include "base/paths.h"
 #include "cli/child.h"
 #include "cli/commands/commands.h"
-#include "cli/embedded.h"
-#include "cli/naming.h"
-#include "cli/python.h"
+#include "cli/injection.h"
 #include "cli/view/units.h"
 #include "cli/watcher.h"
 
-#define INJECTION "CUDA_INJECTION64_PATH"
 #define TEND_NS (2 * TL_SECOND)
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NO_SUCH_COMMAND = 127 };
@@ -31,26 +26,19 @@ struct launcher {
     struct tl_target target;
     struct tl_naming naming;
     struct tl_strings command;
-    const char *agent; /* The socket. */
-    bool agent_is_embedded;
+    struct tl_injection injection;
 
     struct tl_hello hello; /* As the job would say it. */
     const tl_source *source;
     struct tl_watcher watcher;
     bool watched_throughout;
-    bool other_tool;       /* It was to be injected, so tlens stays out. */
+
     struct tl_err trouble; /* With starting a daemon; empty if the last try went well. */
 };
 
 /* Every process of the job must come to the same answer, so it is settled here and exported. */
 static void name_run(struct launcher *l)
 {
-    if (l->naming.job != NULL)
-        setenv("TLENS_JOB", l->naming.job, true);
-    if (l->naming.run != NULL)
-        setenv("TLENS_RUN", l->naming.run, true);
-    if (l->naming.labels.count > 0)
-        setenv("TLENS_LABELS", tl_labels_list(l->arena, &l->naming.labels), true);
     tl_hello_init(&l->hello);
     const struct passwd *user = getenv("USER") == NULL ? getpwuid(getuid()) : NULL;
     if (user != NULL)
@@ -72,57 +60,28 @@ static void watch(struct launcher *l)
     *l->trouble.msg = '\0';
     tl_watcher_poll(&l->watcher);
     l->watched_throughout &= l->watcher.wire.connected;
-    if (l->agent_is_embedded && !l->watcher.wire.connected)
+    if (l->injection.agent_is_embedded && !l->watcher.wire.connected)
         tl_embedded_start(&l->target, TL_EMBEDDED_AGENT, &l->trouble);
-    if (!tl_watcher_connect(&l->watcher, l->agent, l->source->run) && *l->trouble.msg == '\0')
+    if (!tl_watcher_connect(&l->watcher, l->injection.agent, l->source->run) &&
+        *l->trouble.msg == '\0')
         tl_err_set(&l->trouble, TL_UNAVAILABLE,
-                   "no agent answers at %s; start tlens-agent, or correct TLENS_AGENT", l->agent);
+                   "no agent answers at %s; start tlens-agent, or correct TLENS_AGENT",
+                   l->injection.agent);
 }
 
 /* Brings back whatever has died. */
 static void tend(struct launcher *l)
 {
     watch(l);
-    if (l->agent_is_embedded && l->watcher.wire.connected)
+    if (l->injection.agent_is_embedded && l->watcher.wire.connected)
         tl_embedded_start(&l->target, TL_EMBEDDED_COLLECTOR, &l->trouble);
-}
-
-static enum tl_status prepare(struct launcher *l, struct tl_err *err)
-{
-    const char *library;
-    char real[PATH_MAX];
-    l->agent_is_embedded = l->agent == NULL;
-    enum tl_status rc =
-        tl_paths_installed(l->arena, "../lib/tlens/libtlens_capture.so", &library, err);
-    if (rc == TL_OK)
-        rc = tl_python_export_hooks(l->arena, err);
-    if (rc == TL_OK && l->agent_is_embedded)
-        rc = tl_target_settle(&l->target, l->arena, true, err);
-    if (rc != TL_OK)
-        return rc;
-    if (l->agent_is_embedded)
-        l->agent = l->target.agent_socket;
-    else if (realpath(l->agent, real) != NULL) /* The job may change its folder. */
-        l->agent = tl_arena_strdup(l->arena, real);
-
-    const char *injected = getenv(INJECTION);
-    l->other_tool =
-        injected != NULL && *injected != '\0' && !strstr(injected, "libtlens_capture.so");
-    if (!l->other_tool) {
-        setenv(INJECTION, library, true);
-        setenv("NVTX_INJECTION64_PATH", library, false);
-    }
-    setenv("TLENS_CAPTURE", library, true);
-    setenv("TLENS_AGENT", l->agent, true);
-    watch(l);
-    l->watched_throughout = l->watcher.wire.connected;
-    return TL_OK;
 }
 
 static const char *why_nothing_was_timed(const struct launcher *l)
 {
-    if (l->other_tool)
-        return tl_arena_printf(l->arena, INJECTION " names another tool, %s", getenv(INJECTION));
+    if (l->injection.other_tool != NULL)
+        return tl_arena_printf(l->arena, TL_INJECTION " names another tool, %s",
+                               l->injection.other_tool);
     if (dlopen("libcuda.so.1", RTLD_LAZY) == NULL)
         return "this machine has no NVIDIA driver, so no GPU that tlens can time";
     return "the command did not start CUDA on any GPU";
@@ -135,7 +94,7 @@ static void record_gap(struct launcher *l, const char *why)
     struct tl_frame_gap gap = {TL_FRAME_NOT_CAPTURED, l->hello.head.started_ns, tl_clock_wall_ns()};
     tl_hello_init(&l->hello);
     l->hello.head.started_ns = gap.start_ns;
-    if (tl_wire_connect(&wire, l->agent) &&
+    if (tl_wire_connect(&wire, l->injection.agent) &&
         tl_wire_send(&wire, TL_FRAME_HELLO, &l->hello.head, sizeof l->hello.head, l->hello.strings,
                      l->hello.size_bytes) &&
         tl_wire_send(&wire, TL_FRAME_GAP, &gap, sizeof gap, why, strlen(why)))
@@ -169,9 +128,12 @@ static int launch(struct launcher *l)
 {
     struct tl_err err;
     name_run(l);
-    bool prepared = prepare(l, &err) == TL_OK;
-    if (!prepared)
+    bool prepared = tl_injection_export(&l->injection, &l->target, l->arena, &err) == TL_OK;
+    if (prepared)
+        watch(l);
+    else
         tl_log("nothing will be timed: %s", err.msg);
+    l->watched_throughout = l->watcher.wire.connected;
 
     struct tl_child child;
     TL_ARENA_PUSH(l->arena, l->command.items, l->command.count, NULL);
@@ -183,7 +145,7 @@ static int launch(struct launcher *l)
     }
     for (uint64_t wait_ns = 0; !tl_child_wait(&child, wait_ns); wait_ns = TEND_NS) {
         tl_watcher_poll(&l->watcher);
-        if (prepared && !(l->agent_is_embedded && l->watcher.agent_was_stopped))
+        if (prepared && !(l->injection.agent_is_embedded && l->watcher.agent_was_stopped))
             tend(l);
     }
     if (prepared)
@@ -196,15 +158,12 @@ int tl_command_run(char **args, struct tl_arena *arena)
 {
     struct launcher *l = tl_arena_alloc(arena, sizeof *l);
     l->arena = arena;
-    const struct tl_option table[] = {{"agent", "SOCKET", "use this agent, not the embedded one",
-                                       "TLENS_AGENT", .text = &l->agent},
-                                      {0}};
     const struct tl_options options = {
         "tlens run",
         "[OPTIONS] -- COMMAND...",
-        "Runs a command, times every kernel, copy and memset of its processes, and exits as it "
-        "does.",
-        {tl_naming_options(&l->naming), table, tl_target_options(&l->target)},
+        "Runs a command, times its processes' kernels, copies and memsets, and exits as it does.",
+        {tl_naming_options(&l->naming), tl_injection_options(&l->injection),
+         tl_target_options(&l->target)},
         .operands = &l->command,
         .operands_end_options = true};
     int exit_code;
@@ -213,7 +172,7 @@ int tl_command_run(char **args, struct tl_arena *arena)
     struct tl_err err;
     if (l->command.count == 0)
         tl_err_set(&err, TL_INVALID, "name a command, as in `tlens run -- python train.py`");
-    if (l->command.count == 0 || tl_naming_settle(&l->naming, arena, &err) != TL_OK)
+    if (l->command.count == 0 || tl_injection_name(&l->injection, &l->naming, arena, &err) != TL_OK)
         return tl_command_fail(&err);
     return launch(l);
 }

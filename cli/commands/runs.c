@@ -9,6 +9,7 @@
 #include "cli/view/notes.h"
 #include "cli/view/output.h"
 #include "cli/view/prose.h"
+#include "cli/view/status.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
 
@@ -40,9 +41,12 @@ static void add_run(struct tl_table *table, const tl_run *run)
     tl_table_cell(table, "GPU", (struct tl_table_style){.elastic = true, .spare = 5},
                   tl_join(arena, run->gpus, run->n_gpus));
     tl_table_cell(table, "LAUNCHES", (struct tl_table_style){.right = true, .spare = 2},
-                  tl_show_count(arena, run->launches));
-    tl_table_cell(table, "GPU TIME", (struct tl_table_style){.right = true, .spare = 3},
-                  run->total_ns > 0 ? tl_show_duration(arena, run->total_ns) : "-");
+                  tl_show_estimate(arena, tl_show_count(arena, run->launches), run->estimated > 0));
+    tl_table_cell(
+        table, "GPU TIME", (struct tl_table_style){.right = true, .spare = 3},
+        run->total_ns > 0
+            ? tl_show_estimate(arena, tl_show_duration(arena, run->total_ns), run->estimated > 0)
+            : "-");
     tl_table_cell(table, "STATE", (struct tl_table_style){0},
                   run->failed                     ? "failed"
                   : run->state < TL_COUNT(STATES) ? STATES[run->state]
@@ -62,7 +66,7 @@ static const char *show_skew(struct tl_arena *arena, int64_t ahead_ns)
 
 static void add_source(struct tl_table *table, const tl_source_summary *summary)
 {
-    static const char *const ENDS[] = {"running", "disconnected", "cut off", "finished", "failed"};
+
     struct tl_arena *arena = table->arena;
     const tl_source *source = summary->source;
     const char *driver = tl_label_find(source->versions, source->n_versions, "driver");
@@ -90,7 +94,7 @@ static void add_source(struct tl_table *table, const tl_source_summary *summary)
     tl_table_cell(table, "STORED", (struct tl_table_style){.right = true, .spare = 1},
                   tl_show_count(arena, summary->launches_stored));
     tl_table_cell(table, "END", (struct tl_table_style){0},
-                  summary->end < TL_COUNT(ENDS) ? ENDS[summary->end] : "?");
+                  tl_show_end(arena, summary->end, summary->exit_status));
     tl_table_cell(table, "CLOCK", (struct tl_table_style){0},
                   show_skew(arena, summary->clock_ahead_ns));
     tl_table_cell(table, "FILE", (struct tl_table_style){.elastic = true, .spare = 5},
@@ -108,7 +112,7 @@ static void print_sources(struct tl_arena *arena, const tl_runs_response *respon
         tl_output_csv(arena,
                       "source.run,source.rank,source.host,source.pod,source.pid,source.versions,"
                       "source.file.name,end,start_ns,end_ns,launches_seen,launches_stored,"
-                      "launches_raw,clock_ahead_ns",
+                      "launches_raw,clock_ahead_ns,exit_status",
                       all, count);
         return;
     }
@@ -123,7 +127,7 @@ static void print_runs(struct tl_arena *arena, const tl_runs_response *response,
     if (csv) {
         tl_output_csv(arena,
                       "name,job,state,start_ns,end_ns,launches,untimed,total_ns,copies,copies_ns,"
-                      "coverage.sources,coverage.ranks,gpus,labels",
+                      "coverage.sources,coverage.ranks,gpus,labels,estimated,coverage.share_timed",
                       response->runs, response->n_runs);
         return;
     }
@@ -133,12 +137,23 @@ static void print_runs(struct tl_arena *arena, const tl_runs_response *response,
     tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
 }
 
-static void print_settings(struct tl_arena *arena, const tl_run *run)
+static void print_details(struct tl_arena *arena, const tl_run *run)
 {
+    if (*tl_show_pace(arena, run->pace) != '\0')
+        tl_print_line("pace: %s", tl_show_pace(arena, run->pace));
     if (run->n_versions > 0)
         tl_print_line("versions: %s", tl_show_labels(arena, run->versions, run->n_versions));
     if (run->n_settings > 0)
         tl_print_line("settings: %s", tl_show_labels(arena, run->settings, run->n_settings));
+}
+
+static void note_endings(const tl_runs_response *response)
+{
+    bool any = false;
+    for (size_t i = 0; i < response->n_runs; i++)
+        any |= response->runs[i]->failed || response->runs[i]->state == TL_PB(RUN__STATE__PARTIAL);
+    if (any)
+        tl_note("--run NAME says what a run lacks, and --sources how each process ended.");
 }
 
 int tl_command_runs(char **args, struct tl_arena *arena)
@@ -166,6 +181,7 @@ int tl_command_runs(char **args, struct tl_arena *arena)
         tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK)
         return tl_command_fail(&err);
     request.with_sources = sources;
+    request.with_pace = filter.run != NULL;
     request.limit = output.limit;
     if (tl_remote_ask(&target, TL_METHOD_RUNS, &request, TL_TYPE(runs_response), arena, &response,
                       &err) != TL_OK)
@@ -176,7 +192,7 @@ int tl_command_runs(char **args, struct tl_arena *arena)
     else
         (sources ? print_sources : print_runs)(arena, response, output.csv);
     if (!output.json && !output.csv && filter.run != NULL && response->n_runs == 1)
-        print_settings(arena, response->runs[0]);
+        print_details(arena, response->runs[0]);
     if (response->n_runs == 0)
         tl_note_nothing(arena, "run", request.filter, NULL, response->suggestions,
                         response->n_suggestions);
@@ -184,5 +200,7 @@ int tl_command_runs(char **args, struct tl_arena *arena)
         tl_note_cut(arena, response->n_runs, response->runs_matched);
     if (!output.json && response->n_runs == 1)
         tl_note_gaps(arena, response->runs[0]->coverage);
+    else if (!output.json && !sources)
+        note_endings(response);
     return 0;
 }

@@ -55,6 +55,8 @@ static const char *reason_of(const tl_run_gap *gap)
         return "a trace file is cut off or a process died";
     case TL_PB(GAP__REASON__MISSING):
         return "they are still on their way, or an agent was killed while it held them";
+    case TL_PB(GAP__REASON__FAULT):
+        return "capture was at fault, so launches were counted and not timed";
     default:
         return "for a reason that this release does not know";
     }
@@ -62,6 +64,10 @@ static const char *reason_of(const tl_run_gap *gap)
 
 void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
 {
+    if (coverage->share_timed > 0 && coverage->share_timed < 1)
+        tl_note("Sampled: to keep within the budget, %s of the time was timed. Counts and totals "
+                "are estimates.",
+                tl_show_share(arena, coverage->share_timed));
     if (coverage->ranks < coverage->ranks_expected)
         tl_note("Partial: %s of %s ranks were heard from.", tl_show_count(arena, coverage->ranks),
                 tl_show_count(arena, coverage->ranks_expected));
@@ -75,7 +81,13 @@ void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
         const char *lacks =
             tl_arena_printf(arena, "lacks %s%s", gap->count_unknown ? "at least " : "",
                             tl_show_counted(arena, gap->launches, "launch", "launches"));
-        tl_note("Partial: run %s %s: %s%s.", gap->run, gap->launches > 0 ? lacks : "has a gap",
+        const char *has =
+            gap->end_ns > gap->start_ns && gap->start_ns > 0
+                ? tl_arena_printf(arena, "has a gap of %s from %s",
+                                  tl_show_duration(arena, gap->end_ns - gap->start_ns),
+                                  tl_show_instant(arena, gap->start_ns))
+                : "has a gap";
+        tl_note("Partial: run %s %s: %s%s.", gap->run, gap->launches > 0 ? lacks : has,
                 reason_of(gap), *gap->detail ? tl_arena_printf(arena, " (%s)", gap->detail) : "");
     }
     if (coverage->n_gaps > GAPS_SHOWN_MAX)

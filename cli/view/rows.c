@@ -61,7 +61,8 @@ static const char *show_extent(struct tl_arena *arena, const uint32_t *axes, siz
 
 static const char *show_timed(struct tl_arena *arena, const tl_row *row, uint64_t duration_ns)
 {
-    return row->launches > row->untimed ? tl_show_duration(arena, duration_ns) : "-";
+    return row->launches > row->untimed + row->estimated ? tl_show_duration(arena, duration_ns)
+                                                         : "-";
 }
 
 static void add_place(struct tl_table *table, const struct tl_rows_view *view, const tl_row *row)
@@ -126,13 +127,20 @@ static void add_figures(struct tl_table *table, const tl_row *row)
 {
     struct tl_arena *arena = table->arena;
     const struct tl_table_style figure = {.right = true};
+    bool estimated = row->estimated > 0;
     tl_table_cell(table, "LAUNCHES", (struct tl_table_style){.right = true, .spare = 1},
-                  tl_show_count(arena, row->launches));
+                  tl_show_estimate(arena, tl_show_count(arena, row->launches), estimated));
+    tl_table_cell(
+        table, "TIMED", (struct tl_table_style){.right = true, .spare = 3},
+        estimated ? tl_show_share(arena, 1 - (double)row->estimated / (double)row->launches) : "");
     tl_table_cell(table, "UNTIMED", (struct tl_table_style){.right = true, .spare = 3},
                   row->untimed > 0 ? tl_show_count(arena, row->untimed) : "");
-    tl_table_cell(table, "MOVED", (struct tl_table_style){.right = true, .spare = 4},
-                  row->bytes > 0 ? tl_show_bytes(arena, row->bytes) : "");
-    tl_table_cell(table, "TOTAL", figure, show_timed(arena, row, row->total_ns));
+    tl_table_cell(
+        table, "MOVED", (struct tl_table_style){.right = true, .spare = 4},
+        row->bytes > 0 ? tl_show_estimate(arena, tl_show_bytes(arena, row->bytes), estimated) : "");
+    tl_table_cell(table, "TOTAL", figure,
+                  estimated ? tl_show_estimate(arena, tl_show_duration(arena, row->total_ns), true)
+                            : show_timed(arena, row, row->total_ns));
     tl_table_cell(table, "SHARE", figure, tl_show_share(arena, row->share));
     tl_table_cell(table, "P50", (struct tl_table_style){.right = true, .spare = 1},
                   show_timed(arena, row, row->p50_ns));
@@ -173,7 +181,7 @@ void tl_rows_print_csv(struct tl_arena *arena, const struct tl_rows_view *view)
     const char *columns = tl_arena_printf(
         arena,
         "name,launches,untimed,total_ns,p50_ns,p99_ns,mean_ns,min_ns,max_ns,share%s%s%s%s%s%s%s%s%"
-        "s%s",
+        "s%s,estimated",
         view->are_copies ? ",bytes" : "",
         names_kernels(view) || is_by(view, "class") ? ",class" : "",
         by_site || is_by(view, "build") ? ",code.registers,code.shared_bytes,link,builds,config"

@@ -85,3 +85,8 @@ const char *tl_show_build(struct tl_arena *arena, uint64_t id)
 {
     return tl_arena_printf(arena, "%08" PRIx64, id >> 32);
 }
+
+const char *tl_show_estimate(struct tl_arena *arena, const char *figure, bool estimated)
+{
+    return estimated ? tl_arena_printf(arena, "~%s", figure) : figure;
+}

@@ -172,11 +172,12 @@ static struct tl_strings summary_of(struct tl_arena *arena, const tl_diff_respon
         const tl_replacement *r = diff->replacements[i];
         tl_strings_push(
             arena, &lines,
-            tl_arena_printf(arena, "%s (%s) became %zu (%s): %s a step.",
+            tl_arena_printf(arena, "%s (%s) became %zu (%s): %s%s.",
                             tl_show_counted(arena, r->n_gone, "kernel", "kernels"),
                             some_names(arena, r->gone, r->n_gone), r->n_new_,
                             some_names(arena, r->new_, r->n_new_),
-                            signed_time(arena, r->cost_ns / (int64_t)TL_MAX(diff->steps, 1))));
+                            signed_time(arena, r->cost_ns / (int64_t)TL_MAX(diff->steps, 1)),
+                            diff->steps > 0 ? " a step" : ""));
     }
     const tl_kernel_diff *largest = NULL;
     size_t same = 0;
@@ -207,9 +208,30 @@ static const char *headline_of(struct tl_arena *arena, const tl_diff_response *d
         diff->n_bases > 0 ? ", against " : "", tl_join(arena, diff->bases, diff->n_bases));
 }
 
+/* Or "". */
+static const char *pace_of(struct tl_arena *arena, const tl_diff_response *diff)
+{
+    const tl_pace *was = diff->base_pace, *now = diff->pace;
+    struct tl_strings parts = {0};
+    if (was != NULL && now != NULL && was->step_ns > 0 && now->step_ns > 0)
+        tl_strings_push(arena, &parts,
+                        tl_arena_printf(arena, "step time %s → %s (%+.1f %%)",
+                                        tl_show_duration(arena, was->step_ns),
+                                        tl_show_duration(arena, now->step_ns),
+                                        100 * ((double)now->step_ns / (double)was->step_ns - 1)));
+    if (was != NULL && now != NULL && now->idle_case != 0)
+        tl_strings_push(arena, &parts,
+                        tl_arena_printf(arena, "GPU idle %s → %s",
+                                        tl_show_share(arena, was->idle_share),
+                                        tl_show_share(arena, now->idle_share)));
+    return tl_text_join(arena, parts.items, parts.count, "; ");
+}
+
 void tl_print_diff(struct tl_arena *arena, const tl_diff_response *diff, bool all)
 {
     tl_print_line("%s", headline_of(arena, diff));
+    if (*pace_of(arena, diff) != '\0')
+        tl_print_line("  %s", pace_of(arena, diff));
     for (size_t i = 0; i < diff->n_causes; i++)
         tl_print_line("  %s", diff->causes[i]);
     size_t count;
@@ -241,6 +263,8 @@ static const char *escaped(struct tl_arena *arena, const char *text)
 void tl_print_diff_markdown(struct tl_arena *arena, const tl_diff_response *diff)
 {
     printf("### %s\n\n", escaped(arena, headline_of(arena, diff)));
+    if (*pace_of(arena, diff) != '\0')
+        printf("%s\n\n", pace_of(arena, diff));
     for (size_t i = 0; i < diff->n_causes; i++)
         printf("- %s\n%s", escaped(arena, diff->causes[i]), i + 1 == diff->n_causes ? "\n" : "");
     size_t count;

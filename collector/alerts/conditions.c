@@ -8,10 +8,12 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "collector/analysis/causes.h"
+#include "collector/analysis/hangs.h"
 #include "collector/analysis/stragglers.h"
 #include "collector/analysis/watch.h"
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
+#include "collector/query/selection.h"
 
 #define KIND(name) TL_PB(ALERT__KIND__##name)
 #define RECENT_NS (10 * TL_MINUTE)
@@ -301,7 +303,10 @@ void tl_inspect_silence(const struct tl_inspection *in)
         if (s->end != TL_PB(SOURCE__END__RUNNING) || s->launches_seen == 0 ||
             !tl_source_has_rank(s->source))
             continue;
-        if (s->arrived_ns + in->policy.silence_ns >= in->now_ns) {
+        uint64_t stopped_ns = s->progress != NULL && s->progress->stopped_ns > 0
+                                  ? s->progress->stopped_ns - (uint64_t)s->clock_ahead_ns
+                                  : UINT64_MAX;
+        if (TL_MIN(s->arrived_ns, stopped_ns) + in->policy.silence_ns >= in->now_ns) {
             others_go_on = true;
             continue;
         }
@@ -313,9 +318,9 @@ void tl_inspect_silence(const struct tl_inspection *in)
     const char *host = silent.items[0]->source->host;
     tl_alert *alert =
         one_host && *host != '\0'
-            ? raise_alert(in, KIND(SILENT_SOURCE), host, "", "runs --sources",
+            ? raise_alert(in, KIND(SILENT_SOURCE), host, "", "status",
                           "ranks on %s have gone silent", host)
-            : raise_alert(in, KIND(SILENT_SOURCE), "", run->name, "runs --sources",
+            : raise_alert(in, KIND(SILENT_SOURCE), "", run->name, "status",
                           "%s: ranks of run %s have gone silent", run->job, run->name);
     alert->since_ns = silent.items[0]->end_ns;
     add_cause(in, alert,
@@ -324,4 +329,9 @@ void tl_inspect_silence(const struct tl_inspection *in)
                   "nothing has come from %zu of the ranks of %s, such as rank %" PRIu32 "; %s",
                   silent.count, run->name, silent.items[0]->source->rank,
                   others_go_on ? "the others go on" : "it hangs, or its agents are cut off"));
+    tl_run_status *status = TL_NEW(arena, run_status);
+    tl_sources_sort(sources);
+    tl_find_hang(arena, sources.items, sources.count, in->now_ns, status);
+    for (size_t i = 0; i < status->n_causes; i++)
+        add_cause(in, alert, status->causes[i]);
 }

@@ -6,6 +6,7 @@
 #include "collector/analysis/matching.h"
 #include "collector/analysis/noise.h"
 #include "collector/analysis/statistics.h"
+#include "collector/analysis/steps.h"
 
 #define COMPARED_OF_PAIRED_MIN (1.0 / 3)
 #define COMPARED_MIN 0.05
@@ -15,6 +16,7 @@ struct comparer {
     struct tl_comparison c;
     const struct tl_subject *base, *run;
     double scale;
+    double repeats; /* Of the run's rarer kernels. */
     struct tl_matching matching;
 };
 
@@ -45,7 +47,9 @@ static void count_steps(struct comparer *k)
         ratios[count++] = run->launches / base->launches;
     }
     k->scale = count > 0 ? tl_median(ratios, count) : 1;
-    k->c.steps = fmax(1, tl_quantile(counts, count, 0.2));
+    k->repeats = fmax(1, tl_quantile(counts, count, 0.2));
+    k->c.steps = tl_steps_seen(k->run);
+    k->c.base_steps = k->c.steps / k->scale;
 }
 
 static void measure_times(struct comparer *k)
@@ -98,7 +102,7 @@ static double added_by_launches(const struct comparer *k, const struct tl_subjec
     double extra = run->launches + run->untimed - k->scale * (base->launches + base->untimed);
     double priced_ns = run->typical_ns - m->run_ns + m->base_ns;
     /* Either side may start or end in mid-step. */
-    bool as_often = fabs(extra) <= (run->launches + run->untimed) / k->c.steps * fmax(1, k->scale);
+    bool as_often = fabs(extra) <= (run->launches + run->untimed) / k->repeats * fmax(1, k->scale);
     bool all_timed = base->untimed + run->untimed == 0;
     if (as_often && (m->run_ns == 0 || m->run_ns > 0.99 * run->typical_ns || !all_timed))
         return 0;

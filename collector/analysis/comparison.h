@@ -27,7 +27,8 @@ struct tl_comparison {
     struct tl_pairs pairs;
     bool same_hardware, same_work, same_mix;
     bool idle_known;
-    double steps, share_compared;
+    double steps, base_steps; /* Of the time observed, counted alike; 0 if no loop shows. */
+    double share_compared;
     struct tl_measure *measures; /* By the run's kernel index. */
     double *gone_ns;             /* By the base's. */
     double parts_ns[TL_PARTS];

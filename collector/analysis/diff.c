@@ -9,6 +9,7 @@
 #include "collector/analysis/noise.h"
 #include "collector/analysis/replacements.h"
 #include "collector/analysis/statistics.h"
+#include "collector/analysis/steps.h"
 
 #define VERDICT(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
 #define UNSEEN_RATIO_MAX 1.25 /* A kernel that may be this much slower has not been judged. */
@@ -353,6 +354,7 @@ static void conclude(const struct judge *j)
         gpu_share += judge_added(j, &causes);
         waiting_share = judge_waiting(j, &causes);
         add_account(j);
+        tl_paces_compare(j->arena, j->all, j->count, answer);
         tl_find_replacements(j->arena, j->last, answer);
     }
     /* Less waiting is often luck, so it excuses no slower kernel. */

@@ -45,7 +45,8 @@ double tl_noise_within_run(const struct tl_subject_kernel *kernel)
 
 double tl_noise_of_waiting(const struct tl_subject *subject)
 {
-    double length_ns = fmax((double)subject->activity.observed_ns / subject->gpus,
-                            (double)subject->end_ns - (double)subject->start_ns);
+    double length_ns = (double)subject->activity.observed_ns / subject->gpus;
+    if (subject->activity.unseen_ns == 0)
+        length_ns = fmax(length_ns, (double)subject->end_ns - (double)subject->start_ns);
     return square(WAITING + WAITING_SHORT / (1 + length_ns / SHORT_NS));
 }

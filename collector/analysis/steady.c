@@ -40,8 +40,10 @@ static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
 
 static double load_of(const struct tl_subject *part)
 {
-    return (double)part->activity.busy_ns /
-           (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
+    return part->activity.busy_ns == 0
+               ? 0
+               : (double)(part->activity.busy_ns + part->activity.unseen_busy_ns) /
+                     (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
 }
 
 struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)

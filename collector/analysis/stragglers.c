@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "base/text.h"
+#include "collector/analysis/health.h"
 #include "collector/analysis/noise.h"
 #include "collector/analysis/statistics.h"
 
@@ -26,7 +28,7 @@ struct field {
     struct tl_map peers;
 };
 
-enum measure { SITE, KERNELS_RATIO, IDLE_SHARE, WAITING_SHARE };
+enum measure { SITE, KERNELS_RATIO, IDLE_SHARE, WAITING_SHARE, SLOWNESS_OF_CLOCK };
 
 static void offer(struct field *f, enum measure measure, uint64_t key, double value)
 {
@@ -103,13 +105,15 @@ static void stand(struct field *f, const struct tl_subject *subject, struct tl_s
         standing->own_ns[role] += site->times.launches * time_of(site);
         standing->peers_ns[role] += site->times.launches * peers->usual;
     }
+    if (tl_health_mhz(subject->progress) > 0)
+        offer(f, SLOWNESS_OF_CLOCK, 0, 1 / tl_health_mhz(subject->progress));
     offer(f, KERNELS_RATIO, 0, ratio_of(standing, TL_ROLE_COMPUTE));
     offer(f, IDLE_SHARE, tl_part_in_job(subject), share_of(subject, tl_subject_idle_ns(subject)));
     offer(f, WAITING_SHARE, tl_part_in_job(subject),
           -share_of(subject, tl_subject_exposed_ns(subject)));
 }
 
-static tl_straggler *blame(const struct field *f, const struct tl_subject *subject,
+static tl_straggler *blame(struct field *f, const struct tl_subject *subject,
                            tl_straggler_kind kind, double ratio, const char *what)
 {
     const tl_source *source = subject->source;
@@ -124,7 +128,12 @@ static tl_straggler *blame(const struct field *f, const struct tl_subject *subje
         straggler->gpu = source->gpus[0]->uuid;
     straggler->kind = kind;
     straggler->ratio = ratio;
-    straggler->cause = tl_arena_printf(f->arena, "%s %.2f× as long as its peers'", what, ratio);
+    const struct peers *clocks = peers_of(f, SLOWNESS_OF_CLOCK, 0);
+    struct tl_strings troubles =
+        tl_health_troubles(f->arena, subject->progress, clocks != NULL ? 1 / clocks->usual : 0);
+    straggler->cause = tl_arena_printf(
+        f->arena, "%s %.2f× as long as its peers'%s%s", what, ratio, troubles.count > 0 ? "; " : "",
+        tl_text_join(f->arena, troubles.items, troubles.count, "; "));
     return straggler;
 }
 

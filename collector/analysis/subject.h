@@ -49,7 +49,8 @@ struct tl_subject {
     bool idle_unknown; /* Launches lack times, or their file has no timeline. */
 
     /* Optional. */
-    double stall_ns; /* Spent compiling once it was under way. */
+    const tl_source_progress *progress; /* Its source's. */
+    double stall_ns;                    /* Spent compiling once it was under way. */
     tl_repeat **repeats;
     tl_autotune **autotunes;
     size_t n_repeats, n_autotunes;

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "base/ranges.h"
+#include <string.h>
+
+enum { GAPS_APART_MAX = 32 }; /* For a run. */
 
 struct gathering {
     struct tl_query *query;
@@ -10,8 +13,17 @@ struct gathering {
     tl_coverage *coverage;
     char *run;
     size_t first_gap; /* Of this run. */
-    uint64_t launches_seen, launches_stored;
+    uint64_t launches_seen, launches_stored, observed_ns, unseen_ns;
 };
+
+static bool belongs(const struct gathering *g, const tl_run_gap *joined, const tl_gap *gap)
+{
+    if (joined->reason != gap->reason || gap->reason != TL_PB(GAP__REASON__NOT_CAPTURED))
+        return joined->reason == gap->reason;
+    return strcmp(joined->detail, gap->detail) == 0 &&
+           ((gap->start_ns <= joined->end_ns && gap->end_ns >= joined->start_ns) ||
+            g->coverage->n_gaps - g->first_gap >= GAPS_APART_MAX);
+}
 
 static void add_gap(void *user, const tl_gap *gap)
 {
@@ -21,7 +33,7 @@ static void add_gap(void *user, const tl_gap *gap)
         return;
     tl_run_gap *joined = NULL;
     for (size_t i = g->first_gap; i < g->coverage->n_gaps; i++)
-        if (g->coverage->gaps[i]->reason == gap->reason)
+        if (belongs(g, g->coverage->gaps[i], gap))
             joined = g->coverage->gaps[i];
     if (joined == NULL) {
         joined = TL_NEW(g->query->arena, coverage__run_gap);
@@ -81,6 +93,8 @@ static void add_run(struct gathering *g, const struct tl_selected_run *run, bool
     g->coverage->ranks_expected += TL_MAX(sums.world_size, tl_ranges_size(&ranks));
     g->launches_seen += sums.launches_seen;
     g->launches_stored += sums.launches_stored;
+    g->observed_ns += run->record->run->observed_ns;
+    g->unseen_ns += run->record->run->unseen_ns;
     tl_ranges_free(&ranks);
 }
 
@@ -95,5 +109,7 @@ tl_coverage *tl_coverage_of(struct tl_query *query, const struct tl_selection *s
         coverage->partial |= coverage->gaps[i]->reason != TL_PB(GAP__REASON__SUMMED);
     coverage->share_stored =
         g.launches_seen > 0 ? (double)g.launches_stored / (double)g.launches_seen : 1;
+    coverage->share_timed =
+        g.unseen_ns > 0 ? (double)g.observed_ns / (double)(g.observed_ns + g.unseen_ns) : 1;
     return coverage;
 }

@@ -134,9 +134,9 @@ static bool add_profile(void *user, struct tl_cursor packed)
         if (what->kernel->wanted ? !tl_rollup_decode(&s->rollup, bytes)
                                  : !tl_rollup_decode_totals(&s->rollup, &bytes))
             return false;
-        what->kernel->total_ns += s->rollup.total_ns;
+        what->kernel->total_ns += tl_rollup_all_ns(&s->rollup);
         *(what->kernel->is_copy ? &s->rows.searched_copy_ns : &s->rows.searched_ns) +=
-            s->rollup.total_ns;
+            tl_rollup_all_ns(&s->rollup);
         if (what->kernel->wanted)
             tl_rows_add(&s->rows, what, &s->rollup);
     }

@@ -22,8 +22,10 @@ struct tl_loader tl_loader_open(struct tl_query *query, const tl_run_record *rec
     struct tl_loader loader = {query, record};
     struct tl_sources all = tl_reader_sources(query->reader, record->run->name);
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i]->end_ns > 0)
+        if (all.items[i]->end_ns > 0) {
             TL_ARENA_PUSH(query->arena, loader.sources.items, loader.sources.count, all.items[i]);
+            tl_map_put(&loader.summaries, (uintptr_t)all.items[i]->source, all.items[i]);
+        }
     loader.catalog = tl_catalog_read(query, record->run->name);
     return loader;
 }
@@ -33,6 +35,7 @@ void tl_loader_close(struct tl_loader *loader)
     tl_catalog_free(loader->catalog);
     tl_map_free(&loader->launched);
     tl_map_free(&loader->codes);
+    tl_map_free(&loader->summaries);
 }
 
 static const tl_code *code_of(struct tl_loader *loader, uint64_t id)
@@ -77,15 +80,13 @@ static const struct tl_launched *look_up(struct tl_loader *loader, uint64_t id)
 static bool add_profile(void *user, struct tl_cursor packed)
 {
     struct filling *f = user;
-    struct tl_activity activity = tl_profile_read_activity(&packed);
-    f->subject->activity.observed_ns += activity.observed_ns;
-    f->subject->activity.busy_ns += activity.busy_ns;
+    tl_activity_add(&f->subject->activity, tl_profile_read_activity(&packed));
     struct tl_cursor bytes;
     for (uint64_t id; tl_profile_read_entry(&packed, &id, &bytes);) {
         const struct tl_launched *launched = look_up(f->loader, id);
         if (launched == NULL || !tl_rollup_decode(&f->rollup, bytes))
             return false;
-        if (launched != &TRIAL)
+        if (launched != &TRIAL && f->rollup.timed + f->rollup.untimed > 0)
             tl_subject_add(f->subject, launched, &f->rollup);
     }
     return !packed.failed;
@@ -95,6 +96,13 @@ static bool add_profile(void *user, struct tl_cursor packed)
 static bool is_from_files(const struct tl_loader *loader)
 {
     return loader->sources.count == 0 || loader->sources.items[0]->source->file != NULL;
+}
+
+static const tl_source_progress *progress_of(const struct tl_loader *loader,
+                                             const tl_source *source)
+{
+    const tl_source_summary *summary = tl_map_get(&loader->summaries, (uintptr_t)source);
+    return summary != NULL ? summary->progress : NULL;
 }
 
 static struct tl_subject *new_subject(const struct tl_loader *loader, const tl_source *source,
@@ -108,6 +116,7 @@ static struct tl_subject *new_subject(const struct tl_loader *loader, const tl_s
         source != NULL ? 1 : (double)loader->sources.count,
         TL_MAX(span.since_ns, run->start_ns),
         TL_MIN(span.until_ns, run->end_ns),
+        .progress = progress_of(loader, source),
         .has_start_up = !is_from_files(loader) && span.since_ns <= run->start_ns,
         .idle_unknown = loader->sources.count > 0 && is_from_files(loader) &&
                         loader->sources.items[0]->launches_raw == 0};
@@ -247,6 +256,15 @@ const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_rec
 {
     struct tl_loader loader = tl_loader_open(query, record);
     const struct tl_subject *subject = read_steady(&loader);
+    tl_loader_close(&loader);
+    return subject;
+}
+
+const struct tl_subject *tl_load_span(struct tl_query *query, const tl_run_record *record,
+                                      struct tl_span span)
+{
+    struct tl_loader loader = tl_loader_open(query, record);
+    const struct tl_subject *subject = read_spans(&loader, NULL, (struct tl_spans){&span, 1});
     tl_loader_close(&loader);
     return subject;
 }

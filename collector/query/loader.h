@@ -14,7 +14,7 @@ struct tl_loader {
     const tl_run_record *record;
     struct tl_sources sources; /* Those that launched something. */
     struct tl_catalog *catalog;
-    struct tl_map launched, codes;
+    struct tl_map launched, codes, summaries;
 };
 
 /* What a loader returns stays valid after it is closed. */
@@ -25,6 +25,8 @@ void tl_loader_close(struct tl_loader *loader);
 struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within);
 /* The whole run without those, and with its compiles. */
 const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_record *record);
+const struct tl_subject *tl_load_span(struct tl_query *query, const tl_run_record *record,
+                                      struct tl_span span);
 /* Adds the span in at most `parts` of a round length. Of a captured run, it leaves out the first
  * window, which holds start-up. */
 void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,

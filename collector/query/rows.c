@@ -198,15 +198,16 @@ static void fill_keys(const struct tl_rows *rows, const struct tl_rows_entry *en
 static void fill_figures(const struct tl_rows *rows, const struct tl_rows_entry *entry, tl_row *row)
 {
     const struct tl_rollup *rollup = &entry->rollup;
-    row->launches = rollup->timed + rollup->untimed;
+    row->launches = tl_rollup_all_launches(rollup);
+    row->estimated = rollup->unseen.launches;
     row->untimed = rollup->untimed;
-    row->total_ns = rollup->total_ns;
+    row->total_ns = tl_rollup_all_ns(rollup);
     row->p50_ns = tl_rollup_quantile_ns(rollup, 0.5);
     row->p99_ns = tl_rollup_quantile_ns(rollup, 0.99);
     row->mean_ns = tl_rollup_mean_ns(rollup);
     row->min_ns = rollup->min_ns;
     row->max_ns = rollup->max_ns;
-    row->bytes = rollup->bytes;
+    row->bytes = rollup->bytes + rollup->unseen.bytes;
     uint64_t all_ns = entry->what.kernel->is_copy ? rows->searched_copy_ns : rows->searched_ns;
     row->share = all_ns > 0 ? (double)row->total_ns / (double)all_ns : 0;
 }

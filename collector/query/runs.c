@@ -1,18 +1,7 @@
 /* Query.Runs, and the two methods that page through a run. */
-#include <string.h>
-
-#include "base/hash.h"
+#include "collector/analysis/steps.h"
 #include "collector/query/coverage.h"
-
-static int by_rank(const void *a, const void *b)
-{
-    const tl_source *x = (*(tl_source_summary *const *)a)->source;
-    const tl_source *y = (*(tl_source_summary *const *)b)->source;
-    if (x->rank != y->rank)
-        return TL_COMPARE(x->rank, y->rank);
-    return x->started_ns != y->started_ns ? TL_COMPARE(x->started_ns, y->started_ns)
-                                          : memcmp(x->id.data, y->id.data, TL_ID_BYTES);
-}
+#include "collector/query/loader.h"
 
 static tl_run *describe(struct tl_query *query, struct tl_selected_run *selected)
 {
@@ -42,10 +31,13 @@ enum tl_status tl_query_runs(struct tl_query *query, const void *request, void *
     for (size_t i = selection.count; i > 0 && (asked->limit == 0 || answer->n_runs < asked->limit);
          i--) {
         tl_run *run = describe(query, &selection.runs[i - 1]);
+        if (asked->with_pace)
+            run->pace =
+                tl_pace_of(query->arena, tl_load_steady(query, selection.runs[i - 1].record));
         if (asked->with_sources) {
             struct tl_sources sources =
                 tl_selected_sources(query, &selection, &selection.runs[i - 1]);
-            tl_sort(sources.items, sources.count, sizeof *sources.items, by_rank);
+            tl_sources_sort(sources);
             run->sources = sources.items;
             run->n_sources = sources.count;
         }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "proto/profile.h"
 
 static const struct tl_span ALL_TIME = {0, TL_SPAN_END};
@@ -183,4 +184,19 @@ uint64_t tl_span_step(struct tl_span span, uint64_t parts)
            (span.until_ns - 1) / STEPS_NS[i] - span.since_ns / STEPS_NS[i] >= parts)
         i++;
     return STEPS_NS[i];
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const tl_source *x = (*(tl_source_summary *const *)a)->source;
+    const tl_source *y = (*(tl_source_summary *const *)b)->source;
+    if (x->rank != y->rank)
+        return TL_COMPARE(x->rank, y->rank);
+    return x->started_ns != y->started_ns ? TL_COMPARE(x->started_ns, y->started_ns)
+                                          : memcmp(x->id.data, y->id.data, TL_ID_BYTES);
+}
+
+void tl_sources_sort(struct tl_sources sources)
+{
+    tl_sort(sources.items, sources.count, sizeof *sources.items, by_rank);
 }

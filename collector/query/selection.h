@@ -29,6 +29,7 @@ bool tl_filter_takes(const tl_filter *filter, const tl_source *source); /* By ho
 /* The run's sources that the filter leaves. */
 struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
                                       const struct tl_selected_run *run);
+void tl_sources_sort(struct tl_sources sources); /* By rank, and then by start. */
 
 /* The shortest round step that cuts the span into at most `parts`. From three minutes up, each is
  * a multiple of a stored window. */

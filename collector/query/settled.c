@@ -23,6 +23,7 @@ struct settling {
     struct tl_sites sites;
     struct tl_profile profile;
     TL_VEC(struct tl_launch) launches; /* One source's. */
+    TL_VEC(size_t) breaks;             /* Those that follow time that was not observed. */
 };
 
 static bool is_trial(const struct settling *s, const struct tl_launch *launch)
@@ -70,16 +71,20 @@ static void add_source(struct settling *s)
 {
     struct tl_arena arena = {0};
     struct tl_map streams = {0}, gpus = {0};
-    size_t first = first_settled(s);
+    size_t first = first_settled(s), passed = 0;
     for (size_t i = 0; i < s->launches.count; i++) {
+        for (; passed < s->breaks.count && s->breaks.items[passed] <= i; passed++) {
+            tl_map_free(&streams);
+            tl_map_free(&gpus);
+        }
         const struct tl_launch *launch = &s->launches.items[i];
         struct tl_previous *previous = tl_map_entry(
             &streams, (uint64_t)launch->gpu << 32 | launch->stream, &arena, sizeof *previous);
         if (i >= first) {
-            struct tl_activity activity = tl_activity_advance(
-                tl_map_entry(&gpus, launch->gpu, &arena, sizeof(uint64_t)), launch);
-            s->subject->activity.observed_ns += activity.observed_ns;
-            s->subject->activity.busy_ns += activity.busy_ns;
+            tl_activity_add(
+                &s->subject->activity,
+                tl_activity_advance(tl_map_entry(&gpus, launch->gpu, &arena, sizeof(uint64_t)),
+                                    launch));
             tl_rollup_add(
                 tl_profile_at(&s->profile, tl_sites_find(&s->sites, launch, previous, false)->id),
                 launch->duration_ns, launch->bytes);
@@ -88,7 +93,7 @@ static void add_source(struct settling *s)
             s->subject->start_ns = TL_MAX(s->subject->start_ns, launch->start_ns);
         tl_previous_follow(previous, launch, tl_map_get(&s->codes, launch->code));
     }
-    s->launches.count = 0;
+    s->launches.count = s->breaks.count = 0;
     tl_map_free(&streams);
     tl_map_free(&gpus);
     tl_arena_free(&arena);
@@ -111,12 +116,23 @@ static void read_pages(struct settling *s)
             if (source.len > 0 && !tl_bytes_equal(page->parts[i]->source, source.data, source.len))
                 add_source(s);
             source = page->parts[i]->source;
+            if (page->parts[i]->stretch->after_break)
+                TL_VEC_PUSH(&s->breaks, s->launches.count);
             ProtobufCBinaryData columns = page->parts[i]->stretch->columns;
             tl_columns_decode(tl_cursor_of(columns.data, columns.len), keep, s);
         }
         request.after = page->next;
     } while (request.after.len > 0);
     add_source(s);
+}
+
+/* What no launch tells of. */
+static bool add_unseen(void *subject, struct tl_cursor packed)
+{
+    struct tl_activity activity = tl_profile_read_activity(&packed);
+    activity.observed_ns = activity.busy_ns = 0;
+    tl_activity_add(&((struct tl_subject *)subject)->activity, activity);
+    return !packed.failed;
 }
 
 bool tl_read_settled(struct tl_loader *loader, struct tl_subject *subject)
@@ -128,6 +144,10 @@ bool tl_read_settled(struct tl_loader *loader, struct tl_subject *subject)
             return false;
     struct settling s = {loader, subject, .sites.sites_max = TL_SITES_MAX_DEFAULT};
     read_pages(&s);
+    tl_reader_profiles(
+        loader->query->reader,
+        (struct tl_profile_scan){
+            loader->record, TL_TABLE_RUN_CODES, NULL, {0, TL_SPAN_END}, add_unseen, subject});
     for (size_t i = 0; i < s.profile.entries.count; i++) {
         const struct tl_profile_entry *site = s.profile.entries.items[i];
         const struct tl_launched *launched = tl_loader_resolve(
@@ -138,6 +158,7 @@ bool tl_read_settled(struct tl_loader *loader, struct tl_subject *subject)
     tl_subject_finish(subject);
     subject->has_start_up = false;
     tl_mem_free(s.launches.items);
+    tl_mem_free(s.breaks.items);
     tl_profile_free(&s.profile);
     tl_sites_free(&s.sites);
     tl_map_free(&s.codes);

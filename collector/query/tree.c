@@ -45,16 +45,21 @@ static struct branch *child_of(struct grower *g, struct branch *parent, char *na
 static void add(struct branch *branch, const struct tl_rollup *kernels, const tl_work *work,
                 uint64_t passes)
 {
-    branch->node.launches += kernels->timed + kernels->untimed;
-    branch->node.total_ns += kernels->total_ns;
+    branch->node.launches += tl_rollup_all_launches(kernels);
+    branch->node.total_ns += tl_rollup_all_ns(kernels);
     if (work == NULL)
         return;
     branch->node.passes += passes;
     branch->node.flops += (double)work->flops * (double)passes;
     branch->node.bytes += (double)work->bytes * (double)passes;
     branch->node.flop_bits = TL_MAX(branch->node.flop_bits, work->flop_bits);
-    branch->flops_ns += work->flops > 0 ? kernels->total_ns : 0;
-    branch->bytes_ns += work->bytes > 0 ? kernels->total_ns : 0;
+    branch->flops_ns += work->flops > 0 ? tl_rollup_all_ns(kernels) : 0;
+    branch->bytes_ns += work->bytes > 0 ? tl_rollup_all_ns(kernels) : 0;
+}
+
+static uint64_t passes_of(const struct tl_rollup *rollup)
+{
+    return rollup->timed + rollup->unseen.launches;
 }
 
 /* A copy adds no time, but it may be what opens a scope. */
@@ -74,12 +79,12 @@ static void add_site(struct grower *g, const struct tl_profile_entry *entry)
     for (size_t i = 0; tag != NULL && i < tag->n_scopes; i++) {
         at = child_of(g, at, tag->scopes[i]->name, false);
         add(at, kernels, tag->scopes[i]->work,
-            i + tag->opens >= tag->n_scopes ? entry->rollup.timed : 0);
+            i + tag->opens >= tag->n_scopes ? passes_of(&entry->rollup) : 0);
     }
     struct tl_samples samples =
         tl_catalog_samples(g->catalog, code, site, tag, (struct tl_linked){0});
     add(child_of(g, at, code->name, true), kernels,
-        samples.count == 1 ? samples.items[0]->work : NULL, kernels->timed);
+        samples.count == 1 ? samples.items[0]->work : NULL, passes_of(kernels));
 }
 
 static int costliest_first(const void *a, const void *b)

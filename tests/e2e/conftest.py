@@ -11,6 +11,7 @@ from rig import ROOT, Rig
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build", help="the build folder to test")
+    parser.addoption("--tsan", help="a build folder whose capture library and fakes have TSan")
 
 
 @pytest.fixture(scope="session")
@@ -19,8 +20,9 @@ def build(request):
 
 
 @pytest.fixture
-def rig(build):
-    with Rig(build) as fresh:
+def rig(build, request):
+    tsan = request.config.getoption("--tsan")
+    with Rig(build, tsan and pathlib.Path(tsan).resolve()) as fresh:
         yield fresh
 
 

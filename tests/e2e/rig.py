@@ -48,8 +48,8 @@ class Daemon:
 
 
 class Rig:
-    def __init__(self, build):
-        self.build, self.bin = build, build / "bin"
+    def __init__(self, build, tsan=None):
+        self.build, self.bin, self.tsan = build, build / "bin", tsan
         self.dir = pathlib.Path(
             tempfile.mkdtemp(prefix="tlens-", dir="/tmp")
         )  # Short, for sockets.
@@ -64,6 +64,7 @@ class Rig:
             "TLENS_DATA": str(self.dir / "data"),
             "ASAN_OPTIONS": f"log_path={self.dir}/sanitizer",
             "UBSAN_OPTIONS": f"log_path={self.dir}/sanitizer:print_stacktrace=1",
+            "TSAN_OPTIONS": f"log_path={self.dir}/sanitizer:die_after_fork=0:atexit_sleep_ms=0",
         }
         self.install_python("driver", "cupti")
 
@@ -93,7 +94,7 @@ class Rig:
         python, paths = sys.executable, f"{ROOT}/tests/fakes"
         if triton:
             python, paths = ROOT / ".deps/torch/bin/python", f"{paths}:{ROOT}/.deps/triton-{triton}"
-        folders = ":".join(str(self.build / "tests" / fake) for fake in fakes)
+        folders = ":".join(str((self.tsan or self.build) / "tests" / fake) for fake in fakes)
         lines = ["#!/bin/sh", f"export LD_LIBRARY_PATH='{folders}' TRITON_DEFAULT_FP_FUSION=1"]
         lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{paths}"')
         if self.sanitized:
@@ -102,7 +103,13 @@ class Rig:
                 f"export LD_PRELOAD={runtime.strip()}{':libstdc++.so.6' if triton else ''}"
             )
             lines.append("export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0")
-        lines.append(f"exec '{python}' \"$@\"")
+        start = f"'{python}'"
+        if self.tsan:
+            runtime = subprocess.check_output(["cc", "-print-file-name=libtsan.so"], text=True)
+            library = self.tsan / "lib/tlens/libtlens_capture.so"
+            lines.append(f"export TLENS_CAPTURE='{library}' CUDA_INJECTION64_PATH='{library}'")
+            start = f"setarch -R env LD_PRELOAD={runtime.strip()} {start}"
+        lines.append(f'exec {start} "$@"')
         self.write("python", "\n".join(lines) + "\n").chmod(0o755)
 
     def triton_job(self, body, triton="3.6.0", name="train.py"):
@@ -166,11 +173,11 @@ class Rig:
         self.env["TLENS_SERVER"] = daemon.address
         return daemon
 
-    def agent(self, *args):
+    def agent(self, *args, env=None):
         """Jobs use it from now on."""
         self.env["TLENS_AGENT"] = str(self.dir / "agent.sock")
         quick = ["--flush-interval", "50ms", "--drain-timeout", "1s"]
-        return self.daemon("agent", "--spool", self.dir / "spool", *quick, *args)
+        return self.daemon("agent", "--spool", self.dir / "spool", *quick, *args, env=env)
 
     def spooled(self):
         return sorted(self.dir.glob("spool/*.batch"))

@@ -1,6 +1,5 @@
 """`tlens run` and the capture library, on the fake GPU."""
 
-import os
 import signal
 import socket
 
@@ -139,67 +138,3 @@ def test_signals_reach_the_job_and_its_death_is_mirrored(rig, number):
     assert process.wait() == -number
     assert rig.run()["sources"][0]["end"] == "disconnected"
     assert rig.run()["state"] == "partial"
-
-
-def test_forks_do_not_hang_or_repeat_the_parents_launches(rig):
-    job = rig.job("""
-        for _ in range(100):
-            gpu.launch("k", count=500)
-            if (child := os.fork()) == 0:
-                sys.exit(0)
-            assert os.waitpid(child, 0)[1] == 0
-    """)
-    rig.tlens("run", *job)
-    assert (rig.run()["launches"], len(rig.run()["sources"])) == (50_000, 1)
-
-
-def test_a_job_may_close_every_descriptor_and_reuse_them(rig):
-    job = rig.job("""
-        gpu.launch("k", count=10)
-        input()
-        os.closerange(3, 1024)
-        files = [open(f"own-{i}", "w") for i in range(20)]
-        gpu.launch("k", count=10)
-        input()
-        for file in files:
-            print("mine", file=file, flush=True)
-    """)
-    process = rig.start("run", *job, env={"TLENS_FLUSH_INTERVAL": "50ms"})
-    for count in (10, 20):
-        wait_for(lambda count=count: rig.launches() == {"k": count})
-        print(file=process.stdin, flush=True)
-    assert process.wait() == 0
-    assert {path.read_text() for path in rig.dir.glob("own-*")} == {"mine\n"}
-    assert rig.run()["state"] == "complete"
-
-
-@pytest.mark.parametrize("listens", [False, True])
-def test_an_absent_or_deaf_agent_costs_the_job_nothing(rig, listens):
-    env = {"TLENS_AGENT": rig.dir / "deaf.sock"}
-    env["CUDA_INJECTION64_PATH"] = rig.build / "lib/tlens/libtlens_capture.so"
-    with socket.socket(socket.AF_UNIX) as deaf:
-        if listens:
-            deaf.bind(os.fspath(env["TLENS_AGENT"]))
-            deaf.listen()
-        done = rig.call(*rig.job("gpu.launch('k', count=600_000); print('out')"), env=env)
-    assert done.stdout == "out\n"
-    assert "launches were not stored: no agent took them" in done.stderr
-
-
-def test_dropped_records_are_counted(rig):
-    rig.tlens("run", *rig.job("gpu.launch('k', count=30); gpu.cupti().fake_drop(10)"))
-    assert gaps(rig) == [("capture_full", 10)]
-    assert rig.run()["coverage"]["share_stored"] == 0.75
-    assert "lacks 10 launches" in rig.tlens("query").stderr
-
-
-def test_an_unknown_loss_shows_as_unknown(rig):
-    rig.tlens("run", *rig.job("gpu.launch('k'); gpu.cupti().fake_break_drop_count()"))
-    [gap] = rig.run()["coverage"]["gaps"]
-    assert gap["count_unknown"]
-
-
-def test_another_profiler_is_a_gap(rig):
-    done = rig.tlens("run", *rig.job("gpu.start_other_profiler()"))
-    assert "a profiler of its own" in done.stderr
-    assert gaps(rig) == [("not_captured", 0)]

@@ -1,5 +1,6 @@
-/* As with the real one, records wait in the client's buffer until that is full or is flushed, and
- * there can be one subscriber. */
+/* As with the real one, records wait in the client's buffer until that is full or is flushed; an
+ * unfinished one has no kind, and keeps a plain flush from returning the buffer; and there can be
+ * one subscriber. */
 #include "tests/fakes/fakes.h"
 
 #include <cupti.h>
@@ -7,8 +8,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
-enum { CALLBACK_IDS = 1024, NODES_MAX = 64, CLONES = 1000 };
+enum { CALLBACK_IDS = 1024, NODES_MAX = 64, CLONES = 1000, UNFINISHED_MAX = 64, CUPTI_12_4 = 22 };
 
 union record {
     CUpti_Activity any;
@@ -20,21 +22,35 @@ union record {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
-static bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static uint8_t *held;
 static size_t held_bytes, used_bytes;
 static atomic_size_t dropped_records;
-static atomic_bool subscribed, drop_count_broken;
+static atomic_bool attached, subscribed, drop_count_broken;
+static union record unfinished[UNFINISHED_MAX]; /* The last so many of the buffer. */
+static size_t unfinished_count;
 static _Atomic CUpti_CallbackFunc on_call;
-static bool callback_enabled[2][CALLBACK_IDS];
+static atomic_bool callback_enabled[2][CALLBACK_IDS];
 static _Atomic uint32_t correlation = UINT32_MAX - 100; /* It wraps early in every test. */
 
 static struct fake_work nodes[NODES_MAX];
 static size_t node_count;
-static bool in_capture;
+static atomic_bool in_capture;
+
+static void settle_unfinished(bool ended)
+{
+    for (size_t i = 0; i < unfinished_count; i++) {
+        if (!ended)
+            unfinished[i].kernel.start = unfinished[i].kernel.end = 0;
+        memcpy(held + used_bytes - (unfinished_count - i) * sizeof *unfinished, &unfinished[i],
+               sizeof *unfinished);
+    }
+    unfinished_count = 0;
+}
 
 static void hand_back(void)
 {
+    settle_unfinished(false);
     if (held != NULL)
         complete(NULL, 0, held, held_bytes, used_bytes);
     held = NULL;
@@ -67,14 +83,22 @@ static union record record_of(const struct fake_work *work, uint32_t id, uint64_
 static void add_record(union record record)
 {
     pthread_mutex_lock(&mutex);
-    if (enabled[record.any.kind] && held_bytes - used_bytes < sizeof record) {
+    bool wanted = enabled[record.any.kind];
+    if (wanted && held_bytes - used_bytes < sizeof record) {
         hand_back();
         request(&held, &held_bytes, &(size_t){0});
     }
-    if (enabled[record.any.kind] && held == NULL) {
+    if (wanted && held == NULL) {
         dropped_records++;
-    } else if (enabled[record.any.kind]) {
-        memcpy(held + used_bytes, &record, sizeof record);
+    } else if (wanted) {
+        if (fake_hung && unfinished_count < UNFINISHED_MAX) {
+            unfinished[unfinished_count++] = record;
+        } else {
+            memcpy(held + used_bytes + sizeof record.any, (char *)&record + sizeof record.any,
+                   sizeof record - sizeof record.any);
+            atomic_signal_fence(memory_order_release);
+            memcpy(held + used_bytes, &record, sizeof record.any);
+        }
         used_bytes += sizeof record;
     }
     pthread_mutex_unlock(&mutex);
@@ -146,6 +170,53 @@ void fake_replay(uint64_t times)
     }
 }
 
+static void on_version_call(void)
+{
+    CUpti_CallbackData call = {CUPTI_API_ENTER};
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion, &call);
+    call.callbackSite = CUPTI_API_EXIT;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion, &call);
+}
+
+static void set_attached(bool wanted)
+{
+    char thread[16] = "";
+    if (atomic_exchange(&attached, wanted) == wanted)
+        return;
+    prctl(PR_GET_NAME, thread);
+    if (fake_hung || in_capture || strcmp(thread, "tlens") == 0)
+        abort();
+    fake_tracer = wanted ? trace : (void (*)(const struct fake_work *))0;
+    fake_on_version_call = on_version_call;
+}
+
+bool fake_is_attached(void)
+{
+    return attached;
+}
+
+void fake_hang(bool hung)
+{
+    pthread_mutex_lock(&mutex);
+    settle_unfinished(true);
+    fake_hung = hung;
+    pthread_mutex_unlock(&mutex);
+}
+
+/* It loses what was not flushed. */
+CUptiResult cuptiFinalize(void)
+{
+    set_attached(false);
+    cuptiUnsubscribe(NULL);
+    pthread_mutex_lock(&mutex);
+    for (size_t kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+        enabled[kind] = false;
+    held = NULL;
+    held_bytes = used_bytes = 0;
+    pthread_mutex_unlock(&mutex);
+    return CUPTI_SUCCESS;
+}
+
 void fake_drop(uint64_t records)
 {
     dropped_records += records;
@@ -159,9 +230,11 @@ void fake_break_drop_count(void)
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
                                            CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
 {
+    set_attached(true);
+    pthread_mutex_lock(&mutex);
     request = funcBufferRequested;
     complete = funcBufferCompleted;
-    fake_tracer = trace;
+    pthread_mutex_unlock(&mutex);
     return CUPTI_SUCCESS;
 }
 
@@ -181,9 +254,10 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
-    (void)flag;
+    set_attached(true);
     pthread_mutex_lock(&mutex);
-    hand_back();
+    if (unfinished_count == 0 || flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
+        hand_back();
     pthread_mutex_unlock(&mutex);
     return CUPTI_SUCCESS;
 }
@@ -192,8 +266,10 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
                                        CUpti_Activity **record)
 {
     uint8_t *next = *record == NULL ? buffer : (uint8_t *)*record + sizeof(union record);
-    if (next >= buffer + validBufferSizeBytes)
+    if (next + sizeof(union record) > buffer + validBufferSizeBytes)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (((CUpti_Activity *)next)->kind == CUPTI_ACTIVITY_KIND_INVALID)
+        return CUPTI_ERROR_INVALID_KIND;
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
 }
@@ -220,7 +296,9 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = getenv("FAKE_CUPTI_OLD") != NULL ? 17 : CUPTI_API_VERSION;
+    *version = getenv("FAKE_CUPTI_OLD") != NULL    ? 17
+               : getenv("FAKE_CUPTI_12_4") != NULL ? CUPTI_12_4
+                                                   : CUPTI_API_VERSION;
     return CUPTI_SUCCESS;
 }
 
@@ -229,6 +307,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 {
     (void)userdata;
     *subscriber = NULL;
+    set_attached(true);
     if (atomic_exchange(&subscribed, true))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     on_call = callback;
@@ -239,6 +318,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     (void)subscriber;
     on_call = (CUpti_CallbackFunc)0;
+    for (size_t id = 0; id < CALLBACK_IDS; id++)
+        callback_enabled[0][id] = callback_enabled[1][id] = false;
     subscribed = false;
     return CUPTI_SUCCESS;
 }

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +10,10 @@
 
 enum { PAUSE_NS = 1000 };
 
-void (*fake_tracer)(const struct fake_work *work);
-static uint64_t clock_ns;
+void (*_Atomic fake_tracer)(const struct fake_work *work);
+void (*_Atomic fake_on_version_call)(void);
+_Atomic bool fake_hung;
+static _Atomic uint64_t clock_ns;
 
 CUresult cuInit(unsigned Flags)
 {
@@ -31,7 +34,29 @@ CUresult cuInit(unsigned Flags)
 
 CUresult cuDriverGetVersion(int *driverVersion)
 {
+    void (*told)(void) = fake_on_version_call;
+    if (told != NULL)
+        told();
     *driverVersion = 13000;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    while (fake_hung)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream hStream)
+{
+    (void)hStream;
+    return fake_hung ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    *count = 2;
     return CUDA_SUCCESS;
 }
 
@@ -43,7 +68,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 {
-    snprintf(name, (size_t)len, "Fake GPU %c", 'A' + dev);
+    snprintf(name, (size_t)len, "Fake GPU %c", 'A' + dev % 2);
     return CUDA_SUCCESS;
 }
 
@@ -57,11 +82,14 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 void fake_submit(const struct fake_work *work, uint64_t count)
 {
     struct fake_work timed = *work;
-    clock_ns = work->start_ns != 0 ? work->start_ns : clock_ns;
+    if (work->start_ns != 0)
+        clock_ns = work->start_ns;
     for (; count > 0; count--) {
-        timed.start_ns = work->duration_ns > 0 ? clock_ns : 0;
-        clock_ns += work->duration_ns + PAUSE_NS;
-        if (fake_tracer != NULL)
-            fake_tracer(&timed);
+        uint64_t start_ns =
+            atomic_fetch_add(&clock_ns, work->duration_ns + work->idle_ns + PAUSE_NS);
+        timed.start_ns = work->duration_ns > 0 ? start_ns : 0;
+        void (*tracer)(const struct fake_work *) = fake_tracer;
+        if (tracer != NULL)
+            tracer(&timed);
     }
 }

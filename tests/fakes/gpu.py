@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import time
 
 KERNEL, COPY, MEMSET = range(3)
 _driver = ctypes.CDLL("libcuda.so.1")
@@ -10,7 +11,7 @@ _driver = ctypes.CDLL("libcuda.so.1")
 class _Work(ctypes.Structure):
     _fields_ = [
         ("name", ctypes.c_char_p),
-        *((field, ctypes.c_uint64) for field in ("start_ns", "duration_ns", "bytes")),
+        *((field, ctypes.c_uint64) for field in ("start_ns", "duration_ns", "bytes", "idle_ns")),
         *((field, ctypes.c_void_p) for field in ("function", "parameters")),
         *(
             (field, ctypes.c_uint32)
@@ -42,3 +43,19 @@ def cupti():
 
 def start_other_profiler():
     assert cupti().cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) == 0
+
+
+def is_attached():
+    return bool(cupti().fake_is_attached() & 1)
+
+
+def step(*kernels, seconds=0.02):
+    """In real time, launches each (name, duration, count) in turn, at an even pace."""
+    each_ns = int(seconds * 1e9) // sum(count for _, _, count in kernels)
+    start_ns = time.time_ns()
+    for name, duration_ns, count in kernels:
+        idle_ns = max(0, each_ns - duration_ns - 1000)
+        kind = KERNEL if name else MEMSET
+        launch(name, duration_ns, count, start_ns=start_ns, idle_ns=idle_ns, kind=kind)
+        start_ns += count * (duration_ns + idle_ns + 1000)
+    time.sleep(max(0, start_ns - time.time_ns()) / 1e9)

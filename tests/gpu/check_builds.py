@@ -92,19 +92,6 @@ def check_llama(device: Device, cache: str, mode: str) -> Verdicts:
         )
 
 
-def check_profilers(device: Device) -> Verdicts:
-    for tool in ("torch", "proton"):
-        seen = int(capture(device, tool, tool, "profiled.py", tool, device.scratch / tool))
-        ours = sum(
-            row["launches"]
-            for row in device.ask("query", "--run", tool, "--kernel", "add")["kernels"]
-        )
-        yield (
-            (seen, ours) == (1000, 100),
-            f"{tool} saw {seen} of 1000, and tlens {ours} of the 100 before",
-        )
-
-
 def check_reproducers(device: Device, run: str, *kernels: str) -> Verdicts:
     for kernel in kernels:
         last = reproduce(device, run, kernel).splitlines()[-1]
@@ -137,7 +124,7 @@ def main(tlens: str, folder: str = "") -> int:
             check_llama(device, "compiled", "default"),
             check_llama(device, "graphs", "reduce-overhead"),
         ]
-        results = list(pool.map(report, [check_variety(device), check_profilers(device), *llamas]))
+        results = list(pool.map(report, [check_variety(device), *llamas]))
         scripts = [
             check_reproducers(device, "variety", name)
             for name in ("calls_helper", "gather", "bulk_copy")

@@ -18,10 +18,8 @@ import argparse
 import collections
 import concurrent.futures
 import json
-import os
 import pathlib
 import re
-import site
 import statistics
 import sys
 import tempfile
@@ -47,21 +45,6 @@ CASES = {
 
 
 class Rig(Device):
-    def build_floor(self) -> None:
-        """Links the CUPTI that PyTorch brought, since a process can hold only one."""
-        roots = [pathlib.Path(folder, "nvidia") for folder in site.getsitepackages()]
-        roots.append(pathlib.Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")))
-
-        def find(pattern: str) -> pathlib.Path:
-            return next(path for root in roots for path in sorted(root.rglob(pattern)))
-
-        cupti = find("libcupti.so.1[23]")
-        folders = [find("cupti.h").parent, find("cuda.h").parent]
-        folders.append(find("crt/host_defines.h").parent.parent)
-        flags = ["-O2", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
-        flags += [f"-Wl,-rpath,{cupti.parent}", "-o", str(self.scratch / "floor.so")]
-        self.call("cc", "cupti_floor.c", cupti, *flags)
-
     def floor_count(self, case: str) -> int:
         """Runs twice: compiling and autotuning launch kernels too, and not always as many."""
         for _ in range(2):
@@ -99,7 +82,7 @@ class Rig(Device):
         }
 
     def capture(self, case: str, run: str) -> Any:
-        self.call(self.tlens, "run", "--run", run, "--", sys.executable, *CASES[case])
+        self.call(self.tlens, "run", "--run", run, "--every-launch", sys.executable, *CASES[case])
         return self.ask("query", "--run", run)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import pathlib
+import site
 import subprocess
 import sys
 from typing import Any
@@ -16,13 +17,23 @@ class Device:
     tlens: pathlib.Path
     scratch: pathlib.Path
 
+    def _environment(self, variables: dict[str, object]) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TLENS_")}
+        env["TLENS_DATA"] = str(self.scratch / "data")
+        return env | {name: str(value) for name, value in variables.items()}
+
+    def start(
+        self, *command: object, stdin: Any = None, stderr: Any = None, **variables: object
+    ) -> Any:
+        """Its output is a pipe."""
+        words, env = [str(word) for word in command], self._environment(variables)
+        streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
+        return subprocess.Popen(words, cwd=self.scratch, env=env, text=True, **streams)
+
     def call(
         self, *command: object, cwd: pathlib.Path = WORKLOADS, **variables: object
     ) -> subprocess.CompletedProcess[str]:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("TLENS_")}
-        env["TLENS_DATA"] = str(self.scratch / "data")
-        env |= {name: str(value) for name, value in variables.items()}
-        words = [str(word) for word in command]
+        words, env = [str(word) for word in command], self._environment(variables)
         done = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True)
         if done.returncode != 0:
             sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr[-4000:]}")
@@ -30,3 +41,18 @@ class Device:
 
     def ask(self, command: str, *args: object) -> Any:
         return json.loads(self.call(self.tlens, command, "--json", *args, cwd=self.scratch).stdout)
+
+    def build_floor(self) -> None:
+        """Links the CUPTI that PyTorch brought, since a process can hold only one."""
+        roots = [pathlib.Path(folder, "nvidia") for folder in site.getsitepackages()]
+        roots.append(pathlib.Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")))
+
+        def find(pattern: str) -> pathlib.Path:
+            return next(path for root in roots for path in sorted(root.rglob(pattern)))
+
+        cupti = find("libcupti.so.1[23]")
+        folders = [find("cupti.h").parent, find("cuda.h").parent]
+        folders.append(find("crt/host_defines.h").parent.parent)
+        flags = ["-O2", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
+        flags += [f"-Wl,-rpath,{cupti.parent}", "-o", str(self.scratch / "floor.so")]
+        self.call("cc", "cupti_floor.c", cupti, *flags)

@@ -4,12 +4,12 @@
 #include "proto/columns.h"
 
 /* Upper bounds on packed sizes. A launch adds at most one bucket to one sketch. */
-enum { ENTRY_BYTES = 8, WINDOW_BYTES = 64, ROLLUP_BYTES = 80, BUCKET_BYTES = 3 };
+enum { ENTRY_BYTES = 8, WINDOW_BYTES = 96, ROLLUP_BYTES = 110, BUCKET_BYTES = 3 };
 
 /* What is known about all launches with one form and predecessor, so that each costs one look-up.
  */
 struct shortcut {
-    uint64_t site;
+    tl_site *site;
     uint32_t form;
     uint64_t window_ns; /* The window that the next two belong to. */
     struct tl_profile *profile;
@@ -90,7 +90,7 @@ static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl
         name_tag(builder, tag);
         name_site(builder, site);
         shortcut = tl_arena_alloc(&builder->arena, sizeof *shortcut);
-        shortcut->site = site->id;
+        shortcut->site = site;
         if (builder->columns != NULL)
             shortcut->form = tl_columns_add_form(builder->columns, launch);
         tl_map_put(&builder->shortcuts, hash, shortcut);
@@ -140,23 +140,27 @@ static void add_raw(struct tl_builder *builder, uint32_t form, const struct tl_l
     tl_columns_add(builder->columns, form, launch->start_ns, launch->duration_ns);
 }
 
-void tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
-                    const struct tl_previous *previous, struct tl_activity activity)
+static void move_to(struct tl_builder *builder, uint64_t at_ns)
 {
-    if (launch->start_ns - builder->window_ns >= TL_WINDOW_NS) {
+    if (at_ns - builder->window_ns >= TL_WINDOW_NS) {
         close_windows(builder);
-        builder->window_ns = tl_window_of(launch->start_ns);
+        builder->window_ns = tl_window_of(at_ns);
     }
+}
+
+tl_site *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                        const struct tl_previous *previous, struct tl_activity activity)
+{
+    move_to(builder, launch->start_ns);
     struct shortcut *shortcut = shortcut_for(builder, launch, previous);
     if (shortcut->rollup == NULL || shortcut->window_ns != builder->window_ns) {
         shortcut->window_ns = builder->window_ns;
         shortcut->profile = open_window(builder, launch->gpu);
-        shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->site);
+        shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->site->id);
         builder->size_max += ROLLUP_BYTES;
     }
     tl_rollup_add(shortcut->rollup, launch->duration_ns, launch->bytes);
-    shortcut->profile->activity.observed_ns += activity.observed_ns;
-    shortcut->profile->activity.busy_ns += activity.busy_ns;
+    tl_activity_add(&shortcut->profile->activity, activity);
     builder->size_max += BUCKET_BYTES;
 
     tl_batch *batch = builder->batch;
@@ -166,6 +170,28 @@ void tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
     }
     if (builder->columns != NULL)
         add_raw(builder, shortcut->form, launch);
+    return shortcut->site;
+}
+
+void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
+                             struct tl_activity activity)
+{
+    move_to(builder, at_ns);
+    tl_activity_add(&open_window(builder, gpu)->activity, activity);
+}
+
+void tl_builder_add_unseen(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu, tl_site *site,
+                           struct tl_unseen unseen)
+{
+    move_to(builder, at_ns);
+    name_tag(builder, tl_codes_get_tag(builder->codes, site->tag));
+    name_site(builder, site);
+    tl_rollup_merge(tl_profile_at(open_window(builder, gpu), site->id),
+                    &(struct tl_rollup){.unseen = unseen});
+    builder->size_max += ROLLUP_BYTES;
+    tl_batch *batch = builder->batch;
+    batch->start_ns = batch->start_ns > 0 ? TL_MIN(batch->start_ns, at_ns) : at_ns;
+    batch->end_ns = TL_MAX(batch->end_ns, at_ns);
 }
 
 size_t tl_builder_size_max(const struct tl_builder *builder)

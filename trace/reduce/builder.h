@@ -11,9 +11,15 @@ struct tl_builder;
 /* Borrows `codes` and `sites` until it is freed. */
 struct tl_builder *tl_builder_new(const struct tl_codes *codes, struct tl_sites *sites,
                                   bool keep_raw);
-/* Launches come in order of their starts. `activity` is what this one adds to its window's. */
-void tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
-                    const struct tl_previous *previous, struct tl_activity activity);
+/* Launches come in order of their starts. `activity` is what this one adds to its window's.
+ * Returns its site. */
+tl_site *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                        const struct tl_previous *previous, struct tl_activity activity);
+/* These two come after the last launch. */
+void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
+                             struct tl_activity activity);
+void tl_builder_add_unseen(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu, tl_site *site,
+                           struct tl_unseen unseen);
 size_t tl_builder_size_max(const struct tl_builder *builder); /* Of its part of the batch. */
 /* Returns a batch, which the builder owns, for the caller to complete. Call once. */
 tl_batch *tl_builder_finish(struct tl_builder *builder);

@@ -1,7 +1,7 @@
 #include "trace/reduce/reducer.h"
 
 #include "base/text.h"
-#include "trace/reduce/builder.h"
+#include "trace/reduce/basis.h"
 #include "trace/reduce/order.h"
 
 enum {
@@ -24,6 +24,13 @@ struct tl_reducer {
     uint64_t number, launches_seen, last_start_ns;
 
     TL_VEC(struct tl_launch) launches;
+    bool after_break;
+    enum tl_sampled sampled;
+    struct tl_basis basis;
+    struct tl_activity steps;
+    uint64_t stepped_ns;
+    tl_source_progress *progress;
+    uint32_t exit_status;
     TL_VEC(tl_gap *) gaps;
     struct tl_arena gap_arena;
 
@@ -124,6 +131,20 @@ void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen)
     reducer->launches_seen = launches_seen;
 }
 
+void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, uint64_t steps,
+                          uint64_t total_ns)
+{
+    tl_activity_add(&reducer->steps, (struct tl_activity){.steps = steps, .steps_ns = total_ns});
+    reducer->stepped_ns = at_ns;
+}
+
+void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *progress,
+                             uint32_t exit_status)
+{
+    reducer->progress = progress;
+    reducer->exit_status = exit_status;
+}
+
 bool tl_reducer_is_full(const struct tl_reducer *reducer)
 {
     return reducer->launches.count >= LAUNCHES_FULL;
@@ -132,7 +153,7 @@ bool tl_reducer_is_full(const struct tl_reducer *reducer)
 bool tl_reducer_has_news(const struct tl_reducer *reducer)
 {
     return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->extras != NULL ||
-           reducer->number == 0;
+           reducer->basis.slices.count > 0 || reducer->steps.steps > 0 || reducer->number == 0;
 }
 
 static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_launch *launch)
@@ -149,20 +170,59 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
                    const struct tl_launch *launch)
 {
     struct stream *stream = stream_of(reducer, launch);
-    tl_builder_add(builder, launch, &stream->previous,
-                   tl_activity_advance(stream->gpu_busy_until_ns, launch));
+    struct tl_activity activity = tl_activity_advance(stream->gpu_busy_until_ns, launch);
+    tl_site *site = tl_builder_add(builder, launch, &stream->previous, activity);
     const tl_tag *tag = tl_codes_get_tag(reducer->setup.codes, launch->tag);
-    if (tag == NULL || !tag->trial)
-        tl_previous_follow(&stream->previous, launch,
-                           tl_codes_get(reducer->setup.codes, launch->code));
+    if (tag != NULL && tag->trial)
+        return;
+    const tl_code *code = tl_codes_get(reducer->setup.codes, launch->code);
+    tl_previous_follow(&stream->previous, launch, code);
+    if (reducer->sampled == TL_ALL_SAMPLED)
+        tl_basis_add(&reducer->basis, site, launch, &activity);
+    else if (reducer->sampled == TL_MEMSETS_SAMPLED && code->kind == TL_PB(CODE__KIND__MEMSET))
+        tl_basis_add(&reducer->basis, site, launch, NULL);
 }
 
-/* What follows lost launches has no known predecessor, and the time between was not observed. */
-static void forget_streams(struct tl_reducer *reducer)
+/* What follows has no known predecessor. */
+void tl_reducer_break(struct tl_reducer *reducer)
 {
+    reducer->after_break = true;
     tl_map_free(&reducer->streams);
     tl_map_free(&reducer->gpus);
     tl_arena_free(&reducer->arena);
+}
+
+void tl_reducer_begin_stretch(struct tl_reducer *reducer, enum tl_sampled sampled)
+{
+    if (reducer->sampled == TL_ALL_SAMPLED)
+        tl_reducer_break(reducer);
+    reducer->sampled = sampled;
+    tl_basis_free(&reducer->basis);
+}
+
+void tl_reducer_add_unseen(struct tl_reducer *reducer, uint64_t start_ns, uint64_t end_ns,
+                           double multiple)
+{
+    if (reducer->sampled != TL_NOTHING_SAMPLED) {
+        tl_basis_repeat(&reducer->basis, start_ns, end_ns, multiple);
+        return;
+    }
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.reason = TL_PB(GAP__REASON__NOT_CAPTURED);
+    gap.detail = "an agent lost the stretch that sampled launches were to be estimated from";
+    gap.start_ns = start_ns;
+    gap.end_ns = end_ns;
+    gap.count_unknown = true;
+    tl_reducer_add_gap(reducer, &gap);
+}
+
+static void add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
+{
+    const tl_source *source = reducer->setup.source;
+    if (reducer->steps.steps > 0)
+        tl_builder_add_activity(builder, reducer->stepped_ns,
+                                source->n_gpus > 0 ? source->gpus[0]->index : 0, reducer->steps);
+    reducer->steps = (struct tl_activity){0};
 }
 
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
@@ -170,21 +230,31 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
     size_t count = reducer->launches.count, done = 0;
     flush_extras(reducer);
     tl_launches_order(reducer->launches.items, count);
-    do {
+    for (bool last = false; !last;) {
         struct tl_builder *builder =
             tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);
         while (done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX)
             reduce(reducer, builder, &reducer->launches.items[done++]);
+        last = done == count && tl_basis_estimate(&reducer->basis, builder, BUILT_BYTES_MAX);
+        if (last)
+            add_steps(reducer, builder);
         tl_batch *batch = tl_builder_finish(builder);
-        if (done == count) {
+        if (batch->raw != NULL) {
+            batch->raw->after_break = reducer->after_break;
+            reducer->after_break = false;
+        }
+        if (last) {
             batch->gaps = reducer->gaps.items;
             batch->n_gaps = reducer->gaps.count;
             batch->end = end;
+            batch->progress = reducer->progress;
+            batch->exit_status = reducer->exit_status;
         }
         emit(reducer, batch);
         tl_builder_free(builder);
-    } while (done < count);
+    }
     reducer->launches.count = reducer->gaps.count = 0;
+    reducer->progress = NULL;
     tl_arena_free(&reducer->gap_arena);
 }
 
@@ -201,8 +271,9 @@ size_t tl_reducer_discard(struct tl_reducer *reducer, tl_gap_reason reason)
     }
     if (gap.launches > 0) {
         tl_reducer_add_gap(reducer, &gap);
-        forget_streams(reducer);
+        tl_reducer_break(reducer);
     }
+    tl_reducer_begin_stretch(reducer, TL_NOTHING_SAMPLED);
     reducer->launches.count = 0;
     return gap.launches;
 }
@@ -211,7 +282,8 @@ void tl_reducer_free(struct tl_reducer *reducer)
 {
     if (reducer == NULL)
         return;
-    forget_streams(reducer);
+    tl_reducer_break(reducer);
+    tl_basis_free(&reducer->basis);
     tl_sites_free(&reducer->sites);
     tl_mem_free(reducer->launches.items);
     tl_mem_free(reducer->gaps.items);

@@ -12,6 +12,8 @@ enum { TL_SITES_MAX_DEFAULT = 8192 };
 
 struct tl_reducer;
 
+enum tl_sampled { TL_NOTHING_SAMPLED, TL_MEMSETS_SAMPLED, TL_ALL_SAMPLED };
+
 /* The pointers are borrowed until the reducer is freed. Source and codes may grow meanwhile. */
 struct tl_reducer_setup {
     struct tl_id stream;
@@ -29,10 +31,24 @@ void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch);
 /* These are copied, and go out in batches of their own: when one is full, or at the next flush. */
 void tl_reducer_add_event(struct tl_reducer *reducer, const tl_event *event);
 void tl_reducer_add_blob(struct tl_reducer *reducer, const tl_blob *blob);
-/* Gaps with one reason are joined until they are flushed; the first one's detail stays. */
+/* Gaps with one reason are joined until the next flush; the first one's detail stays. */
 void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap);
 /* The source's own count of its launches so far, from which the collector finds any missing. */
 void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen);
+void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, uint64_t steps,
+                          uint64_t total_ns);
+/* Goes out with the next flush, and is borrowed until then. */
+void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *progress,
+                             uint32_t exit_status);
+
+/* For these two, flush first. The first says that time will pass unobserved; the second that the
+ * launches to come, of the sampled kinds, are a stretch. */
+void tl_reducer_break(struct tl_reducer *reducer);
+void tl_reducer_begin_stretch(struct tl_reducer *reducer, enum tl_sampled sampled);
+/* Between these instants, the source did what it did in that stretch so many times over. If no
+ * stretch is known, that is a gap. */
+void tl_reducer_add_unseen(struct tl_reducer *reducer, uint64_t start_ns, uint64_t end_ns,
+                           double multiple);
 
 bool tl_reducer_is_full(const struct tl_reducer *reducer); /* It is time to flush. */
 bool tl_reducer_has_news(const struct tl_reducer *reducer);

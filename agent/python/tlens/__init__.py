@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-__all__ = ["install", "print_ir"]
+__all__ = ["install", "print_ir", "step"]
 
 # After each module has run, a function of one of ours gets it.
 _HOOKS = {
@@ -23,9 +23,10 @@ _HOOKS = {
     "torch._inductor.runtime.benchmarking": "_inductor.on_benchmarking",
     "torch._inductor.runtime.triton_heuristics": "_inductor.on_heuristics",
     "torch._inductor.select_algorithm": "_inductor.on_select_algorithm",
-    "torch.autograd.profiler": "_scopes.on_torch_profiler",
+    "torch.autograd.profiler": "_profilers.on_torch_profiler",
+    "torch.cuda": "_chances.on_cuda",
     "triton.compiler.compiler": "_compiles.on_compiler",
-    "triton.profiler.profile": "_scopes.on_proton",
+    "triton.profiler.profile": "_profilers.on_proton",
     "triton.profiler.scope": "_scopes.on_proton_scope",
     "triton.runtime.autotuner": "_triton.on_autotuner",
     "triton.runtime.cache": "_compiles.on_cache",
@@ -42,6 +43,13 @@ def _hook(module: Any) -> None:
 def install() -> None:
     """Starts the hooks. `tlens run` does this; otherwise call it before importing Triton."""
     _imports.watch(set(_HOOKS), _hook)
+
+
+def step() -> None:
+    """Call once in each step of the job's loop. It does nothing unless tlens is capturing."""
+    from . import _chances
+
+    _chances.step()
 
 
 def print_ir(*stages: str, target: str | None = None) -> Callable[[Any], Any]:

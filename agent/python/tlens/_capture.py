@@ -14,6 +14,7 @@ from typing import Any
 
 _HOOKS_VERSION = 1
 _WAIT_MS = 200
+AT_STEP, AT_SYNC = range(2)
 
 
 class Variant(ctypes.Structure):
@@ -28,7 +29,16 @@ class Variant(ctypes.Structure):
 # Name: whether it may wait, and so lets go of the interpreter; its result; its arguments.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "attach": (True, c_bool, c_int),
-    "yield": (True, c_char_p),
+    "cuda_started": (True, None),
+    "hand_over": (True, c_char_p, c_bool),
+    "take_back": (True, None, c_bool),
+    "hold": (True, None, c_bool),
+    "step": (False, None),
+    "mark": (False, c_bool, c_int),
+    "offer": (True, c_bool, c_int),
+    "in_stretch": (False, c_bool),
+    "rest_wanted_ms": (False, c_int),
+    "offer_rest": (False, c_int, c_void_p),
     "report": (True, None, c_char_p, c_size_t, c_int),
     "fact": (False, None, c_char_p, c_char_p),
     "bind": (False, None, c_void_p, c_char_p, c_uint64, c_char_p),

@@ -15,13 +15,14 @@ from typing import Any, Callable
 
 from . import _capture
 
-_warned = False
+failures: list[str] = []  # The first alone.
 
 
 def _warn(error: Exception) -> None:
-    global _warned
-    if not _warned and os.environ.get("LOCAL_RANK", "0") == "0":
-        _warned = True
+    if failures:
+        return
+    failures.append(repr(error))
+    if os.environ.get("LOCAL_RANK", "0") == "0":
         with contextlib.suppress(Exception):
             print(
                 "tlens: some builds, arguments or scopes will be missing; the job is unaffected. "
@@ -78,5 +79,5 @@ class OnSet:
 
 def on_dynamo(trace_rules: Any) -> None:
     """Keeps torch.compile from compiling our frames. It must still see through those of scopes."""
-    for name in ("_capture", "_compiles", "_inductor", "_patch", "_samples", "_triton"):
+    for name in ("_capture", "_chances", "_compiles", "_inductor", "_patch", "_samples", "_triton"):
         trace_rules.add(f"tlens.{name}")

@@ -1,17 +1,13 @@
-"""Scopes from record_function and Proton, and making way when the job starts either profiler."""
+"""Scopes from record_function and Proton."""
 
 from __future__ import annotations
 
-import atexit
 import functools
-import os
 import re
-import shutil
 import sys
-import tempfile
 from typing import Any, Callable
 
-from . import _capture, _patch, _values
+from . import _capture, _chances, _patch, _values
 
 _PROTON_OWNER = 2  # 1 is NVTX. Objects own their scopes by their addresses.
 # PyTorch's own marks around compiled code, and the number that it gives each step.
@@ -48,19 +44,15 @@ def _follow(kind: Any, enter_name: str, exit_name: str) -> None:
     def left(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not _is_compiling()():
             _capture.call["pop"](id(self))
+            if str(self.name).startswith("Optimizer.step#") and args[:1] == (None,):
+                _chances.mark(_capture.AT_STEP)
         return leave(self, *args, **kwargs)
 
     setattr(kind, enter_name, entered)
     setattr(kind, exit_name, left)
 
 
-def _start_profiler(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    _capture.call["yield"]()
-    return original(*args, **kwargs)
-
-
-def on_torch_profiler(profiler: Any) -> None:
-    _patch.wrap(profiler.profile, "_prepare_trace", _start_profiler)
+def follow_record_function(profiler: Any) -> None:
     _follow(profiler.record_function, "__enter__", "__exit__")
 
 
@@ -81,23 +73,3 @@ def on_proton_scope(proton: Any) -> None:
         return leave(*args, **kwargs)
 
     proton.enter_scope, proton.exit_scope = entered, left
-
-
-def _share_cupti() -> None:
-    """Proton opens Triton's own copy of CUPTI, which cannot start beside another."""
-    path = _capture.call["yield"]()
-    if path is not None and "TRITON_CUPTI_LIB_PATH" not in os.environ:
-        folder = tempfile.mkdtemp(prefix="tlens-cupti-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        os.symlink(os.path.realpath(os.fsdecode(path)), os.path.join(folder, "libcupti.so"))
-        os.environ["TRITON_CUPTI_LIB_PATH"] = folder
-
-
-def _start_proton(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs.get("backend") != "instrumentation":
-        _patch.safely(_share_cupti)
-    return original(*args, **kwargs)
-
-
-def on_proton(proton: Any) -> None:
-    _patch.wrap(proton, "start", _start_proton)

@@ -11,7 +11,7 @@ import re
 import sys
 from typing import Any
 
-from . import _capture, _patch, _timer
+from . import _capture, _chances, _patch, _timer
 
 _said: dict[str, str] = {}
 os.register_at_fork(after_in_child=_said.clear)
@@ -69,8 +69,10 @@ def report() -> None:
 
 
 def _cuda_started() -> None:
+    _capture.call["cuda_started"]()
     report()
     _timer.every_second(report)
+    _timer.every_second(_chances.offer_rest)
 
 
 def _at_exit() -> None:

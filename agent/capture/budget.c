@@ -1,0 +1,142 @@
+#include "agent/capture/budget.h"
+
+#include <string.h>
+
+#include "agent/capture/mix.h"
+
+/* What a record costs. The host's part shows only while the GPU is waiting for the launch. */
+#define HOST_NS 2300.0
+#define KERNEL_NS 350.0
+#define NODE_NS 150.0
+#define TRANSFER_NS 2000.0
+#define BACK_TO_BACK_NS 2500.0
+#define ATTACHING_NS 20e6 /* With detaching. */
+#define LAUNCH_BOUND_COST 0.15
+
+/* What may be spent over the budget, so that a short run or a burst is timed whole. */
+#define GRACE_NS 250e6
+#define MEMSETS_GRACE_NS 10e6
+#define MEMSETS_SHARE_MAX 0.01 /* Of all time. Untimed, theirs counts as idle. */
+
+#define SPENT_ON_STRETCHES 0.5 /* Of the budget. */
+#define CHEAP 0.7              /* Likewise. */
+#define RECENT_NS 4e9
+#define STRETCH_NS_MIN 10e6
+#define STRETCH_NS_MAX 5e9
+/* So any two windows in a row hold a stretch, and the rest of the cycle leaves room for it. */
+#define START_NS_MAX UINT64_C(9000000000)
+
+enum { CHEAP_STRETCHES = 2 };
+
+static double within(double low, double value, double high)
+{
+    return value < low ? low : value > high ? high : value;
+}
+
+/* Not strtod, as the job's locale may want a comma. */
+bool tl_budget_parse(const char *percent, double *share)
+{
+    double value = 0, unit = 1;
+    for (bool fraction = false; *percent != '\0' && strcmp(percent, "%") != 0; percent++) {
+        if (*percent == '.' && !fraction) {
+            fraction = true;
+        } else if (*percent >= '0' && *percent <= '9') {
+            value = 10 * value + (*percent - '0');
+            unit *= fraction ? 10 : 1;
+        } else {
+            return false;
+        }
+    }
+    if (!(value / unit >= 0.2 && value / unit <= 100))
+        return false;
+    *share = value / unit / 100;
+    return true;
+}
+
+static double owed(double debt_ns)
+{
+    return within(0, debt_ns, 2 * GRACE_NS);
+}
+
+void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launch, uint32_t kind,
+                   bool in_graph)
+{
+    uint64_t from_ns = budget->busy_until_ns > 0 ? budget->busy_until_ns : launch->start_ns;
+    double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
+    double idle_ns = launch->start_ns > from_ns ? (double)(launch->start_ns - from_ns) : 0;
+    double cost_ns = in_graph ? NODE_NS
+                              : within(kind == TL_FRAME_KERNEL ? KERNEL_NS : TRANSFER_NS,
+                                       idle_ns - BACK_TO_BACK_NS, HOST_NS);
+    budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
+
+    bool is_memset = kind == TL_FRAME_MEMSET;
+    struct tl_spending *recent = &budget->recent;
+    double kept = recent->time_ns > RECENT_NS ? 0.5 : 1;
+    *recent = (struct tl_spending){
+        kept * recent->time_ns + time_ns, kept * recent->cost_ns + cost_ns,
+        kept * recent->memsets_ns + (is_memset ? (double)(launch->end_ns - launch->start_ns) : 0),
+        kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0)};
+    budget->debt_ns = owed(budget->debt_ns + cost_ns - budget->share * time_ns);
+    budget->kernels_debt_ns =
+        owed(budget->kernels_debt_ns + (is_memset ? 0 : cost_ns) - budget->share * time_ns);
+}
+
+double tl_budget_cost(const struct tl_budget *budget)
+{
+    return budget->recent.time_ns > 0 ? budget->recent.cost_ns / budget->recent.time_ns : 0;
+}
+
+enum tl_frame_sampled tl_budget_needs(const struct tl_budget *budget)
+{
+    const struct tl_spending *recent = &budget->recent;
+    if (budget->share >= 1)
+        return TL_FRAME_NOTHING_SAMPLED;
+    if (budget->kernels_debt_ns > GRACE_NS || budget->sampled == TL_FRAME_ALL_SAMPLED)
+        return TL_FRAME_ALL_SAMPLED;
+    if (budget->sampled == TL_FRAME_MEMSETS_SAMPLED)
+        return budget->sampled;
+    if (budget->debt_ns - budget->kernels_debt_ns > MEMSETS_GRACE_NS &&
+        budget->kernels_debt_ns < MEMSETS_GRACE_NS &&
+        recent->memsets_ns < MEMSETS_SHARE_MAX * recent->time_ns)
+        return TL_FRAME_MEMSETS_SAMPLED;
+    return budget->debt_ns > GRACE_NS ? TL_FRAME_ALL_SAMPLED : TL_FRAME_NOTHING_SAMPLED;
+}
+
+void tl_budget_begin_stretch(struct tl_budget *budget)
+{
+    budget->sampled = tl_budget_needs(budget);
+    budget->recent = (struct tl_spending){0};
+    budget->busy_until_ns = 0;
+}
+
+bool tl_budget_end_stretch(struct tl_budget *budget)
+{
+    const struct tl_spending *spent = &budget->recent;
+    double allowed_ns = budget->share * spent->time_ns;
+    bool all = budget->sampled == TL_FRAME_ALL_SAMPLED;
+    bool cheap = spent->cost_ns - (all ? spent->memsets_cost_ns : 0) < CHEAP * allowed_ns ||
+                 (!all && spent->memsets_ns > 2 * MEMSETS_SHARE_MAX * spent->time_ns);
+    budget->cheap_stretches = cheap ? budget->cheap_stretches + 1 : 0;
+    if (budget->cheap_stretches == CHEAP_STRETCHES) {
+        *budget = (struct tl_budget){budget->share, .recent = *spent};
+        return false;
+    }
+    return all && spent->cost_ns + ATTACHING_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;
+}
+
+/* Of the budget alone, so that all ranks agree. */
+uint64_t tl_stretch_length_ns(double share)
+{
+    double allowed_ns = SPENT_ON_STRETCHES * share * (double)TL_CYCLE_NS - ATTACHING_NS;
+    return (uint64_t)within(STRETCH_NS_MIN, allowed_ns / LAUNCH_BOUND_COST, STRETCH_NS_MAX);
+}
+
+uint64_t tl_stretch_start_ns(uint64_t seed, uint64_t now_ns, bool sparse)
+{
+    for (uint64_t cycle = now_ns / TL_CYCLE_NS;; cycle++) {
+        uint64_t random = tl_mix(seed, (uint64_t[]){cycle, 0, 0}, 3 * sizeof cycle);
+        uint64_t start_ns = cycle * TL_CYCLE_NS + (random >> 16) % START_NS_MAX;
+        if (start_ns > now_ns && !(sparse && cycle % 2 == 1))
+            return start_ns;
+    }
+}

@@ -1,0 +1,54 @@
+#include "agent/capture/marks.h"
+
+#include <pthread.h>
+
+#include "agent/capture/wire.h"
+
+enum { WARM_UP_STEPS = 3 };
+
+static struct {
+    _Atomic uint64_t count, last_ns;
+} marks[TL_MARKS];
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct tl_frame_steps waiting;
+static uint64_t steps, stepped_ns;
+
+void tl_marks_add(enum tl_chance mark, uint64_t now_ns)
+{
+    marks[mark].count++;
+    marks[mark].last_ns = now_ns;
+}
+
+struct tl_marks tl_marks_of(enum tl_chance mark)
+{
+    return (struct tl_marks){marks[mark].count, marks[mark].last_ns};
+}
+
+void tl_steps_add(void)
+{
+    pthread_mutex_lock(&mutex);
+    uint64_t now_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
+    if (++steps > WARM_UP_STEPS) {
+        waiting.steps++;
+        waiting.total_ns += now_ns - stepped_ns;
+    }
+    stepped_ns = now_ns;
+    pthread_mutex_unlock(&mutex);
+}
+
+struct tl_frame_steps tl_steps_take(uint64_t now_ns)
+{
+    pthread_mutex_lock(&mutex);
+    struct tl_frame_steps taken = {now_ns, waiting.steps, waiting.total_ns};
+    waiting = (struct tl_frame_steps){0};
+    pthread_mutex_unlock(&mutex);
+    return taken;
+}
+
+void tl_marks_forked(void)
+{
+    pthread_mutex_init(&mutex, NULL);
+    waiting = (struct tl_frame_steps){0};
+    steps = 0;
+}

@@ -1,0 +1,30 @@
+/* agent/capture/marks.h: counts the points that a job's loop passes, whether or not it is being
+ * timed, and measures the steps that it marks itself.
+ * Threading: any thread. */
+#ifndef TL_AGENT_CAPTURE_MARKS_H
+#define TL_AGENT_CAPTURE_MARKS_H
+#include "agent/capture/frame.h"
+
+/* Where a thread is when it offers to change what CUPTI does. _capture.py has the first two. */
+enum tl_chance {
+    TL_AT_STEP,   /* The end of an optimizer's step, or tlens.step(). */
+    TL_AT_SYNC,   /* It has just waited for the whole GPU. */
+    TL_MARKS,     /* Those are marks. */
+    TL_AT_TOOL,   /* It starts or stops a profiler or a graph's capture. */
+    TL_AT_REST,   /* The job has one stream, and that is idle. */
+    TL_ELSEWHERE, /* It is our own thread, and the job may be doing anything. */
+};
+
+struct tl_marks {
+    uint64_t count, last_ns;
+};
+
+void tl_marks_add(enum tl_chance mark, uint64_t now_ns);
+struct tl_marks tl_marks_of(enum tl_chance mark);
+
+void tl_steps_add(void);
+/* Those since the last call; the job's first few, which warm up, are left out. */
+struct tl_frame_steps tl_steps_take(uint64_t now_ns);
+void tl_marks_forked(void); /* In the child. */
+
+#endif

@@ -1,0 +1,138 @@
+#include "agent/capture/records.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/capture/calls.h"
+#include "agent/capture/variants.h"
+
+enum { COPY_NAME_BYTES = 64 };
+
+struct described {
+    struct tl_frame_launch launch;
+    struct tl_frame_code code;
+    const char *name;
+    bool in_graph;
+    char made_name[COPY_NAME_BYTES];
+};
+
+/* Copies and memsets are named as torch.profiler names them. */
+static const char *memory_name(unsigned kind)
+{
+    static const char *const NAMES[] = {"Unknown", "Pageable", "Pinned",        "Device",
+                                        "Array",   "Managed",  "Device Static", "Managed Static"};
+    return NAMES[kind < sizeof NAMES / sizeof *NAMES ? kind : 0];
+}
+
+static const char *direction_name(unsigned kind)
+{
+    static const char *const NAMES[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                        "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
+    return NAMES[kind < sizeof NAMES / sizeof *NAMES ? kind : 0];
+}
+
+#define LAUNCH_OF(record) \
+    .start_ns = (record)->start, .end_ns = (record)->end, .stream = (record)->streamId, \
+    .gpu = (record)->deviceId
+
+/* Every release of CUPTI 12 and 13 only adds to the ends of these records. */
+static void describe_kernel(const CUpti_ActivityKernel9 *kernel, struct described *out)
+{
+    struct tl_call_note note = tl_calls_take(kernel->correlationId, kernel->graphNodeId);
+    struct tl_variant variant = tl_variants_get(note.variant);
+    out->launch = (struct tl_frame_launch){
+        LAUNCH_OF(kernel),
+        .tag = note.tag,
+        .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
+        .block = {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
+    };
+    out->code = (struct tl_frame_code){
+        TL_FRAME_KERNEL, kernel->registersPerThread,
+        (uint32_t)kernel->staticSharedMemory + (uint32_t)kernel->dynamicSharedMemory,
+        .triton_hash = variant.triton_hash, .arguments = variant.arguments};
+    out->name = kernel->name != NULL ? kernel->name : "";
+    out->in_graph = kernel->graphNodeId != 0;
+}
+
+/* A copy between peers starts with the same fields. */
+static void describe_copy(const CUpti_ActivityMemcpy5 *copy, uint32_t correlation,
+                          struct described *out)
+{
+    _Static_assert(offsetof(CUpti_ActivityMemcpy5, streamId) ==
+                       offsetof(CUpti_ActivityMemcpyPtoP4, streamId),
+                   "the two kinds of copy are read alike");
+    out->launch = (struct tl_frame_launch){LAUNCH_OF(copy), .bytes = copy->bytes,
+                                           .tag = tl_calls_take(correlation, 0).tag};
+    out->code.kind = TL_FRAME_COPY;
+    snprintf(out->made_name, sizeof out->made_name, "Memcpy %s (%s -> %s)",
+             direction_name(copy->copyKind), memory_name(copy->srcKind),
+             memory_name(copy->dstKind));
+}
+
+static void describe_memset(const CUpti_ActivityMemset4 *set, struct described *out)
+{
+    out->launch = (struct tl_frame_launch){LAUNCH_OF(set), .bytes = set->bytes,
+                                           .tag = tl_calls_take(set->correlationId, 0).tag};
+    out->code.kind = TL_FRAME_MEMSET;
+    snprintf(out->made_name, sizeof out->made_name, "Memset (%s)", memory_name(set->memoryKind));
+}
+
+bool tl_record_has_ended(const CUpti_Activity *record)
+{
+    const void *any = record;
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        return ((const CUpti_ActivityKernel9 *)any)->end != 0;
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+        return ((const CUpti_ActivityMemset4 *)any)->end != 0;
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY || record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+        return ((const CUpti_ActivityMemcpy5 *)any)->end != 0;
+    return record->kind != CUPTI_ACTIVITY_KIND_INVALID;
+}
+
+static void learn(struct tl_lessons *lessons, const struct described *seen, bool forced)
+{
+    const struct tl_frame_launch *launch = &seen->launch;
+    struct tl_frame_progress *progress = &lessons->progress;
+    if (launch->code >= lessons->codes_met) {
+        lessons->codes_met = launch->code + 1;
+        lessons->peers_wait |=
+            strstr(seen->name, "SendRecv") != NULL || strstr(seen->name, "nvshmem") != NULL;
+    }
+    if (launch->end_ns > launch->start_ns && launch->start_ns > 0) {
+        tl_budget_add(&lessons->budget, launch, seen->code.kind, seen->in_graph);
+        tl_heavy_add(&lessons->heavy, launch, seen->code.kind);
+        lessons->untimed_in_a_row = 0;
+        lessons->ended++;
+        if (!forced)
+            progress->unfinished = 0;
+        if (seen->code.kind == TL_FRAME_KERNEL && launch->end_ns >= progress->finished_ns) {
+            progress->finished = launch->code;
+            progress->finished_ns = launch->end_ns;
+        }
+    } else if (!forced) {
+        lessons->untimed_in_a_row++;
+        lessons->ended++;
+    } else {
+        progress->running = progress->unfinished++ == 0 ? launch->code : progress->running;
+        progress->last_queued = launch->code;
+    }
+}
+
+void tl_record_add(struct tl_queue *queue, struct tl_lessons *lessons, const CUpti_Activity *record,
+                   bool forced)
+{
+    const void *any = record;
+    struct described seen = {.name = seen.made_name};
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        describe_kernel(any, &seen);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        describe_copy(any, ((const CUpti_ActivityMemcpy5 *)any)->correlationId, &seen);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+        describe_copy(any, ((const CUpti_ActivityMemcpyPtoP4 *)any)->correlationId, &seen);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+        describe_memset(any, &seen);
+    else
+        return;
+    seen.launch.code = tl_queue_add(queue, seen.launch, seen.code, seen.name);
+    learn(lessons, &seen, forced);
+}

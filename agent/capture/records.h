@@ -1,0 +1,26 @@
+/* agent/capture/records.h: turns CUPTI's records into queued launches, and learns from them.
+ * Threading: under the queue's lock. */
+#ifndef TL_AGENT_CAPTURE_RECORDS_H
+#define TL_AGENT_CAPTURE_RECORDS_H
+#include "agent/capture/api.h"
+#include "agent/capture/budget.h"
+#include "agent/capture/heavy.h"
+#include "agent/capture/queue.h"
+
+/* Starts zeroed, apart from the budget's share. */
+struct tl_lessons {
+    struct tl_budget budget;
+    struct tl_heavy heavy;
+    struct tl_frame_progress progress; /* The parts about kernels. */
+    uint64_t ended, untimed_in_a_row;
+    /* Some kernel may wait for one that this process has yet to launch, by way of a peer. */
+    bool peers_wait;
+    uint32_t codes_met;
+};
+
+bool tl_record_has_ended(const CUpti_Activity *record);
+/* In a `forced` flush, a record without times is of a launch that has not finished. */
+void tl_record_add(struct tl_queue *queue, struct tl_lessons *lessons, const CUpti_Activity *record,
+                   bool forced);
+
+#endif

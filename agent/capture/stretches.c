@@ -1,0 +1,112 @@
+#include "agent/capture/stretches.h"
+
+#define MARK_PATIENCE_NS UINT64_C(6000000000)
+#define LOOK_AGAIN_NS UINT64_C(50000000)
+#define QUICKER_UNTIMED_MAX 1.5 /* More marks than that are of another phase. */
+
+static bool is_recent(enum tl_chance mark, uint64_t now_ns)
+{
+    return tl_marks_of(mark).last_ns + MARK_PATIENCE_NS > now_ns;
+}
+
+static bool may_begin_at(enum tl_chance chance, bool peers_wait, uint64_t now_ns)
+{
+    enum tl_chance best = is_recent(TL_AT_STEP, now_ns) && !peers_wait ? TL_AT_STEP : TL_AT_SYNC;
+    return chance == best || !is_recent(best, now_ns);
+}
+
+static bool may_end_at(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
+{
+    if (s->began_at < TL_MARKS && chance != s->began_at && is_recent(s->began_at, now_ns))
+        return false;
+    if (s->sampled != TL_FRAME_ALL_SAMPLED ||
+        now_ns >= s->began_ns + tl_heavy_patience_ns(&s->lessons->heavy))
+        return true;
+    s->due_ns = now_ns + LOOK_AGAIN_NS;
+    return false;
+}
+
+bool tl_stretches_want(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
+{
+    if (s->counted_ns > now_ns || s->began_ns > now_ns) /* The clock was put back. */
+        s->due_ns = s->counted_ns = s->began_ns = now_ns;
+    tl_queue_lock(s->queue);
+    enum tl_frame_sampled needed = tl_budget_needs(&s->lessons->budget);
+    if (!s->open && needed != s->sampled)
+        s->due_ns = now_ns;
+    bool wanted = needed != TL_FRAME_NOTHING_SAMPLED && now_ns >= s->due_ns &&
+                  (s->open ? may_end_at(s, chance, now_ns)
+                           : may_begin_at(chance, s->lessons->peers_wait, now_ns));
+    tl_queue_unlock(s->queue);
+    return wanted;
+}
+
+static uint64_t marks_so_far(const struct tl_stretches *s)
+{
+    return s->began_at < TL_MARKS ? tl_marks_of(s->began_at).count : 0;
+}
+
+void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns)
+{
+    if (s->open || s->basis_ns <= 0 || now_ns <= s->counted_ns)
+        return;
+    uint64_t marks = marks_so_far(s);
+    double multiple = (double)(now_ns - s->counted_ns) / s->basis_ns;
+    if (s->basis_marks > 0) {
+        double most = QUICKER_UNTIMED_MAX * multiple + 1 / (double)s->basis_marks;
+        multiple = (double)(marks - s->counted_marks) / (double)s->basis_marks;
+        multiple = multiple < most ? multiple : most;
+    }
+    tl_queue_add_notice(
+        s->queue, (struct tl_notice){TL_FRAME_UNSEEN, .unseen = {s->counted_ns, now_ns, multiple}});
+    s->counted_ns = now_ns;
+    s->counted_marks = marks;
+}
+
+static void announce(struct tl_stretches *s, enum tl_frame_sampled sampled)
+{
+    s->sampled = sampled;
+    tl_queue_add_notice(s->queue, (struct tl_notice){TL_FRAME_BASIS, .basis = {sampled}});
+}
+
+void tl_stretches_begin(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
+{
+    tl_stretches_account(s, now_ns);
+    tl_queue_lock(s->queue);
+    tl_budget_begin_stretch(&s->lessons->budget);
+    tl_heavy_begin_stretch(&s->lessons->heavy, now_ns);
+    struct tl_budget budget = s->lessons->budget;
+    tl_queue_unlock(s->queue);
+    announce(s, budget.sampled);
+    s->open = true;
+    s->began_ns = now_ns;
+    s->began_at = chance;
+    s->counted_marks = marks_so_far(s);
+    s->due_ns = now_ns + tl_stretch_length_ns(budget.share);
+}
+
+void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
+{
+    tl_queue_lock(s->queue);
+    struct tl_budget *budget = &s->lessons->budget;
+    double cost_ns = s->sampled == TL_FRAME_ALL_SAMPLED ? budget->recent.cost_ns : 0;
+    bool sparse = tl_budget_end_stretch(budget), goes_on = budget->sampled == s->sampled;
+    tl_queue_unlock(s->queue);
+    double length_ns = (double)(now_ns - s->began_ns);
+    s->open = false;
+    s->basis_ns = !goes_on ? 0 : cost_ns < length_ns / 2 ? length_ns - cost_ns : length_ns / 2;
+    s->basis_marks = chance == s->began_at ? marks_so_far(s) - s->counted_marks : 0;
+    s->counted_ns = now_ns;
+    s->counted_marks = marks_so_far(s);
+    s->due_ns = tl_stretch_start_ns(s->seed, now_ns, sparse);
+    if (!goes_on)
+        announce(s, TL_FRAME_NOTHING_SAMPLED);
+}
+
+void tl_stretches_break(struct tl_stretches *s, uint64_t now_ns)
+{
+    tl_stretches_account(s, now_ns);
+    s->open = false;
+    s->basis_ns = 0;
+    s->due_ns = now_ns;
+}

@@ -1,0 +1,38 @@
+/* agent/capture/stretches.h: when a sampled job's stretches begin and end, and what the time
+ * between them is worth. A stretch runs from a mark to one of the same kind if it can, so that it
+ * holds whole steps.
+ * Threading: one caller at a time, without the queue's lock. */
+#ifndef TL_AGENT_CAPTURE_STRETCHES_H
+#define TL_AGENT_CAPTURE_STRETCHES_H
+#include "agent/capture/marks.h"
+#include "agent/capture/records.h"
+
+/* Starts zeroed, apart from the first three. Instants are on the wall clock. */
+struct tl_stretches {
+    struct tl_queue *queue;
+    struct tl_lessons *lessons;
+    uint64_t seed; /* The same in all ranks. */
+
+    enum tl_frame_sampled sampled;
+    bool open;
+    uint64_t due_ns; /* To begin or, if one is open, to end. */
+    uint64_t began_ns;
+    enum tl_chance began_at;
+
+    /* Of the last stretch; 0 if there is nothing to estimate from. */
+    double basis_ns;                    /* As long as it would have taken untimed. */
+    uint64_t basis_marks;               /* 0 unless it ran from mark to mark. */
+    uint64_t counted_ns, counted_marks; /* How far the job has been accounted for. */
+};
+
+/* Whether one should begin or end at this chance. */
+bool tl_stretches_want(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
+/* For both, all that went before should be in the queue. */
+void tl_stretches_begin(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
+void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
+/* Queues an estimate for the time since the last one. */
+void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns);
+/* Nothing is estimated from now on, and the next stretch is due at once. */
+void tl_stretches_break(struct tl_stretches *s, uint64_t now_ns);
+
+#endif

@@ -1,0 +1,407 @@
+#include "agent/capture/timing.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent/capture/activity.h"
+#include "agent/capture/buffers.h"
+#include "agent/capture/calls.h"
+#include "agent/capture/driver.h"
+#include "agent/capture/hello.h"
+#include "agent/capture/process.h"
+#include "agent/capture/stretches.h"
+#include "agent/capture/wire.h"
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+#define STOPPED_NS (10 * SECOND)
+#define STOPPED_UNWATCHED_NS (75 * SECOND)
+#define GAP_RENEWED_NS (600 * SECOND)
+
+enum { CUPTI_12_6 = 24 }; /* Earlier ones crash when they are detached under CUDA graphs. */
+
+static const char PAUSED[] = "paused by `tlens pause`";
+static const char TAKEN[] = "the job has a profiler of its own, which holds CUPTI";
+
+static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint64_t offer_from_ns = UINT64_MAX;
+static atomic_bool in_stretch;
+static struct tl_lessons lessons; /* Under the queue's lock. */
+
+static struct timing {
+    struct tl_stretches stretches; /* Its queue is NULL unless timing is under way. */
+    bool can_detach, paused, must_reset;
+    const char *barred, *trouble, *lent_to; /* For good; until a resume; until a take-back. */
+    unsigned loans, holds;
+    uint64_t held_until_ns;
+
+    const char *gap;
+    uint64_t gap_start_ns, gap_told_ns;
+    uint64_t ended, ended_ns; /* Launches, and when that count last grew. */
+    uint64_t ticked_ns, accounted_ns;
+} t;
+
+static uint64_t wall_ns(void)
+{
+    return tl_wire_clock_ns(CLOCK_REALTIME);
+}
+
+/* The job must not wait for good on a flush that is stuck in CUPTI. */
+static bool take_control(void)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 2;
+    return pthread_mutex_timedlock(&control, &until) == 0;
+}
+
+static void tell_gap(uint64_t now_ns)
+{
+    t.gap_told_ns = now_ns;
+    if (t.gap != NULL)
+        tl_queue_add_gap(t.stretches.queue,
+                         (struct tl_frame_gap){TL_FRAME_NOT_CAPTURED, t.gap_start_ns, now_ns},
+                         t.gap);
+}
+
+/* A gap is told at both ends, in case the process never sees the second. NULL ends it. */
+static void set_gap(const char *reason, uint64_t start_ns)
+{
+    if (reason == t.gap)
+        return;
+    tell_gap(start_ns);
+    t.gap = reason;
+    t.gap_start_ns = start_ns;
+    tell_gap(start_ns);
+    tl_stretches_break(&t.stretches, start_ns);
+}
+
+static bool went_well(CUptiResult rc)
+{
+    static char text[128];
+    if (rc == CUPTI_SUCCESS)
+        return true;
+    if (rc != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && *text == '\0') {
+        const char *result = "unknown error";
+        tl_cupti.cuptiGetResultString(rc, &result);
+        snprintf(text, sizeof text, "CUPTI would not start: %s", result);
+    }
+    t.trouble = rc == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? TAKEN : text;
+    tl_process_say_once(t.trouble);
+    bool was_timing = t.gap == NULL && (t.stretches.open || t.stretches.basis_ns <= 0);
+    set_gap(t.trouble, was_timing ? t.ended_ns : wall_ns());
+    return false;
+}
+
+static bool is_safe(enum tl_chance chance)
+{
+    tl_queue_lock(t.stretches.queue);
+    bool peers_wait = lessons.peers_wait;
+    tl_queue_unlock(t.stretches.queue);
+    return t.holds == 0 && chance != TL_ELSEWHERE &&
+           (chance == TL_AT_SYNC || chance == TL_AT_REST || !peers_wait);
+}
+
+/* Goes as far as it safely can. Returns whether CUPTI then does at least that much. */
+static bool move_to(enum tl_level level, bool safe)
+{
+    bool detached = tl_activity_level() == TL_DETACHED;
+    if (detached && (!safe || level == TL_DETACHED))
+        return level == TL_DETACHED;
+    if (t.must_reset)
+        tl_calls_finalize();
+    t.must_reset = false;
+    if (level == TL_DETACHED && !(safe && t.can_detach))
+        level = TL_ATTACHED;
+    return went_well(tl_activity_move_to(level));
+}
+
+static enum tl_level level_wanted(uint64_t now_ns)
+{
+    const struct tl_stretches *s = &t.stretches;
+    if (t.paused)
+        return TL_DETACHED;
+    if (s->open || s->sampled == TL_FRAME_NOTHING_SAMPLED)
+        return TL_EVERYTHING;
+    if (s->sampled == TL_FRAME_MEMSETS_SAMPLED)
+        return TL_WITHOUT_MEMSETS;
+    return t.holds > 0 || now_ns < t.held_until_ns ? TL_FOLLOWING : TL_DETACHED;
+}
+
+static bool keeps_off(void)
+{
+    return t.stretches.queue == NULL || t.barred != NULL || t.trouble != NULL || t.loans > 0;
+}
+
+static void turn_stretch(enum tl_chance chance, bool safe)
+{
+    struct tl_stretches *s = &t.stretches;
+    if (wall_ns() >= s->due_ns && s->sampled != TL_FRAME_NOTHING_SAMPLED &&
+        !went_well(tl_activity_collect(false)))
+        return;
+    if (!tl_stretches_want(s, chance, wall_ns()))
+        return;
+    if (s->open) {
+        tl_stretches_end(s, chance, wall_ns());
+    } else if (went_well(tl_activity_collect(false)) && move_to(TL_EVERYTHING, safe)) {
+        set_gap(NULL, wall_ns());
+        tl_stretches_begin(s, chance, wall_ns());
+    }
+}
+
+static void plan_offers(uint64_t now_ns)
+{
+    enum tl_level wanted = level_wanted(now_ns), level = tl_activity_level();
+    bool waits = wanted == TL_DETACHED ? level != wanted && t.can_detach : level == TL_DETACHED;
+    uint64_t due_ns = t.stretches.due_ns;
+    if (t.paused || (t.stretches.sampled == TL_FRAME_NOTHING_SAMPLED && due_ns + SECOND < now_ns))
+        due_ns = UINT64_MAX;
+    in_stretch = t.stretches.open;
+    offer_from_ns = keeps_off() ? UINT64_MAX : waits ? 0 : due_ns;
+}
+
+static void advance(enum tl_chance chance, bool safe)
+{
+    if (!keeps_off() && !t.paused)
+        turn_stretch(chance, safe);
+    enum tl_level wanted = level_wanted(wall_ns());
+    if (!keeps_off() && move_to(wanted, safe) && (t.paused || wanted >= TL_WITHOUT_MEMSETS))
+        set_gap(t.paused ? PAUSED : NULL, wall_ns());
+    plan_offers(wall_ns());
+}
+
+/* So that what was launched has its times when recording stops. It is done without control, which
+ * our own thread needs if the GPU hangs. */
+static bool take_control_synchronized(enum tl_chance chance, bool always)
+{
+    if (!take_control())
+        return false;
+    bool needed = !keeps_off() && (chance == TL_AT_STEP || chance == TL_AT_TOOL) &&
+                  tl_activity_level() != TL_DETACHED && is_safe(chance) &&
+                  (always || t.paused || t.stretches.sampled == TL_FRAME_ALL_SAMPLED);
+    if (!needed)
+        return true;
+    pthread_mutex_unlock(&control);
+    tl_driver_synchronize();
+    return take_control();
+}
+
+static double share_allowed(void)
+{
+    double share = TL_BUDGET_DEFAULT;
+    const char *percent = getenv("TLENS_BUDGET");
+    if (percent != NULL && *percent != '\0' && !tl_budget_parse(percent, &share))
+        tl_process_say("TLENS_BUDGET is not a percentage from 0.2 to 100, so 1 is used");
+    return share;
+}
+
+void tl_timing_start(struct tl_queue *queue, unsigned cupti_version, const char *stay_out)
+{
+    pthread_mutex_lock(&control);
+    lessons = (struct tl_lessons){.budget.share = share_allowed()};
+    tl_buffers_open(queue, &lessons);
+    t.stretches = (struct tl_stretches){queue, &lessons, tl_hello_run_hash()};
+    t.can_detach = cupti_version >= CUPTI_12_6;
+    t.ended_ns = wall_ns();
+    t.barred = stay_out;
+    if (stay_out != NULL)
+        tl_process_say_once(stay_out);
+    set_gap(stay_out != NULL ? stay_out : t.loans > 0 ? t.lent_to : NULL, t.ended_ns);
+    advance(TL_AT_SYNC, true);
+    pthread_mutex_unlock(&control);
+}
+
+static void account(uint64_t now_ns)
+{
+    struct tl_frame_steps steps = tl_steps_take(now_ns);
+    if (steps.steps > 0)
+        tl_queue_add_notice(t.stretches.queue, (struct tl_notice){TL_FRAME_STEPS, .steps = steps});
+    tl_stretches_account(&t.stretches, now_ns);
+    t.accounted_ns = now_ns;
+}
+
+static void tick(uint64_t now_ns)
+{
+    t.ticked_ns = now_ns;
+    if (!keeps_off())
+        went_well(tl_activity_collect(false));
+    tl_queue_lock(t.stretches.queue);
+    t.ended_ns = lessons.ended != t.ended ? now_ns : t.ended_ns;
+    t.ended = lessons.ended;
+    tl_queue_unlock(t.stretches.queue);
+    advance(TL_ELSEWHERE, false);
+    if (now_ns - t.accounted_ns >= SECOND)
+        account(wall_ns());
+    if (now_ns - t.gap_told_ns >= GAP_RENEWED_NS)
+        tell_gap(wall_ns());
+}
+
+void tl_timing_tick(void)
+{
+    if (pthread_mutex_trylock(&control) != 0)
+        return;
+    uint64_t now_ns = wall_ns();
+    if (t.stretches.queue != NULL && now_ns - t.ticked_ns >= (TL_TIMING_TICK_MS - 10) * MILLISECOND)
+        tick(now_ns);
+    pthread_mutex_unlock(&control);
+}
+
+/* Between stretches, and in a gap, marks are the only sign of life. */
+static uint64_t stopped_since(const struct tl_frame_progress *progress, uint64_t now_ns)
+{
+    const struct tl_stretches *s = &t.stretches;
+    uint64_t life_ns = t.ended_ns, patience_ns = STOPPED_NS;
+    if (progress->unfinished > 0)
+        return life_ns;
+    if (t.ended == 0 || tl_buffers_are_out(0))
+        return 0;
+    if (tl_activity_level() < TL_WITHOUT_MEMSETS) {
+        uint64_t step_ns = tl_marks_of(TL_AT_STEP).last_ns,
+                 sync_ns = tl_marks_of(TL_AT_SYNC).last_ns;
+        if (t.gap != NULL && step_ns + sync_ns == 0)
+            return 0;
+        life_ns = step_ns > life_ns ? step_ns : life_ns;
+        life_ns = sync_ns > life_ns ? sync_ns : life_ns;
+        patience_ns = s->basis_marks > 0 && t.gap == NULL
+                          ? STOPPED_NS + (uint64_t)(2 * s->basis_ns) / s->basis_marks
+                          : STOPPED_UNWATCHED_NS;
+    }
+    return now_ns > life_ns + patience_ns ? life_ns : 0;
+}
+
+bool tl_timing_progress(struct tl_frame_progress *progress)
+{
+    if (pthread_mutex_trylock(&control) != 0)
+        return false;
+    struct tl_queue *queue = t.stretches.queue;
+    if (queue != NULL) {
+        tl_queue_lock(queue);
+        if (tl_marks_of(TL_AT_SYNC).last_ns > t.ended_ns + STOPPED_NS)
+            lessons.progress.unfinished = 0;
+        *progress = lessons.progress;
+        progress->cost = tl_budget_cost(&lessons.budget);
+        tl_queue_unlock(queue);
+        progress->at_ns = wall_ns();
+        progress->stopped_ns = stopped_since(progress, progress->at_ns);
+        progress->attached = tl_activity_level() != TL_DETACHED;
+        progress->timing = t.paused        ? TL_FRAME_PAUSED
+                           : t.gap != NULL ? TL_FRAME_STAYING_OUT
+                                           : (uint16_t)t.stretches.sampled;
+    }
+    pthread_mutex_unlock(&control);
+    return queue != NULL;
+}
+
+void tl_timing_finish(void)
+{
+    if (!take_control())
+        return;
+    if (!keeps_off())
+        went_well(tl_activity_collect(true));
+    if (t.stretches.queue != NULL) {
+        account(wall_ns());
+        tell_gap(wall_ns());
+    }
+    t.stretches.queue = NULL;
+    offer_from_ns = UINT64_MAX;
+    pthread_mutex_unlock(&control);
+}
+
+void tl_timing_forked(void)
+{
+    pthread_mutex_init(&control, NULL);
+    t = (struct timing){0};
+    offer_from_ns = UINT64_MAX;
+    tl_buffers_open(NULL, NULL);
+}
+
+void tl_timing_follow_calls(void)
+{
+    if (tl_activity_follows_calls() || !take_control())
+        return;
+    tl_activity_follow_calls();
+    if (!keeps_off())
+        went_well(tl_activity_move_to(tl_activity_level()));
+    pthread_mutex_unlock(&control);
+}
+
+void tl_timing_pause(bool paused)
+{
+    if (!take_control())
+        return;
+    t.paused = paused;
+    t.trouble = paused ? t.trouble : NULL;
+    advance(TL_ELSEWHERE, false);
+    pthread_mutex_unlock(&control);
+}
+
+void tl_timing_hand_over(const char *reason)
+{
+    if (!take_control_synchronized(TL_AT_TOOL, true))
+        return;
+    if (!keeps_off() && move_to(TL_DETACHED, is_safe(TL_AT_TOOL)) &&
+        went_well(tl_activity_let_go()))
+        set_gap(reason, wall_ns());
+    t.lent_to = reason;
+    t.loans++;
+    plan_offers(wall_ns());
+    pthread_mutex_unlock(&control);
+}
+
+void tl_timing_take_back(bool reset)
+{
+    if (!take_control())
+        return;
+    t.loans -= t.loans > 0;
+    t.must_reset |= reset && t.can_detach && t.trouble == NULL;
+    if (!keeps_off())
+        advance(TL_AT_TOOL, is_safe(TL_AT_TOOL));
+    pthread_mutex_unlock(&control);
+}
+
+void tl_timing_hold(bool held)
+{
+    if (!take_control())
+        return;
+    t.held_until_ns = wall_ns() + SECOND; /* Graphs come in hundreds. */
+    if (held && !keeps_off())
+        move_to(level_wanted(wall_ns()), is_safe(TL_AT_TOOL));
+    t.holds = held ? t.holds + 1 : t.holds - (t.holds > 0);
+    pthread_mutex_unlock(&control);
+}
+
+bool tl_timing_mark(enum tl_chance mark)
+{
+    uint64_t now_ns = wall_ns();
+    tl_marks_add(mark, now_ns);
+    return now_ns >= offer_from_ns;
+}
+
+bool tl_timing_offer(enum tl_chance chance)
+{
+    if (wall_ns() < offer_from_ns || !take_control_synchronized(chance, false))
+        return false;
+    enum tl_level before = tl_activity_level();
+    if (!keeps_off() && (chance != TL_AT_REST || (t.holds == 0 && !tl_calls_used_other_streams() &&
+                                                  tl_driver_default_stream_is_idle())))
+        advance(chance, is_safe(chance));
+    bool follows_anew = before < TL_FOLLOWING && tl_activity_level() >= TL_FOLLOWING;
+    pthread_mutex_unlock(&control);
+    return follows_anew;
+}
+
+bool tl_timing_in_stretch(void)
+{
+    return in_stretch;
+}
+
+int tl_timing_rest_wanted_ms(void)
+{
+    uint64_t now_ns = wall_ns(), from_ns = offer_from_ns;
+    if (tl_calls_used_other_streams() || from_ns > now_ns + SECOND ||
+        tl_marks_of(TL_AT_STEP).last_ns + 2 * SECOND > now_ns ||
+        tl_marks_of(TL_AT_SYNC).last_ns + 2 * SECOND > now_ns)
+        return -1;
+    return from_ns > now_ns ? (int)((from_ns - now_ns) / MILLISECOND) + 1 : 0;
+}

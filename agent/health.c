@@ -1,0 +1,88 @@
+#include "agent/health.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/mem.h"
+
+enum { IDLE = 0x1, XIDS_MAX = 32 };
+
+/* NVML's bits. */
+static const struct {
+    unsigned long long bit;
+    const char *reason;
+} THROTTLES[] = {
+    {0x2, "a clock setting"},
+    {0x4, "the power cap"},
+    {0x8, "a hardware slowdown"},
+    {0x10, "sync boost"},
+    {0x20, "heat"},
+    {0x40, "a hardware slowdown for heat"},
+    {0x80, "the power supply's brake"},
+};
+
+static void add_throttle(struct tl_arena *arena, tl_health *health, const char *reason,
+                         uint64_t at_ns)
+{
+    size_t at = 0;
+    while (at < health->n_throttles && strcmp(health->throttles[at]->reason, reason) != 0)
+        at++;
+    if (at == health->n_throttles)
+        TL_APPEND(arena, health, throttles, TL_NEW(arena, health__throttle));
+    health->throttles[at]->reason = (char *)reason;
+    health->throttles[at]->readings++;
+    health->throttles[at]->last_ns = at_ns;
+}
+
+static void add_xid(struct tl_arena *arena, tl_health *health, uint64_t number, uint64_t at_ns)
+{
+    size_t at = 0;
+    while (at < health->n_xids && health->xids[at]->number != number)
+        at++;
+    if (at == XIDS_MAX)
+        return;
+    if (at == health->n_xids)
+        TL_APPEND(arena, health, xids, TL_NEW(arena, health__xid));
+    health->xids[at]->number = number;
+    health->xids[at]->last_ns = TL_MAX(health->xids[at]->last_ns, at_ns);
+}
+
+static void add_working(struct tl_arena *arena, struct tl_health_log *log,
+                        const struct tl_gpu_reading *reading)
+{
+    tl_health *health = log->health;
+    double weight = (double)(reading->at_ns - log->last.at_ns) / (double)(TL_MINUTE / 2);
+    health->readings++;
+    weight = TL_MIN(1.0, TL_MAX(weight, 1 / (double)health->readings));
+    log->sm_mhz += weight * (reading->sm_mhz - log->sm_mhz);
+    health->sm_mhz = (uint32_t)(log->sm_mhz + 0.5);
+    health->temperature_c = reading->temperature_c;
+    for (size_t i = 0; i < TL_COUNT(THROTTLES); i++)
+        if (reading->clock_reasons & THROTTLES[i].bit)
+            add_throttle(arena, health, THROTTLES[i].reason, reading->at_ns);
+}
+
+/* The driver's counts start again when it is loaded again. */
+static uint64_t growth(uint64_t before, uint64_t now)
+{
+    return now > before ? now - before : 0;
+}
+
+void tl_health_add(struct tl_arena *arena, struct tl_health_log *log,
+                   const struct tl_gpu_reading *reading)
+{
+    tl_health *health = log->health;
+    for (size_t i = 0; i < TL_NVML_XIDS; i++)
+        if (reading->xids[i].at_ns > log->since_ns)
+            add_xid(arena, health, reading->xids[i].number, reading->xids[i].at_ns);
+    if (reading->at_ns == log->last.at_ns)
+        return;
+    if (log->last.at_ns != 0) {
+        health->ecc_corrected += growth(log->last.ecc_corrected, reading->ecc_corrected);
+        health->ecc_uncorrected += growth(log->last.ecc_uncorrected, reading->ecc_uncorrected);
+    }
+    health->sm_mhz_max = reading->sm_mhz_max;
+    if (!(reading->clock_reasons & IDLE))
+        add_working(arena, log, reading);
+    log->last = *reading;
+}

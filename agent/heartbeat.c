@@ -1,0 +1,70 @@
+#include "agent/heartbeat.h"
+
+#include "base/clock.h"
+
+#define QUIET_NS (2 * TL_SECOND)
+
+_Static_assert((int)TL_FRAME_STAYING_OUT == TL_PB(PROGRESS__TIMING__STAYING_OUT),
+               "ways of timing pass through");
+
+static void read_gpus(struct tl_heartbeat *beat)
+{
+    struct tl_gpu_reading reading;
+    for (struct tl_health_log *log = beat->logs; log < beat->logs + beat->log_count; log++) {
+        if (!tl_nvml_latest(beat->nvml, log->health->uuid, &reading))
+            continue;
+        if (log->last.at_ns == 0)
+            TL_APPEND(beat->arena, beat->progress, gpus, log->health);
+        tl_health_add(beat->arena, log, &reading);
+    }
+}
+
+bool tl_heartbeat_take(struct tl_heartbeat *beat, const struct tl_dictionary *dictionary,
+                       const tl_source *source, struct tl_cursor payload)
+{
+    struct tl_frame_progress sent;
+    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.timing > TL_FRAME_STAYING_OUT ||
+        !(sent.cost >= 0 && sent.cost < 1e9))
+        return false;
+    if (beat->progress == NULL)
+        beat->progress = TL_NEW(beat->arena, progress);
+    tl_source_progress *progress = beat->progress;
+    beat->urgent |= progress->timing != sent.timing || progress->stopped_ns != sent.stopped_ns ||
+                    progress->attached != sent.attached;
+    progress->at_ns = sent.at_ns;
+    progress->timing = sent.timing;
+    progress->attached = sent.attached != 0;
+    progress->cost = sent.cost;
+    progress->stopped_ns = sent.stopped_ns;
+    progress->finished_ns = sent.finished_ns;
+    progress->unfinished = sent.unfinished;
+    progress->finished = sent.finished_ns > 0 ? tl_dictionary_name(dictionary, sent.finished) : "";
+    progress->running = sent.unfinished > 0 ? tl_dictionary_name(dictionary, sent.running) : "";
+    progress->last_queued =
+        sent.unfinished > 0 ? tl_dictionary_name(dictionary, sent.last_queued) : "";
+
+    while (beat->log_count < source->n_gpus) {
+        struct tl_health_log log = {TL_NEW(beat->arena, health), source->started_ns};
+        log.health->uuid = source->gpus[beat->log_count]->uuid;
+        TL_ARENA_PUSH(beat->arena, beat->logs, beat->log_count, log);
+    }
+    read_gpus(beat);
+    return true;
+}
+
+bool tl_heartbeat_is_news(const struct tl_heartbeat *beat)
+{
+    return beat->progress != NULL &&
+           (beat->urgent || beat->progress->at_ns - beat->told_ns >= QUIET_NS);
+}
+
+/* The GPUs are looked at again, as an Xid error may be what has just killed the source. */
+tl_source_progress *tl_heartbeat_tell(struct tl_heartbeat *beat)
+{
+    if (beat->progress != NULL) {
+        read_gpus(beat);
+        beat->told_ns = beat->progress->at_ns;
+    }
+    beat->urgent = false;
+    return beat->progress;
+}

@@ -1,0 +1,171 @@
+#include "agent/nvml.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/dynamic.h"
+#include "base/log.h"
+#include "base/mem.h"
+
+enum { GPUS_MAX = 64, UUID_BYTES = 48, WAIT_MS = 100, READINGS_UNASKED_MAX = 12 };
+
+/* NVML's numbers and layouts, which it keeps from release to release. */
+enum { SUCCESS = 0, TIMEOUT = 10, CLOCK_SM = 1, SENSOR_GPU = 0, XID_EVENTS = 8 };
+enum { CORRECTED = 0, UNCORRECTED = 1, SINCE_DRIVER_LOAD = 0 };
+
+struct event {
+    void *device;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
+};
+
+struct api {
+    int (*init)(void);
+    int (*shutdown)(void);
+    int (*find)(const char *uuid, void **device);
+    int (*clock)(void *device, int type, unsigned *mhz);
+    int (*clock_max)(void *device, int type, unsigned *mhz);
+    int (*temperature)(void *device, int sensor, unsigned *degrees);
+    int (*reasons)(void *device, unsigned long long *reasons);
+    int (*ecc)(void *device, int type, int counter, unsigned long long *count);
+    int (*new_set)(void **set);
+    int (*listen)(void *device, unsigned long long types, void *set);
+    int (*wait)(void *set, struct event *event, unsigned timeout_ms);
+};
+
+struct gpu {
+    char uuid[UUID_BYTES];
+    void *device; /* The thread's own. */
+    unsigned unasked;
+    struct tl_gpu_reading reading;
+};
+
+struct tl_nvml {
+    uint64_t interval_ns;
+    pthread_t thread;
+    atomic_bool stopping;
+    pthread_mutex_t mutex;
+    struct gpu gpus[GPUS_MAX];
+    atomic_size_t count;
+};
+
+static bool load(struct api *api)
+{
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    return library != NULL && tl_dynamic_bind(library, "nvmlInit_v2", &api->init) &&
+           tl_dynamic_bind(library, "nvmlShutdown", &api->shutdown) &&
+           tl_dynamic_bind(library, "nvmlDeviceGetHandleByUUID", &api->find) &&
+           tl_dynamic_bind(library, "nvmlDeviceGetClockInfo", &api->clock) &&
+           tl_dynamic_bind(library, "nvmlDeviceGetMaxClockInfo", &api->clock_max) &&
+           tl_dynamic_bind(library, "nvmlDeviceGetTemperature", &api->temperature) &&
+           (tl_dynamic_bind(library, "nvmlDeviceGetCurrentClocksEventReasons", &api->reasons) ||
+            tl_dynamic_bind(library, "nvmlDeviceGetCurrentClocksThrottleReasons", &api->reasons)) &&
+           tl_dynamic_bind(library, "nvmlDeviceGetTotalEccErrors", &api->ecc) &&
+           tl_dynamic_bind(library, "nvmlEventSetCreate", &api->new_set) &&
+           tl_dynamic_bind(library, "nvmlDeviceRegisterEvents", &api->listen) &&
+           tl_dynamic_bind(library, "nvmlEventSetWait_v2", &api->wait) && api->init() == SUCCESS;
+}
+
+static void read_gpu(struct tl_nvml *nvml, const struct api *api, void *set, struct gpu *gpu)
+{
+    pthread_mutex_lock(&nvml->mutex);
+    struct tl_gpu_reading reading = gpu->reading;
+    bool wanted = gpu->unasked < READINGS_UNASKED_MAX;
+    gpu->unasked += wanted;
+    pthread_mutex_unlock(&nvml->mutex);
+    if (wanted && gpu->device == NULL && api->find(gpu->uuid, &gpu->device) == SUCCESS &&
+        set != NULL)
+        api->listen(gpu->device, XID_EVENTS, set);
+    reading.at_ns = wanted && gpu->device != NULL ? tl_clock_wall_ns() : 0;
+    if (reading.at_ns != 0) {
+        api->clock(gpu->device, CLOCK_SM, &reading.sm_mhz);
+        api->clock_max(gpu->device, CLOCK_SM, &reading.sm_mhz_max);
+        api->temperature(gpu->device, SENSOR_GPU, &reading.temperature_c);
+        api->reasons(gpu->device, &reading.clock_reasons);
+        api->ecc(gpu->device, CORRECTED, SINCE_DRIVER_LOAD, &reading.ecc_corrected);
+        api->ecc(gpu->device, UNCORRECTED, SINCE_DRIVER_LOAD, &reading.ecc_uncorrected);
+    }
+    pthread_mutex_lock(&nvml->mutex);
+    gpu->reading = reading;
+    pthread_mutex_unlock(&nvml->mutex);
+}
+
+static void await_xid(struct tl_nvml *nvml, const struct api *api, void *set)
+{
+    struct event event = {0};
+    int code = set != NULL ? api->wait(set, &event, WAIT_MS) : -1;
+    if (code != SUCCESS && code != TIMEOUT)
+        tl_clock_sleep(WAIT_MS * TL_MILLISECOND);
+    pthread_mutex_lock(&nvml->mutex);
+    for (size_t i = 0; code == SUCCESS && event.type == XID_EVENTS && i < nvml->count; i++)
+        if (nvml->gpus[i].device == event.device) {
+            struct tl_gpu_reading *reading = &nvml->gpus[i].reading;
+            reading->xids[reading->xid_count % TL_NVML_XIDS].number = event.data;
+            reading->xids[reading->xid_count++ % TL_NVML_XIDS].at_ns = tl_clock_wall_ns();
+        }
+    pthread_mutex_unlock(&nvml->mutex);
+}
+
+static void *run(void *argument)
+{
+    struct tl_nvml *nvml = argument;
+    struct api api;
+    void *set = NULL;
+    if (!load(&api)) {
+        tl_log(
+            "GPU clocks, throttling and errors are not recorded: NVML (libnvidia-ml.so.1) "
+            "cannot be used here. In a container, give the agent the GPUs' `utility` capability");
+        return NULL;
+    }
+    api.new_set(&set);
+    size_t known = 0;
+    for (uint64_t due_ns = 0; !nvml->stopping; await_xid(nvml, &api, set))
+        if (tl_clock_steady_ns() >= due_ns || known < nvml->count) {
+            due_ns = tl_clock_steady_ns() + nvml->interval_ns;
+            for (known = 0; known < nvml->count; known++)
+                read_gpu(nvml, &api, set, &nvml->gpus[known]);
+        }
+    api.shutdown();
+    return NULL;
+}
+
+struct tl_nvml *tl_nvml_new(uint64_t interval_ns)
+{
+    struct tl_nvml *nvml = tl_mem_calloc(1, sizeof *nvml);
+    nvml->interval_ns = interval_ns;
+    pthread_mutex_init(&nvml->mutex, NULL);
+    return nvml;
+}
+
+bool tl_nvml_latest(struct tl_nvml *nvml, const char *uuid, struct tl_gpu_reading *reading)
+{
+    size_t at = 0, count = nvml->count;
+    while (at < count && strcmp(nvml->gpus[at].uuid, uuid) != 0)
+        at++;
+    if (nvml->interval_ns == 0 || at == GPUS_MAX || *uuid == '\0' || strlen(uuid) >= UUID_BYTES)
+        return false;
+    if (count == 0 && pthread_create(&nvml->thread, NULL, run, nvml) != 0)
+        return false;
+    pthread_mutex_lock(&nvml->mutex);
+    if (at == count) {
+        memcpy(nvml->gpus[at].uuid, uuid, strlen(uuid) + 1);
+        nvml->count++;
+    }
+    nvml->gpus[at].unasked = 0;
+    *reading = nvml->gpus[at].reading;
+    pthread_mutex_unlock(&nvml->mutex);
+    return reading->at_ns != 0;
+}
+
+/* A thread that is stuck keeps it. */
+void tl_nvml_free(struct tl_nvml *nvml)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 2;
+    nvml->stopping = true;
+    if (nvml->count == 0 || pthread_timedjoin_np(nvml->thread, NULL, &until) == 0)
+        tl_mem_free(nvml);
+}

@@ -1,0 +1,81 @@
+"""Hands CUPTI to torch.profiler or Proton when the job starts one, and takes it back."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import tempfile
+from typing import Any, Callable
+
+from . import _capture, _patch, _samples, _scopes
+
+_torch_profiles: set[int] = set()
+_proton_sessions: list[Any] = []
+
+
+def _take_back(reset: bool) -> None:
+    _capture.call["take_back"](reset)
+    _samples.arm()
+
+
+def _start_torch(original: Callable[..., Any], profile: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # Otherwise Kineto may detach CUPTI at some later CUDA call, when it is ours again.
+    os.environ.setdefault("TEARDOWN_CUPTI", "0")
+    if id(profile) not in _torch_profiles:
+        _torch_profiles.add(id(profile))
+        _capture.call["hand_over"](False)
+    return original(profile, *args, **kwargs)
+
+
+def _stop_torch(original: Callable[..., Any], profile: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Kineto keeps its subscription. If the job asks it to tear that down, the end is not known."""
+    result = original(profile, *args, **kwargs)
+    if id(profile) in _torch_profiles and os.environ.get("TEARDOWN_CUPTI") != "1":
+        _torch_profiles.remove(id(profile))
+        _take_back(reset=True)
+    return result
+
+
+def on_torch_profiler(profiler: Any) -> None:
+    _patch.wrap(profiler.profile, "_prepare_trace", _start_torch)
+    _patch.wrap(profiler.profile, "__exit__", _stop_torch)
+    _scopes.follow_record_function(profiler)
+
+
+def _share_cupti(path: bytes | None) -> None:
+    """Proton opens Triton's own copy of CUPTI, which cannot start beside another."""
+    if path is not None and "TRITON_CUPTI_LIB_PATH" not in os.environ:
+        folder = tempfile.mkdtemp(prefix="tlens-cupti-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        os.symlink(os.path.realpath(os.fsdecode(path)), os.path.join(folder, "libcupti.so"))
+        os.environ["TRITON_CUPTI_LIB_PATH"] = folder
+
+
+def _start_proton(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("backend") == "instrumentation":
+        return original(*args, **kwargs)
+    _patch.safely(_share_cupti, _capture.call["hand_over"](True))
+    session = None
+    try:
+        session = original(*args, **kwargs)
+    finally:
+        if session is None or session in _proton_sessions:
+            _take_back(reset=False)
+        else:
+            _proton_sessions.append(session)
+    return session
+
+
+def _finalize_proton(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    result = original(*args, **kwargs)
+    named = args[0] if args else kwargs.get("session")
+    for session in [session for session in _proton_sessions if named in (None, session)]:
+        _proton_sessions.remove(session)
+        _take_back(reset=False)
+    return result
+
+
+def on_proton(proton: Any) -> None:
+    _patch.wrap(proton, "start", _start_proton)
+    _patch.wrap(proton, "finalize", _finalize_proton)

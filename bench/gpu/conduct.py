@@ -1,0 +1,127 @@
+"""How tlens behaves beside other tools, in a hang, and when it samples."""
+
+import json
+import shutil
+import subprocess
+import time
+from typing import Any
+
+from common import job
+from device import Device
+
+HANG_S_MAX = 30
+ESTIMATE_ERROR_MAX = 0.1
+
+
+def _launches(device: Device, run: str, word: str) -> tuple[int, int]:
+    """Of the kernels with that in their name: all, and those that were timed."""
+    rows = device.ask("query", "--run", run, "--kernel", word)["kernels"]
+    count = sum(row["launches"] for row in rows)
+    return count, count - sum(row["untimed"] + row["estimated"] for row in rows)
+
+
+def _gaps(device: Device, run: str) -> list[str]:
+    return [
+        gap["detail"] for gap in device.ask("runs", "--run", run)["runs"][0]["coverage"]["gaps"]
+    ]
+
+
+def profilers(device: Device) -> bool:
+    met = True
+    for tools in (["torch"] * 2, ["proton"] * 2, ["torch", "proton", "torch"]):
+        run = "-".join(tools)
+        command = job("profilers", device.scratch / run, *tools)
+        seen = json.loads(device.call(device.tlens, "run", "--run", run, *command).stdout)
+        between = _launches(device, run, "neg_kernel")
+        [row] = device.ask("query", "--run", run, "--kernel", "neg_kernel")["kernels"]
+        [summary] = device.ask("runs", "--run", run)["runs"]
+        print(
+            f"{tools} saw {seen} of 1000; tlens timed {between[1]} of the "
+            f"{100 * (len(tools) + 1)} around them, the longest in {row['max_ns']} ns; "
+            f"gaps: {_gaps(device, run)}"
+        )
+        met &= seen == [1000] * len(tools) and between == (100 * (len(tools) + 1),) * 2
+        met &= (
+            len(_gaps(device, run)) == len(tools)
+            and abs(summary["end_ns"] / 1e9 - time.time()) < 60
+        )
+    return met
+
+
+def outside_tools(device: Device) -> bool:
+    """Those that are installed, each inside `tlens run` and around it."""
+    tools = {"compute-sanitizer": "ERROR SUMMARY: 0 errors", "ncu": "Duration"}
+    flags = {"compute-sanitizer": [], "ncu": ["--clock-control", "none", "--launch-count", "1"]}
+    met = True
+    for tool in filter(shutil.which, tools):
+        for place in ("inside", "around"):
+            run = f"{tool}-{place}"
+            ours, theirs = [device.tlens, "run", "--run", run], [tool, *flags[tool]]
+            wrappers = [*ours, *theirs] if place == "inside" else [*theirs, *ours]
+            done = device.call(*wrappers, *job("profilers", device.scratch / run))
+            print(
+                f"{run}: its report {'came' if tools[tool] in done.stdout else 'is missing'}; gaps: {_gaps(device, run)}"
+            )
+            met &= tools[tool] in done.stdout and len(_gaps(device, run)) == 1
+    return met
+
+
+def hang(device: Device) -> bool:
+    store = device.scratch / "store"
+    command = [device.tlens, "run", "--run", "hang", *job("hang", store)]
+    ranks = [device.start(*command, stdin=subprocess.PIPE, RANK=n, WORLD_SIZE=2) for n in range(2)]
+    ranks[1].stdout.readline()
+    began = time.monotonic()
+    causes: list[str] = []
+    while (
+        not any("stuck" in cause for cause in causes) and time.monotonic() - began < 2 * HANG_S_MAX
+    ):
+        time.sleep(0.5)
+        causes = [cause for run in device.ask("status")["runs"] for cause in run["causes"]]
+    seconds = time.monotonic() - began
+    print(f"after {seconds:.1f} s:\n{device.call(device.tlens, 'status').stdout}")
+    for rank in ranks:
+        rank.communicate("\n")
+    named = any(c.startswith("rank 1 ") and "stuck in spin_kernel" in c for c in causes[:1])
+    return named and seconds < HANG_S_MAX and all(rank.returncode == 0 for rank in ranks)
+
+
+def losses(device: Device) -> bool:
+    """Bound by launching, and long enough for CUPTI to come and go."""
+    variables = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
+    steps, traced = device.call(
+        device.tlens, "run", "--run", "t", *job("train", "30s"), **variables
+    ).stdout.split()
+    _, plain = device.call(*job("train", steps), **variables).stdout.split()
+    [run] = device.ask("runs", "--run", "t")["runs"]
+    share = run["coverage"]["share_timed"]
+    print(
+        f"{steps} losses hash to {plain} untraced and {traced} traced, {share:.1%} timed; {run['pace']}"
+    )
+    return bool(plain == traced and share < 1)
+
+
+def _sampled(device: Device, how: str, process: Any) -> bool:
+    told = json.loads(process.communicate()[0] or "null")
+    if told is None:
+        print(f"{how}: the job failed")
+        return False
+    count, timed = _launches(device, how, "neg_kernel")
+    [run] = device.ask("runs", "--run", how)["runs"]
+    rows = device.ask("query", "--run", how, "--by", "build", "--kernel", "add_kernel")["kernels"]
+    links = {row["link"] for row in rows}
+    print(
+        f"{how}: {told}; tlens reckons {count:,} from {timed:,} timed; {run['pace']}; builds {links}"
+    )
+    error = abs(count / told["launches"] - 1)
+    return bool(timed < count and error < ESTIMATE_ERROR_MAX and links == {"exact"})
+
+
+def sampling(device: Device) -> bool:
+    """Estimates hold for jobs that offer each kind of chance, and that capture graphs meanwhile."""
+    jobs = {
+        how: device.start(device.tlens, "run", "--run", how, *job("sampled", how, 45))
+        for how in ("sync", "item")
+    }
+    verdicts = [_sampled(device, how, process) for how, process in jobs.items()]
+    return all(verdicts)

@@ -1,0 +1,56 @@
+"""Steps that range from bound by launching to bound by the GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+Step = Callable[[], None]
+
+
+@triton.jit
+def add_kernel(x, y, out, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at, at < n) + tl.load(y + at, at < n), at < n)
+
+
+def memory_mb() -> float:
+    with open("/proc/self/statm") as pages:
+        return int(pages.read().split()[1]) * 4096 / 1e6
+
+
+def tiny() -> Step:
+    x = torch.randn(1024, device="cuda")
+
+    def step() -> None:
+        for _ in range(1000):
+            add_kernel[(1,)](x, x, x, 1024, BLOCK=1024)
+
+    return step
+
+
+def transformer(batch: int, mode: str | None = None) -> Step:
+    layer = torch.nn.TransformerEncoderLayer(768, 12, 3072, 0.0, "gelu", batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6, enable_nested_tensor=False).cuda().bfloat16()
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+    forward: Any = torch.compile(model, mode=mode, dynamic=False) if mode else model
+    x = torch.randn(batch, 512, 768, device="cuda", dtype=torch.bfloat16)
+
+    def step() -> None:
+        forward(x).float().square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+WORKLOADS: dict[str, Callable[[], Step]] = {
+    "tiny": tiny,
+    "two-ranks": tiny,
+    "eager-small": lambda: transformer(2),
+    "eager": lambda: transformer(64),
+    "compiled": lambda: transformer(64, "default"),
+    "graphs": lambda: transformer(64, "reduce-overhead"),
+}

@@ -1,0 +1,54 @@
+"""What tlens costs a job, and whether it keeps out of the way, on a real GPU.
+
+    python bench/gpu/run.py PATH/TO/tlens [PART ...]
+
+docs/overhead.md has the method. The parts that time things need the GPU and the host to themselves.
+"""
+
+import argparse
+import functools
+import pathlib
+import sys
+import tempfile
+from collections.abc import Callable
+
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[2] / "tests/gpu"))
+
+import conduct
+import footprint
+import step_time
+from device import Device
+
+PARTS: dict[str, Callable[[Device], bool]] = {
+    **{name: functools.partial(step_time.measure, name) for name in step_time.WORKLOADS},
+    "start": footprint.start_up,
+    "memory": footprint.memory,
+    "profilers": conduct.profilers,
+    "outside-tools": conduct.outside_tools,
+    "hang": conduct.hang,
+    "losses": conduct.losses,
+    "sampling": conduct.sampling,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tlens", type=pathlib.Path)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    missed = []
+    for part in args.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            device = Device(args.tlens.resolve(), pathlib.Path(scratch))
+            try:
+                missed += [] if PARTS[part](device) else [part]
+            finally:
+                device.call(device.tlens, "stop")
+        print(f"{part}: {'MISSED' if part in missed else 'met'}\n", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+/* tlens status */
+#include <stdio.h>
+
+#include "cli/commands/commands.h"
+#include "cli/live.h"
+#include "cli/view/notes.h"
+#include "cli/view/output.h"
+#include "cli/view/status.h"
+
+enum { ROWS = 16 };
+
+int tl_command_status(char **args, struct tl_arena *arena)
+{
+    struct tl_live live = {0};
+    bool json = false, all = false;
+    const struct tl_option table[] = {{"all", NULL, "list every source", .flag = &all},
+                                      {"json", NULL, "print JSON", .flag = &json},
+                                      {0}};
+    const struct tl_options options = {
+        "tlens status",
+        "[OPTIONS] [RUN]",
+        "Shows how live runs are getting on: which ranks have stopped, when, and in which kernel.",
+        {tl_live_options(&live), table, tl_target_options(&live.target)},
+        .operands = &live.operands};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    tl_status_response *response;
+    if (tl_live_open(&live, arena, &err) != TL_OK)
+        return tl_command_fail(&err);
+    enum tl_status rc = tl_live_ask(&live, arena, &response, &err);
+    tl_remote_close(&live.remote);
+    if (rc != TL_OK)
+        return tl_command_fail(&err);
+    if (json)
+        tl_output_json(response);
+    for (size_t i = 0; !json && i < response->n_runs; i++) {
+        if (i > 0)
+            putchar('\n');
+        tl_print_status(arena, response->runs[i], response->now_ns, all ? SIZE_MAX : ROWS);
+        tl_note_gaps(arena, response->runs[i]->coverage);
+    }
+    if (response->n_runs == 0)
+        tl_live_note_nothing(&live, arena, response);
+    return 0;
+}

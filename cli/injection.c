@@ -1,0 +1,86 @@
+#include "cli/injection.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/capture/budget.h"
+#include "base/paths.h"
+#include "cli/python.h"
+
+const char *const TL_INJECTION_VARIABLES[] = {
+    "TLENS_AGENT", "TLENS_CAPTURE", TL_INJECTION,   "NVTX_INJECTION64_PATH", "PYTHONPATH",
+    "TLENS_JOB",   "TLENS_RUN",     "TLENS_LABELS", "TLENS_BUDGET",          NULL};
+
+const struct tl_option *tl_injection_options(struct tl_injection *injection)
+{
+    injection->options[0] =
+        (struct tl_option){"agent", "SOCKET", "use this agent, not the embedded one", "TLENS_AGENT",
+                           .text = &injection->agent};
+    injection->options[1] =
+        (struct tl_option){"budget", "PERCENT", "of the job's time; past it, time in stretches (1)",
+                           "TLENS_BUDGET", .text = &injection->budget};
+    injection->options[2] = (struct tl_option){
+        "every-launch", NULL, "never sample, whatever it costs", .flag = &injection->every_launch};
+    return injection->options;
+}
+
+enum tl_status tl_injection_name(const struct tl_injection *injection, struct tl_naming *naming,
+                                 struct tl_arena *arena, struct tl_err *err)
+{
+    if (injection->budget != NULL && !tl_budget_parse(injection->budget, &(double){0}))
+        return tl_err_set(err, TL_INVALID,
+                          "--budget (TLENS_BUDGET): '%s' is not a percentage from 0.2 to 100",
+                          injection->budget);
+    enum tl_status rc = tl_naming_settle(naming, arena, err);
+    if (rc != TL_OK)
+        return rc;
+    if (injection->every_launch || injection->budget != NULL)
+        setenv("TLENS_BUDGET", injection->every_launch ? "100" : injection->budget, true);
+    if (naming->job != NULL)
+        setenv("TLENS_JOB", naming->job, true);
+    if (naming->run != NULL)
+        setenv("TLENS_RUN", naming->run, true);
+    if (naming->labels.count > 0)
+        setenv("TLENS_LABELS", tl_labels_list(arena, &naming->labels), true);
+    return TL_OK;
+}
+
+enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, struct tl_err *err)
+{
+    return tl_paths_installed(arena, "../lib/tlens/libtlens_capture.so", path, err);
+}
+
+const char *tl_injection_other_tool(void)
+{
+    const char *named = getenv(TL_INJECTION);
+    return named != NULL && *named != '\0' && !strstr(named, "libtlens_capture.so") ? named : NULL;
+}
+
+enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
+                                   struct tl_arena *arena, struct tl_err *err)
+{
+    const char *library;
+    char real[PATH_MAX];
+    injection->agent_is_embedded = injection->agent == NULL;
+    enum tl_status rc = tl_injection_library(arena, &library, err);
+    if (rc == TL_OK)
+        rc = tl_python_export_hooks(arena, err);
+    if (rc == TL_OK && injection->agent_is_embedded)
+        rc = tl_target_settle(target, arena, true, err);
+    if (rc != TL_OK)
+        return rc;
+    if (injection->agent_is_embedded)
+        injection->agent = target->agent_socket;
+    else if (realpath(injection->agent, real) != NULL) /* The job may change its folder. */
+        injection->agent = tl_arena_strdup(arena, real);
+
+    injection->other_tool = tl_injection_other_tool();
+    if (injection->other_tool == NULL) {
+        setenv(TL_INJECTION, library, true);
+        setenv("NVTX_INJECTION64_PATH", library, false);
+    }
+    setenv("TLENS_CAPTURE", library, true);
+    setenv("TLENS_AGENT", injection->agent, true);
+    return TL_OK;
+}

@@ -1,0 +1,34 @@
+/* cli/injection.h: the variables that bring tlens into a job, for `run` and `env`. */
+#ifndef TL_CLI_INJECTION_H
+#define TL_CLI_INJECTION_H
+#include "cli/embedded.h"
+#include "cli/naming.h"
+
+#define TL_INJECTION "CUDA_INJECTION64_PATH"
+
+/* Starts zeroed. */
+struct tl_injection {
+    const char *agent; /* The socket. */
+    const char *budget;
+    bool every_launch;
+    struct tl_option options[4];
+
+    /* From tl_injection_export. */
+    bool agent_is_embedded;
+    const char *other_tool; /* It was to be injected, so tlens stays out. */
+};
+
+/* Every variable that the next two may set, and then NULL. */
+extern const char *const TL_INJECTION_VARIABLES[];
+
+const struct tl_option *tl_injection_options(struct tl_injection *injection);
+/* Sets what the options gave in this process's environment. It fails only for bad options. */
+enum tl_status tl_injection_name(const struct tl_injection *injection, struct tl_naming *naming,
+                                 struct tl_arena *arena, struct tl_err *err);
+/* Sets the rest. Settles the target if the agent is embedded, but starts nothing. */
+enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
+                                   struct tl_arena *arena, struct tl_err *err);
+enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, struct tl_err *err);
+const char *tl_injection_other_tool(void); /* Or NULL. */
+
+#endif

@@ -1,0 +1,146 @@
+#include "cli/view/status.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/view/names.h"
+#include "cli/view/prose.h"
+#include "cli/view/table.h"
+#include "cli/view/units.h"
+
+#define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
+
+enum { FINISHED, RUNNING, LAST_QUEUED, KERNELS };
+
+const char *tl_show_end(struct tl_arena *arena, tl_source_end end, uint32_t exit_status)
+{
+    static const char *const ENDS[] = {"running", "killed or crashed", "cut off", "finished"};
+    if (end == TL_PB(SOURCE__END__FAILED))
+        return tl_arena_printf(arena, "exit %" PRIu32, exit_status);
+    return end < TL_COUNT(ENDS) ? ENDS[end] : "?";
+}
+
+const char *tl_show_pace(struct tl_arena *arena, const tl_pace *pace)
+{
+    struct tl_strings parts = {0};
+    if (pace != NULL && pace->step_ns > 0)
+        tl_strings_push(
+            arena, &parts,
+            tl_arena_printf(arena, "%s a step", tl_show_duration(arena, pace->step_ns)));
+    if (pace != NULL && pace->idle_case != 0)
+        tl_strings_push(
+            arena, &parts,
+            tl_arena_printf(arena, "GPU idle %s", tl_show_share(arena, pace->idle_share)));
+    return tl_text_join(arena, parts.items, parts.count, ", ");
+}
+
+static const char *show_state(struct tl_arena *arena, const tl_source_status *s)
+{
+    static const char *const STATES[] = {"working", "stuck", "waiting", "stopped", "silent"};
+    return s->state == STATE(ENDED)      ? tl_show_end(arena, s->end, s->exit_status)
+           : s->state < TL_COUNT(STATES) ? STATES[s->state]
+                                         : "?";
+}
+
+static const char *show_timing(const tl_source_status *s)
+{
+    static const char *const TIMINGS[] = {"every launch", "every kernel", "in stretches", "paused",
+                                          "staying out"};
+    const tl_source_progress *progress = s->progress;
+    return progress != NULL && progress->timing < TL_COUNT(TIMINGS) ? TIMINGS[progress->timing]
+                                                                    : "";
+}
+
+static const char *show_clock(struct tl_arena *arena, const tl_source_progress *progress)
+{
+    return progress != NULL && progress->n_gpus > 0 && progress->gpus[0]->sm_mhz > 0
+               ? tl_arena_printf(arena, "%" PRIu32, progress->gpus[0]->sm_mhz)
+               : "";
+}
+
+static void add_source(struct tl_table *table, const tl_source_status *s, char *const *kernels,
+                       uint64_t now_ns)
+{
+    struct tl_arena *arena = table->arena;
+    const tl_source *source = s->source;
+    const struct tl_table_style name = {.elastic = true};
+    bool ranked = tl_source_has_rank(source), at_rest = s->since_ns > 0;
+    tl_table_cell(table, "RANK", (struct tl_table_style){.right = true},
+                  ranked ? tl_arena_printf(arena, "%" PRIu32, source->rank) : "");
+    tl_table_cell(table, "HOST", (struct tl_table_style){.elastic = true, .spare = 2},
+                  source->host);
+    tl_table_cell(table, "PID", (struct tl_table_style){.right = true, .spare = ranked ? 7 : 1},
+                  source->pid > 0 ? tl_arena_printf(arena, "%" PRIu32, source->pid) : "");
+    tl_table_cell(table, "STATE", (struct tl_table_style){0}, show_state(arena, s));
+    tl_table_cell(table, "SINCE", (struct tl_table_style){.spare = 4},
+                  at_rest ? tl_show_instant(arena, s->since_ns) : "");
+    tl_table_cell(table, "FOR", (struct tl_table_style){.right = true, .spare = 1},
+                  at_rest && s->state != STATE(ENDED) && now_ns > s->since_ns
+                      ? tl_show_duration(arena, now_ns - s->since_ns)
+                      : "");
+    tl_table_cell(table, "TIMING", (struct tl_table_style){.spare = 5}, show_timing(s));
+    tl_table_cell(table, "MHZ", (struct tl_table_style){.right = true, .spare = 6},
+                  show_clock(arena, s->progress));
+    tl_table_cell(table, "LAST FINISHED", name, kernels[FINISHED]);
+    tl_table_cell(table, "RUNNING", name, kernels[RUNNING]);
+    tl_table_cell(table, "LAST LAUNCHED", (struct tl_table_style){.elastic = true, .spare = 3},
+                  kernels[LAST_QUEUED]);
+}
+
+static int urgency_of(const tl_source_status *s)
+{
+    if (s->state == STATE(WORKING) || s->end == TL_PB(SOURCE__END__FINISHED))
+        return s->n_troubles > 0;
+    return s->state == STATE(WAITING) ? 2 : 3;
+}
+
+static void print_sources(struct tl_arena *arena, const tl_run_status *run, uint64_t now_ns,
+                          size_t rows_max)
+{
+    const tl_source_status **shown = NULL;
+    struct tl_strings kernels = {0};
+    size_t count = 0;
+    for (int urgency = run->n_sources > rows_max ? 3 : 0; urgency >= 0; urgency--)
+        for (size_t i = 0; i < run->n_sources && count < rows_max; i++) {
+            const tl_source_progress *progress = run->sources[i]->progress;
+            if (run->n_sources > rows_max && urgency_of(run->sources[i]) != urgency)
+                continue;
+            TL_ARENA_PUSH(arena, shown, count, run->sources[i]);
+            tl_strings_push(arena, &kernels, progress != NULL ? progress->finished : "");
+            tl_strings_push(arena, &kernels, progress != NULL ? progress->running : "");
+            tl_strings_push(arena, &kernels, progress != NULL ? progress->last_queued : "");
+        }
+    tl_names_shorten(arena, &kernels);
+    struct tl_table table = {arena};
+    for (size_t i = 0; i < count; i++)
+        add_source(&table, shown[i], kernels.items + KERNELS * i, now_ns);
+    if (count > 0)
+        putchar('\n');
+    tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
+    if (count < run->n_sources)
+        tl_print_line("and %zu more", run->n_sources - count);
+    for (size_t i = 0; i < count; i++) {
+        const tl_source *source = shown[i]->source;
+        bool ranked = tl_source_has_rank(source);
+        if (shown[i]->n_troubles > 0)
+            tl_print_line("%s %" PRIu32 ": %s", ranked ? "rank" : "pid",
+                          ranked ? source->rank : source->pid,
+                          tl_text_join(arena, shown[i]->troubles, shown[i]->n_troubles, "; "));
+    }
+}
+
+void tl_print_status(struct tl_arena *arena, const tl_run_status *run, uint64_t now_ns,
+                     size_t rows_max)
+{
+    const char *pace = tl_show_pace(arena, run->pace);
+    tl_print_line("%s (%s): %s%s%s", run->name, run->job,
+                  !run->live          ? "ended"
+                  : run->n_causes > 0 ? "held up"
+                                      : "running",
+                  *pace != '\0' ? "; " : "", pace);
+    for (size_t i = 0; i < run->n_causes; i++)
+        tl_print_line("  %s", run->causes[i]);
+    print_sources(arena, run, now_ns, rows_max);
+}

@@ -1,0 +1,183 @@
+#include "collector/analysis/hangs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "collector/analysis/health.h"
+#include "collector/analysis/statistics.h"
+#include "trace/class.h"
+
+#define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
+#define UNHEARD_NS (30 * TL_SECOND)
+
+enum { RANKS_NAMED_MAX = 8, GROUPS_MAX = 6, KERNEL_BYTES_MAX = 160 };
+
+static tl_source_status *status_of(struct tl_arena *arena, const tl_source_summary *summary,
+                                   uint64_t now_ns)
+{
+    tl_source_status *status = TL_NEW(arena, source_status);
+    const tl_source_progress *progress = status->progress = summary->progress;
+    status->source = summary->source;
+    status->end = summary->end;
+    status->exit_status = summary->exit_status;
+    if (summary->end != TL_PB(SOURCE__END__RUNNING) || summary->arrived_ns + UNHEARD_NS < now_ns) {
+        status->state = summary->end != TL_PB(SOURCE__END__RUNNING) ? STATE(ENDED) : STATE(SILENT);
+        status->since_ns = summary->arrived_ns;
+    } else if (progress != NULL && progress->stopped_ns > 0) {
+        status->state = progress->unfinished == 0                               ? STATE(STOPPED)
+                        : tl_class_of(progress->running) == TL_CLASS_COLLECTIVE ? STATE(WAITING)
+                                                                                : STATE(STUCK);
+        status->since_ns = progress->stopped_ns - (uint64_t)summary->clock_ahead_ns;
+    }
+    return status;
+}
+
+static bool is_timing_kernels(const tl_source_progress *progress)
+{
+    return progress->timing <= TL_PB(PROGRESS__TIMING__EVERY_KERNEL);
+}
+
+/* NULL for a source that holds nobody up. */
+static const char *plight_of(struct tl_arena *arena, const tl_source_status *s)
+{
+    const tl_source_progress *progress = s->progress;
+    const char *kernel =
+        progress == NULL
+            ? ""
+            : tl_text_clip(arena, progress->unfinished > 0 ? progress->running : progress->finished,
+                           KERNEL_BYTES_MAX);
+    switch (s->state) {
+    case STATE(STUCK):
+        return tl_arena_printf(arena, "stuck in %s", kernel);
+    case STATE(WAITING):
+        return tl_arena_printf(arena, "waiting in %s", kernel);
+    case STATE(STOPPED):
+        return progress != NULL && is_timing_kernels(progress)
+                   ? tl_arena_printf(arena, "launching nothing since %s finished", kernel)
+                   : "stopped while not being timed, so the last kernel is not known";
+    case STATE(SILENT):
+        return "not heard from: the process is frozen, or its node or agent is cut off";
+    case STATE(ENDED):
+        return s->end == TL_PB(SOURCE__END__FAILED)
+                   ? tl_arena_printf(arena, "exited with status %" PRIu32, s->exit_status)
+               : s->end == TL_PB(SOURCE__END__DISCONNECTED) ? "killed, or crashed"
+                                                            : NULL;
+    default:
+        return NULL;
+    }
+}
+
+static const char *name_all(struct tl_arena *arena, tl_source_status *const *group, size_t count)
+{
+    const tl_source *first = group[0]->source;
+    bool ranked = tl_source_has_rank(first), one_host = *first->host != '\0';
+    struct tl_buf text = {0};
+    tl_buf_printf(&text, "%s%s", ranked ? "rank" : "pid", count > 1 ? "s" : "");
+    for (size_t i = 0; i < count; i++) {
+        const tl_source *source = group[i]->source;
+        one_host &= strcmp(source->host, first->host) == 0;
+        if (i < RANKS_NAMED_MAX)
+            tl_buf_printf(&text, "%s %" PRIu32, i > 0 ? "," : "",
+                          ranked ? source->rank : source->pid);
+    }
+    if (count > RANKS_NAMED_MAX)
+        tl_buf_printf(&text, " and %zu more", count - RANKS_NAMED_MAX);
+    if (one_host)
+        tl_buf_printf(&text, " on %s", first->host);
+    return tl_buf_finish(&text, arena);
+}
+
+struct group {
+    const char *plight;
+    tl_source_status **members;
+    size_t count;
+};
+
+/* Those who wait are never the cause, and the few are likelier to be than the many. */
+static int likeliest_first(const void *a, const void *b)
+{
+    static const int ORDER[] = {[STATE(ENDED)] = 0,
+                                [STATE(STUCK)] = 1,
+                                [STATE(SILENT)] = 2,
+                                [STATE(STOPPED)] = 3,
+                                [STATE(WAITING)] = 4};
+    const struct group *x = *(struct group *const *)a, *y = *(struct group *const *)b;
+    int order = TL_COMPARE(ORDER[x->members[0]->state], ORDER[y->members[0]->state]);
+    order = order != 0 ? order : TL_COMPARE(x->count, y->count);
+    return order != 0 ? order : TL_COMPARE(x->members[0]->since_ns, y->members[0]->since_ns);
+}
+
+static void add_causes(struct tl_arena *arena, tl_source_status *const *workers, size_t count,
+                       tl_run_status *status)
+{
+    struct group **groups = NULL;
+    size_t group_count = 0;
+    struct tl_map by_plight = {0};
+    for (size_t i = 0; i < count; i++) {
+        const char *plight = plight_of(arena, workers[i]);
+        if (plight == NULL)
+            continue;
+        struct group *group =
+            tl_map_entry(&by_plight, tl_hash_text(tl_source_has_rank(workers[i]->source), plight),
+                         arena, sizeof *group);
+        if (group->count == 0)
+            TL_ARENA_PUSH(arena, groups, group_count, group);
+        group->plight = plight;
+        TL_ARENA_PUSH(arena, group->members, group->count, workers[i]);
+    }
+    tl_map_free(&by_plight);
+    tl_sort(groups, group_count, sizeof *groups, likeliest_first);
+    for (size_t i = 0; i < group_count && i < GROUPS_MAX; i++) {
+        const tl_source_status *first = groups[i]->members[0];
+        bool troubled = groups[i]->count == 1 && first->n_troubles > 0;
+        TL_APPEND(arena, status, causes,
+                  tl_arena_printf(arena, "%s: %s%s%s",
+                                  name_all(arena, groups[i]->members, groups[i]->count),
+                                  groups[i]->plight, troubled ? "; " : "",
+                                  tl_text_join(arena, first->troubles,
+                                               troubled ? first->n_troubles : 0, "; ")));
+    }
+}
+
+/* A restarted rank takes the place of the process that had its number. */
+static bool was_replaced(tl_source_summary *const *summaries, size_t count, size_t at)
+{
+    const tl_source *source = summaries[at]->source;
+    for (size_t i = at + 1;
+         tl_source_has_rank(source) && i < count && summaries[i]->source->rank == source->rank; i++)
+        if (summaries[i]->launches_seen > 0 && tl_source_has_rank(summaries[i]->source) &&
+            summaries[i]->source->started_ns > summaries[at]->end_ns)
+            return summaries[at]->end != TL_PB(SOURCE__END__RUNNING);
+    return false;
+}
+
+void tl_find_hang(struct tl_arena *arena, tl_source_summary *const *summaries, size_t count,
+                  uint64_t now_ns, tl_run_status *status)
+{
+    tl_source_status **workers = NULL;
+    double *clocks = tl_arena_alloc(arena, count * sizeof *clocks);
+    size_t worker_count = 0, clock_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (summaries[i]->progress == NULL && summaries[i]->launches_seen == 0)
+            continue;
+        tl_source_status *source = status_of(arena, summaries[i], now_ns);
+        TL_APPEND(arena, status, sources, source);
+        if (summaries[i]->launches_seen > 0 && !was_replaced(summaries, count, i))
+            TL_ARENA_PUSH(arena, workers, worker_count, source);
+        if (tl_health_mhz(source->progress) > 0)
+            clocks[clock_count++] = tl_health_mhz(source->progress);
+    }
+    double usual_mhz = clock_count > 1 ? tl_quantile(clocks, clock_count, 0.75) : 0;
+    for (size_t i = 0; i < status->n_sources; i++) {
+        struct tl_strings troubles =
+            tl_health_troubles(arena, status->sources[i]->progress, usual_mhz);
+        status->sources[i]->troubles = troubles.items;
+        status->sources[i]->n_troubles = troubles.count;
+    }
+    add_causes(arena, workers, worker_count, status);
+}

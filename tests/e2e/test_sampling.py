@@ -1,0 +1,153 @@
+"""Timing in stretches, on the fake GPU and in real time. These also run under TSan."""
+
+import json
+import time
+
+import pytest
+
+from rig import wait_for
+
+# It prints its steps, and when CUPTI was attached again, the first time after a given instant.
+LOOP = """
+    import json, tlens
+    slow = int(os.environ.get("SLOW", 0))
+    steps, attached, was = 0, [], True
+    while not attached or was:
+        gpu.step(("small", 2000, 1500), ("tail", 4000 + slow, 100), ("loss", 3000, 1), ("adam", 3000, 1))
+        tlens.step()
+        steps += 1
+        if gpu.is_attached() and not was and time.time() > float(sys.argv[1]):
+            attached.append(time.time())
+        was = gpu.is_attached()
+    print(json.dumps([steps, attached]))
+"""
+
+
+def timing(rig, run):
+    runs = rig.json("status", run)["runs"]
+    return runs and runs[0]["sources"] and runs[0]["sources"][0]["progress"]["timing"]
+
+
+def test_ranks_time_the_same_stretches_and_estimates_and_diffs_hold(rig):
+    job = [*rig.job(LOOP), (time.time() + 28) // 20 * 20]  # All are sampling by that cycle.
+    ranks = [rig.start("run", "--run", "pair", *job, env={"RANK": n}) for n in range(2)]
+    slower = rig.start("run", "--run", "slower", *job, env={"SLOW": 2000})
+    told = [json.loads(process.communicate()[0]) for process in [*ranks, slower]]
+
+    (_, [first]), (_, [second]) = told[:2]
+    assert abs(first - second) < 1  # Another run's may be nine seconds off.
+    answer = rig.json("query", "--run", "pair")
+    rows = {row["name"]: row for row in answer["kernels"]}
+    steps = told[0][0] + told[1][0]
+    assert rows["small"]["launches"] == pytest.approx(1500 * steps, rel=0.02)
+    assert rows["loss"]["total_ns"] == pytest.approx(3000 * steps, rel=0.02)
+    assert (rows["small"]["p50_ns"], rows["small"]["mean_ns"]) == (2000, 2000)
+    assert 0 < rows["small"]["estimated"] < rows["small"]["launches"]
+    assert answer["coverage"]["share_timed"] < 1
+    assert not answer["coverage"]["partial"]
+    shown = rig.tlens("query", "--run", "pair")
+    assert "~" in shown.stdout
+    assert "Counts and totals are estimates" in shown.stderr
+
+    pace = rig.run("--run", "pair")["pace"]
+    assert pace["marked"]
+    assert pace["steps"] == pytest.approx(steps / 2, abs=4)
+    diff = rig.json("diff", "pair", "slower")
+    assert [(k["name"], k["ratio"]) for k in diff["kernels"] if k["verdict"] != "same"] == [
+        ("tail", pytest.approx(1.5, rel=0.005))
+    ]
+
+    rig.tlens("export", "--run", "pair", "--archive", "--output", "pair.tlens")
+    rig.tlens("import", "--run", "copy", "pair.tlens")
+    assert rig.launches("--run", "copy") == rig.launches("--run", "pair")
+
+
+@pytest.mark.parametrize(
+    ("flags", "kernel_ns"), [(["--every-launch"], 2000), (["--budget", "50%"], 2000), ([], 200_000)]
+)
+def test_what_fits_the_budget_is_timed_whole(rig, flags, kernel_ns):
+    job = rig.job(f"""
+        import tlens
+        for _ in range(8):
+            gpu.launch("k", {kernel_ns}, 20_000, idle_ns={8000 if kernel_ns == 2000 else 0})
+            tlens.step()
+            time.sleep(0.3)
+    """)
+    rig.tlens("run", *flags, *job)
+    assert (rig.run()["launches"], rig.run()["estimated"]) == (160_000, 0)
+    assert rig.run()["sources"][0]["progress"]["timing"] == "every_launch"
+
+
+def test_memsets_go_first_and_every_kernel_is_still_timed(rig):
+    job = rig.job("""
+        import select, tlens
+        steps = 0
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            gpu.launch("big", 50_000, 400)
+            gpu.launch("", 1000, 80, kind=gpu.MEMSET, bytes=8)
+            tlens.step()
+            time.sleep(0.02)
+            steps += 1
+        print(steps)
+    """)
+    process = rig.start("run", "--run", "r", *job, env={"TLENS_FLUSH_INTERVAL": "50ms"})
+    wait_for(lambda: timing(rig, "r") == "every_kernel")
+    wait_for(lambda: any(row["estimated"] for row in rig.json("query")["copies"]))
+    steps = int(process.communicate("\n")[0])
+    answer = rig.json("query")
+    assert [(k["launches"], k["estimated"]) for k in answer["kernels"]] == [(400 * steps, 0)]
+    assert answer["copies"][0]["launches"] == pytest.approx(80 * steps, rel=0.05)
+    assert answer["coverage"]["share_timed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kernel", "mark", "env"),
+    [
+        ("k", "pass", {}),
+        ("ncclDevKernel_SendRecv", "tlens.step()", {}),
+        ("k", "tlens.step()", {"FAKE_CUPTI_12_4": 1}),
+    ],
+)
+def test_where_detaching_could_harm_the_job_only_records_are_sampled(rig, kernel, mark, env):
+    job = rig.job(f"""
+        import select, tlens
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            gpu.step(("{kernel}", 2000, 2000))
+            {mark}
+            assert gpu.is_attached()
+    """)
+    process = rig.start("run", *job, env=env | {"TLENS_FLUSH_INTERVAL": "50ms"})
+    wait_for(lambda: any(row["estimated"] for row in rig.json("query")["kernels"]))
+    process.communicate("\n")
+    assert process.returncode == 0
+
+
+def test_a_job_that_hangs_between_stretches_is_left_alone_and_shows_as_stopped(rig):
+    job = rig.job("""
+        import threading, tlens
+        from tlens import _chances, _timer
+        while gpu.is_attached():
+            gpu.step(("k", 2000, 2000))
+            tlens.step()
+        gpu.cupti().fake_hang(True)
+        _timer.every_second(_chances.offer_rest)
+        end = time.time() + 30  # Past the start of the next stretch.
+        while time.time() < end:
+            time.sleep(0.05)
+        input()
+        gpu.cupti().fake_hang(False)
+        while not gpu.is_attached():  # It has no marks now, but its one stream is idle.
+            time.sleep(0.01)
+    """)
+    process = rig.start("run", "--run", "r", *job, env={"TLENS_HOST": "n1", "RANK": 5})
+    [cause] = wait_for(lambda: [c for run in rig.json("status")["runs"] for c in run["causes"]])
+    assert cause.startswith("rank 5 on n1: stopped while not being timed")
+    process.communicate("\n")
+    assert process.returncode == 0
+
+
+def test_a_budget_that_is_no_percentage_is_refused_or_passed_over(rig):
+    assert "from 0.2 to 100" in rig.tlens("run", "--budget", "0", "true", code=2).stderr
+    done = rig.tlens("run", "env", "TLENS_BUDGET=lots", *rig.job("gpu.launch('k')"))
+    assert "TLENS_BUDGET is not a percentage" in done.stderr
+    assert rig.launches() == {"k": 1}

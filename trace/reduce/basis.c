@@ -1,0 +1,98 @@
+#include "trace/reduce/basis.h"
+
+struct tl_basis_site {
+    tl_site *site;
+    uint32_t gpu;
+    struct tl_unseen sums;
+};
+
+struct tl_basis_gpu {
+    uint32_t index;
+    uint64_t busy_ns;
+};
+
+struct tl_basis_slice {
+    uint64_t last_ns, length_ns;
+    double multiple;
+};
+
+void tl_basis_add(struct tl_basis *basis, tl_site *site, const struct tl_launch *launch,
+                  const struct tl_activity *activity)
+{
+    struct tl_basis_site *entry =
+        tl_map_entry(&basis->by_key, site->id + launch->gpu, &basis->arena, sizeof *entry);
+    if (entry->site == NULL) {
+        *entry = (struct tl_basis_site){site, launch->gpu};
+        TL_VEC_PUSH(&basis->sites, entry);
+    }
+    entry->sums.launches++;
+    entry->sums.total_ns += launch->duration_ns;
+    entry->sums.bytes += launch->bytes;
+    if (activity == NULL)
+        return;
+    size_t at = 0;
+    while (at < basis->gpus.count && basis->gpus.items[at].index != launch->gpu)
+        at++;
+    if (at == basis->gpus.count)
+        TL_VEC_PUSH(&basis->gpus, (struct tl_basis_gpu){launch->gpu});
+    basis->gpus.items[at].busy_ns += activity->busy_ns;
+}
+
+void tl_basis_repeat(struct tl_basis *basis, uint64_t start_ns, uint64_t end_ns, double multiple)
+{
+    for (uint64_t at_ns = start_ns, until_ns; at_ns < end_ns; at_ns = until_ns) {
+        until_ns = TL_MIN(end_ns, tl_window_of(at_ns) + TL_WINDOW_NS);
+        size_t count = basis->slices.count;
+        if (count == 0 ||
+            tl_window_of(basis->slices.items[count - 1].last_ns) != tl_window_of(at_ns))
+            TL_VEC_PUSH(&basis->slices, (struct tl_basis_slice){0});
+        struct tl_basis_slice *slice = &basis->slices.items[basis->slices.count - 1];
+        slice->last_ns = until_ns - 1;
+        slice->length_ns += until_ns - at_ns;
+        slice->multiple += multiple * (double)(until_ns - at_ns) / (double)(end_ns - start_ns);
+    }
+}
+
+/* Rounded from the start of the basis, so that a rare site's fractions add up. */
+static uint64_t scaled(const struct tl_basis *basis, uint64_t sum, double multiple)
+{
+    return (uint64_t)((double)sum * (basis->multiple_done + multiple) + 0.5) -
+           (uint64_t)((double)sum * basis->multiple_done + 0.5);
+}
+
+bool tl_basis_estimate(struct tl_basis *basis, struct tl_builder *builder, size_t size_max)
+{
+    for (; basis->slices_done < basis->slices.count; basis->slices_done++) {
+        struct tl_basis_slice slice = basis->slices.items[basis->slices_done];
+        for (; basis->sites_done < basis->sites.count; basis->sites_done++) {
+            const struct tl_basis_site *entry = basis->sites.items[basis->sites_done];
+            if (tl_builder_size_max(builder) >= size_max)
+                return false;
+            struct tl_unseen unseen = {scaled(basis, entry->sums.launches, slice.multiple),
+                                       scaled(basis, entry->sums.total_ns, slice.multiple),
+                                       scaled(basis, entry->sums.bytes, slice.multiple)};
+            if (unseen.launches > 0 || unseen.total_ns > 0)
+                tl_builder_add_unseen(builder, slice.last_ns, entry->gpu, entry->site, unseen);
+        }
+        for (size_t i = 0; i < basis->gpus.count; i++)
+            tl_builder_add_activity(
+                builder, slice.last_ns, basis->gpus.items[i].index,
+                (struct tl_activity){
+                    .unseen_ns = slice.length_ns,
+                    .unseen_busy_ns = scaled(basis, basis->gpus.items[i].busy_ns, slice.multiple)});
+        basis->multiple_done += slice.multiple;
+        basis->sites_done = 0;
+    }
+    basis->slices.count = basis->slices_done = 0;
+    return true;
+}
+
+void tl_basis_free(struct tl_basis *basis)
+{
+    tl_mem_free(basis->sites.items);
+    tl_mem_free(basis->gpus.items);
+    tl_mem_free(basis->slices.items);
+    tl_map_free(&basis->by_key);
+    tl_arena_free(&basis->arena);
+    *basis = (struct tl_basis){0};
+}
