@@ -34,6 +34,7 @@ bool tl_heartbeat_take(struct tl_heartbeat *beat, const struct tl_dictionary *di
     progress->at_ns = sent.at_ns;
     progress->timing = sent.timing;
     progress->attached = sent.attached != 0;
+    progress->interval_ns = sent.interval_ns;
     progress->cost = sent.cost;
     progress->stopped_ns = sent.stopped_ns;
     progress->finished_ns = sent.finished_ns;

@@ -6,6 +6,7 @@
 
 #include "agent/capture/budget.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "cli/python.h"
 
 const char *const TL_INJECTION_VARIABLES[] = {
@@ -51,10 +52,20 @@ enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, s
     return tl_paths_installed(arena, "../lib/tlens/libtlens_capture.so", path, err);
 }
 
-const char *tl_injection_other_tool(void)
+/* Nsight Compute will not even start if the variable is set. */
+const char *tl_injection_other_tool(struct tl_arena *arena, struct tl_strings command)
 {
     const char *named = getenv(TL_INJECTION);
-    return named != NULL && *named != '\0' && !strstr(named, "libtlens_capture.so") ? named : NULL;
+    if (named != NULL && *named != '\0' && !strstr(named, "libtlens_capture.so"))
+        return tl_arena_printf(arena, TL_INJECTION " names another tool, %s", named);
+    for (size_t i = 0; i < command.count; i++) {
+        const char *word = tl_text_file_name(command.items[i]);
+        if (tl_text_among(word, " ncu nsys compute-sanitizer cuda-gdb "))
+            return tl_arena_printf(arena, "the job runs under %s", word);
+        if (tl_text_starts(word, "python"))
+            break;
+    }
+    return NULL;
 }
 
 enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
@@ -75,7 +86,7 @@ enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_tar
     else if (realpath(injection->agent, real) != NULL) /* The job may change its folder. */
         injection->agent = tl_arena_strdup(arena, real);
 
-    injection->other_tool = tl_injection_other_tool();
+    injection->other_tool = tl_injection_other_tool(arena, injection->command);
     if (injection->other_tool == NULL) {
         setenv(TL_INJECTION, library, true);
         setenv("NVTX_INJECTION64_PATH", library, false);

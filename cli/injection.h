@@ -12,10 +12,11 @@ struct tl_injection {
     const char *budget;
     bool every_launch;
     struct tl_option options[4];
+    struct tl_strings command; /* If it is known. */
 
     /* From tl_injection_export. */
     bool agent_is_embedded;
-    const char *other_tool; /* It was to be injected, so tlens stays out. */
+    const char *other_tool; /* Why tlens stays out, or NULL. */
 };
 
 /* Every variable that the next two may set, and then NULL. */
@@ -29,6 +30,7 @@ enum tl_status tl_injection_name(const struct tl_injection *injection, struct tl
 enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
                                    struct tl_arena *arena, struct tl_err *err);
 enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, struct tl_err *err);
-const char *tl_injection_other_tool(void); /* Or NULL. */
+/* Says which is to be injected in place of tlens, or gives NULL. */
+const char *tl_injection_other_tool(struct tl_arena *arena, struct tl_strings command);
 
 #endif

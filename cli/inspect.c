@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/view/names.h"
 #include "cli/view/notes.h"
 #include "cli/view/units.h"
 #include "trace/builds.h"
+#include "trace/names.h"
 
 enum { NAMES_SHOWN_MAX = 5 };
 

@@ -11,6 +11,7 @@ foreach(file ${units})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_sources(test_budget PRIVATE ${PROJECT_SOURCE_DIR}/agent/capture/heavy.c)
 
 # In folders of their own, so that a test can have a driver and no CUPTI.
 add_library(fake_driver SHARED fakes/driver.c)

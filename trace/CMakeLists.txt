@@ -1,5 +1,5 @@
 add_library(tlens_trace STATIC
-  archive.c builds.c class.c codes.c hooked.c
+  archive.c builds.c class.c codes.c hooked.c names.c
   import/cache.c import/cpu_events.c import/hatchet.c import/input.c import/logged.c
   import/reading.c import/recording.c import/shelf.c import/spill.c import/trace.c
   import/trace_walk.c import/tritonparse.c

@@ -14,11 +14,17 @@ static const struct {
              {CUPTI_ACTIVITY_KIND_MEMSET, TL_EVERYTHING}};
 
 static enum tl_level current;
+static unsigned attachings;
 static atomic_bool follows_calls;
 
 enum tl_level tl_activity_level(void)
 {
     return current;
+}
+
+unsigned tl_activity_attachings(void)
+{
+    return attachings;
 }
 
 /* CUPTI takes one subscriber, which is how tools find out about each other. */
@@ -59,7 +65,11 @@ CUptiResult tl_activity_move_to(enum tl_level level)
     CUptiResult rc = claim();
     if (rc != CUPTI_SUCCESS)
         return rc;
+    bool attaches = current == TL_DETACHED;
+    attachings += attaches;
     rc = set_kinds(level);
+    if (attaches) /* What another tool lost is no loss of ours. */
+        tl_cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0});
     if (rc != CUPTI_SUCCESS) {
         set_kinds(TL_DETACHED);
     } else if (level == TL_DETACHED) {

@@ -16,6 +16,7 @@ enum tl_level {
 };
 
 enum tl_level tl_activity_level(void);
+unsigned tl_activity_attachings(void);
 /* On failure, CUPTI is left as to another tool, and counts as detached. */
 CUptiResult tl_activity_move_to(enum tl_level level);
 /* Collects what has finished or, with `everything`, all. It may fail as a move does. */

@@ -5,13 +5,14 @@
 #include "agent/capture/mix.h"
 
 /* What a record costs. The host's part shows only while the GPU is waiting for the launch. */
-#define HOST_NS 2300.0
-#define KERNEL_NS 350.0
-#define NODE_NS 150.0
-#define TRANSFER_NS 2000.0
+#define HOST_NS 3000.0
+#define KERNEL_NS 900.0
+#define NODE_NS 200.0
+#define MEMSET_NS 2200.0
 #define BACK_TO_BACK_NS 2500.0
 #define ATTACHING_NS 20e6 /* With detaching. */
 #define LAUNCH_BOUND_COST 0.15
+#define ATTACHED_OF_HOST 0.6 /* The part of the host's cost that stays when records are off. */
 
 /* What may be spent over the budget, so that a short run or a burst is timed whole. */
 #define GRACE_NS 250e6
@@ -27,6 +28,8 @@
 #define START_NS_MAX UINT64_C(9000000000)
 
 enum { CHEAP_STRETCHES = 2 };
+/* In attachings. */
+enum { EVERY_CYCLE = 30, ONCE_A_MINUTE = 75, A_DOUBLING = 16, DOUBLINGS_MAX = 16 };
 
 static double within(double low, double value, double high)
 {
@@ -64,18 +67,21 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     uint64_t from_ns = budget->busy_until_ns > 0 ? budget->busy_until_ns : launch->start_ns;
     double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
     double idle_ns = launch->start_ns > from_ns ? (double)(launch->start_ns - from_ns) : 0;
-    double cost_ns = in_graph ? NODE_NS
-                              : within(kind == TL_FRAME_KERNEL ? KERNEL_NS : TRANSFER_NS,
-                                       idle_ns - BACK_TO_BACK_NS, HOST_NS);
+    bool is_memset = kind == TL_FRAME_MEMSET;
+    double host_ns = in_graph ? 0 : within(0, idle_ns - BACK_TO_BACK_NS, HOST_NS);
+    double cost_ns = within(in_graph    ? NODE_NS
+                            : is_memset ? MEMSET_NS
+                                        : KERNEL_NS,
+                            host_ns, HOST_NS);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
-    bool is_memset = kind == TL_FRAME_MEMSET;
     struct tl_spending *recent = &budget->recent;
     double kept = recent->time_ns > RECENT_NS ? 0.5 : 1;
     *recent = (struct tl_spending){
         kept * recent->time_ns + time_ns, kept * recent->cost_ns + cost_ns,
         kept * recent->memsets_ns + (is_memset ? (double)(launch->end_ns - launch->start_ns) : 0),
-        kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0)};
+        kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0),
+        kept * recent->host_cost_ns + host_ns};
     budget->debt_ns = owed(budget->debt_ns + cost_ns - budget->share * time_ns);
     budget->kernels_debt_ns =
         owed(budget->kernels_debt_ns + (is_memset ? 0 : cost_ns) - budget->share * time_ns);
@@ -124,6 +130,12 @@ bool tl_budget_end_stretch(struct tl_budget *budget)
     return all && spent->cost_ns + ATTACHING_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;
 }
 
+bool tl_budget_needs_detaching(const struct tl_budget *budget)
+{
+    return ATTACHED_OF_HOST * budget->recent.host_cost_ns >
+           (1 - SPENT_ON_STRETCHES) * CHEAP * budget->share * budget->recent.time_ns;
+}
+
 /* Of the budget alone, so that all ranks agree. */
 uint64_t tl_stretch_length_ns(double share)
 {
@@ -131,12 +143,21 @@ uint64_t tl_stretch_length_ns(double share)
     return (uint64_t)within(STRETCH_NS_MIN, allowed_ns / LAUNCH_BOUND_COST, STRETCH_NS_MAX);
 }
 
-uint64_t tl_stretch_start_ns(uint64_t seed, uint64_t now_ns, bool sparse)
+uint64_t tl_cycles_between(unsigned attachings)
 {
-    for (uint64_t cycle = now_ns / TL_CYCLE_NS;; cycle++) {
+    unsigned doublings = attachings < EVERY_CYCLE ? 0
+                         : attachings < ONCE_A_MINUTE
+                             ? 1
+                             : 2 + (attachings - ONCE_A_MINUTE) / A_DOUBLING;
+    return UINT64_C(1) << (doublings < DOUBLINGS_MAX ? doublings : DOUBLINGS_MAX);
+}
+
+uint64_t tl_stretch_start_ns(uint64_t seed, uint64_t now_ns, uint64_t cycles)
+{
+    for (uint64_t cycle = now_ns / TL_CYCLE_NS / cycles * cycles;; cycle += cycles) {
         uint64_t random = tl_mix(seed, (uint64_t[]){cycle, 0, 0}, 3 * sizeof cycle);
         uint64_t start_ns = cycle * TL_CYCLE_NS + (random >> 16) % START_NS_MAX;
-        if (start_ns > now_ns && !(sparse && cycle % 2 == 1))
+        if (start_ns > now_ns)
             return start_ns;
     }
 }

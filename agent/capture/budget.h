@@ -7,11 +7,11 @@
 #include "agent/capture/frame.h"
 
 #define TL_BUDGET_DEFAULT 0.01
-#define TL_CYCLE_NS UINT64_C(20000000000) /* Each has one stretch. */
+#define TL_CYCLE_NS UINT64_C(20000000000) /* Each has at most one stretch. */
 
 struct tl_spending {
     double time_ns, cost_ns;
-    double memsets_ns, memsets_cost_ns; /* Parts of those. */
+    double memsets_ns, memsets_cost_ns, host_cost_ns; /* Parts of those. */
 };
 
 /* Starts zeroed, apart from the share. */
@@ -35,9 +35,12 @@ enum tl_frame_sampled tl_budget_needs(const struct tl_budget *budget);
 void tl_budget_begin_stretch(struct tl_budget *budget);
 /* May settle on sampling less. Returns whether it cost too much to be done in every cycle. */
 bool tl_budget_end_stretch(struct tl_budget *budget);
+bool tl_budget_needs_detaching(const struct tl_budget *budget); /* After a stretch. */
 
 uint64_t tl_stretch_length_ns(double share);
-/* The first to start after `now_ns`. A `sparse` schedule has every second one. */
-uint64_t tl_stretch_start_ns(uint64_t seed, uint64_t now_ns, bool sparse);
+/* Each attaching leaks memory in CUPTI, so they get rarer. Returns a power of two. */
+uint64_t tl_cycles_between(unsigned attachings);
+/* The first to start after `now_ns`, of those in every so many cycles. */
+uint64_t tl_stretch_start_ns(uint64_t seed, uint64_t now_ns, uint64_t cycles);
 
 #endif

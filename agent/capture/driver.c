@@ -72,3 +72,12 @@ bool tl_driver_default_stream_is_idle(void)
     CUresult (*query)(CUstream);
     return bind("cuStreamQuery", &query) && query(NULL) == CUDA_SUCCESS;
 }
+
+size_t tl_driver_free_bytes(void)
+{
+    CUresult (*get_info)(size_t *, size_t *);
+    size_t free_bytes, total_bytes;
+    return bind("cuMemGetInfo_v2", &get_info) && get_info(&free_bytes, &total_bytes) == CUDA_SUCCESS
+               ? free_bytes
+               : SIZE_MAX;
+}

@@ -161,7 +161,7 @@ enum tl_frame_timing {
 
 /* As Progress in trace.proto. Kernels go by their codes' numbers. */
 struct tl_frame_progress {
-    uint64_t at_ns, stopped_ns, finished_ns, unfinished;
+    uint64_t at_ns, stopped_ns, finished_ns, unfinished, interval_ns;
     double cost;
     uint32_t finished;             /* Unless finished_ns is 0. */
     uint32_t running, last_queued; /* Unless unfinished is 0. */

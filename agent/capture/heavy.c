@@ -1,10 +1,11 @@
 #include "agent/capture/heavy.h"
 
+#include <stdbool.h>
+
 #include "agent/capture/mix.h"
 
 /* Stretches start at most 29 seconds apart, and a site is to be timed once a minute. */
 #define OVERDUE_NS UINT64_C(25000000000)
-#define GONE_NS UINT64_C(75000000000)
 #define PATIENCE_NS_MAX UINT64_C(6000000000)
 
 /* The share is a little under 1 %, as what was timed is only a sample. */
@@ -33,13 +34,19 @@ void tl_heavy_add(struct tl_heavy *heavy, const struct tl_frame_launch *launch, 
     heavy->total_ns += launch->end_ns - launch->start_ns;
 }
 
+static bool is_overdue(const struct tl_heavy *heavy, const struct tl_heavy_site *site)
+{
+    return site->last_ns + OVERDUE_NS < heavy->watched_since_ns;
+}
+
+/* A site that the last stretch waited for in vain is gone. */
 void tl_heavy_begin_stretch(struct tl_heavy *heavy, uint64_t now_ns)
 {
     for (size_t i = 0; i < TL_HEAVY_SETS; i++)
         for (struct tl_heavy_site *site = heavy->sites[i]; site < heavy->sites[i] + TL_HEAVY_WAYS;
              site++)
             site->total_ns -=
-                site->last_ns + GONE_NS < now_ns ? site->total_ns : site->total_ns / FADE_ONE_IN;
+                is_overdue(heavy, site) ? site->total_ns : site->total_ns / FADE_ONE_IN;
     heavy->total_ns -= heavy->total_ns / FADE_ONE_IN;
     heavy->watched_since_ns = now_ns;
 }
@@ -50,8 +57,7 @@ uint64_t tl_heavy_patience_ns(const struct tl_heavy *heavy)
     for (size_t i = 0; i < TL_HEAVY_SETS; i++)
         for (size_t j = 0; j < TL_HEAVY_WAYS; j++) {
             const struct tl_heavy_site *site = &heavy->sites[i][j];
-            if (site->total_ns > heavy->total_ns / HEAVY_ONE_IN &&
-                site->last_ns + OVERDUE_NS < heavy->watched_since_ns &&
+            if (site->total_ns > heavy->total_ns / HEAVY_ONE_IN && is_overdue(heavy, site) &&
                 site->interval_ns > longest_ns)
                 longest_ns = site->interval_ns;
         }

@@ -135,7 +135,7 @@ static const char *why_stay_out(bool injected, unsigned *cupti_version)
         return why;
     }
     if (!injected)
-        return "no NVIDIA driver loaded the capture library; `tlens doctor` may say why";
+        return "the capture library was not injected into an NVIDIA driver";
     /* Proton opens its own copy of CUPTI, and fails unless the hooks make way for it. */
     if (!tl_activity_follows_calls() && tl_loader_loaded("libproton") != NULL)
         return "the job has a profiler of its own";

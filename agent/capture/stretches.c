@@ -85,12 +85,14 @@ void tl_stretches_begin(struct tl_stretches *s, enum tl_chance chance, uint64_t 
     s->due_ns = now_ns + tl_stretch_length_ns(budget.share);
 }
 
-void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
+void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns,
+                      unsigned attachings)
 {
     tl_queue_lock(s->queue);
     struct tl_budget *budget = &s->lessons->budget;
     double cost_ns = s->sampled == TL_FRAME_ALL_SAMPLED ? budget->recent.cost_ns : 0;
     bool sparse = tl_budget_end_stretch(budget), goes_on = budget->sampled == s->sampled;
+    s->detaches = s->sampled == TL_FRAME_ALL_SAMPLED && tl_budget_needs_detaching(budget);
     tl_queue_unlock(s->queue);
     double length_ns = (double)(now_ns - s->began_ns);
     s->open = false;
@@ -98,7 +100,9 @@ void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t no
     s->basis_marks = chance == s->began_at ? marks_so_far(s) - s->counted_marks : 0;
     s->counted_ns = now_ns;
     s->counted_marks = marks_so_far(s);
-    s->due_ns = tl_stretch_start_ns(s->seed, now_ns, sparse);
+    s->cycles = s->detaches ? tl_cycles_between(attachings) : 1;
+    s->cycles += s->cycles == 1 && sparse;
+    s->due_ns = tl_stretch_start_ns(s->seed, now_ns, s->cycles);
     if (!goes_on)
         announce(s, TL_FRAME_NOTHING_SAMPLED);
 }

@@ -15,6 +15,8 @@ struct tl_stretches {
 
     enum tl_frame_sampled sampled;
     bool open;
+    bool detaches;   /* Until the next one. */
+    uint64_t cycles; /* From one to the next. */
     uint64_t due_ns; /* To begin or, if one is open, to end. */
     uint64_t began_ns;
     enum tl_chance began_at;
@@ -27,9 +29,11 @@ struct tl_stretches {
 
 /* Whether one should begin or end at this chance. */
 bool tl_stretches_want(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
-/* For both, all that went before should be in the queue. */
+/* For this and the next, all that went before should be in the queue. */
 void tl_stretches_begin(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
-void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns);
+/* `attachings` is how often CUPTI has been attached so far. */
+void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns,
+                      unsigned attachings);
 /* Queues an estimate for the time since the last one. */
 void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns);
 /* Nothing is estimated from now on, and the next stretch is due at once. */

@@ -16,12 +16,18 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 #define STOPPED_NS (10 * SECOND)
-#define STOPPED_UNWATCHED_NS (75 * SECOND)
+#define STOPPED_UNWATCHED_NS (45 * SECOND)
 #define GAP_RENEWED_NS (600 * SECOND)
 
 enum { CUPTI_12_6 = 24 }; /* Earlier ones crash when they are detached under CUDA graphs. */
+/* Each attaching takes some megabytes of the GPU's memory, and never gives back half of one. */
+enum {
+    FREE_BYTES_MIN = 256 << 20,
+    ASIDES_MAX = 50, /* Attachings after a profiler, and again for graphs. */
+};
 
 static const char PAUSED[] = "paused by `tlens pause`";
+static const char CROWDED[] = "the GPU has too little free memory to attach CUPTI";
 static const char TAKEN[] = "the job has a profiler of its own, which holds CUPTI";
 
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
@@ -33,8 +39,8 @@ static struct timing {
     struct tl_stretches stretches; /* Its queue is NULL unless timing is under way. */
     bool can_detach, paused, must_reset;
     const char *barred, *trouble, *lent_to; /* For good; until a resume; until a take-back. */
-    unsigned loans, holds;
-    uint64_t held_until_ns;
+    unsigned loans, loans_made, holds, holds_attached;
+    uint64_t held_until_ns, crowded_until_ns;
 
     const char *gap;
     uint64_t gap_start_ns, gap_told_ns;
@@ -103,11 +109,24 @@ static bool is_safe(enum tl_chance chance)
            (chance == TL_AT_SYNC || chance == TL_AT_REST || !peers_wait);
 }
 
+/* At CUDA's start there is no context yet, and no need to ask. */
+static bool has_room(void)
+{
+    uint64_t now_ns = wall_ns();
+    if (now_ns < t.crowded_until_ns)
+        return false;
+    if (tl_activity_attachings() == 0 || tl_driver_free_bytes() >= FREE_BYTES_MIN)
+        return true;
+    t.crowded_until_ns = now_ns + TL_CYCLE_NS;
+    set_gap(CROWDED, now_ns);
+    return false;
+}
+
 /* Goes as far as it safely can. Returns whether CUPTI then does at least that much. */
 static bool move_to(enum tl_level level, bool safe)
 {
     bool detached = tl_activity_level() == TL_DETACHED;
-    if (detached && (!safe || level == TL_DETACHED))
+    if (detached && (level == TL_DETACHED || !safe || !has_room()))
         return level == TL_DETACHED;
     if (t.must_reset)
         tl_calls_finalize();
@@ -126,7 +145,9 @@ static enum tl_level level_wanted(uint64_t now_ns)
         return TL_EVERYTHING;
     if (s->sampled == TL_FRAME_MEMSETS_SAMPLED)
         return TL_WITHOUT_MEMSETS;
-    return t.holds > 0 || now_ns < t.held_until_ns ? TL_FOLLOWING : TL_DETACHED;
+    if ((t.holds > 0 || now_ns < t.held_until_ns) && t.holds_attached <= ASIDES_MAX)
+        return TL_FOLLOWING;
+    return s->detaches || tl_activity_level() == TL_DETACHED ? TL_DETACHED : TL_ATTACHED;
 }
 
 static bool keeps_off(void)
@@ -143,7 +164,7 @@ static void turn_stretch(enum tl_chance chance, bool safe)
     if (!tl_stretches_want(s, chance, wall_ns()))
         return;
     if (s->open) {
-        tl_stretches_end(s, chance, wall_ns());
+        tl_stretches_end(s, chance, wall_ns(), tl_activity_attachings());
     } else if (went_well(tl_activity_collect(false)) && move_to(TL_EVERYTHING, safe)) {
         set_gap(NULL, wall_ns());
         tl_stretches_begin(s, chance, wall_ns());
@@ -158,7 +179,10 @@ static void plan_offers(uint64_t now_ns)
     if (t.paused || (t.stretches.sampled == TL_FRAME_NOTHING_SAMPLED && due_ns + SECOND < now_ns))
         due_ns = UINT64_MAX;
     in_stretch = t.stretches.open;
-    offer_from_ns = keeps_off() ? UINT64_MAX : waits ? 0 : due_ns;
+    due_ns = waits ? 0 : due_ns;
+    offer_from_ns = keeps_off()                   ? UINT64_MAX
+                    : due_ns > t.crowded_until_ns ? due_ns
+                                                  : t.crowded_until_ns;
 }
 
 static void advance(enum tl_chance chance, bool safe)
@@ -263,9 +287,10 @@ static uint64_t stopped_since(const struct tl_frame_progress *progress, uint64_t
             return 0;
         life_ns = step_ns > life_ns ? step_ns : life_ns;
         life_ns = sync_ns > life_ns ? sync_ns : life_ns;
-        patience_ns = s->basis_marks > 0 && t.gap == NULL
-                          ? STOPPED_NS + (uint64_t)(2 * s->basis_ns) / s->basis_marks
-                          : STOPPED_UNWATCHED_NS;
+        if (s->basis_marks > 0 && t.gap == NULL)
+            patience_ns += (uint64_t)(2 * s->basis_ns) / s->basis_marks;
+        else
+            patience_ns = STOPPED_UNWATCHED_NS + (s->due_ns > life_ns ? s->due_ns - life_ns : 0);
     }
     return now_ns > life_ns + patience_ns ? life_ns : 0;
 }
@@ -284,6 +309,8 @@ bool tl_timing_progress(struct tl_frame_progress *progress)
         tl_queue_unlock(queue);
         progress->at_ns = wall_ns();
         progress->stopped_ns = stopped_since(progress, progress->at_ns);
+        progress->interval_ns =
+            t.stretches.sampled != TL_FRAME_NOTHING_SAMPLED ? t.stretches.cycles * TL_CYCLE_NS : 0;
         progress->attached = tl_activity_level() != TL_DETACHED;
         progress->timing = t.paused        ? TL_FRAME_PAUSED
                            : t.gap != NULL ? TL_FRAME_STAYING_OUT
@@ -345,6 +372,7 @@ void tl_timing_hand_over(const char *reason)
         set_gap(reason, wall_ns());
     t.lent_to = reason;
     t.loans++;
+    t.loans_made++;
     plan_offers(wall_ns());
     pthread_mutex_unlock(&control);
 }
@@ -353,7 +381,7 @@ void tl_timing_take_back(bool reset)
 {
     if (!take_control())
         return;
-    t.loans -= t.loans > 0;
+    t.loans -= t.loans > 0 && t.loans_made <= ASIDES_MAX;
     t.must_reset |= reset && t.can_detach && t.trouble == NULL;
     if (!keeps_off())
         advance(TL_AT_TOOL, is_safe(TL_AT_TOOL));
@@ -365,8 +393,10 @@ void tl_timing_hold(bool held)
     if (!take_control())
         return;
     t.held_until_ns = wall_ns() + SECOND; /* Graphs come in hundreds. */
-    if (held && !keeps_off())
+    if (held && !keeps_off() && t.holds_attached <= ASIDES_MAX) {
+        t.holds_attached += tl_activity_level() == TL_DETACHED;
         move_to(level_wanted(wall_ns()), is_safe(TL_AT_TOOL));
+    }
     t.holds = held ? t.holds + 1 : t.holds - (t.holds > 0);
     pthread_mutex_unlock(&control);
 }

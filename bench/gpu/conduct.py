@@ -59,10 +59,9 @@ def outside_tools(device: Device) -> bool:
             ours, theirs = [device.tlens, "run", "--run", run], [tool, *flags[tool]]
             wrappers = [*ours, *theirs] if place == "inside" else [*theirs, *ours]
             done = device.call(*wrappers, *job("profilers", device.scratch / run))
-            print(
-                f"{run}: its report {'came' if tools[tool] in done.stdout else 'is missing'}; gaps: {_gaps(device, run)}"
-            )
-            met &= tools[tool] in done.stdout and len(_gaps(device, run)) == 1
+            came, gaps = tools[tool] in done.stdout, _gaps(device, run)
+            print(f"{run}: its report {'came' if came else 'is missing'}; gaps: {gaps}")
+            met &= came and len(gaps) == 1
     return met
 
 
@@ -80,7 +79,7 @@ def hang(device: Device) -> bool:
         causes = [cause for run in device.ask("status")["runs"] for cause in run["causes"]]
     seconds = time.monotonic() - began
     print(f"after {seconds:.1f} s:\n{device.call(device.tlens, 'status').stdout}")
-    for rank in ranks:
+    for rank in reversed(ranks):
         rank.communicate("\n")
     named = any(c.startswith("rank 1 ") and "stuck in spin_kernel" in c for c in causes[:1])
     return named and seconds < HANG_S_MAX and all(rank.returncode == 0 for rank in ranks)
@@ -90,14 +89,12 @@ def losses(device: Device) -> bool:
     """Bound by launching, and long enough for CUPTI to come and go."""
     variables = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
     steps, traced = device.call(
-        device.tlens, "run", "--run", "t", *job("train", "30s"), **variables
+        device.tlens, "run", "--run", "t", *job("train", "20s"), **variables
     ).stdout.split()
     _, plain = device.call(*job("train", steps), **variables).stdout.split()
     [run] = device.ask("runs", "--run", "t")["runs"]
     share = run["coverage"]["share_timed"]
-    print(
-        f"{steps} losses hash to {plain} untraced and {traced} traced, {share:.1%} timed; {run['pace']}"
-    )
+    print(f"{steps} losses hash to {plain} untraced and {traced} traced, {share:.1%} timed")
     return bool(plain == traced and share < 1)
 
 
@@ -110,9 +107,7 @@ def _sampled(device: Device, how: str, process: Any) -> bool:
     [run] = device.ask("runs", "--run", how)["runs"]
     rows = device.ask("query", "--run", how, "--by", "build", "--kernel", "add_kernel")["kernels"]
     links = {row["link"] for row in rows}
-    print(
-        f"{how}: {told}; tlens reckons {count:,} from {timed:,} timed; {run['pace']}; builds {links}"
-    )
+    print(f"{how}: {told}\n  tlens reckons {count:,} from {timed:,}; {run['pace']}; builds {links}")
     error = abs(count / told["launches"] - 1)
     return bool(timed < count and error < ESTIMATE_ERROR_MAX and links == {"exact"})
 

@@ -58,3 +58,10 @@ def memory(device: Device) -> bool:
         and max(grown) < MEMORY_MB_MAX
         and grown[-1] - max(grown[:3]) < DRIFT_MB_MAX
     )
+
+
+def leak(device: Device) -> bool:
+    """The schedule of stretches rests on this being under a megabyte."""
+    host_kb, gpu_kb = json.loads(device.call(device.tlens, "run", *job("reattach")).stdout)
+    print(f"each attaching leaks {host_kb:.0f} KB on the host and {gpu_kb:.0f} KB on the GPU")
+    return bool(max(host_kb, gpu_kb) < 1000)

@@ -23,6 +23,7 @@ PARTS: dict[str, Callable[[Device], bool]] = {
     **{name: functools.partial(step_time.measure, name) for name in step_time.WORKLOADS},
     "start": footprint.start_up,
     "memory": footprint.memory,
+    "leak": footprint.leak,
     "profilers": conduct.profilers,
     "outside-tools": conduct.outside_tools,
     "hang": conduct.hang,

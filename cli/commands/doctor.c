@@ -198,11 +198,9 @@ static void check_agent(struct doctor *d)
 static void check_all(struct doctor *d)
 {
     struct tl_err err;
-    const char *library, *other = tl_injection_other_tool();
+    const char *library, *other = tl_injection_other_tool(d->arena, (struct tl_strings){0});
     if (other != NULL)
-        report(d, "injection", OUTCOME(FAILED),
-               tl_arena_printf(d->arena, TL_INJECTION " names another tool, %s", other),
-               "unset it; CUDA takes one such library");
+        report(d, "injection", OUTCOME(FAILED), other, "unset it; CUDA takes one such library");
     unsetenv(TL_INJECTION);
     check_driver(d);
     check_nvml(d);

@@ -118,7 +118,6 @@ int tl_command_env(char **args, struct tl_arena *arena)
         print_all(format, &err) != TL_OK)
         return tl_command_fail(&err);
     if (injection.other_tool != NULL)
-        tl_note("Nothing will be timed: " TL_INJECTION " names another tool, %s.",
-                injection.other_tool);
+        tl_note("Nothing will be timed: %s.", injection.other_tool);
     return 0;
 }

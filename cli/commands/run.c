@@ -80,8 +80,7 @@ static void tend(struct launcher *l)
 static const char *why_nothing_was_timed(const struct launcher *l)
 {
     if (l->injection.other_tool != NULL)
-        return tl_arena_printf(l->arena, TL_INJECTION " names another tool, %s",
-                               l->injection.other_tool);
+        return l->injection.other_tool;
     if (dlopen("libcuda.so.1", RTLD_LAZY) == NULL)
         return "this machine has no NVIDIA driver, so no GPU that tlens can time";
     return "the command did not start CUDA on any GPU";
@@ -128,6 +127,7 @@ static int launch(struct launcher *l)
 {
     struct tl_err err;
     name_run(l);
+    l->injection.command = l->command;
     bool prepared = tl_injection_export(&l->injection, &l->target, l->arena, &err) == TL_OK;
     if (prepared)
         watch(l);

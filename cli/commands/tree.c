@@ -5,11 +5,11 @@
 #include "cli/commands/commands.h"
 #include "cli/filter.h"
 #include "cli/remote.h"
-#include "cli/view/names.h"
 #include "cli/view/notes.h"
 #include "cli/view/output.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
+#include "trace/names.h"
 
 enum { CHILDREN_SHOWN = 10 };
 

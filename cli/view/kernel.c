@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/view/names.h"
 #include "cli/view/notes.h"
 #include "cli/view/prose.h"
 #include "cli/view/rows.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
 #include "trace/builds.h"
+#include "trace/names.h"
 
 enum { VALUES_SHOWN_MAX = 6 };
 

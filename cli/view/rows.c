@@ -5,10 +5,10 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "cli/view/names.h"
 #include "cli/view/output.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
+#include "trace/names.h"
 
 static bool is_by(const struct tl_rows_view *view, const char *what)
 {

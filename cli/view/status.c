@@ -5,10 +5,10 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "cli/view/names.h"
 #include "cli/view/prose.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
+#include "trace/names.h"
 
 #define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
 
@@ -44,11 +44,15 @@ static const char *show_state(struct tl_arena *arena, const tl_source_status *s)
                                          : "?";
 }
 
-static const char *show_timing(const tl_source_status *s)
+static const char *show_timing(struct tl_arena *arena, const tl_source_status *s)
 {
     static const char *const TIMINGS[] = {"every launch", "every kernel", "in stretches", "paused",
                                           "staying out"};
     const tl_source_progress *progress = s->progress;
+    if (progress != NULL && progress->timing == TL_PB(PROGRESS__TIMING__IN_STRETCHES) &&
+        progress->interval_ns > 0)
+        return tl_arena_printf(arena, "a stretch in %s",
+                               tl_show_duration(arena, progress->interval_ns));
     return progress != NULL && progress->timing < TL_COUNT(TIMINGS) ? TIMINGS[progress->timing]
                                                                     : "";
 }
@@ -80,7 +84,7 @@ static void add_source(struct tl_table *table, const tl_source_status *s, char *
                   at_rest && s->state != STATE(ENDED) && now_ns > s->since_ns
                       ? tl_show_duration(arena, now_ns - s->since_ns)
                       : "");
-    tl_table_cell(table, "TIMING", (struct tl_table_style){.spare = 5}, show_timing(s));
+    tl_table_cell(table, "TIMING", (struct tl_table_style){.spare = 5}, show_timing(arena, s));
     tl_table_cell(table, "MHZ", (struct tl_table_style){.right = true, .spare = 6},
                   show_clock(arena, s->progress));
     tl_table_cell(table, "LAST FINISHED", name, kernels[FINISHED]);

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/view/names.h"
 #include "cli/view/notes.h"
 #include "cli/view/prose.h"
 #include "cli/view/units.h"
+#include "trace/names.h"
 
 #define VERDICT(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
 

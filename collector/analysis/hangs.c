@@ -11,11 +11,12 @@
 #include "collector/analysis/health.h"
 #include "collector/analysis/statistics.h"
 #include "trace/class.h"
+#include "trace/names.h"
 
 #define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
 #define UNHEARD_NS (30 * TL_SECOND)
 
-enum { RANKS_NAMED_MAX = 8, GROUPS_MAX = 6, KERNEL_BYTES_MAX = 160 };
+enum { RANKS_NAMED_MAX = 8, GROUPS_MAX = 6 };
 
 static tl_source_status *status_of(struct tl_arena *arena, const tl_source_summary *summary,
                                    uint64_t now_ns)
@@ -46,11 +47,15 @@ static bool is_timing_kernels(const tl_source_progress *progress)
 static const char *plight_of(struct tl_arena *arena, const tl_source_status *s)
 {
     const tl_source_progress *progress = s->progress;
-    const char *kernel =
-        progress == NULL
-            ? ""
-            : tl_text_clip(arena, progress->unfinished > 0 ? progress->running : progress->finished,
-                           KERNEL_BYTES_MAX);
+    if (s->state == STATE(WORKING))
+        return NULL;
+    struct tl_strings names = {0};
+    tl_strings_push(arena, &names,
+                    progress == NULL           ? ""
+                    : progress->unfinished > 0 ? progress->running
+                                               : progress->finished);
+    tl_names_shorten(arena, &names);
+    const char *kernel = names.items[0];
     switch (s->state) {
     case STATE(STUCK):
         return tl_arena_printf(arena, "stuck in %s", kernel);

@@ -305,3 +305,30 @@ def test_under_nvidias_tools_cupti_is_not_touched(rig, variable, tool):
     )
     assert (done.stdout, done.stderr.count(tool)) == ("False\n", 1)
     assert details(rig) == [f"the job runs under {tool}"]
+
+
+def test_nsight_compute_as_the_command_is_not_given_an_injection_to_refuse(rig):
+    rig.write("ncu", '#!/bin/sh\necho "[$CUDA_INJECTION64_PATH]"').chmod(0o755)
+    assert rig.tlens("run", "env", "A=1", "ncu", "python").stdout == "[]\n"
+    assert details(rig) == ["the job runs under ncu"]
+
+
+LENDING = """
+    from tlens import _capture
+    _capture.attach()
+    for _ in range(int(sys.argv[1])):
+        gpu.launch("k")
+        _capture.call["hand_over"](False)
+        _capture.call["take_back"](True)
+    print(gpu.is_attached())
+"""
+
+
+def test_cupti_is_taken_back_only_so_often_as_each_time_leaks(rig):
+    assert rig.tlens("run", *rig.job(LENDING), 80).stdout == "False\n"
+    assert rig.launches() == {"k": 51}
+
+
+def test_cupti_is_not_attached_to_a_gpu_that_is_full(rig):
+    assert rig.tlens("run", *rig.job(LENDING), 1, env={"FAKE_GPU_FULL": 1}).stdout == "False\n"
+    assert details(rig)[-1] == "the GPU has too little free memory to attach CUPTI"

@@ -50,7 +50,16 @@ def test_doctor_passes_a_sound_machine_and_stores_nothing(rig):
     rig.install_python("driver", "cupti", triton="3.6.0")
     found = checks(rig, "--check", env=libraries(rig, "driver", "nvml") | {"FAKE_NVML": rig.dir})
     assert {check["outcome"] for check in found.values()} == {"ok"}
-    assert list(found) == ["driver", "NVML", "CUPTI", "Python", "PyTorch", "Triton", "collector", "agent"]
+    assert list(found) == [
+        "driver",
+        "NVML",
+        "CUPTI",
+        "Python",
+        "PyTorch",
+        "Triton",
+        "collector",
+        "agent",
+    ]
     assert (found["driver"]["found"], found["Triton"]["found"]) == ("CUDA 13.0, 2 GPUs", "3.6.0")
     assert rig.json("runs")["runs"] == []
 

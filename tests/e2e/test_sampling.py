@@ -13,7 +13,7 @@ LOOP = """
     slow = int(os.environ.get("SLOW", 0))
     steps, attached, was = 0, [], True
     while not attached or was:
-        gpu.step(("small", 2000, 1500), ("tail", 4000 + slow, 100), ("loss", 3000, 1), ("adam", 3000, 1))
+        gpu.step(("small", 2000, 1500), ("tail", 4000 + slow, 100), ("loss", 3000, 1))
         tlens.step()
         steps += 1
         if gpu.is_attached() and not was and time.time() > float(sys.argv[1]):
@@ -83,7 +83,7 @@ def test_memsets_go_first_and_every_kernel_is_still_timed(rig):
         import select, tlens
         steps = 0
         while not select.select([sys.stdin], [], [], 0)[0]:
-            gpu.launch("big", 50_000, 400)
+            gpu.launch("big", 120_000, 200)
             gpu.launch("", 1000, 80, kind=gpu.MEMSET, bytes=8)
             tlens.step()
             time.sleep(0.02)
@@ -95,7 +95,7 @@ def test_memsets_go_first_and_every_kernel_is_still_timed(rig):
     wait_for(lambda: any(row["estimated"] for row in rig.json("query")["copies"]))
     steps = int(process.communicate("\n")[0])
     answer = rig.json("query")
-    assert [(k["launches"], k["estimated"]) for k in answer["kernels"]] == [(400 * steps, 0)]
+    assert [(k["launches"], k["estimated"]) for k in answer["kernels"]] == [(200 * steps, 0)]
     assert answer["copies"][0]["launches"] == pytest.approx(80 * steps, rel=0.05)
     assert answer["coverage"]["share_timed"] == 1
 
@@ -106,13 +106,16 @@ def test_memsets_go_first_and_every_kernel_is_still_timed(rig):
         ("k", "pass", {}),
         ("ncclDevKernel_SendRecv", "tlens.step()", {}),
         ("k", "tlens.step()", {"FAKE_CUPTI_12_4": 1}),
+        ("back_to_back", "tlens.step()", {}),
     ],
 )
-def test_where_detaching_could_harm_the_job_only_records_are_sampled(rig, kernel, mark, env):
+def test_where_detaching_could_harm_or_would_not_help_only_records_are_sampled(
+    rig, kernel, mark, env
+):
     job = rig.job(f"""
         import select, tlens
         while not select.select([sys.stdin], [], [], 0)[0]:
-            gpu.step(("{kernel}", 2000, 2000))
+            gpu.step(("{kernel}", {9000 if kernel == "back_to_back" else 2000}, 2000))
             {mark}
             assert gpu.is_attached()
     """)

@@ -93,3 +93,10 @@ void fake_submit(const struct fake_work *work, uint64_t count)
             tracer(&timed);
     }
 }
+
+CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
+{
+    *total = (size_t)80 << 30;
+    *free = getenv("FAKE_GPU_FULL") != NULL ? 1 << 20 : *total;
+    return CUDA_SUCCESS;
+}

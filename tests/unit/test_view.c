@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "cli/view/csv.h"
-#include "cli/view/names.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
 #include "proto/messages.h"
+#include "trace/names.h"
 
 TEST(units_are_readable_and_nothing_shows_as_zero)
 {

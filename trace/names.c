@@ -1,4 +1,4 @@
-#include "cli/view/names.h"
+#include "trace/names.h"
 
 #include <ctype.h>
 #include <string.h>

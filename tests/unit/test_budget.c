@@ -1,0 +1,116 @@
+#include "agent/capture/budget.h"
+#include "agent/capture/heavy.h"
+#include "base/clock.h"
+#include "tests/unit/unit.h"
+
+#define NOW_NS UINT64_C(1800000000000000000)
+
+static uint64_t spend(struct tl_budget *budget, uint64_t at_ns, uint64_t length_ns,
+                      uint64_t duration_ns, uint64_t idle_ns)
+{
+    for (uint64_t end_ns = at_ns + length_ns; at_ns < end_ns; at_ns += duration_ns + idle_ns)
+        tl_budget_add(budget, &(struct tl_frame_launch){at_ns, at_ns + duration_ns},
+                      TL_FRAME_KERNEL, false);
+    return at_ns;
+}
+
+TEST(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed)
+{
+    struct tl_budget budget = {TL_BUDGET_DEFAULT};
+    uint64_t at_ns = spend(&budget, NOW_NS, TL_HOUR, 200000, 1500);
+    at_ns = spend(&budget, at_ns, TL_SECOND, 2000, 18000);
+    assert_int_equal(tl_budget_needs(&budget), TL_FRAME_NOTHING_SAMPLED);
+    at_ns = spend(&budget, at_ns, TL_SECOND, 2000, 18000);
+    assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
+
+    uint64_t length_ns = tl_stretch_length_ns(budget.share);
+    for (int stretch = 0; stretch < 3; stretch++) {
+        assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
+        tl_budget_begin_stretch(&budget);
+        at_ns = spend(&budget, at_ns + TL_CYCLE_NS, length_ns, stretch == 0 ? 2000 : 900000, 18000);
+        assert_false(tl_budget_end_stretch(&budget));
+        assert_int_equal(tl_budget_needs_detaching(&budget), stretch == 0);
+    }
+    assert_int_equal(tl_budget_needs(&budget), TL_FRAME_NOTHING_SAMPLED);
+}
+
+TEST(a_long_stretch_is_not_done_in_every_cycle)
+{
+    struct tl_budget budget = {TL_BUDGET_DEFAULT, TL_FRAME_ALL_SAMPLED};
+    spend(&budget, NOW_NS, 2 * TL_SECOND, 2000, 18000);
+    assert_true(tl_budget_end_stretch(&budget));
+}
+
+TEST(stretches_come_within_a_minute_and_fall_anywhere_in_a_step)
+{
+    enum { PHASES = 10, STRETCHES = 2000 };
+    unsigned in_phase[PHASES] = {0};
+    for (uint64_t i = 0, at_ns = NOW_NS, next_ns; i < STRETCHES; i++, at_ns = next_ns) {
+        next_ns = tl_stretch_start_ns(7, at_ns, 2);
+        assert_in_range(next_ns - at_ns, 1, 50 * TL_SECOND);
+        assert_int_equal(tl_stretch_start_ns(7, next_ns - 1, 1), next_ns); /* Ranks still meet. */
+        assert_int_not_equal(tl_stretch_start_ns(8, next_ns - 1, 2), next_ns);
+        in_phase[next_ns % TL_SECOND * PHASES / TL_SECOND]++;
+    }
+    for (size_t i = 0; i < PHASES; i++)
+        assert_in_range(in_phase[i], 150, 250);
+}
+
+TEST(a_month_takes_few_attachings)
+{
+    unsigned attachings = 0;
+    for (uint64_t at_ns = 0; at_ns < 30 * TL_DAY; attachings++) {
+        uint64_t cycles = tl_cycles_between(attachings);
+        assert_true(cycles <= 2 || at_ns >= 40 * TL_MINUTE);
+        at_ns += cycles * TL_CYCLE_NS;
+    }
+    assert_in_range(attachings, 200, 260);
+}
+
+static void launch(struct tl_heavy *heavy, uint32_t code, uint64_t at_ns, uint64_t duration_ns)
+{
+    tl_heavy_add(
+        heavy, &(struct tl_frame_launch){at_ns, at_ns + duration_ns, .code = code, .stream = code},
+        TL_FRAME_KERNEL);
+}
+
+TEST(a_stretch_waits_for_a_heavy_site_that_is_rare_but_only_once_in_vain)
+{
+    static struct tl_heavy heavy;
+    for (uint64_t ms = 0; ms < 12000; ms++) {
+        launch(&heavy, 1, NOW_NS + ms * TL_MILLISECOND, 10000);
+        if (ms % 2000 == 0)
+            launch(&heavy, 2, NOW_NS + ms * TL_MILLISECOND, 500000);
+        if (ms % 3000 == 0)
+            launch(&heavy, 3, NOW_NS + ms * TL_MILLISECOND, 10000);
+    }
+    tl_heavy_begin_stretch(&heavy, NOW_NS + 20 * TL_SECOND);
+    assert_int_equal(tl_heavy_patience_ns(&heavy), 0);
+    tl_heavy_begin_stretch(&heavy, NOW_NS + 40 * TL_SECOND);
+    assert_int_equal(tl_heavy_patience_ns(&heavy), 2400 * TL_MILLISECOND);
+    launch(&heavy, 2, NOW_NS + 41 * TL_SECOND, 500000);
+    assert_true(tl_heavy_patience_ns(&heavy) < 2 * TL_MILLISECOND);
+
+    tl_heavy_begin_stretch(&heavy, NOW_NS + 80 * TL_SECOND);
+    assert_int_equal(tl_heavy_patience_ns(&heavy), 2400 * TL_MILLISECOND);
+    tl_heavy_begin_stretch(&heavy, NOW_NS + 100 * TL_SECOND);
+    assert_int_equal(tl_heavy_patience_ns(&heavy), 0);
+}
+
+TEST(budgets_are_percentages)
+{
+    double share = 0;
+    assert_true(tl_budget_parse("2.5%", &share) && share == 0.025);
+    assert_true(tl_budget_parse("100", &share) && share == 1);
+    for (const char *const *bad =
+             (const char *[]){"", "%", "0.1", "101", "1,5", "1.2.3", "-1", NULL};
+         *bad != NULL; bad++)
+        assert_false(tl_budget_parse(*bad, &share));
+}
+
+MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
+     CASE(a_long_stretch_is_not_done_in_every_cycle),
+     CASE(stretches_come_within_a_minute_and_fall_anywhere_in_a_step),
+     CASE(a_month_takes_few_attachings),
+     CASE(a_stretch_waits_for_a_heavy_site_that_is_rare_but_only_once_in_vain),
+     CASE(budgets_are_percentages))
