@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/mem.h"
+
+#define FADING_NS 30e9
 
 enum { IDLE = 0x1, XIDS_MAX = 32 };
 
@@ -51,7 +52,7 @@ static void add_working(struct tl_arena *arena, struct tl_health_log *log,
                         const struct tl_gpu_reading *reading)
 {
     tl_health *health = log->health;
-    double weight = (double)(reading->at_ns - log->last.at_ns) / (double)(TL_MINUTE / 2);
+    double weight = (double)(reading->at_ns - log->last.at_ns) / FADING_NS;
     health->readings++;
     weight = TL_MIN(1.0, TL_MAX(weight, 1 / (double)health->readings));
     log->sm_mhz += weight * (reading->sm_mhz - log->sm_mhz);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/capture/budget.h"
+#include "agent/capture/tools.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/python.h"
@@ -56,6 +57,8 @@ enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, s
 const char *tl_injection_other_tool(struct tl_arena *arena, struct tl_strings command)
 {
     const char *named = getenv(TL_INJECTION);
+    if (tl_tool_around() != NULL)
+        return tl_tool_around();
     if (named != NULL && *named != '\0' && !strstr(named, "libtlens_capture.so"))
         return tl_arena_printf(arena, TL_INJECTION " names another tool, %s", named);
     for (size_t i = 0; i < command.count; i++) {

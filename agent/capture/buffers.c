@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/capture/wire.h"
+#include <string.h>
 
 #define STUCK_NS UINT64_C(10000000000)
 #define FAULT_EVERY_NS UINT64_C(10000000000)
@@ -11,12 +12,14 @@
 enum {
     BUFFER_BYTES = 256 << 10,
     BUFFERS_MAX = 128,
+    BUFFERS_KEPT = 8, /* Fresh pages would be faulted in by the launching thread. */
     RECORDS_MAX = BUFFER_BYTES / 64,
     UNTIMED_IN_A_FAULT = 1000,
 };
 
 /* A launching thread takes one without a lock. Otherwise they change under the queue's. */
 struct slot {
+    atomic_bool taken;
     uint8_t *_Atomic data;
     _Atomic uint64_t given_ns; /* 0 unless CUPTI has it. */
     uint64_t moved_ns;         /* When more of it was last read. */
@@ -35,15 +38,16 @@ static struct {
 static void give(uint8_t **buffer, size_t *size_bytes, size_t *records_max)
 {
     int saved_errno = errno;
-    uint8_t *fresh = calloc(1, BUFFER_BYTES);
-    *buffer = NULL;
-    for (size_t i = 0; fresh != NULL && i < BUFFERS_MAX; i++)
-        if (atomic_compare_exchange_strong(&state.slots[i].data, &(uint8_t *){NULL}, fresh)) {
-            state.slots[i].given_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
-            *buffer = fresh;
-            fresh = NULL;
-        }
-    free(fresh);
+    struct slot *slot = state.slots, *end = slot + BUFFERS_MAX;
+    while (slot < end && atomic_exchange(&slot->taken, true))
+        slot++;
+    if (slot < end && slot->data == NULL)
+        slot->data = calloc(1, BUFFER_BYTES);
+    *buffer = slot < end ? slot->data : NULL;
+    if (*buffer != NULL)
+        slot->given_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
+    else if (slot < end)
+        slot->taken = false;
     *size_bytes = *buffer != NULL ? BUFFER_BYTES : 0;
     *records_max = 0;
     errno = saved_errno;
@@ -78,6 +82,15 @@ static struct slot *slot_of(const uint8_t *buffer)
     return NULL;
 }
 
+static void recycle(struct slot *slot)
+{
+    if (slot < state.slots + BUFFERS_KEPT)
+        memset(slot->data, 0, BUFFER_BYTES);
+    else
+        free(atomic_exchange(&slot->data, NULL));
+    slot->taken = false;
+}
+
 /* A buffer that is not ours is one that another tool gave before we took over. */
 static void take(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size_bytes,
                  size_t used_bytes)
@@ -95,10 +108,9 @@ static void take(CUcontext context, uint32_t stream, uint8_t *buffer, size_t siz
         if (index++ >= slot->records_read)
             tl_record_add(queue, state.lessons, record, state.forced);
     slot->given_ns = slot->moved_ns = slot->records_read = 0;
-    slot->data = NULL;
     bool faulty = state.lessons->untimed_in_a_row >= UNTIMED_IN_A_FAULT;
     tl_queue_unlock(queue);
-    free(buffer);
+    recycle(slot);
     if (faulty)
         note_fault(queue, TL_FRAME_FAULT, "CUPTI gives launches no times");
     count_dropped(queue, context, stream);

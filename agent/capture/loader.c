@@ -103,22 +103,3 @@ void *tl_loader_open_cupti(char *why, size_t why_bytes)
                  major);
     return library;
 }
-
-/* Their launchers pass these on to every process, and load these once CUDA starts. */
-const char *tl_loader_other_tool(void)
-{
-    static const struct {
-        const char *variable, *library, *why;
-    } TOOLS[] = {
-        {"NSYS_PROFILING_SESSION_ID", "libToolsInjection", "the job runs under Nsight Systems"},
-        {"NV_COMPUTE_PROFILER_PERFWORKS_DIR", "libcuda-injection",
-         "the job runs under Nsight Compute"},
-        {"NV_SANITIZER_INJECTION_TRANSPORT_TYPE", "libsanitizer-collection",
-         "the job runs under compute-sanitizer"},
-
-    };
-    for (size_t i = 0; i < sizeof TOOLS / sizeof *TOOLS; i++)
-        if (getenv(TOOLS[i].variable) != NULL || tl_loader_loaded(TOOLS[i].library) != NULL)
-            return TOOLS[i].why;
-    return NULL;
-}

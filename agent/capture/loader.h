@@ -11,7 +11,5 @@ bool tl_loader_bind(void *library, const char *name, void *function);
 /* Opens the CUPTI that suits the job: the one that TLENS_CUPTI names, else one that is loaded
  * already, else one of the CUDA runtime's major version. On failure, says why. */
 void *tl_loader_open_cupti(char *why, size_t why_bytes);
-/* Why to leave CUPTI alone: one of NVIDIA's own tools has the process. Else NULL. */
-const char *tl_loader_other_tool(void);
 
 #endif

@@ -14,6 +14,7 @@
 #include "agent/capture/scopes.h"
 #include "agent/capture/sender.h"
 #include "agent/capture/timing.h"
+#include "agent/capture/tools.h"
 #include "agent/capture/variants.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -127,7 +128,7 @@ static void add_version(struct tl_queue *queue, const char *name, unsigned versi
 static const char *why_stay_out(bool injected, unsigned *cupti_version)
 {
     static char why[400];
-    const char *named = getenv("CUDA_INJECTION64_PATH"), *tool = tl_loader_other_tool();
+    const char *named = getenv("CUDA_INJECTION64_PATH"), *tool = tl_tool_around();
     if (tool != NULL)
         return tool;
     if (!injected && named != NULL && *named != '\0' && strstr(named, "libtlens_capture") == NULL) {

@@ -69,14 +69,17 @@ static enum tl_status see_to_agent(const struct tl_injection *injection, struct 
 
 static enum tl_status print_all(const struct format *format, struct tl_err *err)
 {
-    for (const char *const *name = TL_INJECTION_VARIABLES; *name != NULL; name++)
-        if (format->print != print_for_shell && getenv(*name) != NULL &&
-            strpbrk(getenv(*name), "\r\n") != NULL)
+    for (const char *const *name = TL_INJECTION_VARIABLES; *name != NULL; name++) {
+        const char *value = getenv(*name);
+        if (format->print != print_for_shell && value != NULL && strpbrk(value, "\r\n") != NULL)
             return tl_err_set(err, TL_INVALID, "%s has a line break, which --format %s cannot hold",
                               *name, format->name);
-    for (const char *const *name = TL_INJECTION_VARIABLES; *name != NULL; name++)
-        if (getenv(*name) != NULL)
-            format->print(*name, getenv(*name));
+    }
+    for (const char *const *name = TL_INJECTION_VARIABLES; *name != NULL; name++) {
+        const char *value = getenv(*name);
+        if (value != NULL)
+            format->print(*name, value);
+    }
     return TL_OK;
 }
 

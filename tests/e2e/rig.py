@@ -64,7 +64,8 @@ class Rig:
             "TLENS_DATA": str(self.dir / "data"),
             "ASAN_OPTIONS": f"log_path={self.dir}/sanitizer",
             "UBSAN_OPTIONS": f"log_path={self.dir}/sanitizer:print_stacktrace=1",
-            "TSAN_OPTIONS": f"log_path={self.dir}/sanitizer:die_after_fork=0:atexit_sleep_ms=0",
+            "TSAN_OPTIONS": f"log_path={self.dir}/sanitizer:die_after_fork=0:atexit_sleep_ms=0"
+            f":suppressions={ROOT}/tests/tsan.supp",
         }
         self.install_python("driver", "cupti")
 

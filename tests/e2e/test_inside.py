@@ -111,6 +111,8 @@ def test_a_restarting_agent_changes_nothing_in_the_job(rig):
 
 
 def test_a_forked_child_is_a_source_of_its_own(rig):
+    if rig.tsan:
+        pytest.skip("TSan cannot follow a thread that starts after a fork")
     job = rig.job("""
         import tlens
         from tlens import _capture
@@ -295,14 +297,15 @@ def test_pause_lets_go_of_cupti_until_resume(rig, marks):
     ("variable", "tool"),
     [
         ("NSYS_PROFILING_SESSION_ID", "Nsight Systems"),
-        ("NV_COMPUTE_PROFILER_PERFWORKS_DIR", "Nsight Compute"),
+        ("NV_NSIGHT_INJECTION_TRANSPORT_TYPE", "Nsight Compute"),
         ("NV_SANITIZER_INJECTION_TRANSPORT_TYPE", "compute-sanitizer"),
     ],
 )
-def test_under_nvidias_tools_cupti_is_not_touched(rig, variable, tool):
-    done = rig.tlens(
-        "run", *rig.job("gpu.launch('k'); print(gpu.is_attached())"), env={variable: 1}
-    )
+@pytest.mark.parametrize("around", [True, False])
+def test_under_nvidias_tools_cupti_is_not_touched(rig, variable, tool, around):
+    theirs, ours = ["env", f"{variable}=1"], [rig.bin / "tlens", "run"]
+    job = rig.job("gpu.launch('k'); print(gpu.is_attached())")
+    done = rig.call(*(theirs + ours if around else ours + theirs), *job)
     assert (done.stdout, done.stderr.count(tool)) == ("False\n", 1)
     assert details(rig) == [f"the job runs under {tool}"]
 

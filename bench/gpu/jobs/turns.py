@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pathlib
 import sys
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import torch.distributed as dist
 
 from workloads import WORKLOADS, memory_mb
 
-CPUS_A_RANK = 3
+CPUS = sorted(os.sched_getaffinity(0))
 
 
 class Job:
@@ -39,10 +40,13 @@ class Job:
             proton.start(folder, hook="triton")
 
     def pin(self) -> None:
-        cpus = sorted(os.sched_getaffinity(0))[-CPUS_A_RANK * (self.rank + 1) :][:CPUS_A_RANK]
-        for thread in os.listdir("/proc/self/task"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread), cpus)
+        """The threads that launch take turns, so they share one CPU. The others keep off it."""
+        own, others = {CPUS[-1 - 2 * self.rank]}, set(CPUS[: len(CPUS) // 2])
+        for thread in pathlib.Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                launches = thread.name == str(os.getpid())
+                launches |= (thread / "comm").read_text().startswith("pt_autograd")
+                os.sched_setaffinity(int(thread.name), own if launches else others)
 
     def step(self, until: float) -> tuple[bool, bool]:
         """Whether any rank is in a stretch, and whether any has time left."""
