@@ -9,7 +9,7 @@
 #include "agent/capture/variants.h"
 
 /* Every CUDA call takes a correlation id, and a launch is reported well within this many. */
-enum { RING_BITS = 20, RING = 1 << RING_BITS, CALLBACK_IDS_MAX = 2048 };
+enum { RING_BITS = 20, RING = 1 << RING_BITS, CALLBACK_IDS_MAX = 2048, PAGE_BYTES = 4096 };
 
 union entry {
     uint64_t word;
@@ -147,6 +147,14 @@ void tl_calls_finalize(void)
     if (finalizing)
         tl_cupti.cuptiFinalize();
     finalizing = subscribed = false;
+}
+
+void tl_calls_prepare(void)
+{
+    static bool prepared;
+    for (size_t i = 0; subscribed && !prepared && i < RING; i += PAGE_BYTES / sizeof *ring)
+        atomic_fetch_or(&ring[i], 0);
+    prepared |= subscribed;
 }
 
 bool tl_calls_used_other_streams(void)

@@ -10,11 +10,13 @@ struct tl_call_note {
     uint16_t variant;
 };
 
-/* Threading: one caller at a time for these three. Each may be repeated. */
+/* Threading: one caller at a time for these four. Each may be repeated. */
 CUptiResult tl_calls_subscribe(void);
 void tl_calls_unsubscribe(void);
 /* Takes CUPTI out of the process, with the subscription, whoever holds that. */
 void tl_calls_finalize(void);
+/* Faults in the memory that callbacks write to, which is not to fall on a launching thread. */
+void tl_calls_prepare(void);
 
 bool tl_calls_used_other_streams(void); /* Than the default one, for a kernel. */
 

@@ -254,6 +254,8 @@ static void tick(uint64_t now_ns)
     t.ended_ns = lessons.ended != t.ended ? now_ns : t.ended_ns;
     t.ended = lessons.ended;
     tl_queue_unlock(t.stretches.queue);
+    if (t.ended > 0)
+        tl_calls_prepare();
     advance(TL_ELSEWHERE, false);
     if (now_ns - t.accounted_ns >= SECOND)
         account(wall_ns());

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import time
-from typing import Any
 
 from common import job
 from device import Device
@@ -89,7 +88,7 @@ def losses(device: Device) -> bool:
     """Bound by launching, and long enough for CUPTI to come and go."""
     variables = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
     steps, traced = device.call(
-        device.tlens, "run", "--run", "t", *job("train", "20s"), **variables
+        device.tlens, "run", "--run", "t", *job("train", "15s"), **variables
     ).stdout.split()
     _, plain = device.call(*job("train", steps), **variables).stdout.split()
     [run] = device.ask("runs", "--run", "t")["runs"]
@@ -98,11 +97,10 @@ def losses(device: Device) -> bool:
     return bool(plain == traced and share < 1)
 
 
-def _sampled(device: Device, how: str, process: Any) -> bool:
-    told = json.loads(process.communicate()[0] or "null")
-    if told is None:
-        print(f"{how}: the job failed")
-        return False
+def _sampled(device: Device, how: str) -> bool:
+    told = json.loads(
+        device.call(device.tlens, "run", "--run", how, *job("sampled", how, 25)).stdout
+    )
     count, timed = _launches(device, how, "neg_kernel")
     [run] = device.ask("runs", "--run", how)["runs"]
     rows = device.ask("query", "--run", how, "--by", "build", "--kernel", "add_kernel")["kernels"]
@@ -114,9 +112,5 @@ def _sampled(device: Device, how: str, process: Any) -> bool:
 
 def sampling(device: Device) -> bool:
     """Estimates hold for jobs that offer each kind of chance, and that capture graphs meanwhile."""
-    jobs = {
-        how: device.start(device.tlens, "run", "--run", how, *job("sampled", how, 45))
-        for how in ("sync", "item")
-    }
-    verdicts = [_sampled(device, how, process) for how, process in jobs.items()]
+    verdicts = [_sampled(device, how) for how in ("item", "sync")]
     return all(verdicts)

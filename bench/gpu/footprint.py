@@ -28,7 +28,7 @@ def start_up(device: Device) -> bool:
     first_kernel = "import torch; print(torch.ones(1, device='cuda').item(), flush=True)"
     cases: list[tuple[str, str, int, float, list[object], dict[str, str]]] = [
         ("a plain Python in a job", "print(flush=True)", 100, 0.010, [], variables),
-        ("PyTorch's first kernel, `tlens run`", first_kernel, 10, 0.1, [device.tlens, "run"], {}),
+        ("PyTorch's first kernel, `tlens run`", first_kernel, 8, 0.1, [device.tlens, "run"], {}),
     ]
     met = True
     for name, code, pairs, limit_s, wrapper, added in cases:

@@ -15,10 +15,15 @@ _INTERNAL = re.compile(r"## |Torch-Compiled Region|.*\(dynamo_timed\)$")
 _STEP_NUMBER = re.compile(r"#\d+$")
 
 
+@functools.lru_cache(maxsize=1024)
+def _kept(name: str) -> bytes | None:
+    return None if _INTERNAL.match(name) else _capture.encode(_STEP_NUMBER.sub("", name))
+
+
 def _push(owner: int, name: Any, metrics: Any) -> None:
-    if not _INTERNAL.match(str(name)):
+    if (kept := _kept(str(name))) is not None:
         work = _values.work(metrics).values() if metrics else (0, 0, 0)
-        _capture.call["push"](owner, _capture.encode(_STEP_NUMBER.sub("", str(name))), *work)
+        _capture.call["push"](owner, kept, *work)
 
 
 def _never() -> bool:

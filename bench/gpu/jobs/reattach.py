@@ -1,4 +1,4 @@
-"""Detaches and attaches CUPTI, and prints the KB that each time took on the host and the GPU."""
+"""Detaches and attaches CUPTI under a graph, and prints the KB lost each time, on host and GPU."""
 
 import json
 import sys
@@ -10,10 +10,15 @@ TIMES = 40
 
 call = sys.modules["tlens._capture"].call
 x = torch.zeros(8, device="cuda")
+x.neg_()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    x.neg_()
 sizes = []
 for _ in range(TIMES + 5):
     call["hand_over"](False)
     call["take_back"](False)
     x.neg_()
+    graph.replay()
     sizes.append((memory_mb() * 1e3, -torch.cuda.mem_get_info()[0] / 1e3))
 print(json.dumps([(last - first) / TIMES for first, last in zip(sizes[4], sizes[-1], strict=True)]))
