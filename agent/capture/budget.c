@@ -5,7 +5,7 @@
 #include "agent/capture/mix.h"
 
 /* What a record costs. The host's part shows only while the GPU is waiting for the launch. */
-#define HOST_NS 3000.0
+#define HOST_NS 2500.0
 #define KERNEL_NS 900.0
 #define NODE_NS 200.0
 #define MEMSET_NS 2200.0

@@ -93,6 +93,7 @@ class Worker:
 def start(device: Device, name: str) -> list[Worker]:
     """The first compiles for the rest. Each of tlens's then runs alone until it has settled."""
     tools = [(tool, n) for tool, count in WORKLOADS[name].processes.items() for n in range(count)]
+    random.Random(0).shuffle(tools)
     workers = []
     if name in ("compiled", "graphs"):
         workers.append(Worker(device, name, *tools.pop(0)))

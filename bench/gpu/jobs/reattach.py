@@ -4,6 +4,7 @@ import json
 import sys
 
 import torch
+
 from workloads import memory_mb
 
 TIMES = 40
