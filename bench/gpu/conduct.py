@@ -86,11 +86,10 @@ def hang(device: Device) -> bool:
 
 def losses(device: Device) -> bool:
     """Bound by launching, and long enough for CUPTI to come and go."""
-    variables = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
     steps, traced = device.call(
-        device.tlens, "run", "--run", "t", *job("train", "15s"), **variables
+        device.tlens, "run", "--run", "t", *job("train", "15s")
     ).stdout.split()
-    _, plain = device.call(*job("train", steps), **variables).stdout.split()
+    _, plain = device.call(*job("train", steps)).stdout.split()
     [run] = device.ask("runs", "--run", "t")["runs"]
     share = run["coverage"]["share_timed"]
     print(f"{steps} losses hash to {plain} untraced and {traced} traced, {share:.1%} timed")

@@ -28,7 +28,7 @@ static tl_source_status *status_of(struct tl_arena *arena, const tl_source_summa
     status->exit_status = summary->exit_status;
     if (summary->end != TL_PB(SOURCE__END__RUNNING) || summary->arrived_ns + UNHEARD_NS < now_ns) {
         status->state = summary->end != TL_PB(SOURCE__END__RUNNING) ? STATE(ENDED) : STATE(SILENT);
-        status->since_ns = summary->arrived_ns;
+        status->since_ns = progress != NULL ? summary->arrived_ns : summary->end_ns;
     } else if (progress != NULL && progress->stopped_ns > 0) {
         status->state = progress->unfinished == 0                               ? STATE(STOPPED)
                         : tl_class_of(progress->running) == TL_CLASS_COLLECTIVE ? STATE(WAITING)

@@ -8,6 +8,7 @@
 
 #define ALIKE 0.02
 #define ONCE_A_STEP_MIN 0.1 /* Of the kernels. Fewer may be logging's. */
+#define RARE_MAX 0.02       /* Of GPU time. */
 
 enum { STEPS_MIN = 3 };
 
@@ -31,8 +32,21 @@ static size_t gather_counts(const struct tl_subject *subject, bool all, double *
     return count;
 }
 
+/* In a trace of a step or two, what repeats is the layers. */
+static bool is_too_short(const struct tl_subject *subject)
+{
+    double rare_ns = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++)
+        if (subject->kernels[i]->role == TL_ROLE_COMPUTE &&
+            subject->kernels[i]->launches < STEPS_MIN * subject->gpus)
+            rare_ns += subject->kernels[i]->total_ns;
+    return rare_ns > RARE_MAX * subject->role_ns[TL_ROLE_COMPUTE];
+}
+
 double tl_steps_seen(const struct tl_subject *subject)
 {
+    if (is_too_short(subject))
+        return 0;
     double *counts = tl_arena_alloc(subject->arena, subject->n_kernels * sizeof *counts);
     size_t count = gather_counts(subject, false, counts);
     if (count < 2 && (count = gather_counts(subject, true, counts)) < 2)

@@ -146,3 +146,15 @@ def test_status_and_top_say_when_there_is_nothing(rig):
     for command in ("status", "top"):
         assert "No run was found" in rig.tlens(command).stderr
     assert json.loads(rig.tlens("status", "--json").stdout)["runs"] == []
+
+
+def test_the_layers_of_two_steps_are_not_taken_for_steps(rig):
+    job = rig.job("""
+        for step in range(2):
+            gpu.launch("loss", 900_000)
+            for layer in range(12):
+                gpu.launch("norm", 50_000)
+                gpu.launch("silu", 50_000)
+    """)
+    rig.tlens("run", "--run", "r", *job)
+    assert rig.run("--run", "r")["pace"]["step_ns"] == 0

@@ -1,11 +1,13 @@
 """train.py STEPS|SECONDSs: trains deterministically, and prints the steps and its losses' hash."""
 
 import hashlib
+import os
 import sys
 import time
 
 import torch
 
+os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.use_deterministic_algorithms(True)
 torch.manual_seed(0)
 layers = [part for _ in range(8) for part in (torch.nn.Linear(256, 256), torch.nn.Dropout(0.1))]
