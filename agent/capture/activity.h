@@ -10,7 +10,7 @@
 enum tl_level {
     TL_DETACHED,
     TL_ATTACHED,  /* That alone makes each launch a microsecond dearer. */
-    TL_FOLLOWING, /* Calls, so that a graph's nodes get their variants. */
+    TL_FOLLOWING, /* Calls, which gives a graph's nodes their variants and keeps CUPTI ours. */
     TL_WITHOUT_MEMSETS,
     TL_EVERYTHING,
 };

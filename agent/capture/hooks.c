@@ -1,10 +1,13 @@
 /* libtlens_capture.so, as the Python hooks call it. A change here needs a new HOOKS_VERSION, and
  * the same change in agent/python/tlens/_capture.py. */
+#include <stdatomic.h>
+
 #include "agent/capture/api.h"
 #include "agent/capture/process.h"
 #include "agent/capture/scopes.h"
 #include "agent/capture/timing.h"
 #include "agent/capture/variants.h"
+#include "agent/capture/vitals.h"
 
 enum { HOOKS_VERSION = 1 };
 
@@ -74,11 +77,21 @@ EXPORTED(int tlens_rest_wanted_ms(void))
     return tl_timing_rest_wanted_ms();
 }
 
-/* For Py_AddPendingCall, which has the main thread call it between two bytecodes. */
-EXPORTED(int tlens_offer_rest(void *unused))
+static atomic_bool main_is_called;
+
+/* True if no call of the next is outstanding, after which one is taken to be. */
+EXPORTED(bool tlens_may_call_main(void))
 {
-    (void)unused;
-    tl_timing_offer(TL_AT_REST);
+    return !atomic_exchange(&main_is_called, true);
+}
+
+/* For Py_AddPendingCall, which has the main thread call it between two bytecodes. */
+EXPORTED(int tlens_on_main(const void *offers_rest))
+{
+    tl_vitals_awake();
+    if (offers_rest != NULL)
+        tl_timing_offer(TL_AT_REST);
+    main_is_called = false;
     return 0;
 }
 

@@ -25,6 +25,12 @@ struct tl_marks tl_marks_of(enum tl_chance mark)
     return (struct tl_marks){marks[mark].count, marks[mark].last_ns};
 }
 
+uint64_t tl_marks_last_ns(void)
+{
+    uint64_t step_ns = marks[TL_AT_STEP].last_ns, sync_ns = marks[TL_AT_SYNC].last_ns;
+    return step_ns > sync_ns ? step_ns : sync_ns;
+}
+
 void tl_steps_add(void)
 {
     pthread_mutex_lock(&mutex);

@@ -11,7 +11,7 @@ enum tl_chance {
     TL_AT_SYNC,   /* It has just waited for the whole GPU. */
     TL_MARKS,     /* Those are marks. */
     TL_AT_TOOL,   /* It starts or stops a profiler or a graph's capture. */
-    TL_AT_REST,   /* The job has one stream, and that is idle. */
+    TL_AT_REST,   /* The GPU is known to be idle. */
     TL_ELSEWHERE, /* It is our own thread, and the job may be doing anything. */
 };
 
@@ -21,6 +21,7 @@ struct tl_marks {
 
 void tl_marks_add(enum tl_chance mark, uint64_t now_ns);
 struct tl_marks tl_marks_of(enum tl_chance mark);
+uint64_t tl_marks_last_ns(void); /* Of either kind; 0 if there has been none. */
 
 void tl_steps_add(void);
 /* Those since the last call; the job's first few, which warm up, are left out. */

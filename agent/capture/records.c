@@ -98,6 +98,8 @@ static void learn(struct tl_lessons *lessons, const struct described *seen, bool
         lessons->peers_wait |=
             strstr(seen->name, "SendRecv") != NULL || strstr(seen->name, "nvshmem") != NULL;
     }
+    lessons->several_streams |= lessons->ended > 0 && launch->stream != lessons->stream;
+    lessons->stream = launch->stream;
     if (launch->end_ns > launch->start_ns && launch->start_ns > 0) {
         tl_budget_add(&lessons->budget, launch, seen->code.kind, seen->in_graph);
         tl_heavy_add(&lessons->heavy, launch, seen->code.kind);

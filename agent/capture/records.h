@@ -15,7 +15,8 @@ struct tl_lessons {
     uint64_t ended, untimed_in_a_row;
     /* Some kernel may wait for one that this process has yet to launch, by way of a peer. */
     bool peers_wait;
-    uint32_t codes_met;
+    bool several_streams;
+    uint32_t codes_met, stream;
 };
 
 bool tl_record_has_ended(const CUpti_Activity *record);

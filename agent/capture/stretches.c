@@ -46,6 +46,28 @@ static uint64_t marks_so_far(const struct tl_stretches *s)
     return s->began_at < TL_MARKS ? tl_marks_of(s->began_at).count : 0;
 }
 
+uint64_t tl_stretches_mark_interval_ns(const struct tl_stretches *s)
+{
+    return s->basis_marks > 0 ? (uint64_t)s->basis_ns / s->basis_marks : 0;
+}
+
+bool tl_stretches_are_starved(const struct tl_stretches *s, uint64_t now_ns)
+{
+    return s->sampled == TL_FRAME_ALL_SAMPLED && !s->open && s->lull_ns == 0 &&
+           now_ns > s->due_ns + TL_CYCLE_NS;
+}
+
+/* Without its marks, a job may be evaluating, saving or stuck. That is a gap, told at both ends. */
+static void set_lull(struct tl_stretches *s, bool lull)
+{
+    if (lull == (s->lull_ns > 0))
+        return;
+    struct tl_frame_gap gap = {TL_FRAME_NOT_CAPTURED, lull ? s->counted_ns : s->lull_ns,
+                               s->counted_ns};
+    tl_queue_add_gap(s->queue, gap, "the job left its loop between two stretches");
+    s->lull_ns = lull ? s->counted_ns : 0;
+}
+
 void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns)
 {
     if (s->open || s->basis_ns <= 0 || now_ns <= s->counted_ns)
@@ -57,8 +79,14 @@ void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns)
         multiple = (double)(marks - s->counted_marks) / (double)s->basis_marks;
         multiple = multiple < most ? multiple : most;
     }
-    tl_queue_add_notice(
-        s->queue, (struct tl_notice){TL_FRAME_UNSEEN, .unseen = {s->counted_ns, now_ns, multiple}});
+    set_lull(s, s->sampled == TL_FRAME_ALL_SAMPLED && s->basis_marks > 0 &&
+                    tl_marks_of(s->began_at).last_ns + MARK_PATIENCE_NS +
+                            2 * tl_stretches_mark_interval_ns(s) <
+                        now_ns);
+    if (s->lull_ns == 0)
+        tl_queue_add_notice(
+            s->queue,
+            (struct tl_notice){TL_FRAME_UNSEEN, .unseen = {s->counted_ns, now_ns, multiple}});
     s->counted_ns = now_ns;
     s->counted_marks = marks;
 }
@@ -72,6 +100,7 @@ static void announce(struct tl_stretches *s, enum tl_frame_sampled sampled)
 void tl_stretches_begin(struct tl_stretches *s, enum tl_chance chance, uint64_t now_ns)
 {
     tl_stretches_account(s, now_ns);
+    set_lull(s, false);
     tl_queue_lock(s->queue);
     tl_budget_begin_stretch(&s->lessons->budget);
     tl_heavy_begin_stretch(&s->lessons->heavy, now_ns);
@@ -110,6 +139,7 @@ void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t no
 void tl_stretches_break(struct tl_stretches *s, uint64_t now_ns)
 {
     tl_stretches_account(s, now_ns);
+    set_lull(s, false);
     s->open = false;
     s->basis_ns = 0;
     s->due_ns = now_ns;

@@ -25,6 +25,7 @@ struct tl_stretches {
     double basis_ns;                    /* As long as it would have taken untimed. */
     uint64_t basis_marks;               /* 0 unless it ran from mark to mark. */
     uint64_t counted_ns, counted_marks; /* How far the job has been accounted for. */
+    uint64_t lull_ns;                   /* Since when marks have stayed away, or 0. */
 };
 
 /* Whether one should begin or end at this chance. */
@@ -36,6 +37,9 @@ void tl_stretches_end(struct tl_stretches *s, enum tl_chance chance, uint64_t no
                       unsigned attachings);
 /* Queues an estimate for the time since the last one. */
 void tl_stretches_account(struct tl_stretches *s, uint64_t now_ns);
+uint64_t tl_stretches_mark_interval_ns(const struct tl_stretches *s); /* Or 0. */
+/* Whether one is long overdue in a job that is not known to have left its loop. */
+bool tl_stretches_are_starved(const struct tl_stretches *s, uint64_t now_ns);
 /* Nothing is estimated from now on, and the next stretch is due at once. */
 void tl_stretches_break(struct tl_stretches *s, uint64_t now_ns);
 

@@ -11,12 +11,11 @@
 #include "agent/capture/hello.h"
 #include "agent/capture/process.h"
 #include "agent/capture/stretches.h"
+#include "agent/capture/vitals.h"
 #include "agent/capture/wire.h"
 
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
-#define STOPPED_NS (10 * SECOND)
-#define STOPPED_UNWATCHED_NS (45 * SECOND)
 #define GAP_RENEWED_NS (600 * SECOND)
 
 enum { CUPTI_12_6 = 24 }; /* Earlier ones crash when they are detached under CUDA graphs. */
@@ -28,23 +27,31 @@ enum {
 
 static const char PAUSED[] = "paused by `tlens pause`";
 static const char CROWDED[] = "the GPU has too little free memory to attach CUPTI";
+static const char NO_CHANCE[] = "no safe chance to attach CUPTI came; tlens.step() gives one";
 static const char TAKEN[] = "the job has a profiler of its own, which holds CUPTI";
 
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t offer_from_ns = UINT64_MAX;
 static atomic_bool in_stretch;
+
+/* Noted even if control cannot be had in time, and then acted on later. */
+static struct {
+    atomic_bool paused;
+    atomic_uint loans, holds;
+} asked;
+
 static struct tl_lessons lessons; /* Under the queue's lock. */
 
 static struct timing {
     struct tl_stretches stretches; /* Its queue is NULL unless timing is under way. */
-    bool can_detach, paused, must_reset;
+    bool can_detach, never_waits, must_reset;
     const char *barred, *trouble, *lent_to; /* For good; until a resume; until a take-back. */
-    unsigned loans, loans_made, holds, holds_attached;
-    uint64_t held_until_ns, crowded_until_ns;
+    unsigned loans_made, holds_attached;
+    uint64_t lent_ns, held_until_ns, crowded_until_ns;
 
     const char *gap;
     uint64_t gap_start_ns, gap_told_ns;
-    uint64_t ended, ended_ns; /* Launches, and when that count last grew. */
+    struct tl_vitals vitals;
     uint64_t ticked_ns, accounted_ns;
 } t;
 
@@ -96,7 +103,7 @@ static bool went_well(CUptiResult rc)
     t.trouble = rc == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? TAKEN : text;
     tl_process_say_once(t.trouble);
     bool was_timing = t.gap == NULL && (t.stretches.open || t.stretches.basis_ns <= 0);
-    set_gap(t.trouble, was_timing ? t.ended_ns : wall_ns());
+    set_gap(t.trouble, was_timing ? t.vitals.ended_ns : wall_ns());
     return false;
 }
 
@@ -105,7 +112,7 @@ static bool is_safe(enum tl_chance chance)
     tl_queue_lock(t.stretches.queue);
     bool peers_wait = lessons.peers_wait;
     tl_queue_unlock(t.stretches.queue);
-    return t.holds == 0 && chance != TL_ELSEWHERE &&
+    return asked.holds == 0 && chance != TL_ELSEWHERE &&
            (chance == TL_AT_SYNC || chance == TL_AT_REST || !peers_wait);
 }
 
@@ -123,39 +130,44 @@ static bool has_room(void)
 }
 
 /* Goes as far as it safely can. Returns whether CUPTI then does at least that much. */
-static bool move_to(enum tl_level level, bool safe)
+static bool move_to(enum tl_level level, enum tl_chance chance)
 {
-    bool detached = tl_activity_level() == TL_DETACHED;
+    bool detached = tl_activity_level() == TL_DETACHED, safe = is_safe(chance);
     if (detached && (level == TL_DETACHED || !safe || !has_room()))
         return level == TL_DETACHED;
-    if (t.must_reset)
+    if (detached && t.must_reset)
         tl_calls_finalize();
     t.must_reset = false;
     if (level == TL_DETACHED && !(safe && t.can_detach))
-        level = TL_ATTACHED;
+        level = asked.paused || asked.loans > 0 ? TL_ATTACHED : TL_FOLLOWING;
     return went_well(tl_activity_move_to(level));
 }
 
 static enum tl_level level_wanted(uint64_t now_ns)
 {
     const struct tl_stretches *s = &t.stretches;
-    if (t.paused)
-        return TL_DETACHED;
+    if (asked.paused)
+        return t.never_waits && tl_activity_level() != TL_DETACHED ? TL_ATTACHED : TL_DETACHED;
     if (s->open || s->sampled == TL_FRAME_NOTHING_SAMPLED)
         return TL_EVERYTHING;
     if (s->sampled == TL_FRAME_MEMSETS_SAMPLED)
         return TL_WITHOUT_MEMSETS;
-    if ((t.holds > 0 || now_ns < t.held_until_ns) && t.holds_attached <= ASIDES_MAX)
+    if ((asked.holds > 0 || now_ns < t.held_until_ns) && t.holds_attached <= ASIDES_MAX)
         return TL_FOLLOWING;
-    return s->detaches || tl_activity_level() == TL_DETACHED ? TL_DETACHED : TL_ATTACHED;
+    return s->detaches || tl_activity_level() == TL_DETACHED ? TL_DETACHED : TL_FOLLOWING;
+}
+
+static bool is_ours(void)
+{
+    return t.stretches.queue != NULL && t.barred == NULL && t.trouble == NULL;
 }
 
 static bool keeps_off(void)
 {
-    return t.stretches.queue == NULL || t.barred != NULL || t.trouble != NULL || t.loans > 0;
+    return !is_ours() || asked.loans > 0;
 }
 
-static void turn_stretch(enum tl_chance chance, bool safe)
+static void turn_stretch(enum tl_chance chance)
 {
     struct tl_stretches *s = &t.stretches;
     if (wall_ns() >= s->due_ns && s->sampled != TL_FRAME_NOTHING_SAMPLED &&
@@ -165,7 +177,7 @@ static void turn_stretch(enum tl_chance chance, bool safe)
         return;
     if (s->open) {
         tl_stretches_end(s, chance, wall_ns(), tl_activity_attachings());
-    } else if (went_well(tl_activity_collect(false)) && move_to(TL_EVERYTHING, safe)) {
+    } else if (went_well(tl_activity_collect(false)) && move_to(TL_EVERYTHING, chance)) {
         set_gap(NULL, wall_ns());
         tl_stretches_begin(s, chance, wall_ns());
     }
@@ -176,7 +188,8 @@ static void plan_offers(uint64_t now_ns)
     enum tl_level wanted = level_wanted(now_ns), level = tl_activity_level();
     bool waits = wanted == TL_DETACHED ? level != wanted && t.can_detach : level == TL_DETACHED;
     uint64_t due_ns = t.stretches.due_ns;
-    if (t.paused || (t.stretches.sampled == TL_FRAME_NOTHING_SAMPLED && due_ns + SECOND < now_ns))
+    if (asked.paused ||
+        (t.stretches.sampled == TL_FRAME_NOTHING_SAMPLED && due_ns + SECOND < now_ns))
         due_ns = UINT64_MAX;
     in_stretch = t.stretches.open;
     due_ns = waits ? 0 : due_ns;
@@ -185,25 +198,27 @@ static void plan_offers(uint64_t now_ns)
                                                   : t.crowded_until_ns;
 }
 
-static void advance(enum tl_chance chance, bool safe)
+static void advance(enum tl_chance chance)
 {
-    if (!keeps_off() && !t.paused)
-        turn_stretch(chance, safe);
+    if (!keeps_off() && !asked.paused)
+        turn_stretch(chance);
     enum tl_level wanted = level_wanted(wall_ns());
-    if (!keeps_off() && move_to(wanted, safe) && (t.paused || wanted >= TL_WITHOUT_MEMSETS))
-        set_gap(t.paused ? PAUSED : NULL, wall_ns());
+    if (!keeps_off() && move_to(wanted, chance) && (asked.paused || wanted >= TL_WITHOUT_MEMSETS))
+        set_gap(asked.paused ? PAUSED : NULL, wall_ns());
     plan_offers(wall_ns());
 }
 
-/* So that what was launched has its times when recording stops. It is done without control, which
- * our own thread needs if the GPU hangs. */
-static bool take_control_synchronized(enum tl_chance chance, bool always)
+/* So that what was launched has its times when recording stops, and so that a GPU that hangs does
+ * not find us inside CUPTI with control, which our own thread needs to tell of it. */
+static bool take_control_synchronized(enum tl_chance chance)
 {
     if (!take_control())
         return false;
-    bool needed = !keeps_off() && (chance == TL_AT_STEP || chance == TL_AT_TOOL) &&
-                  tl_activity_level() != TL_DETACHED && is_safe(chance) &&
-                  (always || t.paused || t.stretches.sampled == TL_FRAME_ALL_SAMPLED);
+    bool needed = (chance == TL_AT_STEP || chance == TL_AT_TOOL) && is_ours() && is_safe(chance) &&
+                  (chance == TL_AT_TOOL
+                       ? tl_activity_level() != TL_DETACHED
+                       : tl_activity_level() == TL_DETACHED || (asked.paused && !t.never_waits) ||
+                             t.stretches.sampled == TL_FRAME_ALL_SAMPLED);
     if (!needed)
         return true;
     pthread_mutex_unlock(&control);
@@ -227,12 +242,13 @@ void tl_timing_start(struct tl_queue *queue, unsigned cupti_version, const char 
     tl_buffers_open(queue, &lessons);
     t.stretches = (struct tl_stretches){queue, &lessons, tl_hello_run_hash()};
     t.can_detach = cupti_version >= CUPTI_12_6;
-    t.ended_ns = wall_ns();
+    t.never_waits = lessons.budget.share >= 1;
+    t.vitals.ended_ns = wall_ns();
     t.barred = stay_out;
     if (stay_out != NULL)
         tl_process_say_once(stay_out);
-    set_gap(stay_out != NULL ? stay_out : t.loans > 0 ? t.lent_to : NULL, t.ended_ns);
-    advance(TL_AT_SYNC, true);
+    set_gap(stay_out != NULL ? stay_out : asked.loans > 0 ? t.lent_to : NULL, t.vitals.ended_ns);
+    advance(TL_AT_SYNC);
     pthread_mutex_unlock(&control);
 }
 
@@ -250,13 +266,12 @@ static void tick(uint64_t now_ns)
     t.ticked_ns = now_ns;
     if (!keeps_off())
         went_well(tl_activity_collect(false));
-    tl_queue_lock(t.stretches.queue);
-    t.ended_ns = lessons.ended != t.ended ? now_ns : t.ended_ns;
-    t.ended = lessons.ended;
-    tl_queue_unlock(t.stretches.queue);
-    if (t.ended > 0)
+    tl_vitals_look(&t.vitals, &t.stretches, now_ns);
+    if (t.vitals.ended > 0)
         tl_calls_prepare();
-    advance(TL_ELSEWHERE, false);
+    advance(TL_ELSEWHERE);
+    if (!keeps_off() && t.gap == NULL && tl_stretches_are_starved(&t.stretches, now_ns))
+        set_gap(NO_CHANCE, wall_ns());
     if (now_ns - t.accounted_ns >= SECOND)
         account(wall_ns());
     if (now_ns - t.gap_told_ns >= GAP_RENEWED_NS)
@@ -273,48 +288,17 @@ void tl_timing_tick(void)
     pthread_mutex_unlock(&control);
 }
 
-/* Between stretches, and in a gap, marks are the only sign of life. */
-static uint64_t stopped_since(const struct tl_frame_progress *progress, uint64_t now_ns)
-{
-    const struct tl_stretches *s = &t.stretches;
-    uint64_t life_ns = t.ended_ns, patience_ns = STOPPED_NS;
-    if (progress->unfinished > 0)
-        return life_ns;
-    if (t.ended == 0 || tl_buffers_are_out(0))
-        return 0;
-    if (tl_activity_level() < TL_WITHOUT_MEMSETS) {
-        uint64_t step_ns = tl_marks_of(TL_AT_STEP).last_ns,
-                 sync_ns = tl_marks_of(TL_AT_SYNC).last_ns;
-        if (t.gap != NULL && step_ns + sync_ns == 0)
-            return 0;
-        life_ns = step_ns > life_ns ? step_ns : life_ns;
-        life_ns = sync_ns > life_ns ? sync_ns : life_ns;
-        if (s->basis_marks > 0 && t.gap == NULL)
-            patience_ns += (uint64_t)(2 * s->basis_ns) / s->basis_marks;
-        else
-            patience_ns = STOPPED_UNWATCHED_NS + (s->due_ns > life_ns ? s->due_ns - life_ns : 0);
-    }
-    return now_ns > life_ns + patience_ns ? life_ns : 0;
-}
-
 bool tl_timing_progress(struct tl_frame_progress *progress)
 {
     if (pthread_mutex_trylock(&control) != 0)
         return false;
     struct tl_queue *queue = t.stretches.queue;
     if (queue != NULL) {
-        tl_queue_lock(queue);
-        if (tl_marks_of(TL_AT_SYNC).last_ns > t.ended_ns + STOPPED_NS)
-            lessons.progress.unfinished = 0;
-        *progress = lessons.progress;
-        progress->cost = tl_budget_cost(&lessons.budget);
-        tl_queue_unlock(queue);
-        progress->at_ns = wall_ns();
-        progress->stopped_ns = stopped_since(progress, progress->at_ns);
+        *progress = tl_vitals_progress(&t.vitals, &t.stretches, wall_ns());
         progress->interval_ns =
             t.stretches.sampled != TL_FRAME_NOTHING_SAMPLED ? t.stretches.cycles * TL_CYCLE_NS : 0;
         progress->attached = tl_activity_level() != TL_DETACHED;
-        progress->timing = t.paused        ? TL_FRAME_PAUSED
+        progress->timing = asked.paused    ? TL_FRAME_PAUSED
                            : t.gap != NULL ? TL_FRAME_STAYING_OUT
                                            : (uint16_t)t.stretches.sampled;
     }
@@ -330,6 +314,7 @@ void tl_timing_finish(void)
         went_well(tl_activity_collect(true));
     if (t.stretches.queue != NULL) {
         account(wall_ns());
+        tl_stretches_break(&t.stretches, wall_ns());
         tell_gap(wall_ns());
     }
     t.stretches.queue = NULL;
@@ -341,6 +326,7 @@ void tl_timing_forked(void)
 {
     pthread_mutex_init(&control, NULL);
     t = (struct timing){0};
+    asked.paused = false;
     offer_from_ns = UINT64_MAX;
     tl_buffers_open(NULL, NULL);
 }
@@ -357,50 +343,57 @@ void tl_timing_follow_calls(void)
 
 void tl_timing_pause(bool paused)
 {
+    asked.paused = paused;
     if (!take_control())
         return;
-    t.paused = paused;
     t.trouble = paused ? t.trouble : NULL;
-    advance(TL_ELSEWHERE, false);
+    advance(TL_ELSEWHERE);
     pthread_mutex_unlock(&control);
 }
 
 void tl_timing_hand_over(const char *reason)
 {
-    if (!take_control_synchronized(TL_AT_TOOL, true))
+    bool first = atomic_fetch_add(&asked.loans, 1) == 0;
+    if (!take_control_synchronized(TL_AT_TOOL))
         return;
-    if (!keeps_off() && move_to(TL_DETACHED, is_safe(TL_AT_TOOL)) &&
-        went_well(tl_activity_let_go()))
+    if (first && is_ours() && move_to(TL_DETACHED, TL_AT_TOOL) && went_well(tl_activity_let_go()))
         set_gap(reason, wall_ns());
     t.lent_to = reason;
-    t.loans++;
+    t.lent_ns = wall_ns();
     t.loans_made++;
     plan_offers(wall_ns());
     pthread_mutex_unlock(&control);
 }
 
+/* A profiler that has just waited for the GPU leaves it at rest. */
 void tl_timing_take_back(bool reset)
 {
-    if (!take_control())
+    bool in_control = take_control();
+    if (!in_control || t.loans_made <= ASIDES_MAX)
+        asked.loans--;
+    if (!in_control)
         return;
-    t.loans -= t.loans > 0 && t.loans_made <= ASIDES_MAX;
+    uint64_t synced_ns = tl_marks_of(TL_AT_SYNC).last_ns;
     t.must_reset |= reset && t.can_detach && t.trouble == NULL;
     if (!keeps_off())
-        advance(TL_AT_TOOL, is_safe(TL_AT_TOOL));
+        advance(synced_ns > t.lent_ns && synced_ns == tl_marks_last_ns() ? TL_AT_REST : TL_AT_TOOL);
     pthread_mutex_unlock(&control);
 }
 
 void tl_timing_hold(bool held)
 {
-    if (!take_control())
-        return;
-    t.held_until_ns = wall_ns() + SECOND; /* Graphs come in hundreds. */
-    if (held && !keeps_off() && t.holds_attached <= ASIDES_MAX) {
-        t.holds_attached += tl_activity_level() == TL_DETACHED;
-        move_to(level_wanted(wall_ns()), is_safe(TL_AT_TOOL));
+    if (take_control()) {
+        t.held_until_ns = wall_ns() + SECOND; /* Graphs come in hundreds. */
+        if (held && !keeps_off() && t.holds_attached <= ASIDES_MAX) {
+            t.holds_attached += tl_activity_level() == TL_DETACHED;
+            move_to(level_wanted(wall_ns()), TL_AT_TOOL);
+        }
+        asked.holds += held;
+        pthread_mutex_unlock(&control);
+    } else {
+        asked.holds += held;
     }
-    t.holds = held ? t.holds + 1 : t.holds - (t.holds > 0);
-    pthread_mutex_unlock(&control);
+    asked.holds -= !held;
 }
 
 bool tl_timing_mark(enum tl_chance mark)
@@ -410,14 +403,22 @@ bool tl_timing_mark(enum tl_chance mark)
     return now_ns >= offer_from_ns;
 }
 
+static bool is_at_rest(void)
+{
+    tl_queue_lock(t.stretches.queue);
+    bool one_stream = !lessons.several_streams;
+    tl_queue_unlock(t.stretches.queue);
+    return one_stream && asked.holds == 0 && !tl_calls_used_other_streams() &&
+           tl_driver_default_stream_is_idle();
+}
+
 bool tl_timing_offer(enum tl_chance chance)
 {
-    if (wall_ns() < offer_from_ns || !take_control_synchronized(chance, false))
+    if (wall_ns() < offer_from_ns || !take_control_synchronized(chance))
         return false;
     enum tl_level before = tl_activity_level();
-    if (!keeps_off() && (chance != TL_AT_REST || (t.holds == 0 && !tl_calls_used_other_streams() &&
-                                                  tl_driver_default_stream_is_idle())))
-        advance(chance, is_safe(chance));
+    if (!keeps_off() && (chance != TL_AT_REST || is_at_rest()))
+        advance(chance);
     bool follows_anew = before < TL_FOLLOWING && tl_activity_level() >= TL_FOLLOWING;
     pthread_mutex_unlock(&control);
     return follows_anew;
@@ -432,8 +433,7 @@ int tl_timing_rest_wanted_ms(void)
 {
     uint64_t now_ns = wall_ns(), from_ns = offer_from_ns;
     if (tl_calls_used_other_streams() || from_ns > now_ns + SECOND ||
-        tl_marks_of(TL_AT_STEP).last_ns + 2 * SECOND > now_ns ||
-        tl_marks_of(TL_AT_SYNC).last_ns + 2 * SECOND > now_ns)
+        tl_marks_last_ns() + 2 * SECOND > now_ns)
         return -1;
     return from_ns > now_ns ? (int)((from_ns - now_ns) / MILLISECOND) + 1 : 0;
 }

@@ -125,26 +125,73 @@ def test_where_detaching_could_harm_or_would_not_help_only_records_are_sampled(
     assert process.returncode == 0
 
 
+DETACHED = """
+    import threading, tlens
+    from tlens import _chances, _timer
+    _timer.every_second(_chances.offer_rest)
+    while gpu.is_attached():
+        gpu.step(("k", 2000, 2000))
+        tlens.step()
+"""
+
+
+def causes(rig):
+    return [cause for run in rig.json("status")["runs"] for cause in run["causes"]]
+
+
 def test_a_job_that_hangs_between_stretches_is_left_alone_and_shows_as_stopped(rig):
-    job = rig.job("""
-        import threading, tlens
-        from tlens import _chances, _timer
-        while gpu.is_attached():
-            gpu.step(("k", 2000, 2000))
-            tlens.step()
-        gpu.cupti().fake_hang(True)
-        _timer.every_second(_chances.offer_rest)
-        end = time.time() + 30  # Past the start of the next stretch.
-        while time.time() < end:
-            time.sleep(0.05)
-        input()
-        gpu.cupti().fake_hang(False)
-        while not gpu.is_attached():  # It has no marks now, but its one stream is idle.
-            time.sleep(0.01)
+    job = rig.job(f"""{DETACHED}
+    gpu.cupti().fake_hang(True)
+    input()
+    end = time.time() + 25  # Past the start of the next stretch.
+    while time.time() < end:
+        time.sleep(0.05)
+    gpu.cupti().fake_hang(False)
+    while not gpu.is_attached():  # It has no marks now, but its one stream is idle.
+        time.sleep(0.01)
     """)
     process = rig.start("run", "--run", "r", *job, env={"TLENS_HOST": "n1", "RANK": 5})
-    [cause] = wait_for(lambda: [c for run in rig.json("status")["runs"] for c in run["causes"]])
+    [cause] = wait_for(lambda: causes(rig))
     assert cause.startswith("rank 5 on n1: stopped while not being timed")
+    process.communicate("\n")
+    assert process.returncode == 0
+
+
+def test_an_evaluation_between_stretches_is_a_gap_and_neither_idle_nor_a_hang(rig):
+    job = rig.job(f"""{DETACHED}
+    import select
+    gpu.cupti().fake_hang(True)  # Never at rest.
+    while not select.select([sys.stdin], [], [], 0.05)[0]:
+        gpu.launch("evaluate")
+    gpu.cupti().fake_hang(False)
+    """)
+    process = rig.start("run", "--run", "r", *job, env={"TLENS_FLUSH_INTERVAL": "50ms"})
+
+    def untimed_ns():
+        runs = rig.json("status")["runs"]
+        progress = runs and runs[0]["sources"] and runs[0]["sources"][0]["progress"]
+        return progress and progress["finished_ns"] and progress["at_ns"] - progress["finished_ns"]
+
+    wait_for(lambda: (untimed_ns() or 0) > 13e9)
+    assert causes(rig) == []
+    process.communicate("\n")
+    [gap] = rig.run()["coverage"]["gaps"]
+    assert gap["detail"] == "the job left its loop between two stretches"
+    assert rig.run()["unseen_ns"] < 8e9
+
+
+def test_with_every_launch_a_pause_never_waits_for_the_gpu(rig):
+    job = rig.job("""
+        import select, tlens
+        gpu.launch("k")
+        gpu.cupti().fake_hang(True)
+        while not select.select([sys.stdin], [], [], 0.02)[0]:
+            tlens.step()
+    """)
+    process = rig.start("run", "--every-launch", *job, env={"TLENS_FLUSH_INTERVAL": "50ms"})
+    wait_for(rig.launches)
+    rig.tlens("pause")
+    rig.tlens("resume")
     process.communicate("\n")
     assert process.returncode == 0
 

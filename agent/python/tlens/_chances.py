@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 import time
 from typing import Any, Callable
 
@@ -13,6 +14,7 @@ _REST_TRIES = 100
 _REST_PAUSE_S = 0.005
 
 _capturing_graphs: set[int] = set()
+_marks_own_steps = False
 
 
 def mark(kind: int) -> None:
@@ -25,22 +27,39 @@ def _is_captured() -> bool:
     return bool(_patch.safely(_capture.attach))
 
 
+def optimizer_stepped() -> None:
+    if not _marks_own_steps:
+        mark(_capture.AT_STEP)
+
+
 def step() -> None:
+    global _marks_own_steps
     if _is_captured():
+        _marks_own_steps = True
         _capture.call["step"]()
         mark(_capture.AT_STEP)
 
 
+def _call_on_main(offers_rest: bool) -> None:
+    """A main thread that is stuck in CUDA never takes the call. Python has room for few."""
+    if _capture.call["may_call_main"]():
+        argument = ctypes.c_void_p(offers_rest)
+        if ctypes.pythonapi.Py_AddPendingCall(_capture.call["on_main"], argument) != 0:
+            _capture.call["on_main"](None)
+
+
 def offer_rest() -> None:
-    """For a job without marks. A main thread that is stuck in CUDA never takes the call."""
-    for _ in range(_REST_TRIES):
+    """For a job without marks. A process group may start to use streams that nothing has seen."""
+    is_distributed = getattr(sys.modules.get("torch.distributed"), "is_initialized", bool)
+    for _ in range(0 if is_distributed() else _REST_TRIES):
         wait_ms = _capture.call["rest_wanted_ms"]()
         if wait_ms is None or wait_ms < 0:
-            return
+            break
         time.sleep(wait_ms / 1000)
         _samples.arm()
-        ctypes.pythonapi.Py_AddPendingCall(_capture.call["offer_rest"], None)
+        _call_on_main(offers_rest=True)
         time.sleep(_REST_PAUSE_S)
+    _call_on_main(offers_rest=False)
 
 
 def _synchronize(original: Callable[[], Any]) -> Any:

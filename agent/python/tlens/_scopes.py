@@ -50,7 +50,7 @@ def _follow(kind: Any, enter_name: str, exit_name: str) -> None:
         if not _is_compiling()():
             _capture.call["pop"](id(self))
             if str(self.name).startswith("Optimizer.step#") and args[:1] == (None,):
-                _chances.mark(_capture.AT_STEP)
+                _chances.optimizer_stepped()
         return leave(self, *args, **kwargs)
 
     setattr(kind, enter_name, entered)
