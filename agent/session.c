@@ -67,6 +67,8 @@ enum tl_status tl_session_open(const struct tl_session_setup *setup, const struc
                                                                 &session->dictionary.codes,
                                                                 setup->sites_max, emit, session});
     tl_reducer_set_seen(session->reducer, frame->seen);
+    if (frame->seen > 0) /* An earlier agent may have taken some time with it. */
+        tl_reducer_break(session->reducer);
     session->dropped = frame->dropped;
     session->heard_ns = session->source->started_ns;
     session->raw_bytes_left = (double)setup->raw_bytes_hourly;

@@ -4,7 +4,9 @@
 
 #include "agent/capture/wire.h"
 
-enum { WARM_UP_STEPS = 3 };
+#define PAUSE_NS_MIN UINT64_C(6000000000)
+
+enum { WARM_UP_STEPS = 3, PAUSE_STEPS_MIN = 10 };
 
 static struct {
     _Atomic uint64_t count, last_ns;
@@ -12,7 +14,7 @@ static struct {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct tl_frame_steps waiting;
-static uint64_t steps, stepped_ns;
+static uint64_t steps, stepped_ns, last_took_ns;
 
 void tl_marks_add(enum tl_chance mark, uint64_t now_ns)
 {
@@ -35,10 +37,13 @@ void tl_steps_add(void)
 {
     pthread_mutex_lock(&mutex);
     uint64_t now_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
-    if (++steps > WARM_UP_STEPS) {
+    uint64_t took_ns = now_ns - stepped_ns;
+    bool paused = took_ns > PAUSE_NS_MIN && took_ns / PAUSE_STEPS_MIN > last_took_ns;
+    if (++steps > WARM_UP_STEPS && !paused) {
         waiting.steps++;
-        waiting.total_ns += now_ns - stepped_ns;
+        waiting.total_ns += took_ns;
     }
+    last_took_ns = took_ns;
     stepped_ns = now_ns;
     pthread_mutex_unlock(&mutex);
 }

@@ -24,7 +24,7 @@ struct tl_marks tl_marks_of(enum tl_chance mark);
 uint64_t tl_marks_last_ns(void); /* Of either kind; 0 if there has been none. */
 
 void tl_steps_add(void);
-/* Those since the last call; the job's first few, which warm up, are left out. */
+/* Those since the last call; the job's first few, and those with a long pause, are left out. */
 struct tl_frame_steps tl_steps_take(uint64_t now_ns);
 void tl_marks_forked(void); /* In the child. */
 

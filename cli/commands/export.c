@@ -118,6 +118,10 @@ static void report(const struct export *e, bool json)
     else if (strcmp(e->path, "-") != 0)
         tl_print_line("Wrote %s: %s of run %s.", e->path,
                       tl_show_counted(e->arena, e->launches, "launch", "launches"), e->run->name);
+    if (!e->archive && e->run->unseen_ns > 0)
+        tl_note(
+            "The run was sampled, so the file has only its stretches, and the time between them "
+            "looks idle. --archive keeps the estimates.");
     uint64_t not_raw = 0;
     for (size_t i = 0; !e->archive && i < e->run->n_sources; i++)
         not_raw += e->run->sources[i]->launches_stored -

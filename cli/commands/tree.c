@@ -16,18 +16,22 @@ enum { CHILDREN_SHOWN = 10 };
 struct drawing {
     struct tl_table table;
     uint64_t limit, depth_max;
+    bool estimated;
 };
 
-static void add_row(struct tl_table *table, const char *lines, const char *name,
-                    const tl_node *node)
+static void add_row(struct drawing *d, const char *lines, const char *name, const tl_node *node)
 {
+    struct tl_table *table = &d->table;
     struct tl_arena *arena = table->arena;
     tl_table_cell(table, "SCOPE AND KERNEL", (struct tl_table_style){.elastic = true},
                   tl_arena_printf(arena, "%s%s", lines, name));
     tl_table_cell(table, "LAUNCHES", (struct tl_table_style){.right = true, .spare = 2},
-                  tl_show_count(arena, node->launches));
-    tl_table_cell(table, "TOTAL", (struct tl_table_style){.right = true},
-                  node->total_ns > 0 ? tl_show_duration(arena, node->total_ns) : "-");
+                  tl_show_estimate(arena, tl_show_count(arena, node->launches), d->estimated));
+    tl_table_cell(
+        table, "TOTAL", (struct tl_table_style){.right = true},
+        node->total_ns > 0
+            ? tl_show_estimate(arena, tl_show_duration(arena, node->total_ns), d->estimated)
+            : "-");
     tl_table_cell(table, "SHARE", (struct tl_table_style){.right = true, .spare = 1},
                   tl_show_share(arena, node->share));
     tl_table_cell(table, "COMPUTE", (struct tl_table_style){.right = true},
@@ -60,15 +64,15 @@ static void add_children(struct drawing *d, const tl_node *node, const char *ind
     const char *end = tl_arena_printf(arena, "%s%s", indent, tl_terminal_glyph("└─ ", "`- "));
     for (size_t i = 0; i < count; i++) {
         bool is_last = i + 1 == count && hidden == 0;
-        add_row(&d->table, is_last ? end : fork,
-                shown[i]->is_kernel ? names.items[i] : shown[i]->name, shown[i]);
+        add_row(d, is_last ? end : fork, shown[i]->is_kernel ? names.items[i] : shown[i]->name,
+                shown[i]);
         add_children(d, shown[i],
                      tl_arena_printf(arena, "%s%s", indent,
                                      is_last ? "   " : tl_terminal_glyph("│  ", "|  ")),
                      depth + 1);
     }
     if (hidden > 0)
-        add_row(&d->table, end,
+        add_row(d, end,
                 tl_arena_printf(arena, "(%s)",
                                 tl_show_counted(arena, hidden, "more kernel", "more kernels")),
                 &rest);
@@ -106,7 +110,8 @@ int tl_command_tree(char **args, struct tl_arena *arena)
     if (json) {
         tl_output_json(response);
     } else if (found) {
-        add_row(&drawing.table, "", response->run, response->root);
+        drawing.estimated = response->coverage->share_timed < 1;
+        add_row(&drawing, "", response->run, response->root);
         add_children(&drawing, response->root, "", 0);
         tl_table_print(&drawing.table, tl_terminal_of(STDOUT_FILENO), stdout);
         tl_note_gaps(arena, response->coverage);

@@ -88,9 +88,13 @@ static void print_builds(const struct page *page)
         tl_table_cell(&table, "OCCUPANCY", (struct tl_table_style){.right = true, .spare = 4},
                       show_occupancy(arena, detail->occupancy));
         tl_table_cell(&table, "LAUNCHES", FIGURE,
-                      times != NULL ? tl_show_count(arena, times->launches) : "");
+                      times != NULL ? tl_show_estimate(arena, tl_show_count(arena, times->launches),
+                                                       times->estimated > 0)
+                                    : "");
         tl_table_cell(&table, "TOTAL", FIGURE,
-                      timed ? tl_show_duration(arena, times->total_ns) : "");
+                      timed ? tl_show_estimate(arena, tl_show_duration(arena, times->total_ns),
+                                               times->estimated > 0)
+                            : "");
         tl_table_cell(&table, "P50", (struct tl_table_style){.right = true, .spare = 1},
                       timed ? tl_show_duration(arena, times->p50_ns) : "");
     }
@@ -260,11 +264,13 @@ void tl_kernel_print(struct tl_arena *arena, const tl_show_response *shown,
     tl_print_line("%s in run %s%s%s", name.items[0], shown->run, shown->n_gpus > 0 ? " on " : "",
                   tl_join(arena, shown->gpus, shown->n_gpus));
     if (times != NULL && times->total_ns > 0)
-        tl_print_line("  %s, %s, %s of kernel time; p50 %s, p99 %s",
-                      tl_show_counted(arena, times->launches, "launch", "launches"),
-                      tl_show_duration(arena, times->total_ns), tl_show_share(arena, times->share),
-                      tl_show_duration(arena, times->p50_ns),
-                      tl_show_duration(arena, times->p99_ns));
+        tl_print_line(
+            "  %s, %s, %s of kernel time; p50 %s, p99 %s",
+            tl_show_estimate(arena, tl_show_counted(arena, times->launches, "launch", "launches"),
+                             times->estimated > 0),
+            tl_show_estimate(arena, tl_show_duration(arena, times->total_ns), times->estimated > 0),
+            tl_show_share(arena, times->share), tl_show_duration(arena, times->p50_ns),
+            tl_show_duration(arena, times->p99_ns));
     else
         tl_print_line("  no launch was timed");
     if (shown->n_builds == 0)

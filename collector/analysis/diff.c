@@ -252,7 +252,7 @@ static void add_account(const struct judge *j)
     struct tally base = {0};
     for (const struct tl_comparison *c = j->all; c <= j->last; c++)
         tally_add(&base, c->base_ns);
-    a->run_ns = j->run->activity.observed_ns;
+    a->run_ns = (uint64_t)llround(tl_subject_wall_ns(j->run));
     a->base_ns = (uint64_t)llround(mean_of(base));
     a->rest_ns = a->change_ns = (int64_t)a->run_ns - (int64_t)a->base_ns;
     for (size_t part = 0; part < TL_PARTS; part++) {
@@ -265,11 +265,20 @@ static void add_account(const struct judge *j)
 }
 
 /* A growth by some share, from each base. 0 unless it is beyond noise and the threshold. */
-static double beyond_noise(const struct judge *j, struct tally logs, double expected)
+static double beyond_noise(const struct judge *j, struct tally logs, double expected,
+                           double sampling)
 {
-    double least = fmax(tl_critical_value(2) * sqrt(variance_of(logs, expected)),
+    double least = fmax(tl_critical_value(2) * sqrt(variance_of(logs, expected) + sampling),
                         log1p(j->request->threshold));
     return fabs(mean_of(logs)) >= least ? expm1(mean_of(logs)) : 0;
+}
+
+static double noise_of_sampling(const struct judge *j, bool waiting)
+{
+    double worst = 0;
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        worst = fmax(worst, tl_noise_of_sampling(c->pairs.base, j->run, waiting));
+    return worst;
 }
 
 static double judge_added(const struct judge *j, struct tl_strings *causes)
@@ -288,7 +297,11 @@ static double judge_added(const struct judge *j, struct tl_strings *causes)
     for (const struct tl_comparison *c = j->all; c <= j->last; c++)
         tally_add(&logs,
                   log1p(fmax(-0.99, (tl_comparison_added_ns(c) - excused_ns) / c->base_gpu_ns)));
-    double share = beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE);
+    double share = beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE, noise_of_sampling(j, false));
+    if (share == 0 && beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE, 0) != 0)
+        TL_APPEND(
+            j->arena, j->answer, notes,
+            "the launches differ, but so do the stretches of one run; longer runs would tell");
     if (share != 0)
         tl_strings_push(
             j->arena, causes,
@@ -304,7 +317,8 @@ static double judge_waiting(const struct judge *j, struct tl_strings *causes)
     for (const struct tl_comparison *c = j->all; c <= j->last; c++)
         tally_add(&logs, log1p(fmax(-0.99, tl_comparison_waiting_ns(c) / c->base_ns)));
     double share = beyond_noise(
-        j, logs, fmax(tl_noise_of_waiting(j->run), tl_noise_of_waiting(j->last->pairs.base)));
+        j, logs, fmax(tl_noise_of_waiting(j->run), tl_noise_of_waiting(j->last->pairs.base)),
+        noise_of_sampling(j, true));
     if (share > 0)
         tl_causes_of_waiting(j->arena, j->last, causes);
     else if (share == 0 && mean_of(logs) > log1p(WORTH_A_NOTE))

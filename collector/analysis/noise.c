@@ -11,6 +11,7 @@
 #define COLLECTIVE 0.1   /* It includes waiting for other ranks, and the network. */
 #define WAITING 0.025
 #define WAITING_SHORT 0.1 /* In a run of well under SHORT_NS. */
+#define TIMING 0.06       /* What timing costs a job that has to be sampled. */
 #define SHORT_NS 5e9
 
 static double square(double value)
@@ -46,7 +47,26 @@ double tl_noise_within_run(const struct tl_subject_kernel *kernel)
 double tl_noise_of_waiting(const struct tl_subject *subject)
 {
     double length_ns = (double)subject->activity.observed_ns / subject->gpus;
-    if (subject->activity.unseen_ns == 0)
+    if (subject->activity.unseen_ns == 0 || subject->stretch_doubt.parts >= 3)
         length_ns = fmax(length_ns, (double)subject->end_ns - (double)subject->start_ns);
     return square(WAITING + WAITING_SHORT / (1 + length_ns / SHORT_NS));
+}
+
+static double share_unseen(const struct tl_subject *subject)
+{
+    const struct tl_activity *a = &subject->activity;
+    return (double)a->unseen_ns / fmax(1, (double)(a->observed_ns + a->unseen_ns));
+}
+
+double tl_noise_of_sampling(const struct tl_subject *a, const struct tl_subject *b, bool waiting)
+{
+    double mix = square(a->stretch_doubt.mix) + square(b->stretch_doubt.mix);
+    /* All of a few stretches may have missed a phase that a run without sampling holds. */
+    double parts = (double)(a->stretch_doubt.parts + b->stretch_doubt.parts);
+    if ((a->stretch_doubt.parts == 0) != (b->stretch_doubt.parts == 0))
+        mix += square(1 / parts);
+    if (!waiting)
+        return mix;
+    return mix + square(a->stretch_doubt.waiting) + square(b->stretch_doubt.waiting) +
+           square(TIMING * (share_unseen(a) - share_unseen(b)));
 }

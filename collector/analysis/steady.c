@@ -5,8 +5,11 @@
 #include "collector/analysis/statistics.h"
 
 #define DISTANCE_ALLOWED 0.02
+#define TIME_PER_DISTANCE 2 /* Other launches may well be costlier ones. */
 #define BUSY_OF_USUAL_MIN 0.8
 #define LOAD_OF_FULLEST_MIN 0.1
+
+enum { PARTS_TO_AVERAGE = 12 };
 
 /* For each part, how much of its launches would have to be others for it to have the usual mix.
  * Counts are used, not times, so that a slowdown is not taken for another phase. */
@@ -46,15 +49,21 @@ static double load_of(const struct tl_subject *part)
                      (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
 }
 
-struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)
+static struct tl_subjects active_of(struct tl_arena *arena, struct tl_subjects parts)
 {
-    struct tl_subjects active = {0}, usual = {0};
+    struct tl_subjects active = {0};
     double fullest = 0; /* Start-up may last longer than all the rest. */
     for (size_t i = 0; i < parts.count; i++)
         fullest = fmax(fullest, load_of(parts.items[i]));
     for (size_t i = 0; i < parts.count; i++)
         if (load_of(parts.items[i]) > LOAD_OF_FULLEST_MIN * fullest)
             TL_ARENA_PUSH(arena, active.items, active.count, parts.items[i]);
+    return active;
+}
+
+struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)
+{
+    struct tl_subjects active = active_of(arena, parts), usual = {0};
     const double *distances = distances_of(arena, active);
     double common =
         tl_median(tl_arena_copy(arena, distances, active.count * sizeof *distances), active.count);
@@ -66,7 +75,7 @@ struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects par
 
 static double busy_share(const struct tl_subject *part)
 {
-    return (double)part->activity.busy_ns / fmax(1, (double)part->activity.observed_ns);
+    return (double)part->activity.busy_ns / fmax(1, tl_subject_wall_ns(part));
 }
 
 struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects parts)
@@ -80,4 +89,28 @@ struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects pa
         if (busy_share(usual.items[i]) >= least)
             TL_ARENA_PUSH(arena, steady.items, steady.count, usual.items[i]);
     return steady;
+}
+
+/* Other phases are no doubt if they are `left_out`, and too few to be the usual one by chance. */
+struct tl_stretch_doubt tl_doubt_stretches(struct tl_arena *arena, struct tl_subjects parts,
+                                           bool left_out)
+{
+    struct tl_subjects all = active_of(arena, parts), usual = tl_usual_phase(arena, parts);
+    bool clear = 2 * (double)usual.count - (double)all.count >= 2 * sqrt((double)all.count);
+    if (left_out && clear)
+        all = usual;
+    if (all.count < 2)
+        return (struct tl_stretch_doubt){.parts = all.count};
+    const double *distances = distances_of(arena, all);
+    double count = (double)all.count, mix = 0, farthest = 0, sum = 0, squares = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        mix += pow(distances[i], 2);
+        farthest = fmax(farthest, distances[i]);
+        sum += log(busy_share(all.items[i]));
+        squares += pow(log(busy_share(all.items[i])), 2);
+    }
+    return (struct tl_stretch_doubt){
+        TIME_PER_DISTANCE *
+            (clear && all.count >= PARTS_TO_AVERAGE ? sqrt(mix / (count - 1) / count) : farthest),
+        sqrt(fmax(0, squares - sum * sum / count) / (count - 1) / count), all.count};
 }

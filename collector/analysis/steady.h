@@ -7,5 +7,9 @@
 struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts);
 /* Those of them that hold no long pause either. */
 struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects parts);
+/* From how the parts of a sampled run differ. `left_out` says whether it is judged without those
+ * that are not steady. */
+struct tl_stretch_doubt tl_doubt_stretches(struct tl_arena *arena, struct tl_subjects parts,
+                                           bool left_out);
 
 #endif

@@ -82,7 +82,7 @@ uint64_t tl_part_in_job(const struct tl_subject *subject)
 
 static double share_of(const struct tl_subject *subject, double time_ns)
 {
-    return time_ns / fmax(1, (double)subject->activity.observed_ns);
+    return time_ns / fmax(1, tl_subject_wall_ns(subject));
 }
 
 static double ratio_of(const struct tl_standing *standing, size_t role)

@@ -122,9 +122,18 @@ double tl_subject_gpu_ns(const struct tl_subject *subject)
     return fmax(1, subject->role_ns[TL_ROLE_COMPUTE] + tl_subject_exposed_ns(subject));
 }
 
+double tl_subject_wall_ns(const struct tl_subject *subject)
+{
+    const struct tl_activity *a = &subject->activity;
+    if (a->unseen_ns == 0)
+        return (double)a->observed_ns;
+    return (double)(a->observed_ns + a->unseen_ns) * (double)a->busy_ns /
+           fmax(1, (double)(a->busy_ns + a->unseen_busy_ns));
+}
+
 double tl_subject_idle_ns(const struct tl_subject *subject)
 {
-    return fmax(0, (double)subject->activity.observed_ns - (double)subject->activity.busy_ns);
+    return fmax(0, tl_subject_wall_ns(subject) - (double)subject->activity.busy_ns);
 }
 
 double tl_subject_exposed_ns(const struct tl_subject *subject)

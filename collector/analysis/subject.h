@@ -37,6 +37,12 @@ struct tl_subject_kernel {
     double untimed;
 };
 
+/* How far a sampled run's stretches may be from the whole, as relative standard errors. */
+struct tl_stretch_doubt {
+    double mix, waiting;
+    size_t parts; /* That they were told from. */
+};
+
 /* Starts zeroed, apart from the arena. */
 struct tl_subject {
     struct tl_arena *arena;
@@ -50,7 +56,8 @@ struct tl_subject {
 
     /* Optional. */
     const tl_source_progress *progress; /* Its source's. */
-    double stall_ns;                    /* Spent compiling once it was under way. */
+    struct tl_stretch_doubt stretch_doubt;
+    double stall_ns; /* Spent compiling once it was under way. */
     tl_repeat **repeats;
     tl_autotune **autotunes;
     size_t n_repeats, n_autotunes;
@@ -80,6 +87,8 @@ void tl_subject_add(struct tl_subject *subject, const struct tl_launched *launch
 void tl_subject_finish(struct tl_subject *subject);
 
 double tl_subject_gpu_ns(const struct tl_subject *subject); /* Of its kernels; above 0. */
+/* What the work that was seen took. If it was sampled, that is at the pace of the whole. */
+double tl_subject_wall_ns(const struct tl_subject *subject);
 double tl_subject_idle_ns(const struct tl_subject *subject);
 double tl_subject_exposed_ns(const struct tl_subject *subject); /* Collectives that ran alone. */
 

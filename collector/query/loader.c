@@ -140,13 +140,10 @@ static struct tl_subject *read_spans(struct tl_loader *loader, const tl_source *
     return f.subject;
 }
 
-void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,
-                     struct tl_subjects *subjects)
+static void add_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,
+                      struct tl_subjects *subjects)
 {
-    const tl_run *run = loader->record->run;
-    uint64_t first_ns = tl_window_of(run->start_ns) + (is_from_files(loader) ? 0 : TL_WINDOW_NS);
-    span = (struct tl_span){TL_MAX(span.since_ns, first_ns),
-                            TL_MIN(span.until_ns, tl_window_of(run->end_ns) + TL_WINDOW_NS)};
+    span.until_ns = TL_MIN(span.until_ns, tl_window_of(loader->record->run->end_ns) + TL_WINDOW_NS);
     uint64_t step_ns = tl_span_step(span, parts);
     for (uint64_t at_ns = span.since_ns; at_ns < span.until_ns;) {
         struct tl_span part = {at_ns, TL_MIN((at_ns / step_ns + 1) * step_ns, span.until_ns)};
@@ -154,6 +151,15 @@ void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t par
                       read_spans(loader, NULL, (struct tl_spans){&part, 1}));
         at_ns = part.until_ns;
     }
+}
+
+void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,
+                     struct tl_subjects *subjects)
+{
+    uint64_t first_ns =
+        tl_window_of(loader->record->run->start_ns) + (is_from_files(loader) ? 0 : TL_WINDOW_NS);
+    add_parts(loader, (struct tl_span){TL_MAX(span.since_ns, first_ns), span.until_ns}, parts,
+              subjects);
 }
 
 struct tl_subjects tl_loader_by_source(struct tl_loader *loader, struct tl_spans spans)
@@ -241,12 +247,22 @@ static struct tl_subject *read_steady(struct tl_loader *loader)
     uint64_t steady_ns = 0;
     for (size_t i = 0; i < spans.count && spans.items[i].since_ns > 0; i++)
         steady_ns += spans.items[i].until_ns - spans.items[i].since_ns;
+    bool sampled = loader->record->run->unseen_ns > 0; /* Every second window has a stretch. */
+    uint64_t enough = sampled ? ENOUGH_WINDOWS / 2 : ENOUGH_WINDOWS;
     struct tl_subject *subject = new_subject(loader, NULL, whole);
-    if (subject->has_start_up && steady_ns < ENOUGH_WINDOWS * TL_WINDOW_NS &&
+    if (subject->has_start_up && steady_ns < enough * TL_WINDOW_NS &&
         tl_read_settled(loader, subject))
         spans = (struct tl_spans){tl_arena_copy(subject->arena, &whole, sizeof whole), 1};
     else
         subject = read_spans(loader, NULL, spans);
+    if (sampled) {
+        struct tl_subjects parts = {0};
+        add_parts(loader,
+                  (struct tl_span){tl_window_of(loader->record->run->start_ns), TL_SPAN_END},
+                  STEADY_PARTS, &parts);
+        subject->stretch_doubt =
+            tl_doubt_stretches(subject->arena, parts, spans.items[0].since_ns > 0);
+    }
     if (loader->record->run->compiles > 0 && loader->sources.count > 0)
         add_compiles(loader, spans, subject);
     return subject;

@@ -73,10 +73,8 @@ static void add_source(struct settling *s)
     struct tl_map streams = {0}, gpus = {0};
     size_t first = first_settled(s), passed = 0;
     for (size_t i = 0; i < s->launches.count; i++) {
-        for (; passed < s->breaks.count && s->breaks.items[passed] <= i; passed++) {
-            tl_map_free(&streams);
+        for (; passed < s->breaks.count && s->breaks.items[passed] <= i; passed++)
             tl_map_free(&gpus);
-        }
         const struct tl_launch *launch = &s->launches.items[i];
         struct tl_previous *previous = tl_map_entry(
             &streams, (uint64_t)launch->gpu << 32 | launch->stream, &arena, sizeof *previous);

@@ -194,8 +194,12 @@ void tl_reducer_break(struct tl_reducer *reducer)
 
 void tl_reducer_begin_stretch(struct tl_reducer *reducer, enum tl_sampled sampled)
 {
-    if (reducer->sampled == TL_ALL_SAMPLED)
-        tl_reducer_break(reducer);
+    if (reducer->sampled == TL_ALL_SAMPLED) { /* Whole steps were missed, so predecessors hold. */
+        reducer->after_break = true;
+        for (size_t i = 0; i < reducer->gpus.capacity; i++)
+            if (reducer->gpus.slots[i].value != NULL)
+                *(uint64_t *)reducer->gpus.slots[i].value = 0;
+    }
     reducer->sampled = sampled;
     tl_basis_free(&reducer->basis);
 }
@@ -209,7 +213,8 @@ void tl_reducer_add_unseen(struct tl_reducer *reducer, uint64_t start_ns, uint64
     }
     tl_gap gap = TL_PB(GAP__INIT);
     gap.reason = TL_PB(GAP__REASON__NOT_CAPTURED);
-    gap.detail = "an agent lost the stretch that sampled launches were to be estimated from";
+    gap.detail = "an agent lost the stretch that sampled launches were to be estimated from, and "
+                 "up to a flush interval before this";
     gap.start_ns = start_ns;
     gap.end_ns = end_ns;
     gap.count_unknown = true;

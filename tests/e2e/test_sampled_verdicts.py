@@ -1,0 +1,121 @@
+"""Judging sampled runs. Minutes of a source are made up, and told to a real agent in its frames."""
+
+import itertools
+import os
+import random
+import socket
+import struct
+import time
+
+import pytest
+
+from rig import wait_for
+
+HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN = 1, 3, 4, 6, 11, 12
+ALL_SAMPLED = 2
+SECOND = 10**9
+STEP_NS = SECOND // 20
+NAMES = ["forward", "backward", "evaluate", "score"]
+TRAIN, EVALUATE = [(0, 2000), (1, 4000)] * 20, [(0, 2000)] * 20 + [(2, 5000), (3, 3000)] * 10
+
+
+class Source:
+    def __init__(self, rig, run):
+        self.run, self.socket, self.seen = run, socket.socket(socket.AF_UNIX), 0
+        self.socket.connect(rig.env["TLENS_AGENT"])
+        self.now_ns = (time.time_ns() // (20 * SECOND) - 30) * 20 * SECOND
+        hello = os.urandom(16) + struct.pack("Q", self.now_ns)
+        self.send(HELLO, hello + f"TLENS_RUN={run}\0TLENS_JOB=j\0".encode())
+        for name in NAMES:
+            self.send(CODE, bytes(32) + name.encode())
+
+    def send(self, kind, payload):
+        head = struct.pack("IHHQQQ", 0x736E6C74, 1, kind, len(payload), self.seen, 0)
+        self.socket.sendall(head + payload)
+
+    def step(self, kernels):
+        starts = itertools.count(self.now_ns, STEP_NS // len(kernels))
+        launches = [
+            struct.pack("QQQ10I", start, start + ns, 0, 1, 1, 1, 32, 1, 1, code, 0, 0, 0)
+            for (code, ns), start in zip(kernels, starts, strict=False)
+        ]
+        self.seen += len(launches)
+        self.send(LAUNCHES, b"".join(launches))
+        self.now_ns += STEP_NS
+
+    def skip(self, seconds, pace):
+        end_ns = self.now_ns + int(seconds * SECOND)
+        self.send(UNSEEN, struct.pack("QQd", self.now_ns, end_ns, seconds * 2 * pace))
+        self.now_ns = end_ns
+
+    def end(self, rig):
+        self.send(BYE, b"\0")
+        self.socket.close()
+        wait_for(lambda: "complete" in rig.tlens("runs", "--run", self.run).stdout)
+
+
+def record(rig, run, phases, pace=lambda second: 1):
+    """A stretch of half a second in each 20, for each phase."""
+    source = Source(rig, run)
+    for cycle, kernels in enumerate(phases):
+        source.send(BASIS, struct.pack("Q", ALL_SAMPLED))
+        for _ in range(10):
+            source.step(kernels)
+        for half in range(39):
+            source.skip(0.5, pace(20 * cycle + half / 2))
+    source.end(rig)
+
+
+@pytest.fixture
+def served(rig):
+    rig.collector()
+    rig.agent()
+    return rig
+
+
+@pytest.mark.parametrize("cycles", [3, 5, 40])
+def test_stretches_that_fall_in_an_evaluation_cry_no_wolf(served, cycles):
+    draw = random.Random(cycles)
+    for run in range(6):
+        record(
+            served, f"r{run}", [EVALUATE if draw.random() < 0.25 else TRAIN for _ in range(cycles)]
+        )
+    verdicts = {served.json("diff", f"r{a}", f"r{a + 1}")["verdict"] for a in range(5)}
+    assert verdicts <= {"unchanged", "not_comparable"}
+    assert served.json("regressions")["regressions"] == []
+
+
+def test_added_work_shows_where_the_stretches_agree(served):
+    record(served, "base", [TRAIN] * 5)
+    record(served, "more", [[*TRAIN, *[(3, 3000)] * 4]] * 5)
+    assert served.json("diff", "base", "more")["causes"][0].startswith("10.0 % more GPU time")
+
+
+def test_stalls_between_stretches_count_and_one_checkpoint_does_not(served):
+    record(served, "base", [TRAIN] * 6)
+    record(served, "stalls", [TRAIN] * 6, lambda second: second % 5 < 3.5)
+    record(served, "saves", [TRAIN] * 6, lambda second: not 42 < second < 48)
+    stalls = served.json("diff", "base", "stalls")
+    assert stalls["verdict"] == "regressed"
+    assert stalls["pace"]["step_ns"] == pytest.approx(stalls["base_pace"]["step_ns"] / 0.7, rel=0.1)
+    assert served.json("diff", "base", "saves")["verdict"] == "unchanged"
+
+
+def test_estimates_fall_in_their_own_windows_and_at_real_sites(served):
+    record(served, "r", [TRAIN] * 3)
+    rows = served.json("query", "--kernel", "backward", "--by", "time", "--step", "10s")["kernels"]
+    assert [row["launches"] for row in rows] == pytest.approx([4000] * 6, abs=2)
+    sites = served.json("query", "--kernel", "forward", "--by", "site")["kernels"]
+    assert [site["previous_kernel"] for site in sites] == ["backward", ""]
+    assert sites[1]["launches"] - sites[1]["estimated"] == 1
+    assert "~" in served.tlens("tree").stdout
+    assert "only its stretches" in served.tlens("export", "--run", "r").stderr
+
+
+def test_a_phase_that_every_stretch_missed_is_not_new_in_a_run_without_sampling(served):
+    record(served, "sampled", [TRAIN] * 5)
+    source = Source(served, "whole")
+    for step in range(2000):
+        source.step(EVALUATE if step % 100 >= 80 else TRAIN)
+    source.end(served)
+    assert served.json("diff", "sampled", "whole")["verdict"] == "unchanged"
