@@ -3,6 +3,7 @@
     python bench/gpu/run.py PATH/TO/tlens [PART ...]
 
 docs/overhead.md has the method. The parts that time things need the GPU and the host to themselves.
+All take about twenty minutes; of that, each workload that is sampled and `start` take two or three.
 """
 
 import argparse

@@ -110,6 +110,11 @@ static bool inspect_ranks(const struct tl_inspection *in, struct tl_loader *load
     const tl_run *run = in->record->run;
     struct tl_ranks_feed feed = {read_ranks, loader, tl_window_of(run->start_ns) + TL_WINDOW_NS,
                                  tl_window_of(run->end_ns)};
+    for (size_t i = 0; i < loader->sources.count; i++) {
+        const tl_source_progress *progress = loader->sources.items[i]->progress;
+        if (progress != NULL && progress->timing == TL_PB(PROGRESS__TIMING__IN_STRETCHES))
+            feed.interval_ns = TL_MAX(feed.interval_ns, progress->interval_ns);
+    }
     struct tl_stragglers found = tl_watch_stragglers(arena, feed, in->policy.thresholds.straggler);
     for (size_t i = 0; i < found.count; i++) {
         const tl_straggler *s = found.items[i];
@@ -223,14 +228,16 @@ static void inspect_gap(void *user, const tl_gap *gap)
 {
     const struct tl_inspection *in = user;
     const tl_run *run = in->record->run;
-    bool spool = gap->reason == TL_PB(GAP__REASON__SPOOL_FULL);
-    if ((!spool && gap->reason != TL_PB(GAP__REASON__CAPTURE_FULL)) ||
+    bool spool = gap->reason == TL_PB(GAP__REASON__SPOOL_FULL),
+         fault = gap->reason == TL_PB(GAP__REASON__FAULT);
+    if ((!spool && !fault && gap->reason != TL_PB(GAP__REASON__CAPTURE_FULL)) ||
         (gap->end_ns != 0 && gap->end_ns + RECENT_NS < run->end_ns))
         return;
     add_cause(in,
               raise_alert(in, KIND(DROPPED_DATA), "", "", "runs --sources",
                           "%s: launches of run %s are being dropped", run->job, run->name),
-              spool
+              fault ? "CUPTI gives launches no times, so they are only counted"
+              : spool
                   ? "an agent's spool is full: the collector was out of reach, or is too slow"
                   : "the buffers inside the job are full: its agent is out of reach, or too slow");
 }

@@ -277,7 +277,7 @@ static double noise_of_sampling(const struct judge *j, bool waiting)
 {
     double worst = 0;
     for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-        worst = fmax(worst, tl_noise_of_sampling(c->pairs.base, j->run, waiting));
+        worst = fmax(worst, tl_noise_of_sampling(c, waiting));
     return worst;
 }
 

@@ -145,8 +145,7 @@ static void search_whole(struct history *h, bool waiting)
         double share = waiting ? tl_comparison_waiting_ns(c) / c->base_ns
                                : tl_comparison_added_ns(c) / c->base_gpu_ns;
         h->readings[i] = (struct tl_reading){
-            i, -log1p(fmax(-0.99, share)),
-            .doubt.lasting = sqrt(tl_noise_of_sampling(c->pairs.base, h->last, waiting))};
+            i, -log1p(fmax(-0.99, share)), .doubt.lasting = sqrt(tl_noise_of_sampling(c, waiting))};
     }
     size_t count;
     const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);

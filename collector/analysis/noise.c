@@ -58,8 +58,9 @@ static double share_unseen(const struct tl_subject *subject)
     return (double)a->unseen_ns / fmax(1, (double)(a->observed_ns + a->unseen_ns));
 }
 
-double tl_noise_of_sampling(const struct tl_subject *a, const struct tl_subject *b, bool waiting)
+double tl_noise_of_sampling(const struct tl_comparison *c, bool waiting)
 {
+    const struct tl_subject *a = c->pairs.base, *b = c->pairs.run;
     double mix = square(a->stretch_doubt.mix) + square(b->stretch_doubt.mix);
     /* All of a few stretches may have missed a phase that a run without sampling holds. */
     double parts = (double)(a->stretch_doubt.parts + b->stretch_doubt.parts);
@@ -67,6 +68,8 @@ double tl_noise_of_sampling(const struct tl_subject *a, const struct tl_subject 
         mix += square(1 / parts);
     if (!waiting)
         return mix;
-    return mix + square(a->stretch_doubt.waiting) + square(b->stretch_doubt.waiting) +
+    /* Another mix explains waiting only as far as the launches do differ. */
+    return fmin(mix, square(tl_comparison_added_ns(c) / c->base_gpu_ns)) +
+           square(a->stretch_doubt.waiting) + square(b->stretch_doubt.waiting) +
            square(TIMING * (share_unseen(a) - share_unseen(b)));
 }

@@ -2,7 +2,7 @@
  * Variances are of a logarithm, for one run. docs/judging.md says where the figures come from. */
 #ifndef TL_COLLECTOR_ANALYSIS_NOISE_H
 #define TL_COLLECTOR_ANALYSIS_NOISE_H
-#include "collector/analysis/subject.h"
+#include "collector/analysis/comparison.h"
 
 /* Fractions. */
 struct tl_thresholds {
@@ -20,7 +20,7 @@ double tl_noise_of_kernel(const struct tl_subject *subject, const struct tl_subj
 double tl_noise_within_run(const struct tl_subject_kernel *kernel);
 /* Of the whole time, through idle GPUs, communication and copies. */
 double tl_noise_of_waiting(const struct tl_subject *subject);
-/* What sampling adds to a comparison of two: of waiting, or else of added work. */
-double tl_noise_of_sampling(const struct tl_subject *a, const struct tl_subject *b, bool waiting);
+/* What sampling adds to a comparison: of waiting, or else of added work. */
+double tl_noise_of_sampling(const struct tl_comparison *c, bool waiting);
 
 #endif

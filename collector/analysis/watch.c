@@ -29,12 +29,13 @@ static struct tl_map look(struct tl_arena *arena, struct tl_ranks_feed feed, dou
 static void add_lasting(struct tl_arena *arena, struct tl_ranks_feed feed, double threshold,
                         const struct persistence *needed, struct tl_stragglers *found)
 {
-    if (feed.until_ns < feed.since_ns + needed->looks * needed->look_ns)
+    uint64_t look_ns = TL_MAX(needed->look_ns, feed.interval_ns);
+    if (feed.until_ns < feed.since_ns + needed->looks * look_ns)
         return;
-    struct tl_map suspects = look(arena, feed, threshold, feed.until_ns, needed->look_ns);
+    struct tl_map suspects = look(arena, feed, threshold, feed.until_ns, look_ns);
     for (unsigned back = 1; back < needed->looks && suspects.count > 0; back++) {
         struct tl_map earlier =
-            look(arena, feed, threshold, feed.until_ns - back * needed->look_ns, needed->look_ns);
+            look(arena, feed, threshold, feed.until_ns - back * look_ns, look_ns);
         struct tl_map still = {0};
         for (size_t i = 0; i < suspects.capacity; i++) {
             tl_straggler *now = suspects.slots[i].value;

@@ -8,6 +8,7 @@ struct tl_ranks_feed {
     struct tl_subjects (*read)(void *user, uint64_t since_ns, uint64_t until_ns);
     void *user;
     uint64_t since_ns, until_ns; /* What it has, without start-up. */
+    uint64_t interval_ns;        /* From one stretch to the next, if it is sampled. */
 };
 
 struct tl_stragglers {

@@ -11,7 +11,7 @@ import pytest
 
 from rig import wait_for
 
-HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN = 1, 3, 4, 6, 11, 12
+HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN, PROGRESS = 1, 3, 4, 6, 11, 12, 14
 ALL_SAMPLED = 2
 SECOND = 10**9
 STEP_NS = SECOND // 20
@@ -20,12 +20,12 @@ TRAIN, EVALUATE = [(0, 2000), (1, 4000)] * 20, [(0, 2000)] * 20 + [(2, 5000), (3
 
 
 class Source:
-    def __init__(self, rig, run):
+    def __init__(self, rig, run, rank=0):
         self.run, self.socket, self.seen = run, socket.socket(socket.AF_UNIX), 0
         self.socket.connect(rig.env["TLENS_AGENT"])
-        self.now_ns = (time.time_ns() // (20 * SECOND) - 30) * 20 * SECOND
+        self.now_ns = rig.began_ns + rig.runs_made.setdefault(run, len(rig.runs_made)) * 20 * SECOND
         hello = os.urandom(16) + struct.pack("Q", self.now_ns)
-        self.send(HELLO, hello + f"TLENS_RUN={run}\0TLENS_JOB=j\0".encode())
+        self.send(HELLO, hello + f"TLENS_RUN={run}\0TLENS_JOB=j\0RANK={rank}\0".encode())
         for name in NAMES:
             self.send(CODE, bytes(32) + name.encode())
 
@@ -70,6 +70,8 @@ def record(rig, run, phases, pace=lambda second: 1):
 def served(rig):
     rig.collector()
     rig.agent()
+    rig.runs_made = {}
+    rig.began_ns = (time.time_ns() // (20 * SECOND) - 45) * 20 * SECOND
     return rig
 
 
@@ -119,3 +121,29 @@ def test_a_phase_that_every_stretch_missed_is_not_new_in_a_run_without_sampling(
         source.step(EVALUATE if step % 100 >= 80 else TRAIN)
     source.end(served)
     assert served.json("diff", "sampled", "whole")["verdict"] == "unchanged"
+
+
+def test_stalls_show_against_a_run_without_sampling(served):
+    source = Source(served, "whole")
+    for _ in range(2000):
+        source.step(TRAIN)
+    source.end(served)
+    record(served, "stalls", [TRAIN] * 5, lambda second: second % 5 < 3)
+    assert served.json("diff", "whole", "stalls")["verdict"] == "regressed"
+
+
+def test_a_straggler_is_alerted_when_stretches_are_minutes_apart(served):
+    for rank in range(3):
+        source = Source(served, "r", rank)
+        for _ in range(4):
+            source.send(BASIS, struct.pack("Q", ALL_SAMPLED))
+            for _ in range(10):
+                source.step([(code, ns * (3 if rank == 1 else 2)) for code, ns in TRAIN])
+            for seconds in (9.5, 50, 50, 50):
+                source.skip(seconds, 1)
+        progress = (source.now_ns, 0, 0, 0, 160 * SECOND, 0.1, 0, 0, 0, ALL_SAMPLED, 0)
+        source.send(PROGRESS, struct.pack("5Qd3I2H", *progress))
+        source.end(served)
+    wait_for(lambda: served.run()["coverage"]["ranks"] == 3 and served.run()["state"] == "complete")
+    [alert] = served.json("alerts")["alerts"]
+    assert alert["causes"] == ["rank 1 of r: its kernels take 1.50× as long as its peers'"]

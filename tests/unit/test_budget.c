@@ -20,7 +20,7 @@ TEST(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed)
     uint64_t at_ns = spend(&budget, NOW_NS, TL_HOUR, 200000, 1500);
     at_ns = spend(&budget, at_ns, TL_SECOND, 2000, 18000);
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_NOTHING_SAMPLED);
-    at_ns = spend(&budget, at_ns, TL_SECOND, 2000, 18000);
+    at_ns = spend(&budget, at_ns, 2 * TL_SECOND, 2000, 18000);
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
 
     uint64_t length_ns = tl_stretch_length_ns(budget.share);
