@@ -12,7 +12,7 @@ static const struct {
     tl_command_fn *run;
 } COMMANDS[] = {
     {"run", "run a job and time its GPU work", tl_command_run},
-    {"import", "store traces, profiles, compile logs or caches as a run", tl_command_import},
+    {"import", "store traces, profiles, logs or caches as a run", tl_command_import},
     {"runs", "list runs", tl_command_runs},
     {"status", "show which ranks of live runs have stopped, and in what", tl_command_status},
     {"top", "watch a live run", tl_command_top},
@@ -20,6 +20,7 @@ static const struct {
     {"diff", "say what is slower in a run than in others, and why", tl_command_diff},
     {"regressions", "find what got slower, since when, and ranks that lag", tl_command_regressions},
     {"hosts", "rank GPUs and hosts against their peers", tl_command_hosts},
+    {"findings", "list sanitizers' reports, GPU faults and failed compiles", tl_command_findings},
     {"alerts", "list, mute or accept what the collector has found", tl_command_alerts},
     {"tree", "show GPU time by scope", tl_command_tree},
     {"show", "show one kernel: builds, sites, arguments, autotuning", tl_command_show},

@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 12 };
+enum { RUNNING_MAX = 2, METHODS = 13 };
 
 struct method {
     const char *name;
@@ -149,6 +149,8 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_STAGE, TL_TYPE(stage_request), TL_TYPE(stage_response), tl_query_stage},
             {TL_METHOD_ARCHIVE, TL_TYPE(archive_request), TL_TYPE(archive_response),
              tl_query_archive},
+            {TL_METHOD_FINDINGS, TL_TYPE(findings_request), TL_TYPE(findings_response),
+             tl_query_findings},
             {TL_METHOD_DIFF, TL_TYPE(diff_request), TL_TYPE(diff_response), tl_query_diff},
             {TL_METHOD_REGRESSIONS, TL_TYPE(regressions_request), TL_TYPE(regressions_response),
              tl_query_regressions},

@@ -31,6 +31,7 @@ enum {
 #define TL_METHOD_TREE "/tlens.v1.Inspect/Tree"
 #define TL_METHOD_STAGE "/tlens.v1.Inspect/Stage"
 #define TL_METHOD_ARCHIVE "/tlens.v1.Inspect/Archive"
+#define TL_METHOD_FINDINGS "/tlens.v1.Inspect/Findings"
 #define TL_METHOD_DIFF "/tlens.v1.Judge/Diff"
 #define TL_METHOD_REGRESSIONS "/tlens.v1.Judge/Regressions"
 #define TL_METHOD_HOSTS "/tlens.v1.Judge/Hosts"
@@ -70,6 +71,10 @@ typedef Tlens__V1__DiffRequest tl_diff_request;
 typedef Tlens__V1__DiffResponse tl_diff_response;
 typedef Tlens__V1__Event tl_event;
 typedef Tlens__V1__Filter tl_filter;
+typedef Tlens__V1__Finding tl_finding;
+typedef Tlens__V1__FindingsRequest tl_findings_request;
+typedef Tlens__V1__FindingsResponse tl_findings_response;
+typedef Tlens__V1__FindingsResponse__Row tl_finding_row;
 typedef Tlens__V1__Gap tl_gap;
 typedef Tlens__V1__Gap__Reason tl_gap_reason;
 typedef Tlens__V1__Gpu tl_gpu;

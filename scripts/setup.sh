@@ -6,7 +6,7 @@ VENV=.deps/venv
 BUILD_PACKAGES=(
     build-essential cmake ninja-build pkg-config python3-venv protobuf-c-compiler libprotobuf-c-dev
     libgrpc-dev libc-ares-dev libre2-dev libssl-dev librocksdb-dev libuv1-dev libxxhash-dev
-    libzstd-dev zlib1g-dev libcurl4-openssl-dev
+    libzstd-dev zlib1g-dev libcurl4-openssl-dev libexpat1-dev libzip-dev
 )
 TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck)
 # Only their headers are used. The capture library opens the job's own CUPTI when it runs.
@@ -19,6 +19,8 @@ NVIDIA_WHEELS=(
 TRITONS=(3.3.1 3.6.0 3.9.0)
 TORCH=2.14.1
 TRITONPARSE=0.6.0
+# Without the packages of its own viewer, and without the Triton that it would bring.
+TILELENS=(tilelens==3.1.1 z3-solver==4.15.3.0 anytree ml_dtypes)
 
 apt_as_root() {
     local as_root=()
@@ -77,9 +79,9 @@ need_alertmanager() {
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.
 need_job_python() {
-    local wanted="$TORCH ${TRITONS[*]} $TRITONPARSE" job=$PWD/.deps/torch version
+    local wanted="$TORCH ${TRITONS[*]} $TRITONPARSE ${TILELENS[*]}" job=$PWD/.deps/torch version
     [[ -f .deps/job.stamp && $(<.deps/job.stamp) == "$wanted" ]] && return
-    echo "dev: fetching PyTorch, Triton and TritonParse" >&2
+    echo "dev: fetching PyTorch, Triton, TritonParse and TileLens" >&2
     rm -rf "$job" .deps/triton*
     local install=("$job/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore)
     if ! command -v micromamba >/dev/null ||
@@ -87,7 +89,8 @@ need_job_python() {
         python3 -m venv --clear "$job"
         "${install[@]}" "torch==$TORCH" numpy >&2
     fi
-    "${install[@]}" setuptools "tritonparse==$TRITONPARSE" >&2
+    "${install[@]}" setuptools pytest "tritonparse==$TRITONPARSE" >&2
+    "${install[@]}" --no-deps "${TILELENS[@]}" >&2
     for version in "${TRITONS[@]}"; do
         "${install[@]}" --no-deps --target ".deps/triton-$version" "triton==$version" >&2
     done

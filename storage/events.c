@@ -74,6 +74,9 @@ void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *r
         if (tl_write_is_new(w, TL_FAMILY_CATALOG, &key)) {
             tl_write_put(w, TL_FAMILY_CATALOG, &key, "", 0);
             record->run->compiles += event->compile != NULL;
+            record->run->reports += event->finding != NULL || event->check != NULL ||
+                                    (event->compile != NULL &&
+                                     event->compile->outcome == TL_PB(COMPILE__OUTCOME__FAILED));
         }
     }
 }

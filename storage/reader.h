@@ -50,8 +50,8 @@ struct tl_events {
     size_t count;
 };
 
-/* A source's compiles, autotuning and logged launches, oldest first. With `source` NULL, the run's
- * arguments and origins. Events share their builds and stacks. */
+/* A source's compiles, autotuning, findings and logged launches, oldest first. With `source` NULL,
+ * the run's arguments and origins. Events share their builds and stacks. */
 struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source);
 /* Each different account of a build that compiled. */
 tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count);

@@ -68,6 +68,7 @@ static void report_reading(struct import *im, const struct tl_recording *recordi
     result->first_skipped_line = damage->first_line;
     result->cut_off = damage->cut_off;
     result->compiles = recording->compiles;
+    result->findings = recording->findings;
     if (damage->skipped > 0 && damage->first_line == 0)
         tl_log("%s: skipped %s; the first: %s", result->path,
                tl_show_counted(im->arena, damage->skipped, "entry", "entries"),
@@ -140,8 +141,8 @@ static enum tl_status read_files(struct import *im, struct tl_err *err)
 /* By default both are named after the first path, and the run after its content too. */
 static void choose_names(struct import *im)
 {
-    static const char *const ENDINGS[] = {".pt.trace", ".json", ".ndjson", ".hatchet",
-                                          ".chrome_trace"};
+    static const char *const ENDINGS[] = {".pt.trace",     ".json", ".ndjson", ".hatchet",
+                                          ".chrome_trace", ".log",  ".txt",    ".xml"};
     char *real = realpath(im->paths.items[0], NULL);
     char *stem = tl_text_clip(im->arena, basename(real != NULL ? real : im->paths.items[0]),
                               TL_ATTRIBUTE_BYTES_MAX);
@@ -254,7 +255,8 @@ static enum tl_status send_files(struct import *im, struct tl_remote *remote, st
 
 static void print_summary(struct import *im)
 {
-    uint64_t files = 0, launches = 0, copies = 0, compiles = 0;
+    uint64_t files = 0, launches = 0, copies = 0, compiles = 0, findings = 0;
+    bool has_reports = false;
     for (size_t i = 0; i < im->count; i++) {
         const file_result *file = im->items[i].result;
         if (file->outcome != TL_PB(IMPORT_RESULT__FILE__OUTCOME__IMPORTED)) {
@@ -265,14 +267,25 @@ static void print_summary(struct import *im)
         launches += file->launches;
         copies += file->copies;
         compiles += file->compiles;
+        findings += file->findings;
+        has_reports |= file->findings > 0 || im->items[i].recording.checked;
     }
+    struct tl_strings parts = {0};
+    if (launches + copies > 0 || !has_reports) {
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, launches, "kernel launch", "kernel launches"));
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, copies, "copy or memset", "copies and memsets"));
+    }
+    if (compiles > 0)
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, compiles, "compile", "compiles"));
+    if (has_reports)
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, findings, "finding", "findings"));
     if (!im->json)
-        printf("Imported %s into run %s: %s, %s%s%s.\n",
-               tl_show_counted(im->arena, files, "file", "files"), im->result.run,
-               tl_show_counted(im->arena, launches, "kernel launch", "kernel launches"),
-               tl_show_counted(im->arena, copies, "copy or memset", "copies and memsets"),
-               compiles > 0 ? ", " : "",
-               compiles > 0 ? tl_show_counted(im->arena, compiles, "compile", "compiles") : "");
+        printf("Imported %s into run %s: %s.\n", tl_show_counted(im->arena, files, "file", "files"),
+               im->result.run, tl_text_join(im->arena, parts.items, parts.count, ", "));
 }
 
 static enum tl_status store_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
@@ -338,9 +351,10 @@ int tl_command_import(char **args, struct tl_arena *arena)
     const struct tl_options options = {
         "tlens import",
         "[OPTIONS] PATH...",
-        "Stores files or folders as one run: torch.profiler traces, Proton profiles, TritonParse "
-        "logs,\n"
-        "Triton caches and archives of `tlens export`; plain, gzip or zstd.",
+        "Stores files or folders as one run: torch.profiler traces, Proton profiles, TritonParse\n"
+        "logs, Triton caches, compute-sanitizer's output, jobs' logs and archives of `tlens "
+        "export`;\n"
+        "plain, gzip or zstd.",
         {tl_naming_options(&im.naming), table, tl_target_options(&im.target)},
         .operands = &im.paths};
     int exit_code;

@@ -181,31 +181,26 @@ static struct tl_selection runs_of_job(const struct tl_inspection *in, size_t *o
     return runs;
 }
 
-static bool has_failure(const tl_compiles_response *compiles, const char *kernel)
+static void inspect_findings(const struct tl_inspection *in)
 {
-    for (size_t i = 0; i < compiles->n_compiles; i++)
-        if (compiles->compiles[i]->compile->outcome == TL_PB(COMPILE__OUTCOME__FAILED) &&
-            strcmp(compiles->compiles[i]->name, kernel) == 0)
-            return true;
-    return false;
-}
-
-static void inspect_failures(const struct tl_inspection *in, const tl_compiles_response *compiles)
-{
-    size_t own;
-    struct tl_selection runs = runs_of_job(in, &own);
-    const tl_compiles_response *before =
-        own > 0 ? compiles_of(in, runs.runs[own - 1].record->run->name, 0) : NULL;
-    for (size_t i = 0; i < compiles->n_compiles; i++) {
-        const tl_compile_item *item = compiles->compiles[i];
-        if (item->compile->outcome != TL_PB(COMPILE__OUTCOME__FAILED) || item->compile->trial ||
-            (before != NULL && has_failure(before, item->name)))
+    const tl_run *run = in->record->run;
+    tl_filter filter = TL_PB(FILTER__INIT);
+    tl_findings_request request = TL_PB(FINDINGS_REQUEST__INIT);
+    tl_findings_response *found = TL_NEW(in->query->arena, findings_response);
+    filter.run = run->name;
+    request.filter = &filter;
+    tl_query_findings(in->query, &request, found);
+    for (size_t i = 0; i < found->n_findings; i++) {
+        const tl_finding_row *row = found->findings[i];
+        const char *where = *row->kernel != '\0' ? row->kernel : tl_text_file_name(row->file);
+        if (!row->is_new)
             continue;
-        tl_alert *alert =
-            raise_alert(in, KIND(NEW_FINDING), "", item->name, "compiles",
-                        "%s: %s failed to compile", in->record->run->job, brief(in, item->name));
-        alert->since_ns = item->start_ns;
-        add_cause(in, alert, item->compile->error);
+        tl_alert *alert = raise_alert(in, KIND(NEW_FINDING), "",
+                                      tl_arena_printf(in->query->arena, "%s %s", row->kind, where),
+                                      "findings", "%s: %s%s%s", run->job, row->kind,
+                                      *where != '\0' ? " in " : "", brief(in, where));
+        alert->since_ns = row->run_ns;
+        add_cause(in, alert, row->message);
     }
 }
 
@@ -220,8 +215,6 @@ static void inspect_compiles(const struct tl_inspection *in)
                       raise_alert(in, KIND(REPEATED_COMPILES), "", "", "compiles",
                                   "%s: run %s keeps compiling", run->job, run->name),
                       tl_cause_of_repeat(in->query->arena, compiles->repeats[i]));
-    if (compiles->failed > 0)
-        inspect_failures(in, compiles);
 }
 
 static void inspect_gap(void *user, const tl_gap *gap)
@@ -254,6 +247,8 @@ void tl_inspect_run(const struct tl_inspection *in)
     }
     if (run->compiles > 0)
         inspect_compiles(in);
+    if (run->reports > 0)
+        inspect_findings(in);
     tl_reader_gaps(in->query->reader, run->name, NULL, inspect_gap, (void *)in);
 }
 

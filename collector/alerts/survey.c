@@ -141,7 +141,7 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
             continue;
         if (last_ns + LIVE_NS > r->now_ns) {
             uint64_t parts[] = {record->launches_seen, record->launches_stored, run->compiles,
-                                running};
+                                run->reports, running};
             consider(r, run->name, RUN, tl_hash(0, parts, sizeof parts), 0);
         }
         if (running && last_ns + SILENT_NS > r->now_ns)

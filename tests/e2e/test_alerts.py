@@ -220,6 +220,8 @@ def test_repeated_and_failed_compiles(rig):
     assert found.keys() == {"repeated_compiles", "new_finding"}
     assert found["repeated_compiles"] == "scale was compiled 4 times, as STEP keeps changing"
     assert "missing" in found["new_finding"]
+    [finding] = rig.json("findings")["findings"]
+    assert (finding["kind"], finding["kernel"]) == ("failed_compile", "scale")
 
 
 def test_ranks_that_run_different_source(rig):

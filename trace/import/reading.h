@@ -34,6 +34,11 @@ enum tl_status tl_read_hatchet(struct tl_reading *reading, struct tl_input *inpu
                                struct tl_err *err);
 enum tl_status tl_read_tritonparse(struct tl_reading *reading, struct tl_input *input,
                                    struct tl_err *err);
+/* A job's log with compute-sanitizer's text or GPU faults in it, and that tool's XML. */
+bool tl_log_has_reports(const char *head);
+enum tl_status tl_read_log(struct tl_reading *reading, struct tl_input *input, struct tl_err *err);
+enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input *input,
+                                     struct tl_err *err);
 /* Entries of Triton's cache, each given by the path of its metadata. */
 enum tl_status tl_read_cache(struct tl_reading *reading, const struct tl_strings *entries,
                              struct tl_err *err);

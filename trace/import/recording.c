@@ -13,6 +13,8 @@
 /* Kineto's base moves every three months, so a later start must count from 1970 itself. */
 #define RELATIVE_NS_MAX (3650 * TL_DAY)
 
+enum { LONG_TEXT_BYTES = 32 << 10 };
+
 struct parking {
     struct tl_recordings *all;
     struct tl_recording *recording;
@@ -49,6 +51,8 @@ static void shelve_event(void *user, const tl_event *event)
     if (parking->recording->events++ == 0)
         parking->first_event_digest = parking->event_digest;
     parking->recording->compiles += event->compile != NULL;
+    parking->recording->findings += event->finding != NULL;
+    parking->recording->checked |= event->check != NULL;
     tl_shelf_add(&parking->all->shelf, &event->base);
 }
 
@@ -102,6 +106,16 @@ static void describe(const struct parking *parking, struct tl_reading *reading, 
     place_in_time(reading, recording);
 }
 
+/* "[rank0]:" and "[2026-03-14]" start no JSON. A long log may have its reports anywhere. */
+static bool is_log(const char *head)
+{
+    static const char BLANK[] = " \t\r\n";
+    const char *start = head + strspn(head, BLANK);
+    if (*start == '{' || (*start == '[' && strchr("{]", start[1 + strspn(start + 1, BLANK)])))
+        return false;
+    return tl_log_has_reports(head) || strlen(head) >= LONG_TEXT_BYTES;
+}
+
 static enum tl_status read_file(struct tl_reading *reading, struct tl_input_progress progress,
                                 bool *is_archive, struct tl_err *err)
 {
@@ -113,11 +127,15 @@ static enum tl_status read_file(struct tl_reading *reading, struct tl_input_prog
     bool is_trace = strstr(head, "\"traceEvents\"") != NULL || strstr(head, "\"ph\":") != NULL;
     if (tl_text_starts(head, TL_ARCHIVE_MAGIC))
         *is_archive = true;
+    else if (!is_trace && strstr(head, "<ComputeSanitizerOutput") != NULL)
+        rc = tl_read_sanitizer_xml(reading, input, err);
     else if (!is_trace && strstr(head, "\"event_type\"") != NULL)
         rc = tl_read_tritonparse(reading, input, err);
     else if (!is_trace && head[strspn(head, " \t\r\n")] == '[' &&
              strstr(head, "\"children\"") != NULL)
         rc = tl_read_hatchet(reading, input, err);
+    else if (!is_trace && is_log(head))
+        rc = tl_read_log(reading, input, err);
     else
         rc = tl_read_trace(reading, input, err);
     tl_input_close(input);

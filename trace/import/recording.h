@@ -16,8 +16,8 @@ struct tl_recordings {
 struct tl_recording {
     tl_source *source; /* With its `file`; the caller adds the run, job and labels. */
     struct tl_trace_damage damage;
-    uint64_t launches, kernels, untimed, events, compiles;
-    bool summed;
+    uint64_t launches, kernels, untimed, events, compiles, findings;
+    bool summed, checked;
     bool is_archive;           /* Then nothing else was read. */
     uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */
     uint64_t base_ns;

@@ -1,0 +1,167 @@
+"""Findings, from real output of compute-sanitizer and of jobs that failed."""
+
+import gzip
+import itertools
+import json
+import os
+
+import pytest
+
+from rig import ROOT
+
+SAMPLES = ROOT / "recordings/sanitizer"
+CLEAN = "========= COMPUTE-SANITIZER\nloss 0.5\n========= ERROR SUMMARY: 0 errors\n"
+
+
+def brief(rig, *args):
+    return [
+        (f["kind"], f["kernel"], os.path.basename(f["file"]), f["line"], f["count"])
+        for f in rig.json("findings", *args)["findings"]
+    ]
+
+
+def store(rig, run, text, age_s=0):
+    path = rig.write(f"{run}.log", text)
+    os.utime(path, (path.stat().st_mtime - age_s,) * 2)
+    return rig.tlens("import", "--job", "j", "--run", run, path)
+
+
+def report(line=13, thread=0, kernel="gather_kernel"):
+    return [
+        "========= Invalid __global__ read of size 4 bytes",
+        f"=========     at {kernel}+0x100 in faults.py:{line}",
+        f"=========     by thread ({thread},0,0) in block (7,0,0)",
+        f"=========     Access to {0x7F7370800FA0 + 4 * thread:#x} is out of bounds",
+        "========= ",
+    ]
+
+
+def log(*reports):
+    return "\n".join([*itertools.chain(*reports), "========= ERROR SUMMARY: 1 error\n"])
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("memcheck-cuda.txt memcheck-cuda.xml", ("out_of_bounds", "scale", "faults.cu", 15, 1)),
+        ("racecheck.txt racecheck.xml", ("race", "reverse_tile", "faults.cu", 7, 256)),
+        ("initcheck.txt", ("uninitialized", "reverse_tile", "faults.cu", 7, 4)),
+        ("memcheck-triton.txt", ("out_of_bounds", "gather_kernel", "faults.py", 13, 6)),
+        ("device-assert.txt", ("assertion", "", "faults.py", 20, 8)),
+        ("illegal-address.txt", ("fatal_error", "", "faults.py", 38, 1)),
+    ],
+)
+def test_each_fault_is_one_finding_however_it_was_saved(rig, names, expected):
+    ids = set()
+    for name in names.split():
+        text = (SAMPLES / name).read_text()
+        saved = [text, text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode())]
+        for number, content in enumerate(saved):
+            run = f"{name}-{number}"
+            assert "1 finding" in store(rig, run, content).stdout
+            assert brief(rig, "--run", run) == [expected]
+            assert rig.run("--run", run)["state"] == "complete"
+            ids.add(rig.json("findings", "--run", run)["findings"][0]["id"])
+    assert len(ids) == 1
+
+
+def test_thirty_thousand_interleaved_errors_without_a_summary(rig):
+    lines = ["epoch 1: 100%|###|\r" * 10_000]
+    for thread in range(10_000):
+        ranks = [
+            [f"[rank{rank}]:{line}" for line in report(21 if rank == 2 else 13, thread)]
+            for rank in range(3)
+        ]
+        lines += itertools.chain(*zip(*ranks, strict=True))
+    store(rig, "r", "\n".join(lines))
+    found = rig.json("findings")["findings"]
+    assert [(f["line"], f["count"], f["ranks"]) for f in found] == [
+        (13, 20_000, [0, 1]),
+        (21, 10_000, [2]),
+    ]
+    assert rig.run()["state"] == "partial"
+    assert "Incomplete" in rig.tlens("findings", "--check", code=1).stderr
+    assert [row[3] for row in brief(rig, "--rank", 2)] == [21]
+
+
+@pytest.mark.parametrize(
+    "prefix", ["12: ", "[rank12]: ", "2026-03-14 09:30:01.5 \033[31m[rank12]:"]
+)
+def test_launchers_prefixes_give_the_rank_and_no_part_of_a_path(rig, prefix):
+    lines = (SAMPLES / "device-assert.txt").read_text().splitlines()
+    store(rig, "r", "".join(f"{prefix}{line}\033[0m\n" for line in lines))
+    [found] = rig.json("findings")["findings"]
+    assert (found["file"], found["line"], found["ranks"]) == ("/srv/job/faults.py", 20, [12])
+
+
+def test_only_a_check_that_ran_to_its_end_is_clean(rig):
+    xml = (SAMPLES / "racecheck.xml").read_text()
+    store(rig, "clean", CLEAN)
+    store(rig, "unfinished", CLEAN.partition("========= ERROR")[0])
+    store(rig, "refused", CLEAN.replace("loss 0.5", "========= Error: Device not supported."))
+    store(rig, "cut", xml[:200])
+    rig.tlens("run", "--run", "plain", *rig.job("gpu.launch('k')"))
+    rig.tlens("findings", "--run", "clean", "--check")
+    rig.tlens("findings", "--run", "clean", "--kernel", "typo", "--check", code=3)
+    for run in ("unfinished", "refused", "cut", "absent"):
+        rig.tlens("findings", "--run", run, "--check", code=3)
+    assert "Not checked" in rig.tlens("findings", "--run", "plain", "--check", code=3).stderr
+
+
+def test_other_text_is_no_check(rig):
+    path = rig.write("pytest.log", "========= 3 passed in 1.2s =========\n========= Step 2\n")
+    assert "no sanitizer's report" in rig.tlens("import", path, code=2).stderr
+
+
+def test_a_log_that_is_imported_again_counts_once(rig):
+    text = log(report(), report(thread=1))
+    for age_s in (100, 0):
+        store(rig, "r", text, age_s)
+    assert brief(rig)[0][4] == 2
+
+
+def test_a_finding_keeps_its_history_when_its_line_moves_and_a_new_one_alerts(rig):
+    store(rig, "monday", log(report(13)), age_s=3000)
+    store(rig, "tuesday", log(report(40, thread=9), report(7, kernel="scatter")))
+    found = {f["kernel"]: f for f in rig.json("findings", "--run", "tuesday")["findings"]}
+    old = found["gather_kernel"]
+    assert (old["line"], old["is_new"], old["first_run"], old["runs"]) == (40, False, "monday", 2)
+    assert found["scatter"]["is_new"]
+    assert "first monday" in rig.tlens("findings", old["id"][:8]).stdout
+    [alert] = rig.json("alerts")["alerts"]
+    assert (alert["kind"], alert["summary"]) == ("new_finding", "j: out_of_bounds in scatter")
+
+
+def test_a_runs_builds_name_an_asserts_kernel_and_line(rig):
+    job = rig.triton_job("""
+        @triton.jit
+        def lookup(x):
+            tl.store(x, 1.0)
+        lookup[(1,)](Tensor(8))
+    """)
+    rig.tlens("run", "--job", "j", "--run", "r", *job)
+    line = 1 + job[1].read_text().splitlines().index("    tl.store(x, 1.0)")
+    store(
+        rig,
+        "r",
+        f"{job[1]}:{line}: unknown: block: [0,0,0], thread: [1,0,0] Assertion `no` failed.",
+    )
+    [found] = rig.json("findings")["findings"]
+    assert (found["kernel"], found["source_line"]) == ("lookup", "tl.store(x, 1.0)")
+
+
+def test_sarif_has_relative_paths_and_text_that_stays_text(rig):
+    said = "see [here](x) {0} \x07"
+    place = f"{rig.dir}/k#1.py:3: void ns::fill<float>(float*)"
+    store(rig, "r", f"{place}: block: [0,0,0], thread: [1,0,0] Assertion `{said}` failed.\n")
+    [run] = json.loads(rig.tlens("findings", "--sarif").stdout)["runs"]
+    [result] = run["results"]
+    assert result["message"]["text"] == "fill: Assertion `see \\[here\\](x) {{0}} \x07` failed."
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "k%231.py"},
+        "region": {"startLine": 3},
+    }
+    assert run["tool"]["driver"]["rules"] == [{"id": result["ruleId"]}]
+    assert (
+        "\x07" not in rig.tlens("findings", result["partialFingerprints"]["tlensFinding/v1"]).stdout
+    )

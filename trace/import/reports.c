@@ -1,0 +1,169 @@
+#include "trace/import/reports.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+enum { FINDINGS_MAX = 10000, RANKS_MAX = 16384, TEXT_BYTES_MAX = 1024 };
+
+/* After these, every CUDA call of the process fails. */
+static bool is_sticky(const char *text)
+{
+    static const char *const WORDS[] = {
+        "illegal memory access", "illegal instruction",        "misaligned address",
+        "device-side assert",    "unspecified launch failure", "uncorrectable ECC",
+        "launch timed out",      "hardware stack error",       "invalid program counter"};
+    for (size_t i = 0; i < TL_COUNT(WORDS); i++)
+        if (strstr(text, WORDS[i]) != NULL)
+            return true;
+    return false;
+}
+
+/* From "Invalid __global__ read of size 4 bytes", "global read". */
+static const char *access_of(struct tl_arena *arena, const char *headline)
+{
+    const char *space = strstr(headline, "__"), *end = space ? strstr(space + 2, "__") : NULL;
+    const char *verb = strstr(headline, " atomic")  ? "atomic"
+                       : strstr(headline, " write") ? "write"
+                                                    : "read";
+    return end != NULL ? tl_arena_printf(arena, "%.*s %s", (int)(end - space - 2), space + 2, verb)
+                       : verb;
+}
+
+bool tl_report_classify(struct tl_arena *arena, const char *headline, const char *details,
+                        struct tl_report *report)
+{
+    const char *all = tl_arena_printf(arena, "%s %s", headline, details);
+    report->operation = "";
+    report->message = headline;
+    if (tl_text_starts(headline, "Invalid __")) {
+        report->kind = strstr(all, "misaligned") != NULL ? "misaligned" : "out_of_bounds";
+        report->operation = access_of(arena, headline);
+    } else if (tl_text_starts(headline, "Uninitialized __")) {
+        report->kind = "uninitialized";
+        report->operation = access_of(arena, headline);
+    } else if (strstr(headline, "Race ") != NULL || strstr(headline, " hazard detected") != NULL) {
+        report->kind = "race";
+        report->message = "threads of a block race on shared memory";
+    } else if (tl_text_starts(headline, "Barrier error")) {
+        report->kind = "barrier";
+    } else if (tl_text_starts(headline, "Leaked ")) {
+        report->kind = "leak";
+    } else if (tl_text_starts(headline, "Program hit ") || strstr(headline, "CUDA error") != NULL) {
+        report->kind = is_sticky(headline) ? "fatal_error" : "api_error";
+        const char *name = strstr(headline, "cudaError");
+        name = name != NULL ? name : strstr(headline, "CUDA_ERROR");
+        if (name != NULL && !is_sticky(headline))
+            report->operation = tl_arena_printf(arena, "%.*s", (int)strcspn(name, " "), name);
+    } else if (tl_text_starts(headline, "Host API")) {
+        report->kind = "api_error";
+    } else {
+        report->kind = "fault";
+        return *report->function != '\0';
+    }
+    return true;
+}
+
+/* The text says "void ns::scale<float>(T1 *, int)" where the XML says "scale". */
+static char *bare_name(struct tl_arena *arena, const char *function)
+{
+    static const char ANONYMOUS[] = "(anonymous namespace)";
+    const char *start = function, *end = function;
+    for (int depth = 0; *end != '\0'; end++) {
+        if (tl_text_starts(end, ANONYMOUS))
+            end += strlen(ANONYMOUS) - 1;
+        else if (*end == '(' && depth == 0)
+            break;
+        else if (*end == '<' || *end == '>')
+            depth += *end == '<' ? 1 : -1;
+        else if (depth == 0 && (*end == ' ' || *end == ':'))
+            start = end + 1;
+    }
+    return tl_text_clip(arena, start, TL_MIN(strcspn(start, "<("), (size_t)TEXT_BYTES_MAX));
+}
+
+static tl_finding *finding_of(struct tl_reports *reports, const struct tl_report *report)
+{
+    struct tl_arena scratch = {0}, *arena = reports->reading->arena;
+    const char *kernel = bare_name(&scratch, report->function);
+    uint64_t key =
+        tl_hash_text(tl_hash_text(report->line, kernel), tl_text_file_name(report->file));
+    key = tl_hash_text(tl_hash_text(key, report->kind), report->operation);
+    tl_finding *finding = tl_map_get(&reports->by_key, key);
+    if (finding == NULL && reports->count < FINDINGS_MAX) {
+        finding = TL_NEW(arena, finding);
+        finding->kind = (char *)report->kind;
+        finding->kernel = tl_arena_strdup(arena, kernel);
+        finding->file = tl_text_clip(arena, report->file, TEXT_BYTES_MAX);
+        finding->line = report->line;
+        finding->operation = tl_text_clip(arena, report->operation, TEXT_BYTES_MAX);
+        finding->message = tl_text_clip(arena, report->message, TEXT_BYTES_MAX);
+        finding->stack = report->stack != NULL ? tl_message_copy(arena, report->stack) : NULL;
+        tl_map_put(&reports->by_key, key, finding);
+        TL_ARENA_PUSH(arena, reports->items, reports->count, finding);
+    }
+    tl_arena_free(&scratch);
+    return finding;
+}
+
+void tl_reports_add(struct tl_reports *reports, const struct tl_report *report)
+{
+    tl_finding *finding = finding_of(reports, report);
+    if (finding == NULL) {
+        reports->unprinted += report->count;
+        return;
+    }
+    finding->count += report->count;
+    size_t at = 0;
+    while (at < finding->n_ranks && finding->ranks[at] != report->rank)
+        at++;
+    if (report->rank != TL_NO_RANK && at == finding->n_ranks && at < RANKS_MAX)
+        TL_APPEND(reports->reading->arena, finding, ranks, (uint32_t)report->rank);
+}
+
+static bool is_kind(const tl_finding *finding, const char *kinds)
+{
+    return tl_text_among(finding->kind, kinds);
+}
+
+/* Once a kernel has killed its process's context, later calls fail and nothing can be freed. */
+static bool is_aftermath(const struct tl_reports *reports, const tl_finding *finding)
+{
+    if (!is_kind(finding, " fatal_error leak "))
+        return false;
+    size_t explained = 0;
+    for (size_t at = 0; at < TL_MAX(finding->n_ranks, (size_t)1); at++) {
+        bool found = false;
+        for (size_t i = 0; i < reports->count && !found; i++) {
+            const tl_finding *cause = reports->items[i];
+            if (!is_kind(cause, " out_of_bounds misaligned assertion fault "))
+                continue;
+            found = cause->n_ranks == 0 || finding->n_ranks == 0;
+            for (size_t j = 0; j < cause->n_ranks && !found; j++)
+                found = cause->ranks[j] == finding->ranks[at];
+        }
+        explained += found;
+    }
+    return explained == TL_MAX(finding->n_ranks, (size_t)1);
+}
+
+void tl_reports_finish(struct tl_reports *reports)
+{
+    struct tl_reading *reading = reports->reading;
+    tl_event event = TL_PB(EVENT__INIT);
+    for (size_t i = 0; i < reports->count; i++) {
+        event.finding = reports->items[i];
+        event.finding->count_is_least = reports->unprinted > 0 || reading->damage.cut_off;
+        if (!is_aftermath(reports, event.finding))
+            reading->sink.event(reading->sink.user, &event);
+    }
+    event.finding = NULL;
+    if (reports->sanitized) {
+        event.check = TL_NEW(reading->arena, check);
+        event.check->tool = "compute-sanitizer";
+        event.check->complete = !reading->damage.cut_off;
+        event.check->unprinted = reports->unprinted;
+        reading->sink.event(reading->sink.user, &event);
+    }
+    tl_map_free(&reports->by_key);
+}

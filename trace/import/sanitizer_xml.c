@@ -1,0 +1,96 @@
+/* compute-sanitizer's --xml: a record for each report. */
+#include <expat.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "trace/import/reports.h"
+
+enum { TEXT_BYTES_MAX = 16 << 10 };
+
+struct parsing {
+    struct tl_reports reports;
+    struct tl_buf text;
+    struct tl_arena arena; /* The record's, as are the rest. */
+    struct tl_report report;
+    const char *headline;
+    unsigned places; /* So far. The first is the finding's. */
+    bool in_place;
+};
+
+static void on_start(void *user, const char *name, const char **attributes)
+{
+    (void)attributes;
+    struct parsing *p = user;
+    p->text.size = 0;
+    if (strcmp(name, "record") == 0) {
+        tl_arena_free(&p->arena);
+        p->report = (struct tl_report){.function = "", .file = "", .rank = TL_NO_RANK};
+        p->headline = "";
+        p->places = 0;
+    } else if (strcmp(name, "where") == 0) {
+        p->in_place = p->places++ == 0;
+    }
+}
+
+static void on_text(void *user, const char *text, int size_bytes)
+{
+    struct parsing *p = user;
+    if (p->text.size < TEXT_BYTES_MAX)
+        tl_buf_append(&p->text, text, (size_t)size_bytes);
+}
+
+static void on_end(void *user, const char *name)
+{
+    struct parsing *p = user;
+    const char *text = tl_text_trim((char *)tl_buf_str(&p->text));
+    if (p->headline == NULL)
+        return;
+    if (strcmp(name, "where") == 0) {
+        p->in_place = false;
+    } else if (p->in_place && strcmp(name, "func") == 0) {
+        p->report.function = tl_arena_strdup(&p->arena, text);
+    } else if (p->in_place && strcmp(name, "path") == 0) {
+        p->report.file = tl_arena_strdup(&p->arena, text);
+    } else if (p->in_place && strcmp(name, "line") == 0) {
+        p->report.line = (uint32_t)strtoul(text, NULL, 10);
+    } else if (strcmp(name, "count") == 0) {
+        p->report.count += strtoull(text, NULL, 10);
+    } else if (strcmp(name, "text") == 0 && *p->headline == '\0') {
+        p->headline = tl_arena_strdup(&p->arena, text);
+    } else if (strcmp(name, "record") == 0) {
+        p->report.count = TL_MAX(p->report.count, (uint64_t)1);
+        if (tl_report_classify(&p->arena, p->headline, "", &p->report))
+            tl_reports_add(&p->reports, &p->report);
+        else if (p->reports.reading->damage.skipped++ == 0)
+            p->reports.reading->damage.first_fault = "a record of a kind that is not known";
+        p->headline = NULL;
+    }
+}
+
+enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input *input,
+                                     struct tl_err *err)
+{
+    struct parsing p = {{reading, .sanitized = true}};
+    XML_Parser parser = XML_ParserCreate("UTF-8"); /* Whatever it was saved as, it is that now. */
+    if (parser == NULL)
+        return tl_err_set(err, TL_INVALID, "there is no memory to read it");
+    XML_SetUserData(parser, &p);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    struct tl_buf piece = {0};
+    bool sound = true, begun = false;
+    for (; sound && tl_input_read(input, &piece); piece.size = 0) {
+        const char *text = tl_buf_str(&piece);
+        size_t blank = begun ? 0 : strspn(text, " \t\r\n");
+        begun |= blank < piece.size;
+        sound = XML_Parse(parser, text + blank, (int)(piece.size - blank), false) == XML_STATUS_OK;
+    }
+    reading->damage.cut_off = !sound || XML_Parse(parser, "", 0, true) != XML_STATUS_OK;
+    tl_reports_finish(&p.reports);
+    XML_ParserFree(parser);
+    tl_buf_free(&piece);
+    tl_buf_free(&p.text);
+    tl_arena_free(&p.arena);
+    return sound ? tl_input_status(input, err) : TL_OK;
+}
