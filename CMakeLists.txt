@@ -37,7 +37,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package expat grpc libcrypto libcurl libprotobuf-c libuv libxxhash libzstd rocksdb zlib)
+foreach(package expat grpc libcrypto libcurl libprotobuf-c libuv libxxhash libzip libzstd rocksdb zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 include(cmake/protobuf.cmake)

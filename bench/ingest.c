@@ -9,10 +9,10 @@
 #include "base/log.h"
 #include "bench/model.h"
 #include "bench/rig.h"
-#include "cli/files.h"
 #include "cli/remote.h"
 #include "cli/view/units.h"
 #include "cli/watcher.h"
+#include "trace/import/files.h"
 
 #define RUN "bench"
 #define TARGET_LAUNCHES_PER_CPU_SECOND 2e6

@@ -77,7 +77,7 @@ enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, c
 {
     struct tl_recording recording;
     struct fitting f = {model, &all->codes, {.sites_max = SIZE_MAX / 2}};
-    enum tl_status rc = tl_recording_read(all, path, (struct tl_strings){0},
+    enum tl_status rc = tl_recording_read(all, &(struct tl_found_file){path},
                                           (struct tl_input_progress){0}, &recording, err);
     if (rc == TL_OK)
         rc = tl_spill_read(all->spill, recording.spilled, 0, add_step, &f, err);

@@ -1,11 +1,15 @@
 #include "cli/injection.h"
 
 #include <limits.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/capture/budget.h"
 #include "agent/capture/tools.h"
+#include "agent/identity.h"
+#include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/python.h"
@@ -46,6 +50,25 @@ enum tl_status tl_injection_name(const struct tl_injection *injection, struct tl
     if (naming->labels.count > 0)
         setenv("TLENS_LABELS", tl_labels_list(arena, &naming->labels), true);
     return TL_OK;
+}
+
+const tl_source *tl_injection_identify(struct tl_arena *arena, struct tl_strings command,
+                                       struct tl_hello *hello)
+{
+    tl_hello_init(hello);
+    const struct passwd *user = getenv("USER") == NULL ? getpwuid(getuid()) : NULL;
+    if (user != NULL)
+        tl_hello_add(hello, "USER", user->pw_name);
+    struct tl_process process =
+        tl_process_read(arena, hello->head, hello->strings, hello->size_bytes);
+    process.command = command;
+    struct tl_identity identity = tl_identify(arena, &process);
+    setenv("TLENS_JOB", identity.source->job, true);
+    setenv("TLENS_RUN", identity.source->run, true);
+    if (identity.ranks_will_part)
+        tl_log("this job seems to have ranks that start elsewhere, and each would make its own "
+               "run; give them all one --run or TLENS_RUN");
+    return identity.source;
 }
 
 enum tl_status tl_injection_library(struct tl_arena *arena, const char **path, struct tl_err *err)

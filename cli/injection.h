@@ -1,6 +1,7 @@
 /* cli/injection.h: the variables that bring tlens into a job, for `run` and `env`. */
 #ifndef TL_CLI_INJECTION_H
 #define TL_CLI_INJECTION_H
+#include "agent/capture/hello.h"
 #include "cli/embedded.h"
 #include "cli/naming.h"
 
@@ -26,6 +27,10 @@ const struct tl_option *tl_injection_options(struct tl_injection *injection);
 /* Sets what the options gave in this process's environment. It fails only for bad options. */
 enum tl_status tl_injection_name(const struct tl_injection *injection, struct tl_naming *naming,
                                  struct tl_arena *arena, struct tl_err *err);
+/* Every process of a job must come to the same job and run, so they are settled here and exported.
+ * *hello is as the job would say it. */
+const tl_source *tl_injection_identify(struct tl_arena *arena, struct tl_strings command,
+                                       struct tl_hello *hello);
 /* Sets the rest. Settles the target if the agent is embedded, but starts nothing. */
 enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
                                    struct tl_arena *arena, struct tl_err *err);

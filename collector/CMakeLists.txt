@@ -7,10 +7,11 @@ add_library(tlens_collector STATIC
   analysis/pairing.c analysis/regrid.c analysis/replacements.c analysis/statistics.c
   analysis/steady.c analysis/steps.c analysis/stragglers.c analysis/subject.c analysis/times.c
   analysis/watch.c
-  query/catalog.c query/compiles.c query/coverage.c query/diff.c query/hardware.c query/hosts.c
-  query/kernels.c query/lineage.c query/loader.c query/match.c query/regressions.c query/rows.c
-  query/runs.c query/selection.c query/settled.c query/shapes.c query/show.c query/stage.c
-  query/findings.c query/sightings.c query/status.c query/suggest.c query/tree.c query/variations.c)
+  query/catalog.c query/checks.c query/compiles.c query/coverage.c query/diff.c query/findings.c
+  query/hardware.c query/hosts.c query/kernels.c query/lineage.c query/loader.c query/match.c
+  query/placing.c query/regressions.c query/replays.c query/rows.c query/runs.c query/selection.c
+  query/settled.c query/shapes.c query/show.c query/sightings.c query/stage.c query/status.c
+  query/suggest.c query/tree.c query/variations.c)
 target_link_libraries(tlens_collector PUBLIC tlens_storage tlens_trace m PRIVATE PkgConfig::libcurl)
 
 add_executable(tlens-collector main.c)

@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 13 };
+enum { RUNNING_MAX = 2, METHODS = 15 };
 
 struct method {
     const char *name;
@@ -52,7 +52,7 @@ static void run_job(uv_work_t *work)
     struct job *job = work->data;
     struct tl_arena scratch = {0};
     struct tl_query query = {tl_reader_open(job->method->service->db), &scratch, &job->err,
-                             job->method->service->policies};
+                             job->method->service->policies, job->method->service->db};
     void *response = tl_message_new(&scratch, job->method->response);
     job->rc = job->method->answer(&query, job->request, response);
     if (job->rc == TL_OK) /* It points into the reader. */
@@ -151,6 +151,9 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
              tl_query_archive},
             {TL_METHOD_FINDINGS, TL_TYPE(findings_request), TL_TYPE(findings_response),
              tl_query_findings},
+            {TL_METHOD_MUTE, TL_TYPE(mute_request), TL_TYPE(mute), tl_query_mute},
+            {TL_METHOD_ACCESSES, TL_TYPE(accesses_request), TL_TYPE(accesses_response),
+             tl_query_accesses},
             {TL_METHOD_DIFF, TL_TYPE(diff_request), TL_TYPE(diff_response), tl_query_diff},
             {TL_METHOD_REGRESSIONS, TL_TYPE(regressions_request), TL_TYPE(regressions_response),
              tl_query_regressions},

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "tlens/v1/alerts.pb-c.h"
+#include "tlens/v1/findings.pb-c.h"
 #include "tlens/v1/ingest.pb-c.h"
 #include "tlens/v1/inspect.pb-c.h"
 #include "tlens/v1/judge.pb-c.h"
@@ -31,7 +32,9 @@ enum {
 #define TL_METHOD_TREE "/tlens.v1.Inspect/Tree"
 #define TL_METHOD_STAGE "/tlens.v1.Inspect/Stage"
 #define TL_METHOD_ARCHIVE "/tlens.v1.Inspect/Archive"
-#define TL_METHOD_FINDINGS "/tlens.v1.Inspect/Findings"
+#define TL_METHOD_FINDINGS "/tlens.v1.Findings/List"
+#define TL_METHOD_MUTE "/tlens.v1.Findings/SetMute"
+#define TL_METHOD_ACCESSES "/tlens.v1.Findings/Accesses"
 #define TL_METHOD_DIFF "/tlens.v1.Judge/Diff"
 #define TL_METHOD_REGRESSIONS "/tlens.v1.Judge/Regressions"
 #define TL_METHOD_HOSTS "/tlens.v1.Judge/Hosts"
@@ -41,6 +44,11 @@ enum {
 #define TL_LABEL_BASELINE "baseline" /* With "no", the run is no other's base. */
 
 typedef Tlens__V1__Access tl_access;
+typedef Tlens__V1__AccessTrace tl_access_trace;
+typedef Tlens__V1__AccessTrace__Matrix tl_matrix;
+typedef Tlens__V1__AccessTrace__Operation tl_operation;
+typedef Tlens__V1__AccessesRequest tl_accesses_request;
+typedef Tlens__V1__AccessesResponse tl_accesses_response;
 typedef Tlens__V1__Account tl_account;
 typedef Tlens__V1__Alert tl_alert;
 typedef Tlens__V1__Alert__Kind tl_alert_kind;
@@ -57,6 +65,7 @@ typedef Tlens__V1__Blob tl_blob;
 typedef Tlens__V1__Build tl_build;
 typedef Tlens__V1__Build__Parameter tl_parameter;
 typedef Tlens__V1__Build__Stage tl_stage;
+typedef Tlens__V1__Check tl_check;
 typedef Tlens__V1__Code tl_code;
 typedef Tlens__V1__Code__Kind tl_code_kind;
 typedef Tlens__V1__Compile tl_compile;
@@ -72,9 +81,9 @@ typedef Tlens__V1__DiffResponse tl_diff_response;
 typedef Tlens__V1__Event tl_event;
 typedef Tlens__V1__Filter tl_filter;
 typedef Tlens__V1__Finding tl_finding;
+typedef Tlens__V1__FindingRow tl_finding_row;
 typedef Tlens__V1__FindingsRequest tl_findings_request;
 typedef Tlens__V1__FindingsResponse tl_findings_response;
-typedef Tlens__V1__FindingsResponse__Row tl_finding_row;
 typedef Tlens__V1__Gap tl_gap;
 typedef Tlens__V1__Gap__Reason tl_gap_reason;
 typedef Tlens__V1__Gpu tl_gpu;
@@ -93,6 +102,8 @@ typedef Tlens__V1__Label tl_label;
 typedef Tlens__V1__LaunchesRequest tl_launches_request;
 typedef Tlens__V1__LaunchesResponse tl_launches_response;
 typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
+typedef Tlens__V1__Mute tl_mute;
+typedef Tlens__V1__MuteRequest tl_mute_request;
 typedef Tlens__V1__Occupancy tl_occupancy;
 typedef Tlens__V1__Origin tl_origin;
 typedef Tlens__V1__Pace tl_pace;
@@ -103,6 +114,7 @@ typedef Tlens__V1__Regression tl_regression;
 typedef Tlens__V1__RegressionsRequest tl_regressions_request;
 typedef Tlens__V1__RegressionsResponse tl_regressions_response;
 typedef Tlens__V1__Replacement tl_replacement;
+typedef Tlens__V1__Replay tl_replay;
 typedef Tlens__V1__Roofline tl_roofline;
 typedef Tlens__V1__Row tl_row;
 typedef Tlens__V1__Row__Link tl_link;

@@ -22,10 +22,12 @@ TRITONPARSE=0.6.0
 # Without the packages of its own viewer, and without the Triton that it would bring.
 TILELENS=(tilelens==3.1.1 z3-solver==4.15.3.0 anytree ml_dtypes)
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 apt_as_root() {
-    local as_root=()
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get "$@"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get "$@"
 }
 
 need_packages() {
@@ -64,9 +66,11 @@ need_test_tools() {
     pip_once test-tools "$(<tests/requirements.txt)" -r tests/requirements.txt
 }
 
-# Unpacked and not installed, as installing it would start it on every interface.
+# Unpacked and not installed, as installing it would start it on every interface. Debian's build
+# will not start without its templates in their usual place.
 need_alertmanager() {
-    [[ -x .deps/alertmanager/usr/bin/prometheus-alertmanager ]] && return
+    local templates=/usr/share/prometheus/alertmanager
+    [[ -x .deps/alertmanager/usr/bin/prometheus-alertmanager && -f $templates/default.tmpl ]] && return
     echo "dev: fetching Alertmanager" >&2
     mkdir -p .deps/alertmanager
     (
@@ -75,6 +79,8 @@ need_alertmanager() {
             { apt_as_root update -qq && apt-get download -qq prometheus-alertmanager; }
         dpkg-deb --extract ./*.deb . && rm ./*.deb
     ) >&2
+    [[ -f $templates/default.tmpl ]] ||
+        as_root install -D -m 644 -t "$templates" ".deps/alertmanager$templates"/*.tmpl
 }
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.

@@ -21,24 +21,8 @@ enum tl_status tl_alerts_store(struct tl_db *db, struct tl_alert_records changed
     if (changed.count == 0)
         return TL_OK;
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
-    struct tl_buf value = {0};
-    for (size_t i = 0; i < changed.count; i++) {
-        struct tl_key key = tl_key_number(tl_key_of(TL_KEY_ALERT), changed.items[i]->id);
-        value.size = 0;
-        tl_message_pack(changed.items[i], &value);
-        if (changed.items[i]->alert != NULL)
-            rocksdb_writebatch_put_cf(batch, db->families[TL_FAMILY_CATALOG], key.bytes, key.size,
-                                      (const char *)value.data, value.size);
-        else
-            rocksdb_writebatch_delete_cf(batch, db->families[TL_FAMILY_CATALOG], key.bytes,
-                                         key.size);
-    }
-    char *error = NULL;
-    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
-    rocksdb_writeoptions_set_sync(options, true);
-    rocksdb_write(db->rocks, options, batch, &error);
-    rocksdb_writeoptions_destroy(options);
-    rocksdb_writebatch_destroy(batch);
-    tl_buf_free(&value);
-    return tl_rocks_status(error, "store alerts", err);
+    for (size_t i = 0; i < changed.count; i++)
+        tl_rocks_set(db, batch, tl_key_number(tl_key_of(TL_KEY_ALERT), changed.items[i]->id),
+                     changed.items[i]->alert != NULL ? changed.items[i] : NULL);
+    return tl_rocks_commit(db, batch, "store alerts", err);
 }

@@ -119,17 +119,21 @@ static void add_blob(void *user, const tl_blob *part)
     TL_APPEND(p->arena, p->batch, blobs, tl_message_copy(p->arena, part));
 }
 
+static void add_file(struct packer *p, const tl_stage *stage)
+{
+    struct tl_buf content = {0};
+    if (is_new(&p->in_page, tl_hash(0, stage->sha256.data, stage->sha256.len)) &&
+        tl_reader_blob(p->reader, stage, &content))
+        tl_blob_split(stage->sha256, tl_cursor_of(content.data, content.size), add_blob, p);
+    tl_buf_free(&content);
+}
+
 static void add_event(struct packer *p, tl_event *event)
 {
-    const tl_build *build = event->compile != NULL ? event->compile->build : NULL;
-    struct tl_buf content = {0};
-    for (size_t i = 0; build != NULL && i < build->n_stages; i++, content.size = 0) {
-        const tl_stage *stage = build->stages[i];
-        if (is_new(&p->in_page, tl_hash(0, stage->sha256.data, stage->sha256.len)) &&
-            tl_reader_blob(p->reader, stage, &content))
-            tl_blob_split(stage->sha256, tl_cursor_of(content.data, content.size), add_blob, p);
-    }
-    tl_buf_free(&content);
+    for (size_t i = 0; event->compile != NULL && i < event->compile->build->n_stages; i++)
+        add_file(p, event->compile->build->stages[i]);
+    if (event->replay != NULL && event->replay->trace != NULL)
+        add_file(p, event->replay->trace);
     make_room(p, protobuf_c_message_get_packed_size(&event->base));
     TL_APPEND(p->arena, p->batch, events, event);
 }

@@ -162,3 +162,30 @@ void tl_db_close(struct tl_db *db)
     tl_map_free(&db->written);
     tl_mem_free(db);
 }
+
+void tl_rocks_set(struct tl_db *db, rocksdb_writebatch_t *batch, struct tl_key key,
+                  const void *message)
+{
+    rocksdb_column_family_handle_t *catalog = db->families[TL_FAMILY_CATALOG];
+    if (message == NULL) {
+        rocksdb_writebatch_delete_cf(batch, catalog, key.bytes, key.size);
+        return;
+    }
+    struct tl_buf value = {0};
+    tl_message_pack(message, &value);
+    rocksdb_writebatch_put_cf(batch, catalog, key.bytes, key.size, (const char *)value.data,
+                              value.size);
+    tl_buf_free(&value);
+}
+
+enum tl_status tl_rocks_commit(struct tl_db *db, rocksdb_writebatch_t *batch, const char *doing,
+                               struct tl_err *err)
+{
+    char *error = NULL;
+    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(options, true);
+    rocksdb_write(db->rocks, options, batch, &error);
+    rocksdb_writeoptions_destroy(options);
+    rocksdb_writebatch_destroy(batch);
+    return tl_rocks_status(error, doing, err);
+}

@@ -1,6 +1,7 @@
 /* Events, builds and blobs. Each is stored once, under its content, and runs only point to it. */
 #include "base/hash.h"
 #include "proto/blob.h"
+#include "proto/findings.h"
 #include "storage/scan.h"
 #include "storage/write.h"
 
@@ -74,9 +75,11 @@ void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *r
         if (tl_write_is_new(w, TL_FAMILY_CATALOG, &key)) {
             tl_write_put(w, TL_FAMILY_CATALOG, &key, "", 0);
             record->run->compiles += event->compile != NULL;
-            record->run->reports += event->finding != NULL || event->check != NULL ||
-                                    (event->compile != NULL &&
-                                     event->compile->outcome == TL_PB(COMPILE__OUTCOME__FAILED));
+            if (tl_event_is_report(event)) {
+                key.bytes[0] = TL_KEY_REPORT;
+                tl_write_put(w, TL_FAMILY_CATALOG, &key, "", 0);
+                record->run->reports++;
+            }
         }
     }
 }
@@ -100,7 +103,7 @@ tl_event *tl_reader_event(struct tl_reader *reader, struct tl_cursor key)
     if (record == NULL || tl_reader_require(reader, record->event) == NULL)
         return NULL;
     tl_event *event = tl_arena_copy(&reader->arena, record->event, sizeof *event);
-    if (key.at[0] == TL_KEY_SOURCE_EVENT)
+    if (key.at[0] != TL_KEY_RUN_EVENT)
         event->start_ns =
             tl_cursor_u64(&(struct tl_cursor){id - sizeof(uint64_t), sizeof(uint64_t)});
     tl_compile *compile = event->compile;
@@ -111,19 +114,29 @@ tl_event *tl_reader_event(struct tl_reader *reader, struct tl_cursor key)
     return compile == NULL || tl_reader_require(reader, compile->build) != NULL ? event : NULL;
 }
 
-struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source)
+static struct tl_events events_under(struct tl_reader *reader, struct tl_key prefix)
 {
     struct tl_events events = {0};
-    struct tl_scan scan =
-        tl_scan_of(reader, TL_FAMILY_CATALOG,
-                   source != NULL ? tl_key_id(tl_key_in_run(TL_KEY_SOURCE_EVENT, run), source)
-                                  : tl_key_in_run(TL_KEY_RUN_EVENT, run));
+    struct tl_scan scan = tl_scan_of(reader, TL_FAMILY_CATALOG, prefix);
     while (tl_scan_next(&scan)) {
         tl_event *event = tl_reader_event(reader, scan.key);
         if (event != NULL)
             TL_ARENA_PUSH(&reader->arena, events.items, events.count, event);
     }
     return events;
+}
+
+struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source)
+{
+    return events_under(reader, source != NULL
+                                    ? tl_key_id(tl_key_in_run(TL_KEY_SOURCE_EVENT, run), source)
+                                    : tl_key_in_run(TL_KEY_RUN_EVENT, run));
+}
+
+struct tl_events tl_reader_reports(struct tl_reader *reader, const char *run, const uint8_t *source)
+{
+    struct tl_key prefix = tl_key_in_run(TL_KEY_REPORT, run);
+    return events_under(reader, source != NULL ? tl_key_id(prefix, source) : prefix);
 }
 
 tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count)

@@ -14,6 +14,17 @@
  *     'I' kernel day run                    nothing: the index by kernel
  *     'T' day run                           nothing: the index by time
  *     'N' id                                AlertRecord
+ *     'M' id                                Mute
+ *     'L' run tag                           Tag
+ *     'E' run source time event             nothing, as for the next three
+ *     'W' run source time event             those of 'E' that bear on findings
+ *     'F' run event
+ *     'B' run build
+ * Family "content", by the hash of the value
+ *     'e' event                             EventRecord
+ *     'b' build                             Build
+ *     's' stack                             Stack
+ *     'f' SHA-256 index                     a Blob's part
  * Family "profiles", whose values are packed profiles that a merge operator adds together
  *     run 'c' partition(2) level(1) window GPU-model-hash    by code
  *     run 's' partition(2) level(1) window GPU-model-hash    by site
@@ -42,6 +53,7 @@ enum tl_key_kind {
     TL_KEY_TIME_INDEX = 'T',
     TL_KEY_TAG = 'L',
     TL_KEY_SOURCE_EVENT = 'E',
+    TL_KEY_REPORT = 'W',
     TL_KEY_RUN_EVENT = 'F',
     TL_KEY_RUN_BUILD = 'B',
     TL_KEY_EVENT = 'e',
@@ -49,6 +61,7 @@ enum tl_key_kind {
     TL_KEY_STACK = 's',
     TL_KEY_BLOB = 'f',
     TL_KEY_ALERT = 'N',
+    TL_KEY_MUTE = 'M',
 };
 
 /* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,

@@ -53,6 +53,9 @@ struct tl_events {
 /* A source's compiles, autotuning, findings and logged launches, oldest first. With `source` NULL,
  * the run's arguments and origins. Events share their builds and stacks. */
 struct tl_events tl_reader_events(struct tl_reader *reader, const char *run, const uint8_t *source);
+/* Those of a source's events, or with `source` NULL of all, that tl_event_is_report takes. */
+struct tl_events tl_reader_reports(struct tl_reader *reader, const char *run,
+                                   const uint8_t *source);
 /* Each different account of a build that compiled. */
 tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count);
 /* Appends a stage's content. False if it has not all arrived. */

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "storage/db.h"
+#include "storage/keys.h"
 
 enum tl_family {
     TL_FAMILY_CATALOG,
@@ -25,5 +26,11 @@ struct tl_db {
 
 /* TL_OK if `error` is NULL. Otherwise moves RocksDB's message into `err` and frees it. */
 enum tl_status tl_rocks_status(char *error, const char *doing, struct tl_err *err);
+/* Puts a message in the catalog or, with NULL, deletes the key. */
+void tl_rocks_set(struct tl_db *db, rocksdb_writebatch_t *batch, struct tl_key key,
+                  const void *message);
+/* One synced write. Destroys the batch. */
+enum tl_status tl_rocks_commit(struct tl_db *db, rocksdb_writebatch_t *batch, const char *doing,
+                               struct tl_err *err);
 
 #endif

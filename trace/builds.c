@@ -91,22 +91,38 @@ static int in_order_made(const void *a, const void *b)
     return x_known != y_known ? y_known - x_known : strcmp(x, y);
 }
 
+static tl_stage *emit_file(struct tl_arena *arena, struct tl_stage_file file,
+                           const struct tl_sink *sink)
+{
+    tl_stage *stage = TL_NEW(arena, build__stage);
+    stage->name = (char *)file.stage;
+    stage->size_bytes = file.content.left;
+    stage->sha256 = tl_blob_name(arena, file.content);
+    uint64_t key = tl_hash(sink->salt, stage->sha256.data, stage->sha256.len);
+    if (sink->blob != NULL && tl_map_get(sink->blobs_sent, key) == NULL) {
+        tl_map_put(sink->blobs_sent, key, sink->blobs_sent);
+        tl_blob_split(stage->sha256, file.content, sink->blob, sink->user);
+    }
+    return stage;
+}
+
+tl_stage *tl_trace_emit(struct tl_arena *arena, const tl_access_trace *trace,
+                        const struct tl_sink *sink)
+{
+    struct tl_buf packed = {0};
+    tl_message_pack(trace, &packed);
+    tl_stage *stage = emit_file(
+        arena, (struct tl_stage_file){"trace", tl_cursor_of(packed.data, packed.size)}, sink);
+    tl_buf_free(&packed);
+    return stage;
+}
+
 static void add_stages(struct tl_arena *arena, tl_build *build, const struct tl_stage_files *files,
                        const struct tl_sink *sink)
 {
     build->n_stages = 0;
-    for (size_t i = 0; i < files->count; i++) {
-        tl_stage *stage = TL_NEW(arena, build__stage);
-        stage->name = (char *)files->items[i].stage;
-        stage->size_bytes = files->items[i].content.left;
-        stage->sha256 = tl_blob_name(arena, files->items[i].content);
-        TL_APPEND(arena, build, stages, stage);
-        uint64_t key = tl_hash(sink->salt, stage->sha256.data, stage->sha256.len);
-        if (sink->blob != NULL && tl_map_get(sink->blobs_sent, key) == NULL) {
-            tl_map_put(sink->blobs_sent, key, sink->blobs_sent);
-            tl_blob_split(stage->sha256, files->items[i].content, sink->blob, sink->user);
-        }
-    }
+    for (size_t i = 0; i < files->count; i++)
+        TL_APPEND(arena, build, stages, emit_file(arena, files->items[i], sink));
     tl_sort(build->stages, build->n_stages, sizeof *build->stages, in_order_made);
 }
 

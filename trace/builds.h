@@ -34,6 +34,10 @@ const char *tl_stage_files_text(const struct tl_stage_files *files, const char *
 void tl_build_emit(struct tl_arena *arena, tl_event *event, struct tl_json metadata,
                    const struct tl_stage_files *files, const struct tl_sink *sink);
 
+/* Hands the sink a file with the trace, and returns what names it. */
+tl_stage *tl_trace_emit(struct tl_arena *arena, const tl_access_trace *trace,
+                        const struct tl_sink *sink);
+
 /* Its constants and main options, as in "BLOCK=64 num_warps=4 num_stages=3". */
 char *tl_build_config(struct tl_arena *arena, const tl_build *build);
 /* A constant's value, or else the type and what it was specialised on. */

@@ -1,6 +1,8 @@
 #include "trace/hooked.h"
 
+#include "proto/json.h"
 #include "proto/launch.h"
+#include "trace/names.h"
 
 bool tl_hooked_read(struct tl_arena *arena, struct tl_cursor *in, struct tl_stage_files *files,
                     const struct tl_sink *sink)
@@ -16,9 +18,22 @@ bool tl_hooked_read(struct tl_arena *arena, struct tl_cursor *in, struct tl_stag
         tl_stage_files_add(arena, files, file->key, tl_cursor_take(in, tl_json_u32(file->value)));
     if (report.at == NULL || in->failed || event->start_ns > TL_INSTANT_NS_MAX)
         return false;
+    if (event->finding != NULL)
+        event->finding->kernel = tl_name_bare(arena, event->finding->kernel);
+    struct tl_json trace = tl_json_get(tl_json_get(report, "metadata"), "trace");
+    if (event->replay != NULL && trace.at != NULL)
+        event->replay->trace =
+            tl_trace_emit(arena, tl_json_message_read(arena, TL_TYPE(access_trace), trace), sink);
     if (event->compile != NULL)
         tl_build_emit(arena, event, tl_json_get(report, "metadata"), files, sink);
     else
         sink->event(sink->user, event);
     return true;
+}
+
+void tl_hooked_write(struct tl_buf *out, const tl_event *event)
+{
+    tl_buf_text(out, TL_HOOKED_MAGIC);
+    tl_json_message(out, event);
+    tl_buf_text(out, "}\n");
 }

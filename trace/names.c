@@ -166,3 +166,21 @@ void tl_names_shorten(struct tl_arena *arena, struct tl_strings *names)
     for (size_t i = 0; i < names->count; i++)
         *all[i].slot = all[i].label;
 }
+
+char *tl_name_bare(struct tl_arena *arena, const char *function)
+{
+    enum { BARE_BYTES_MAX = 1024 };
+    static const char ANONYMOUS[] = "(anonymous namespace)";
+    const char *start = function, *end = function;
+    for (int depth = 0; *end != '\0'; end++) {
+        if (tl_text_starts(end, ANONYMOUS))
+            end += strlen(ANONYMOUS) - 1;
+        else if (*end == '(' && depth == 0)
+            break;
+        else if (*end == '<' || *end == '>')
+            depth += *end == '<' ? 1 : -1;
+        else if (depth == 0 && (*end == ' ' || *end == ':'))
+            start = end + 1;
+    }
+    return tl_text_clip(arena, start, TL_MIN(strcspn(start, "<("), (size_t)BARE_BYTES_MAX));
+}

@@ -11,5 +11,7 @@
 
 /* Replaces each name in the list. Equal names stay equal, and different ones different. */
 void tl_names_shorten(struct tl_arena *arena, struct tl_strings *names);
+/* From "void ns::scale<float>(T1 *, int)", "scale". */
+char *tl_name_bare(struct tl_arena *arena, const char *function);
 
 #endif

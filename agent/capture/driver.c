@@ -73,6 +73,24 @@ bool tl_driver_default_stream_is_idle(void)
     return bind("cuStreamQuery", &query) && query(NULL) == CUDA_SUCCESS;
 }
 
+const char *tl_driver_fatal_error(void)
+{
+    static const CUresult FATAL[] = {
+        CUDA_ERROR_ECC_UNCORRECTABLE,    CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_TIMEOUT,       CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,   CUDA_ERROR_INVALID_ADDRESS_SPACE,
+        CUDA_ERROR_INVALID_PC,           CUDA_ERROR_LAUNCH_FAILED};
+    CUresult (*query)(CUstream);
+    CUresult (*describe)(CUresult, const char **);
+    const char *text = NULL;
+    CUresult rc = bind("cuStreamQuery", &query) ? query(NULL) : CUDA_SUCCESS;
+    for (size_t i = 0; i < sizeof FATAL / sizeof *FATAL; i++)
+        if (rc == FATAL[i] && bind("cuGetErrorString", &describe))
+            describe(rc, &text);
+    return text;
+}
+
 size_t tl_driver_free_bytes(void)
 {
     CUresult (*get_info)(size_t *, size_t *);

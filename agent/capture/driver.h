@@ -15,6 +15,7 @@ void tl_driver_describe(uint32_t index, struct tl_frame_gpu *gpu);
 /* These are for the job's own threads, and act on the thread's context. */
 void tl_driver_synchronize(void);
 bool tl_driver_default_stream_is_idle(void);
-size_t tl_driver_free_bytes(void); /* SIZE_MAX if unknown. */
+const char *tl_driver_fatal_error(void); /* In words, if one has ended the context; else NULL. */
+size_t tl_driver_free_bytes(void);       /* SIZE_MAX if unknown. */
 
 #endif

@@ -95,6 +95,11 @@ EXPORTED(int tlens_on_main(const void *offers_rest))
     return 0;
 }
 
+EXPORTED(bool tlens_fault(struct tl_fault *fault, bool has_met))
+{
+    return tl_timing_fault(fault, has_met);
+}
+
 EXPORTED(void tlens_fact(const char *name, const char *value))
 {
     struct tl_queue *queue = tl_process_queue();

@@ -11,6 +11,7 @@
 #include "agent/capture/hello.h"
 #include "agent/capture/process.h"
 #include "agent/capture/stretches.h"
+#include "agent/capture/variants.h"
 #include "agent/capture/vitals.h"
 #include "agent/capture/wire.h"
 
@@ -304,6 +305,38 @@ bool tl_timing_progress(struct tl_frame_progress *progress)
     }
     pthread_mutex_unlock(&control);
     return queue != NULL;
+}
+
+static void name_kernels(struct tl_fault *fault)
+{
+    tl_queue_lock(t.stretches.queue);
+    struct tl_frame_progress progress = lessons.progress;
+    tl_queue_unlock(t.stretches.queue);
+    struct tl_queue_view view = tl_queue_peek(t.stretches.queue, 0);
+    uint32_t last = progress.unfinished > 0 ? progress.last_queued : progress.finished;
+    fault->unfinished = progress.unfinished;
+    if (progress.unfinished == 0)
+        tl_variants_name_last(fault->first, sizeof fault->first);
+    else if (progress.running < view.code_count)
+        snprintf(fault->first, sizeof fault->first, "%s", view.codes[progress.running].name);
+    if (progress.unfinished + progress.finished_ns > 0 && last < view.code_count)
+        snprintf(fault->last, sizeof fault->last, "%s", view.codes[last].name);
+}
+
+bool tl_timing_fault(struct tl_fault *fault, bool has_met)
+{
+    *fault = (struct tl_fault){0};
+    if (!take_control())
+        return has_met;
+    const char *error =
+        t.stretches.queue != NULL && !has_met && asked.holds == 0 ? tl_driver_fatal_error() : NULL;
+    if (error != NULL)
+        snprintf(fault->error, sizeof fault->error, "%s", error);
+    if ((has_met || error != NULL) && t.stretches.queue != NULL && !keeps_off() &&
+        tl_activity_level() >= TL_WITHOUT_MEMSETS && tl_activity_collect(true) == CUPTI_SUCCESS)
+        name_kernels(fault);
+    pthread_mutex_unlock(&control);
+    return has_met || error != NULL;
 }
 
 void tl_timing_finish(void)

@@ -12,12 +12,23 @@
 
 enum { TL_TIMING_TICK_MS = 250 };
 
+struct tl_fault {
+    uint64_t unfinished; /* Launches that CUPTI has no end for. */
+    char error[128];
+    /* Of those, the first and the last. Without any, the last launch if it was Triton's, and the
+     * last to finish. */
+    char first[1024], last[1024];
+};
+
 /* As CUDA starts. With a reason to `stay_out`, which is never freed, CUPTI is not touched. */
 void tl_timing_start(struct tl_queue *queue, unsigned cupti_version, const char *stay_out);
 void tl_timing_tick(void); /* It may be called more often than it needs. */
 /* False if timing has not started, or is being changed. */
 bool tl_timing_progress(struct tl_frame_progress *progress);
 void tl_timing_finish(void);
+/* On a thread of the job's, as it ends. Unless the job `has_met` a fault, false if there is none.
+ */
+bool tl_timing_fault(struct tl_fault *fault, bool has_met);
 void tl_timing_forked(void); /* In the child. */
 
 void tl_timing_follow_calls(void);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "agent/capture/mix.h"
@@ -35,6 +36,7 @@ static struct node {
 } nodes[NODE_SLOTS];
 static size_t node_count;
 static _Thread_local uint16_t last_launched;
+static const void *last_function; /* NULL unless the process's last launch was of a bound one. */
 
 static struct function **function_slot(const void *handle)
 {
@@ -111,8 +113,17 @@ uint16_t tl_variants_launch(const void *function, const char *name, const uint32
         number = parameters != NULL ? variant_of(bound, grid, parameters) : 0;
         last_launched = number = number != 0 ? number : bound->plain;
     }
+    last_function = number != 0 ? function : NULL;
     pthread_mutex_unlock(&mutex);
     return number;
+}
+
+void tl_variants_name_last(char *name, size_t size_bytes)
+{
+    pthread_mutex_lock(&mutex);
+    const struct function *bound = last_function != NULL ? *function_slot(last_function) : NULL;
+    snprintf(name, size_bytes, "%s", bound != NULL ? bound->name : "");
+    pthread_mutex_unlock(&mutex);
 }
 
 struct tl_variant tl_variants_get(uint16_t number)

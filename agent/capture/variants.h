@@ -7,6 +7,7 @@
 #ifndef TL_AGENT_CAPTURE_VARIANTS_H
 #define TL_AGENT_CAPTURE_VARIANTS_H
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct tl_variant {
@@ -23,6 +24,8 @@ void tl_variants_bind(const void *function, const char *name, uint64_t triton_ha
 uint16_t tl_variants_launch(const void *function, const char *name, const uint32_t *grid,
                             void *const *parameters);
 struct tl_variant tl_variants_get(uint16_t number);
+/* The kernel of the last launch of any thread; "" unless it is Triton's. */
+void tl_variants_name_last(char *name, size_t size_bytes);
 
 /* True once for each variant with a key: when it is the last that this thread launched.
  * With NULL, it only forgets which that was. */

@@ -1,4 +1,4 @@
-file(GLOB hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py tlens/*.py)
+file(GLOB_RECURSE hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
 foreach(file ${hooks})
   configure_file(${file} ${PROJECT_BINARY_DIR}/lib/tlens/python/${file} COPYONLY)
   get_filename_component(folder ${file} DIRECTORY)

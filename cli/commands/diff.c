@@ -73,6 +73,11 @@ static int check(const tl_diff_response *diff)
             unjudged = true;
         }
     }
+    for (size_t i = 0; i < diff->n_findings; i++) {
+        const tl_finding_row *row = diff->findings[i];
+        regressed |=
+            row->state == TL_PB(FINDING_ROW__STATE__NEW) && !row->advice && row->mute == NULL;
+    }
     return regressed ? EXIT_REGRESSED : unjudged ? EXIT_NOT_JUDGED : 0;
 }
 
@@ -84,7 +89,7 @@ int tl_command_diff(char **args, struct tl_arena *arena)
     const char *kernel = "", *stage = "", *threshold = NULL;
     bool checking = false, markdown = false, all = false;
     const struct tl_option table[] = {
-        {"check", NULL, "exit 1 for a regression, and 3 if it could not be judged",
+        {"check", NULL, "exit 1 for a regression or a new fault, and 3 if in doubt",
          .flag = &checking},
         {"kernel", "TEXT", "judge only kernels with this in their name", .text = &kernel},
         {"threshold", "PERCENT", "the least slowdown that counts (2%)", .text = &threshold},

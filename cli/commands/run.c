@@ -3,13 +3,11 @@
  * Once its own arguments are found sound, nothing that goes wrong in tlens keeps the command from
  * running, or changes how it ends. */
 #include <dlfcn.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/capture/hello.h"
-#include "agent/identity.h"
 #include "base/clock.h"
 #include "cli/child.h"
 #include "cli/commands/commands.h"
@@ -35,25 +33,6 @@ struct launcher {
 
     struct tl_err trouble; /* With starting a daemon; empty if the last try went well. */
 };
-
-/* Every process of the job must come to the same answer, so it is settled here and exported. */
-static void name_run(struct launcher *l)
-{
-    tl_hello_init(&l->hello);
-    const struct passwd *user = getenv("USER") == NULL ? getpwuid(getuid()) : NULL;
-    if (user != NULL)
-        tl_hello_add(&l->hello, "USER", user->pw_name);
-    struct tl_process process =
-        tl_process_read(l->arena, l->hello.head, l->hello.strings, l->hello.size_bytes);
-    process.command = l->command;
-    struct tl_identity identity = tl_identify(l->arena, &process);
-    l->source = identity.source;
-    setenv("TLENS_JOB", l->source->job, true);
-    setenv("TLENS_RUN", l->source->run, true);
-    if (identity.ranks_will_part)
-        tl_log("this job seems to have ranks that start elsewhere, and each would make its own "
-               "run; give them all one --run or TLENS_RUN");
-}
 
 static void watch(struct launcher *l)
 {
@@ -126,7 +105,7 @@ static void conclude(struct launcher *l)
 static int launch(struct launcher *l)
 {
     struct tl_err err;
-    name_run(l);
+    l->source = tl_injection_identify(l->arena, l->command, &l->hello);
     l->injection.command = l->command;
     bool prepared = tl_injection_export(&l->injection, &l->target, l->arena, &err) == TL_OK;
     if (prepared)

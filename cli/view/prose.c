@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/view/notes.h"
 #include "cli/view/terminal.h"
+#include "cli/view/units.h"
 
 enum { LINE_BYTES_MAX = 8192 };
 
@@ -74,4 +75,12 @@ const char *tl_show_labels(struct tl_arena *arena, tl_label *const *labels, size
         tl_strings_push(arena, &pairs,
                         tl_arena_printf(arena, "%s=%s", labels[i]->key, labels[i]->value));
     return tl_join(arena, pairs.items, pairs.count);
+}
+
+const char *tl_show_tensor(struct tl_arena *arena, const tl_argument *tensor)
+{
+    return tl_arena_printf(arena, "%s: %s%s, strides %s",
+                           *tensor->name != '\0' ? tensor->name : "tensor", tensor->dtype,
+                           tl_show_sizes(arena, tensor->shape, tensor->n_shape),
+                           tl_show_sizes(arena, tensor->strides, tensor->n_strides));
 }

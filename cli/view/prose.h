@@ -11,4 +11,5 @@ void tl_print_block(struct tl_arena *arena, const char *text);
 /* The user's own frames or, if there are none, the innermost. Accepts NULL. */
 void tl_print_stack(const tl_stack *stack);
 const char *tl_show_labels(struct tl_arena *arena, tl_label *const *labels, size_t count);
+const char *tl_show_tensor(struct tl_arena *arena, const tl_argument *tensor);
 #endif

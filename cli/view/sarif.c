@@ -38,12 +38,19 @@ static void write_result(struct tl_arena *arena, struct tl_buf *out, const tl_fi
 {
     tl_buf_text(out, "{\"ruleId\": ");
     tl_json_string(out, row->kind);
-    tl_buf_text(out, ", \"level\": \"error\", \"message\": {\"text\": ");
+    tl_buf_printf(out, ", \"level\": \"%s\", \"baselineState\": \"%s\", \"message\": {\"text\": ",
+                  row->advice ? "note" : "error",
+                  row->state == TL_PB(FINDING_ROW__STATE__NEW) ? "new" : "unchanged");
     write_message(arena, out, row);
     tl_buf_printf(out,
                   "}, \"occurrenceCount\": %" PRIu64
                   ", \"partialFingerprints\": {\"tlensFinding/v1\": \"%016" PRIx64 "\"}",
                   TL_MAX(row->count, (uint64_t)1), row->id);
+    if (row->mute != NULL) {
+        tl_buf_text(out, ", \"suppressions\": [{\"kind\": \"external\", \"justification\": ");
+        tl_json_string(out, row->mute->reason);
+        tl_buf_text(out, "}]");
+    }
     if (*row->file != '\0') {
         tl_buf_text(out,
                     ", \"locations\": [{\"physicalLocation\": {\"artifactLocation\": {\"uri\": ");
@@ -57,7 +64,7 @@ static void write_result(struct tl_arena *arena, struct tl_buf *out, const tl_fi
 }
 
 void tl_print_sarif(struct tl_arena *arena, const tl_findings_response *response,
-                    const char *folder, bool checked)
+                    const char *folder)
 {
     struct tl_buf out = {0};
     struct tl_strings kinds = {0};
@@ -72,9 +79,11 @@ void tl_print_sarif(struct tl_arena *arena, const tl_findings_response *response
         tl_buf_text(&out, "}");
     }
     tl_buf_printf(&out, "]}},\n \"invocations\": [{\"executionSuccessful\": %s}],\n \"results\": [",
-                  checked ? "true" : "false");
-    for (size_t i = 0; i < response->n_findings; i++) {
-        tl_buf_text(&out, i > 0 ? ",\n  " : "\n  ");
+                  response->checked ? "true" : "false");
+    for (size_t i = 0, written = 0; i < response->n_findings; i++) {
+        if (response->findings[i]->state == TL_PB(FINDING_ROW__STATE__FIXED))
+            continue;
+        tl_buf_text(&out, written++ > 0 ? ",\n  " : "\n  ");
         write_result(arena, &out, response->findings[i], folder);
     }
     printf("%s]}]}\n", tl_buf_finish(&out, arena));

@@ -5,6 +5,6 @@
 
 /* Paths under `folder` are given relative to it. */
 void tl_print_sarif(struct tl_arena *arena, const tl_findings_response *response,
-                    const char *folder, bool checked);
+                    const char *folder);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/buf.h"
 #include "base/clock.h"
 #include "base/mem.h"
 #include "cli/view/terminal.h"
@@ -89,4 +90,14 @@ const char *tl_show_build(struct tl_arena *arena, uint64_t id)
 const char *tl_show_estimate(struct tl_arena *arena, const char *figure, bool estimated)
 {
     return estimated ? tl_arena_printf(arena, "~%s", figure) : figure;
+}
+
+const char *tl_show_sizes(struct tl_arena *arena, const uint64_t *sizes, size_t count)
+{
+    struct tl_buf text = {0};
+    tl_buf_byte(&text, '[');
+    for (size_t i = 0; i < count; i++)
+        tl_buf_printf(&text, "%s%" PRIu64, i > 0 ? "," : "", sizes[i]);
+    tl_buf_byte(&text, ']');
+    return tl_buf_finish(&text, arena);
 }

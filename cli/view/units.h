@@ -17,5 +17,6 @@ const char *tl_show_rate(struct tl_arena *arena, double rate,
 const char *tl_show_estimate(struct tl_arena *arena, const char *figure, bool estimated); /* ~12 */
 const char *tl_show_build(struct tl_arena *arena, uint64_t id);           /* 3f2a9c1d */
 const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns); /* Local time. */
+const char *tl_show_sizes(struct tl_arena *arena, const uint64_t *sizes, size_t count); /* [8,64] */
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/view/finding.h"
 #include "cli/view/notes.h"
 #include "cli/view/prose.h"
 #include "cli/view/units.h"
@@ -227,6 +228,14 @@ static const char *pace_of(struct tl_arena *arena, const tl_diff_response *diff)
     return tl_text_join(arena, parts.items, parts.count, "; ");
 }
 
+static struct tl_strings findings_of(struct tl_arena *arena, const tl_diff_response *diff)
+{
+    struct tl_strings lines = {0};
+    for (size_t i = 0; i < diff->n_findings; i++)
+        tl_strings_push(arena, &lines, tl_show_finding(arena, diff->findings[i]));
+    return lines;
+}
+
 void tl_print_diff(struct tl_arena *arena, const tl_diff_response *diff, bool all)
 {
     tl_print_line("%s", headline_of(arena, diff));
@@ -244,6 +253,11 @@ void tl_print_diff(struct tl_arena *arena, const tl_diff_response *diff, bool al
         putchar('\n');
     for (size_t i = 0; i < lines.count; i++)
         tl_print_line("%s", lines.items[i]);
+    lines = findings_of(arena, diff);
+    if (lines.count > 0)
+        tl_print_heading("Findings");
+    for (size_t i = 0; i < lines.count; i++)
+        tl_print_line("  %s", lines.items[i]);
 }
 
 /* So that no name becomes markup, a link or a mention. */
@@ -280,6 +294,10 @@ void tl_print_diff_markdown(struct tl_arena *arena, const tl_diff_response *diff
                i + 1 == count ? "\n" : "");
     for (size_t i = 0; i < lines.count; i++)
         printf("%s\n\n", escaped(arena, lines.items[i]));
+    lines = findings_of(arena, diff);
+    for (size_t i = 0; i < lines.count; i++)
+        printf("%s- %s\n%s", i == 0 ? "Findings:\n\n" : "", escaped(arena, lines.items[i]),
+               i + 1 == lines.count ? "\n" : "");
     for (size_t i = 0; i < count; i++) {
         size_t ticks = 3;
         for (const char *at = rows[i]->ir_diff; *at != '\0'; at++)

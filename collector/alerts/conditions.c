@@ -181,29 +181,6 @@ static struct tl_selection runs_of_job(const struct tl_inspection *in, size_t *o
     return runs;
 }
 
-static void inspect_findings(const struct tl_inspection *in)
-{
-    const tl_run *run = in->record->run;
-    tl_filter filter = TL_PB(FILTER__INIT);
-    tl_findings_request request = TL_PB(FINDINGS_REQUEST__INIT);
-    tl_findings_response *found = TL_NEW(in->query->arena, findings_response);
-    filter.run = run->name;
-    request.filter = &filter;
-    tl_query_findings(in->query, &request, found);
-    for (size_t i = 0; i < found->n_findings; i++) {
-        const tl_finding_row *row = found->findings[i];
-        const char *where = *row->kernel != '\0' ? row->kernel : tl_text_file_name(row->file);
-        if (!row->is_new)
-            continue;
-        tl_alert *alert = raise_alert(in, KIND(NEW_FINDING), "",
-                                      tl_arena_printf(in->query->arena, "%s %s", row->kind, where),
-                                      "findings", "%s: %s%s%s", run->job, row->kind,
-                                      *where != '\0' ? " in " : "", brief(in, where));
-        alert->since_ns = row->run_ns;
-        add_cause(in, alert, row->message);
-    }
-}
-
 static void inspect_compiles(const struct tl_inspection *in)
 {
     const tl_run *run = in->record->run;
@@ -247,8 +224,7 @@ void tl_inspect_run(const struct tl_inspection *in)
     }
     if (run->compiles > 0)
         inspect_compiles(in);
-    if (run->reports > 0)
-        inspect_findings(in);
+
     tl_reader_gaps(in->query->reader, run->name, NULL, inspect_gap, (void *)in);
 }
 
@@ -336,4 +312,32 @@ void tl_inspect_silence(const struct tl_inspection *in)
     tl_find_hang(arena, sources.items, sources.count, in->now_ns, status);
     for (size_t i = 0; i < status->n_causes; i++)
         add_cause(in, alert, status->causes[i]);
+}
+
+/* Advice is news only where a check has found the kernel without it. */
+void tl_inspect_findings(const struct tl_inspection *in, uint64_t since_ns)
+{
+    struct tl_arena *arena = in->query->arena;
+    tl_filter filter = TL_PB(FILTER__INIT);
+    tl_findings_request request = TL_PB(FINDINGS_REQUEST__INIT);
+    tl_findings_response *found = TL_NEW(arena, findings_response);
+    filter.job = in->record->run->job;
+    filter.since_ns = since_ns;
+    request.filter = &filter;
+    tl_query_findings(in->query, &request, found);
+    for (size_t i = 0; i < found->n_findings; i++) {
+        const tl_finding_row *row = found->findings[i];
+        struct tl_inspection there = *in;
+        there.record = tl_reader_run(in->query->reader, row->run);
+        if (there.record == NULL || strcmp(row->job, filter.job) != 0 || row->since_ns < since_ns ||
+            (row->advice && *row->clean_run == '\0'))
+            continue;
+        const char *where = *row->kernel != '\0' ? row->kernel : tl_text_file_name(row->file);
+        tl_alert *alert = raise_alert(
+            &there, KIND(NEW_FINDING), "", tl_arena_printf(arena, "%s %s", row->kind, where),
+            tl_arena_printf(arena, "findings %08" PRIx64, row->id >> 32), "%s: %s%s%s", row->job,
+            row->kind, *where != '\0' ? " in " : "", brief(in, where));
+        alert->since_ns = row->since_ns;
+        add_cause(in, alert, row->message);
+    }
 }

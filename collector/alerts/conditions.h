@@ -16,6 +16,8 @@ struct tl_inspection {
 void tl_inspect_run(const struct tl_inspection *inspection);
 /* Against its lineage, from the run that began at `since_ns`. */
 void tl_inspect_history(const struct tl_inspection *inspection, uint64_t since_ns);
+/* Those of its job that have come since then, and are neither fixed nor muted. */
+void tl_inspect_findings(const struct tl_inspection *inspection, uint64_t since_ns);
 void tl_inspect_silence(const struct tl_inspection *inspection);
 
 #endif

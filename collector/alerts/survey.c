@@ -7,6 +7,7 @@
 #include "collector/alerts/conditions.h"
 #include "collector/query/lineage.h"
 #include "proto/profile.h"
+#include "storage/mutes.h"
 
 #define LIVE_NS (15 * TL_MINUTE) /* What is wrong within a run stops mattering after it. */
 #define SILENT_NS TL_DAY
@@ -16,7 +17,7 @@
 
 enum { LISTED_MAX = 16 };
 
-enum topic { RUN, HISTORY, SILENCE };
+enum topic { RUN, HISTORY, FINDINGS, SILENCE };
 
 struct memo {
     uint64_t state; /* A hash of all that it rests on. */
@@ -70,6 +71,8 @@ static void inspect(struct round *r, const char *run, enum topic topic, uint64_t
             tl_inspect_run(&in);
         else if (topic == HISTORY)
             tl_inspect_history(&in, since_ns);
+        else if (topic == FINDINGS)
+            tl_inspect_findings(&in, since_ns);
         else
             tl_inspect_silence(&in);
     }
@@ -141,7 +144,7 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
             continue;
         if (last_ns + LIVE_NS > r->now_ns) {
             uint64_t parts[] = {record->launches_seen, record->launches_stored, run->compiles,
-                                run->reports, running};
+                                running};
             consider(r, run->name, RUN, tl_hash(0, parts, sizeof parts), 0);
         }
         if (running && last_ns + SILENT_NS > r->now_ns)
@@ -158,6 +161,36 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
     tl_map_free(&judged);
 }
 
+static void consider_findings(struct round *r, const struct tl_selection *recent, uint64_t mutes)
+{
+    struct job {
+        uint64_t state, reports;
+        const tl_run *latest;
+    };
+    struct tl_map jobs = {0};
+    uint64_t since_ns = (r->now_ns - HORIZON_NS) / TL_HOUR * TL_HOUR + TL_HOUR;
+    for (size_t i = 0; i < recent->count; i++) {
+        const tl_run_record *record = recent->runs[i].record;
+        const tl_run *run = record->run;
+        struct job *job = tl_map_entry(&jobs, tl_hash_text(0, run->job), r->arena, sizeof *job);
+        uint64_t parts[] = {mutes,
+                            since_ns,
+                            run->reports,
+                            record->sources_running,
+                            record->sources_cut_off,
+                            (uint64_t)log((double)run->launches + 1)};
+        *job = (struct job){tl_hash(job->state, parts, sizeof parts), job->reports + run->reports,
+                            run};
+    }
+    for (size_t i = 0; i < jobs.capacity; i++) {
+        const struct job *job = jobs.slots[i].value;
+        if (job != NULL && job->reports > 0 &&
+            tl_policy_of(r->survey->policies, job->latest->job).alerts)
+            consider(r, job->latest->name, FINDINGS, job->state, since_ns);
+    }
+    tl_map_free(&jobs);
+}
+
 enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_arena *arena, uint64_t now_ns,
                               struct tl_alert_records known, tl_alerts_response *found,
                               struct tl_err *err)
@@ -170,6 +203,7 @@ enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_arena *arena, 
     if (tl_reader_runs(query.reader, (struct tl_span){filter.since_ns, TL_SPAN_END}).count > 0)
         r.rc = tl_select(&query, &filter, &recent);
     consider_all(&r, &recent, known);
+    consider_findings(&r, &recent, tl_reader_mutes_hash(query.reader));
     tl_survey_free(survey);
     survey->memos = r.memos;
     tl_map_free(&r.by_id);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collector/query/coverage.h"
+#include "collector/query/findings.h"
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
 
@@ -88,6 +89,7 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
                                   run->job));
         return TL_OK;
     }
+    tl_findings_compare(query, &all, asked.kernel, answer);
     if (!(asked.threshold > 0))
         asked.threshold = tl_policy_of(query->policies, run->job).thresholds.slowdown;
     struct tl_subjects bases = {0};

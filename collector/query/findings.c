@@ -1,74 +1,145 @@
-/* Inspect.Findings: those of the chosen runs, each with its history in its job. */
+/* Findings.List, each with its history in its job, and Findings.SetMute. */
+#include "collector/query/findings.h"
+
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "base/text.h"
+#include "collector/query/checks.h"
 #include "collector/query/coverage.h"
-#include "collector/query/sightings.h"
+#include "proto/findings.h"
+#include "storage/mutes.h"
+
+#define STATE(name) TL_PB(FINDING_ROW__STATE__##name)
+
+enum { REASON_BYTES_MAX = 1000 };
+
+struct followed {
+    tl_finding_row *row;
+    const tl_run *holder; /* The last run that had it, unless it has been fixed since. */
+    bool reached;         /* The history has come to the row's own run. */
+};
+
+struct job {
+    const struct tl_selected_run *latest; /* Of the chosen runs. */
+    struct followed **findings;
+    size_t count;
+};
 
 struct search {
     struct tl_query *query;
     const tl_findings_request *request;
     tl_findings_response *answer;
-    struct tl_map rows, jobs; /* The first by job and id. */
+    const tl_filter *filter;
+    struct tl_map findings, by_name; /* The first by job and id. */
+    struct job **jobs;
+    size_t job_count;
 };
 
-static uint64_t key_of(const tl_run *run, const tl_finding_row *row)
+static bool is_wanted(const struct search *s, const tl_finding_row *row)
 {
-    return tl_hash_text(row->id, run->job);
+    return strcasestr(row->kernel, s->request->kernel) != NULL &&
+           (*s->request->kind == '\0' || strcmp(row->kind, s->request->kind) == 0) &&
+           tl_text_starts(tl_arena_printf(s->query->arena, "%016" PRIx64, row->id), s->request->id);
 }
 
 /* Runs come oldest first, so a row ends up with the figures of the latest that has it. */
-static void add_run(struct search *s, const struct tl_selected_run *selected,
-                    const tl_filter *filter)
+static void add_run(struct search *s, const struct tl_selected_run *selected)
 {
-    const tl_run *run = selected->record->run;
-    struct tl_sightings seen = tl_sightings_read(s->query, run, filter);
-    s->answer->runs_checked += seen.checks > 0 && seen.checks_complete == seen.checks;
-    s->answer->runs_cut_short += seen.checks_complete < seen.checks;
-    s->answer->unprinted += seen.unprinted;
+    struct tl_arena *arena = s->query->arena;
+    const char *name = selected->record->run->job;
+    struct job *job = tl_map_entry(&s->by_name, tl_hash_text(0, name), arena, sizeof *job);
+    if (job->latest == NULL)
+        TL_ARENA_PUSH(arena, s->jobs, s->job_count, job);
+    job->latest = selected;
+    struct tl_sightings seen = tl_sightings_read(s->query, selected->record, s->filter);
     for (size_t i = 0; i < seen.count; i++) {
-        tl_finding_row *row = seen.items[i], *earlier = tl_map_get(&s->rows, key_of(run, row));
-        if (strcasestr(row->kernel, s->request->kernel) == NULL ||
-            (*s->request->kind != '\0' && strcmp(row->kind, s->request->kind) != 0))
+        if (!is_wanted(s, seen.items[i]))
             continue;
-        row->job = run->job;
-        row->run = run->name;
-        row->run_ns = selected->start_ns;
-        if (earlier != NULL) {
-            *earlier = *row;
-        } else {
-            tl_map_put(&s->rows, key_of(run, row), row);
-            TL_APPEND(s->query->arena, s->answer, findings, row);
-        }
+        struct followed *f =
+            tl_map_entry(&s->findings, tl_hash_text(seen.items[i]->id, name), arena, sizeof *f);
+        if (f->row == NULL)
+            TL_ARENA_PUSH(arena, job->findings, job->count, f);
+        f->row = seen.items[i];
+        f->row->run_ns = selected->start_ns;
     }
 }
 
-static void add_history(struct search *s, char *job)
+static const char *branch_of(const tl_run *run)
 {
+    const char *branch = tl_label_find(run->labels, run->n_labels, "branch");
+    return branch != NULL ? branch : "";
+}
+
+static void note_seen(struct followed *f, const struct tl_selected_run *at)
+{
+    tl_finding_row *row = f->row;
+    const tl_run *run = at->record->run;
+    if (row->runs++ == 0) {
+        row->first_run = run->name;
+        row->first_ns = at->start_ns;
+    }
+    row->last_run = run->name;
+    row->last_ns = at->start_ns;
+    if (!f->reached) {
+        row->state = f->holder == NULL ? STATE(NEW) : STATE(OPEN);
+        row->since_ns = f->holder == NULL ? at->start_ns : row->since_ns;
+    }
+    f->holder = run;
+    f->reached |= strcmp(run->name, row->run) == 0;
+}
+
+/* Its absence on one branch says nothing of another. */
+static void note_absent(struct followed *f, struct tl_checks *checks)
+{
+    const tl_run *run = checks->seen.record->run;
+    if ((f->holder == NULL && f->reached) ||
+        (f->holder != NULL && strcmp(branch_of(f->holder), branch_of(run)) != 0) ||
+        !tl_checks_cover(checks, f->row))
+        return;
+    if (f->reached)
+        f->row->state = STATE(FIXED);
+    *(f->reached ? &f->row->fixed_run : &f->row->clean_run) = run->name;
+    f->holder = NULL;
+}
+
+static void add_history(struct search *s, const struct job *job)
+{
+    const tl_run *latest = job->latest->record->run;
     tl_filter filter = TL_PB(FILTER__INIT);
     struct tl_selection all;
-    filter.job = job;
-    if (tl_map_get(&s->jobs, tl_hash_text(0, job)) != NULL ||
-        tl_select(s->query, &filter, &all) != TL_OK)
+    filter.job = latest->job;
+    if (job->count == 0 || tl_select(s->query, &filter, &all) != TL_OK)
         return;
-    tl_map_put(&s->jobs, tl_hash_text(0, job), job);
-    for (size_t at = 0; at < all.count; at++) {
-        const tl_run *run = all.runs[at].record->run;
-        struct tl_sightings seen = strcmp(run->job, job) == 0
-                                       ? tl_sightings_read(s->query, run, &filter)
-                                       : (struct tl_sightings){0};
-        for (size_t i = 0; i < seen.count; i++) {
-            tl_finding_row *row = tl_map_get(&s->rows, key_of(run, seen.items[i]));
-            if (row == NULL)
-                continue;
-            if (row->runs++ == 0) {
-                row->first_run = run->name;
-                row->first_ns = all.runs[at].start_ns;
-            }
-            row->last_run = run->name;
-            row->last_ns = all.runs[at].start_ns;
-        }
+    bool later = false;
+    for (const struct tl_selected_run *at = all.runs; at < all.runs + all.count; at++) {
+        if (strcmp(at->record->run->job, latest->job) != 0)
+            continue;
+        struct tl_checks checks = {s->query, tl_sightings_read(s->query, at->record, NULL)};
+        for (size_t i = 0; i < job->count; i++)
+            if (tl_sightings_find(&checks.seen, job->findings[i]->row->id) != NULL)
+                note_seen(job->findings[i], at);
+            else if (!later)
+                note_absent(job->findings[i], &checks);
+        later |= strcmp(at->record->run->name, latest->name) == 0;
     }
+}
+
+static void tell(struct search *s, const struct job *job)
+{
+    tl_findings_response *answer = s->answer;
+    for (size_t i = 0; i < job->count; i++) {
+        tl_finding_row *row = job->findings[i]->row;
+        answer->fixed += row->state == STATE(FIXED);
+        answer->muted += row->state != STATE(FIXED) && row->mute != NULL;
+        if (s->request->all || (row->state != STATE(FIXED) && row->mute == NULL))
+            TL_APPEND(s->query->arena, answer, findings, row);
+    }
+    struct tl_checks checks = {s->query,
+                               tl_sightings_read(s->query, job->latest->record, s->filter)};
+    answer->checked &= tl_checks_tell(&checks, s->request, answer);
 }
 
 static int latest_first(const void *a, const void *b)
@@ -86,25 +157,66 @@ enum tl_status tl_query_findings(struct tl_query *query, const void *request, vo
 {
     struct search s = {query, request, response};
     struct tl_selection selection;
-    tl_filter *filter =
-        s.request->filter != NULL ? s.request->filter : TL_NEW(query->arena, filter);
-    tl_filter any_rank = *filter; /* A log is one source, and has the findings of many ranks. */
+    if (*s.request->kind != '\0' && !tl_text_among(s.request->kind, TL_FINDING_KINDS))
+        return tl_err_set(query->err, TL_INVALID, "a finding's kind is one of%s", TL_FINDING_KINDS);
+    s.filter = s.request->filter != NULL ? s.request->filter : TL_NEW(query->arena, filter);
+    tl_filter any_rank = *s.filter; /* A log is one source, and has the findings of many ranks. */
     any_rank.ranked_case = TL_PB(FILTER__RANKED__NOT_SET);
     enum tl_status rc = tl_select(query, &any_rank, &selection);
     if (rc != TL_OK)
         return rc;
     for (size_t i = 0; i < selection.count; i++)
-        add_run(&s, &selection.runs[i], filter);
-    for (size_t i = 0; i < s.answer->n_findings; i++) {
-        tl_finding_row *row = s.answer->findings[i];
-        add_history(&s, row->job);
-        row->is_new = row->runs == 0 || strcmp(row->first_run, row->run) == 0;
+        add_run(&s, &selection.runs[i]);
+    s.answer->checked = s.job_count > 0;
+    for (size_t i = 0; i < s.job_count; i++) {
+        add_history(&s, s.jobs[i]);
+        tell(&s, s.jobs[i]);
     }
     tl_sort(s.answer->findings, s.answer->n_findings, sizeof *s.answer->findings, latest_first);
     s.answer->coverage = tl_coverage_of(query, &selection);
     s.answer->suggestions = selection.suggestions.items;
     s.answer->n_suggestions = selection.suggestions.count;
-    tl_map_free(&s.rows);
-    tl_map_free(&s.jobs);
+    tl_map_free(&s.findings);
+    tl_map_free(&s.by_name);
     return TL_OK;
+}
+
+void tl_findings_compare(struct tl_query *query, const struct tl_selection *runs,
+                         const char *kernel, tl_diff_response *answer)
+{
+    struct tl_checks own = {query, tl_sightings_read(query, runs->runs[0].record, NULL)};
+    struct tl_map rows = {0};
+    for (size_t at = 0; at < runs->count; at++) {
+        struct tl_sightings seen =
+            at == 0 ? own.seen : tl_sightings_read(query, runs->runs[at].record, NULL);
+        for (size_t i = 0; i < seen.count; i++) {
+            tl_finding_row *row = seen.items[i], *known = tl_map_get(&rows, row->id);
+            if (known != NULL && known->state == STATE(NEW))
+                known->state = STATE(OPEN);
+            if (known != NULL || strcasestr(row->kernel, kernel) == NULL)
+                continue;
+            row->run_ns = runs->runs[at].start_ns;
+            row->state = at == 0                      ? STATE(NEW)
+                         : tl_checks_cover(&own, row) ? STATE(FIXED)
+                                                      : STATE(NOT_CHECKED);
+            tl_map_put(&rows, row->id, row);
+            TL_APPEND(query->arena, answer, findings, row);
+        }
+    }
+    tl_sort(answer->findings, answer->n_findings, sizeof *answer->findings, latest_first);
+    tl_map_free(&rows);
+}
+
+enum tl_status tl_query_mute(struct tl_query *query, const void *request, void *response)
+{
+    tl_mute_request asked = *(const tl_mute_request *)request;
+    tl_mute *mute = response;
+    if (asked.mute == NULL || (!asked.lift && *asked.mute->reason == '\0'))
+        return tl_err_set(query->err, TL_INVALID, "a mute needs a finding and a reason");
+    mute->id = asked.mute->id;
+    mute->reason = tl_text_clip(query->arena, asked.mute->reason, REASON_BYTES_MAX);
+    mute->user = tl_text_clip(query->arena, asked.mute->user, TL_ATTRIBUTE_BYTES_MAX);
+    mute->at_ns = tl_clock_wall_ns();
+    asked.mute = mute;
+    return tl_mutes_store(query->db, &asked, query->err);
 }

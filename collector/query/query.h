@@ -11,6 +11,7 @@ struct tl_query {
     struct tl_arena *arena;
     struct tl_err *err;
     const struct tl_policies *policies;
+    struct tl_db *db; /* For a call that writes. */
 };
 
 /* Fills in an empty response, which then points into the request, the reader and the arena.
@@ -18,8 +19,8 @@ struct tl_query {
 typedef enum tl_status tl_query_fn(struct tl_query *query, const void *request, void *response);
 
 tl_query_fn tl_query_runs, tl_query_kernels, tl_query_launches;
-tl_query_fn tl_query_show, tl_query_compiles, tl_query_tree, tl_query_stage, tl_query_archive,
-    tl_query_findings;
+tl_query_fn tl_query_show, tl_query_compiles, tl_query_tree, tl_query_stage, tl_query_archive;
+tl_query_fn tl_query_findings, tl_query_mute, tl_query_accesses;
 tl_query_fn tl_query_diff, tl_query_regressions, tl_query_hosts, tl_query_status;
 
 #endif

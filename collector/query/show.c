@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "collector/query/coverage.h"
 #include "collector/query/hardware.h"
+#include "collector/query/replays.h"
 #include "collector/query/shapes.h"
 #include "collector/query/tree.h"
 #include "collector/query/variations.h"
@@ -198,11 +199,23 @@ static void add_scope_points(struct showing *s, const tl_node *node)
         add_scope_points(s, node->children[i]);
 }
 
+/* As the kernel gives it, or else as `tlens sanitize --tool profile` counted it. */
+static tl_work *work_of(struct showing *s, const tl_row *row, struct tl_replays replays)
+{
+    const tl_build_detail *detail =
+        row->n_builds == 1 ? detail_of(s->answer, row->builds[0]) : NULL;
+    if (row->arguments->work != NULL || detail == NULL)
+        return row->arguments->work;
+    return tl_replays_work(s->query->arena, replays, row->arguments, detail->build);
+}
+
 static void add_shapes(struct showing *s)
 {
     tl_show_response *answer = s->answer;
     struct tl_variations arguments = {0};
     const tl_kernels_response *rows = rows_by(s, "build,shape");
+    struct tl_replays replays =
+        tl_replays_of_job(s->query, s->selection.runs->record->run->job, answer->kernel);
     answer->shapes = rows->kernels;
     answer->n_shapes = rows->n_kernels;
     for (size_t i = 0; i < rows->n_kernels; i++) {
@@ -211,7 +224,8 @@ static void add_shapes(struct showing *s)
             tl_variations_add(s->query->arena, &arguments, sample->arguments[j]->name,
                               tl_argument_text(s->query->arena, sample->arguments[j]));
         if (sample != NULL)
-            add_point(s, rows->kernels[i]->shape, sample->work, rows->kernels[i]->p50_ns);
+            add_point(s, rows->kernels[i]->shape, work_of(s, rows->kernels[i], replays),
+                      rows->kernels[i]->p50_ns);
     }
     answer->arguments = arguments.items;
     answer->n_arguments = arguments.count;

@@ -1,16 +1,22 @@
-/* collector/query/sightings.h: one run's findings, joined over its sources, each with its key. */
+/* collector/query/sightings.h: one run's findings, joined over its sources and each with its key.
+ */
 #ifndef TL_COLLECTOR_QUERY_SIGHTINGS_H
 #define TL_COLLECTOR_QUERY_SIGHTINGS_H
 #include "collector/query/selection.h"
 
 struct tl_sightings {
-    tl_finding_row **items; /* Without their history. */
+    const tl_run_record *record;
+    tl_finding_row **items; /* Without state or history. */
     size_t count;
-    uint64_t checks, checks_complete, unprinted;
+    tl_check **checks; /* One for each tool and kernel. */
+    size_t check_count;
 };
 
-/* `filter` may narrow it to a host or a rank. */
-struct tl_sightings tl_sightings_read(struct tl_query *query, const tl_run *run,
+/* `filter`, which may be NULL, narrows it to a host or a rank. */
+struct tl_sightings tl_sightings_read(struct tl_query *query, const tl_run_record *record,
                                       const tl_filter *filter);
+tl_finding_row *tl_sightings_find(const struct tl_sightings *seen, uint64_t id); /* Or NULL. */
+/* The whole run's launches, grouped by "kernel" or "build". */
+const tl_kernels_response *tl_run_rows(struct tl_query *query, const tl_run *run, char *group);
 
 #endif

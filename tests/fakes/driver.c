@@ -13,6 +13,7 @@ enum { PAUSE_NS = 1000 };
 void (*_Atomic fake_tracer)(const struct fake_work *work);
 void (*_Atomic fake_on_version_call)(void);
 _Atomic bool fake_hung;
+_Atomic int fake_error;
 static _Atomic uint64_t clock_ns;
 
 CUresult cuInit(unsigned Flags)
@@ -51,7 +52,14 @@ CUresult cuCtxSynchronize(void)
 CUresult cuStreamQuery(CUstream hStream)
 {
     (void)hStream;
-    return fake_hung ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return fake_error != 0 ? (CUresult)fake_error : fake_hung ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult error, const char **pStr)
+{
+    *pStr = error == CUDA_ERROR_ASSERT ? "device-side assert triggered"
+                                       : "an illegal memory access was encountered";
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count)

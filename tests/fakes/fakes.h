@@ -20,6 +20,7 @@ void fake_submit(const struct fake_work *work, uint64_t count);
 extern void (*_Atomic fake_tracer)(const struct fake_work *work);
 extern void (*_Atomic fake_on_version_call)(void);
 extern _Atomic bool fake_hung; /* cuCtxSynchronize then waits. */
+extern _Atomic int fake_error; /* What cuStreamQuery gives, if it is not 0. */
 
 /* CUPTI's. The count of dropped records grows, or from now on cannot be had. */
 void fake_drop(uint64_t records);

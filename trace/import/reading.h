@@ -11,6 +11,7 @@
 struct tl_reading {
     /* Set by the caller. */
     const char *path;
+    const char *name; /* Which it had when it was first seen. */
     struct tl_codes *codes;
     struct tl_arena *arena;
     tl_launch_fn *each; /* In file order, with starts as the file has them. Gets the sink's user. */
@@ -22,6 +23,7 @@ struct tl_reading {
     bool clockless;      /* Its times count from a start that it does not give. */
     bool summed;         /* It has totals alone, and its launches stand in for them. */
     struct tl_id digest, head_digest; /* As in Source.File. Layout does not change them. */
+    bool has_head; /* Its reader has made a head_digest, though it has no launches. */
     struct tl_trace_damage damage;
     /* If set, the caller must pass each launch to tl_cpu_events_resolve, and then free this. */
     struct tl_cpu_events *cpu_events;
@@ -39,6 +41,9 @@ bool tl_log_has_reports(const char *head);
 enum tl_status tl_read_log(struct tl_reading *reading, struct tl_input *input, struct tl_err *err);
 enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input *input,
                                      struct tl_err *err);
+enum tl_status tl_read_hooked(struct tl_reading *reading, struct tl_input *input,
+                              struct tl_err *err);
+enum tl_status tl_read_tvz(struct tl_reading *reading, struct tl_err *err);
 /* Entries of Triton's cache, each given by the path of its metadata. */
 enum tl_status tl_read_cache(struct tl_reading *reading, const struct tl_strings *entries,
                              struct tl_err *err);

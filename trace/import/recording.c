@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "trace/archive.h"
+#include "trace/hooked.h"
 #include "trace/import/cpu_events.h"
+#include "trace/import/tvz_file.h"
 #include "trace/reduce/reducer.h"
 
 /* Kineto's base moves every three months, so a later start must count from 1970 itself. */
@@ -52,6 +54,7 @@ static void shelve_event(void *user, const tl_event *event)
         parking->first_event_digest = parking->event_digest;
     parking->recording->compiles += event->compile != NULL;
     parking->recording->findings += event->finding != NULL;
+    parking->recording->replays += event->replay != NULL;
     parking->recording->checked |= event->check != NULL;
     tl_shelf_add(&parking->all->shelf, &event->base);
 }
@@ -91,14 +94,14 @@ static void describe(const struct parking *parking, struct tl_reading *reading, 
     if (recording->launches == 0 && recording->events > 0) {
         uint64_t process = tl_hash_text((uint64_t)source->rank << 32 | source->pid, source->host);
         reading->digest = parking->event_digest;
-        reading->head_digest = is_cache ? (struct tl_id){0} : parking->first_event_digest;
+        if (!reading->has_head)
+            reading->head_digest = is_cache ? (struct tl_id){0} : parking->first_event_digest;
         tl_id_mix(&reading->digest, &process, sizeof process);
         tl_id_mix(&reading->digest, &reading->damage.cut_off, sizeof reading->damage.cut_off);
         tl_id_mix(&reading->head_digest, &process, sizeof process);
     }
     tl_source_file *file = recording->source->file = TL_NEW(reading->arena, source__file);
-    file->name =
-        tl_text_clip(reading->arena, tl_text_file_name(reading->path), TL_ATTRIBUTE_BYTES_MAX);
+    file->name = tl_text_clip(reading->arena, reading->name, TL_ATTRIBUTE_BYTES_MAX);
     file->digest = tl_bytes_copy(reading->arena, &reading->digest, TL_ID_BYTES);
     file->head_digest = tl_bytes_copy(reading->arena, &reading->head_digest, TL_ID_BYTES);
     recording->damage = reading->damage;
@@ -119,6 +122,8 @@ static bool is_log(const char *head)
 static enum tl_status read_file(struct tl_reading *reading, struct tl_input_progress progress,
                                 bool *is_archive, struct tl_err *err)
 {
+    if (tl_file_is_zip(reading->path))
+        return tl_read_tvz(reading, err);
     struct tl_input *input;
     enum tl_status rc = tl_input_open(reading->path, progress, &input, err);
     if (rc != TL_OK)
@@ -127,6 +132,8 @@ static enum tl_status read_file(struct tl_reading *reading, struct tl_input_prog
     bool is_trace = strstr(head, "\"traceEvents\"") != NULL || strstr(head, "\"ph\":") != NULL;
     if (tl_text_starts(head, TL_ARCHIVE_MAGIC))
         *is_archive = true;
+    else if (tl_text_starts(head, TL_HOOKED_MAGIC "{\"start_ns\""))
+        rc = tl_read_hooked(reading, input, err);
     else if (!is_trace && strstr(head, "<ComputeSanitizerOutput") != NULL)
         rc = tl_read_sanitizer_xml(reading, input, err);
     else if (!is_trace && strstr(head, "\"event_type\"") != NULL)
@@ -147,22 +154,24 @@ static void resolve(void *cpu_events, struct tl_launch *launch)
     tl_cpu_events_resolve(cpu_events, launch);
 }
 
-enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
-                                 struct tl_strings entries, struct tl_input_progress progress,
-                                 struct tl_recording *recording, struct tl_err *err)
+enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_found_file *file,
+                                 struct tl_input_progress progress, struct tl_recording *recording,
+                                 struct tl_err *err)
 {
     *recording =
         (struct tl_recording){.start_ns = UINT64_MAX, .shelved_from = all->shelf.size_bytes};
     struct parking parking = {all, recording};
     struct tl_map blobs = {0};
-    struct tl_reading reading = {path,
-                                 &all->codes,
-                                 &all->arena,
-                                 park,
-                                 {shelve_event, shelve_blob, &parking, &blobs},
-                                 TL_NEW(&all->arena, source)};
-    enum tl_status read_rc = entries.count > 0
-                                 ? tl_read_cache(&reading, &entries, err)
+    struct tl_reading reading = {
+        file->path,
+        tl_text_file_name(file->first_path != NULL ? file->first_path : file->path),
+        &all->codes,
+        &all->arena,
+        park,
+        {shelve_event, shelve_blob, &parking, &blobs},
+        TL_NEW(&all->arena, source)};
+    enum tl_status read_rc = file->cache_entries.count > 0
+                                 ? tl_read_cache(&reading, &file->cache_entries, err)
                                  : read_file(&reading, progress, &recording->is_archive, err);
     enum tl_status rc = tl_spill_cut(all->spill, &recording->spilled, err);
     if (rc == TL_OK && reading.cpu_events != NULL)
@@ -175,7 +184,7 @@ enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
     if (rc != TL_OK || all->shelf.rc != TL_OK)
         return TL_IO;
     if (read_rc == TL_OK)
-        describe(&parking, &reading, entries.count > 0);
+        describe(&parking, &reading, file->cache_entries.count > 0);
     return read_rc == TL_OK ? TL_OK : TL_INVALID;
 }
 

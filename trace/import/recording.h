@@ -1,6 +1,7 @@
 /* trace/import/recording.h: one file, from reading it to a stream of batches. */
 #ifndef TL_TRACE_IMPORT_RECORDING_H
 #define TL_TRACE_IMPORT_RECORDING_H
+#include "trace/import/files.h"
 #include "trace/import/reading.h"
 #include "trace/import/shelf.h"
 #include "trace/import/spill.h"
@@ -16,7 +17,7 @@ struct tl_recordings {
 struct tl_recording {
     tl_source *source; /* With its `file`; the caller adds the run, job and labels. */
     struct tl_trace_damage damage;
-    uint64_t launches, kernels, untimed, events, compiles, findings;
+    uint64_t launches, kernels, untimed, events, compiles, findings, replays;
     bool summed, checked;
     bool is_archive;           /* Then nothing else was read. */
     uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */
@@ -25,11 +26,10 @@ struct tl_recording {
     uint64_t shelved_from, shelved_until;
 };
 
-/* Reads a file or, if there are any, the `entries` of the Triton cache at `path`. TL_IO if a
- * temporary file failed; any other error is about the input, and reads "it is ...". */
-enum tl_status tl_recording_read(struct tl_recordings *all, const char *path,
-                                 struct tl_strings entries, struct tl_input_progress progress,
-                                 struct tl_recording *recording, struct tl_err *err);
+/* TL_IO if a temporary file failed; any other error is about the input, and reads "it is ...". */
+enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_found_file *file,
+                                 struct tl_input_progress progress, struct tl_recording *recording,
+                                 struct tl_err *err);
 
 /* Compares the recording with the sources that its run has, and gives it its id. If it is one of
  * them, because an import was repeated, interrupted or of a cut-off copy, it also gets that one's

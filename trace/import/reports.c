@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proto/findings.h"
+#include "trace/names.h"
 
 enum { FINDINGS_MAX = 10000, RANKS_MAX = 16384, TEXT_BYTES_MAX = 1024 };
 
@@ -64,28 +66,10 @@ bool tl_report_classify(struct tl_arena *arena, const char *headline, const char
     return true;
 }
 
-/* The text says "void ns::scale<float>(T1 *, int)" where the XML says "scale". */
-static char *bare_name(struct tl_arena *arena, const char *function)
-{
-    static const char ANONYMOUS[] = "(anonymous namespace)";
-    const char *start = function, *end = function;
-    for (int depth = 0; *end != '\0'; end++) {
-        if (tl_text_starts(end, ANONYMOUS))
-            end += strlen(ANONYMOUS) - 1;
-        else if (*end == '(' && depth == 0)
-            break;
-        else if (*end == '<' || *end == '>')
-            depth += *end == '<' ? 1 : -1;
-        else if (depth == 0 && (*end == ' ' || *end == ':'))
-            start = end + 1;
-    }
-    return tl_text_clip(arena, start, TL_MIN(strcspn(start, "<("), (size_t)TEXT_BYTES_MAX));
-}
-
 static tl_finding *finding_of(struct tl_reports *reports, const struct tl_report *report)
 {
     struct tl_arena scratch = {0}, *arena = reports->reading->arena;
-    const char *kernel = bare_name(&scratch, report->function);
+    const char *kernel = tl_name_bare(&scratch, report->function);
     uint64_t key =
         tl_hash_text(tl_hash_text(report->line, kernel), tl_text_file_name(report->file));
     key = tl_hash_text(tl_hash_text(key, report->kind), report->operation);
@@ -96,6 +80,7 @@ static tl_finding *finding_of(struct tl_reports *reports, const struct tl_report
         finding->kernel = tl_arena_strdup(arena, kernel);
         finding->file = tl_text_clip(arena, report->file, TEXT_BYTES_MAX);
         finding->line = report->line;
+        finding->from_log = true;
         finding->operation = tl_text_clip(arena, report->operation, TEXT_BYTES_MAX);
         finding->message = tl_text_clip(arena, report->message, TEXT_BYTES_MAX);
         finding->stack = report->stack != NULL ? tl_message_copy(arena, report->stack) : NULL;
@@ -160,8 +145,7 @@ void tl_reports_finish(struct tl_reports *reports)
     event.finding = NULL;
     if (reports->sanitized) {
         event.check = TL_NEW(reading->arena, check);
-        event.check->tool = "compute-sanitizer";
-        event.check->complete = !reading->damage.cut_off;
+        event.check->tool = TL_TOOL_UNKNOWN;
         event.check->unprinted = reports->unprinted;
         reading->sink.event(reading->sink.user, &event);
     }

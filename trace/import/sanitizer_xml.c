@@ -80,6 +80,8 @@ enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input
     XML_SetCharacterDataHandler(parser, on_text);
     struct tl_buf piece = {0};
     bool sound = true, begun = false;
+    tl_id_mix(&reading->head_digest, reading->name, strlen(reading->name));
+    reading->has_head = true;
     for (; sound && tl_input_read(input, &piece); piece.size = 0) {
         const char *text = tl_buf_str(&piece);
         size_t blank = begun ? 0 : strspn(text, " \t\r\n");

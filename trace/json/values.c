@@ -100,6 +100,10 @@ static void read_value(struct tl_arena *arena, const ProtobufCFieldDescriptor *f
         *(uint32_t *)at = tl_json_u32(value);
     else if (field->type == PROTOBUF_C_TYPE_UINT64)
         tl_json_scaled(value, 0, at);
+    else if (field->type == PROTOBUF_C_TYPE_SINT64)
+        *(int64_t *)at = strtoll(value.at, NULL, 10);
+    else if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+        *(double *)at = strtod(value.at + (value.at[0] == '"'), NULL);
     else if (field->type == PROTOBUF_C_TYPE_FIXED64)
         *(uint64_t *)at = tl_json_hash(value);
     else if (field->type == PROTOBUF_C_TYPE_BOOL)

@@ -6,6 +6,8 @@ PyTorch or Triton.
 
 from __future__ import annotations
 
+import os
+
 from . import _imports
 
 TYPE_CHECKING = False
@@ -16,6 +18,8 @@ __all__ = ["install", "print_ir", "step"]
 
 # After each module has run, a function of one of ours gets it.
 _HOOKS = {
+    "tilelens.clients.sanitizer.sanitizer": "_tilelens.on_sanitizer",
+    "tilelens.core.trace": "_tilelens.on_trace",
     "torch": "_settings.on_torch",
     "torch._dynamo.trace_rules": "_patch.on_dynamo",
     "torch._inductor.codegen.triton": "_origins.on_codegen",
@@ -32,6 +36,10 @@ _HOOKS = {
     "triton.runtime.cache": "_compiles.on_cache",
     "triton.runtime.jit": "_triton.on_jit",
 }
+if os.environ.get("TLENS_TOOL"):
+    _HOOKS["torch"] = "_sanitize.on_torch"
+    _HOOKS["triton"] = "_sanitize.on_triton"
+    _HOOKS["triton.runtime.interpreter"] = "_sanitize.on_interpreter"
 
 
 def _hook(module: Any) -> None:

@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 _HOOKS_VERSION = 1
@@ -23,6 +23,15 @@ class Variant(ctypes.Structure):
         ("arguments", c_uint64),
         ("grid", c_uint32 * 3),
         ("by_grid_alone", c_bool),
+    )
+
+
+class Fault(ctypes.Structure):
+    _fields_ = (
+        ("unfinished", c_uint64),
+        ("error", c_char * 128),
+        ("first", c_char * 1024),
+        ("last", c_char * 1024),
     )
 
 
@@ -41,6 +50,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "may_call_main": (False, c_bool),
     "on_main": (False, c_int, c_void_p),
     "report": (True, None, c_char_p, c_size_t, c_int),
+    "fault": (True, c_bool, ctypes.POINTER(Fault), c_bool),
     "fact": (False, None, c_char_p, c_char_p),
     "bind": (False, None, c_void_p, c_char_p, c_uint64, c_char_p),
     "take_fresh": (False, c_bool, ctypes.POINTER(Variant)),
@@ -82,7 +92,7 @@ def attach() -> bool:
 
 
 def _append(path: str, report: bytes) -> None:
-    """`tlens ir --target` reads reports from a file."""
+    """`tlens ir --target` and `tlens sanitize` read reports from a file."""
     with open(path, "ab", buffering=0) as file:
         file.write(report)
 
@@ -106,7 +116,7 @@ def report(
         "files": {stage: len(content) for stage, content in files.items()},
     }
     whole = b"".join([json.dumps(head, default=_plain).encode(), b"\n", *files.values()])
-    call["report"](whole, len(whole), _WAIT_MS if kind == "compile" else 0)
+    call["report"](whole, len(whole), _WAIT_MS if kind in ("compile", "finding") else 0)
 
 
 def _plain(value: object) -> object:

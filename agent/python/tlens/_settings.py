@@ -11,7 +11,7 @@ import re
 import sys
 from typing import Any
 
-from . import _capture, _chances, _patch, _timer
+from . import _capture, _chances, _faults, _patch, _timer
 
 _said: dict[str, str] = {}
 os.register_at_fork(after_in_child=_said.clear)
@@ -73,6 +73,7 @@ def _cuda_started() -> None:
     report()
     _timer.every_second(report)
     _timer.every_second(_chances.offer_rest)
+    atexit.register(_patch.safely, _faults.report)
 
 
 def _at_exit() -> None:

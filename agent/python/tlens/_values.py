@@ -99,7 +99,7 @@ def stack() -> dict[str, Any]:
     places = []
     at: Any = sys._getframe()
     while at is not None:
-        if os.path.dirname(at.f_code.co_filename) != os.path.dirname(__file__):
+        if not at.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
             places.append((at.f_code.co_filename, at.f_lineno or 0, at.f_code.co_name))
         at = at.f_back
     if len(places) > _FRAMES_MAX:

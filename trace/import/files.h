@@ -1,6 +1,6 @@
-/* cli/files.h: the files that some paths stand for. */
-#ifndef TL_CLI_FILES_H
-#define TL_CLI_FILES_H
+/* trace/import/files.h: the files that some paths stand for. */
+#ifndef TL_TRACE_IMPORT_FILES_H
+#define TL_TRACE_IMPORT_FILES_H
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -10,7 +10,8 @@ struct tl_found_file {
     uint64_t size_bytes; /* 0 for a pipe. */
     bool named;          /* Itself, and not by its folder. */
     struct tl_strings
-        cache_entries; /* If it is a folder: those of Triton's cache, at any depth in it. */
+        cache_entries;      /* If it is a folder: those of Triton's cache, at any depth in it. */
+    const char *first_path; /* NULL unless it is known to have been renamed. */
 };
 
 struct tl_found_files {

@@ -1,4 +1,4 @@
-#include "cli/files.h"
+#include "trace/import/files.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,0 +1,83 @@
+"""Reports findings and checks. Each is told at once, and how often it came again at the end."""
+
+from __future__ import annotations
+
+import atexit
+import collections
+import linecache
+import os
+import sys
+from typing import Any
+
+from . import _capture, _values
+
+Frames = list[tuple[str, int, str]]  # Outermost first: file, line and function.
+
+_LINES_AROUND = 3
+_TEXT_MAX = 300
+_FRAMES_MAX = 60
+
+_told: dict[tuple[Any, ...], dict[str, Any]] = {}
+_repeats: collections.Counter[tuple[Any, ...]] = collections.Counter()
+_checks: set[tuple[str, str, bool]] = set()
+
+
+def is_machinery(frame: Any) -> bool:
+    package = str(frame.f_globals.get("__package__")).partition(".")[0]
+    return package in ("triton", "tilelens", "tlens", "concurrent")
+
+
+def frames(start: Any = None) -> Frames:
+    """The user's own, from a frame outwards; by default from the caller's."""
+    found, at = [], start or sys._getframe()
+    while at is not None:
+        if not is_machinery(at) and at.f_globals.get("__name__") != "threading":
+            found.append((at.f_code.co_filename, at.f_lineno or 0, at.f_code.co_name))
+        at = at.f_back
+    return found[::-1]
+
+
+def as_stack(places: Frames) -> dict[str, Any]:
+    return {"frames": [_values.frame(*place) for place in places[-_FRAMES_MAX:]]}
+
+
+def _lines_around(file: str, line: int) -> dict[str, Any]:
+    numbers = range(max(1, line - _LINES_AROUND), line + _LINES_AROUND + 1)
+    texts = {number: linecache.getline(file, number) for number in numbers}
+    return {"frames": [{"line": n, "text": t.rstrip()[:_TEXT_MAX]} for n, t in texts.items() if t]}
+
+
+def count_again(kernel: str, kind: str, operation: str, place: Any, count: int) -> bool:
+    """False if no such finding has been told yet."""
+    key = (kernel, kind, operation, *place[:2])
+    if key in _told:
+        _repeats[key] += count
+    return key in _told
+
+
+def report(kernel: str, kind: str, operation: str, stack: Frames, count: int, **more: Any) -> None:
+    """It is placed at the last frame. `more` has other fields of Finding in build.proto."""
+    file, line, _ = stack[-1] if stack else ("", 0, "")
+    if count_again(kernel, kind, operation, (file, line), count):
+        return
+    rank = os.environ.get("RANK", "")
+    finding = {"kernel": kernel, "kind": kind, "operation": operation, "file": file, "line": line}
+    _told[kernel, kind, operation, file, line] = {**finding, "tool": more.get("tool", "")}
+    more["ranks"] = [int(rank)] if rank.isdecimal() else []
+    more["stack"] = as_stack(stack)
+    source = _lines_around(file, line)
+    more["source"] = source if source["frames"] else None
+    _capture.report("finding", {**finding, **more, "count": count})
+
+
+def checked(tool: str, kernel: str, why_not: str = "") -> None:
+    if (tool, kernel, bool(why_not)) not in _checks:
+        _checks.add((tool, kernel, bool(why_not)))
+        _capture.report("check", {"tool": tool, "kernel": kernel, "why_not": why_not[:_TEXT_MAX]})
+
+
+@atexit.register
+def _tell_repeats() -> None:
+    while _repeats:
+        key, count = _repeats.popitem()
+        _capture.report("finding", {**_told[key], "count": count})

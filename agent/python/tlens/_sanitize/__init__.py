@@ -1,0 +1,61 @@
+"""`tlens sanitize`: has each launch of a Triton kernel interpreted on the CPU, under TileLens."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from typing import Any, Callable
+
+from .. import _findings, _patch, _pretend
+
+TOOL = os.environ.get("TLENS_TOOL", "")
+TARGET = os.environ.get("TLENS_TARGET", "cuda:90")
+
+
+class _Driver(_pretend.Driver):
+    def launcher_cls(self, src: Any, metadata: Any) -> Any:
+        why_not = "it was launched ready-compiled, and not through its Python function"
+        return lambda *_: _findings.checked(TOOL, metadata.name, why_not)
+
+
+def _what_is_missing() -> str:
+    version = sys.modules["triton"].__version__
+    if tuple(map(int, version.split(".")[:2])) < (3, 6):
+        return f"TileLens needs Triton 3.6 or later, and {sys.executable} has {version}"
+    if importlib.util.find_spec("tilelens") is None:
+        return f"TileLens is not installed; run `{sys.executable} -m pip install tilelens`"
+    return ""
+
+
+def _run(original: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("warmup") or "client_manager" in kwargs:  # The latter is TileLens's own call.
+        return original(kernel, *args, **kwargs)
+    if missing := _what_is_missing():
+        _findings.checked(TOOL, kernel.__name__, missing)
+        sys.exit(f"tlens: {missing}")
+    from . import launch
+
+    return launch.run(kernel, args, kwargs)
+
+
+def on_torch(torch: Any) -> None:
+    _pretend.pretend_cuda(torch, TARGET).__enter__()
+
+
+def on_triton(triton: Any) -> None:
+    _pretend.take_over(triton, _Driver(TARGET))
+    _patch.wrap(triton.JITFunction, "run", _run)
+
+
+def on_interpreter(interpreter: Any) -> None:
+    """With TRITON_INTERPRET=1, kernels are of another class. Triton 3.6 cannot make an index of a
+    scalar under NumPy 2.4 and later."""
+
+    def patch_tensor(original: Callable[..., Any], tensor: Any, scope: Any) -> None:
+        original(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    _patch.wrap(interpreter.InterpretedFunction, "run", _run)
+    if hasattr(interpreter, "_LangPatchScope"):
+        _patch.wrap(interpreter, "_patch_lang_tensor", patch_tensor)

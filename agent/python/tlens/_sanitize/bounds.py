@@ -1,0 +1,50 @@
+"""--tool bounds: accesses outside the tensor that their pointer came from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _findings
+from . import symbolic
+from .memory import Access
+from .tool import Block, Launch, Tool
+
+_VERBS = {"load": "loads from", "store": "stores to", "atomic": "updates"}
+
+
+def _message(block: Block, access: Access) -> str:
+    address, tensor = int(access.addresses[access.outside.argmax()]), access.tensor
+    start = f"block {block} {_VERBS[access.operation]}"
+    if tensor is None:
+        return f"{start} {address:#x}, which is in no tensor"
+    element = (address - tensor.start) // tensor.item_bytes
+    return f"{start} {tensor.name} + {element}, which is outside its {list(tensor.value.shape)}"
+
+
+class Bounds(Tool):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self._new: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def see(self, block: Block, access: Access) -> None:
+        what = (self.launch.kernel.__name__, "out_of_bounds", access.operation)
+        count = int(access.outside.sum())
+        if count == 0 or _findings.count_again(*what, access.place, count):
+            return
+        key = (access.operation, *access.place[:2])
+        if key not in self._new:
+            self._new[key] = {
+                **dict(zip(("kernel", "kind", "operation"), what)),
+                "stack": self.launch.stack_to(access.frame),
+                "count": 0,
+                "message": _message(block, access) + self.launch.doubt,
+                "tensor": access.tensor.described if access.tensor else None,
+            }
+        self._new[key]["count"] += count
+
+    def finish(self, is_whole: bool) -> None:
+        """Only TileLens's sanitizer knows how an address came about."""
+        solved = symbolic.check(self.launch)[0] if self._new else []
+        trees = {(it["operation"], it["stack"][-1][1]): it["expression"] for it in solved}
+        for (operation, _, line), finding in self._new.items():
+            _findings.report(**finding, tool="bounds", expression=trees.get((operation, line), ""))

@@ -1,0 +1,148 @@
+"""Runs one launch under TileLens, with the tool that was asked for."""
+
+from __future__ import annotations
+
+
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+import triton.language as tl
+from tilelens.core import data
+from tilelens.core.callbacks import ForLoopCallbacks, OpCallbacks
+from tilelens.core.client import Client
+from tilelens.core.config import config
+from tilelens.core.trace import TritonTrace, launches, trace_source
+from triton.runtime import interpreter
+
+from .. import _findings, _patch
+from . import TOOL, memory, symbolic
+from .accesses import Tracer
+from .advice import Adviser
+from .bounds import Bounds
+from .races import Races
+from .tool import Launch, Tool
+
+_TOOLS: dict[str, type[Tool]] = {
+    "bounds": Bounds,
+    "race": Races,
+    "profile": Adviser,
+    "trace": Tracer,
+}
+
+_one_at_a_time = threading.Lock()  # TileLens patches all of Triton for a launch.
+_not_run: list[str] = []
+
+
+class _Watcher(Client):  # type: ignore[misc]
+    NAME = "tlens"
+
+    def __init__(self, tool: Tool) -> None:
+        super().__init__()
+        self.tool, self.why_not = tool, ""
+        self.memory = memory.Memory(interpreter._interpreter, self._see, config.num_sms > 1)
+        tool.launch.tensors = self.memory.tensors
+
+    def _see(self, access: memory.Access) -> None:
+        self.tool.see(self.grid_idx, access)
+
+    def _see_dot(self, result: Any, left: Any, right: Any) -> None:
+        with self.memory.lock:
+            self.tool.see_dot(self.grid_idx, memory.kernel_frame(), [left, right, result])
+
+    def arg_callback(self, name: str, arg: Any, arg_cvt: Any) -> None:
+        if isinstance(arg, tuple) and arg_cvt is not arg:
+            for index, pair in enumerate(zip(arg, arg_cvt)):
+                self.arg_callback(f"{name}.{index}", *pair)
+        elif hasattr(arg_cvt, "handle"):
+            tensor = getattr(arg, "base", arg)  # Of a descriptor, or of triton.reinterpret.
+            if isinstance(tensor, torch.Tensor):
+                self.memory.tag(name, tensor, getattr(arg_cvt.handle, "base", arg_cvt.handle).data)
+
+    def grid_callback(self, grid: tuple[int, ...]) -> None:
+        def approximate(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+            self.why_not = "its inline assembly cannot be interpreted"
+            return original(*args, **kwargs)
+
+        self.tool.launch.grid = tuple(map(int, grid))
+        _patch.wrap(tl, "inline_asm_elementwise", approximate)  # TileLens puts the real one back.
+
+    def grid_idx_callback(self, grid_idx: tuple[int, ...]) -> None:
+        self.grid_idx = grid_idx
+
+    def pre_run_callback(self, fn: Any) -> bool:
+        return self.tool.takes(self.grid_idx)
+
+    def post_run_callback(self, fn: Any) -> bool:
+        return True
+
+    def register_op_callback(self, op_type: Any) -> Any:
+        if op_type is data.PtrToInt:
+            return OpCallbacks(op_overrider=_as_number)
+        if op_type is data.Dot:
+            return OpCallbacks(after_callback=self._see_dot)
+        return self.tool.client.register_op_callback(op_type) if self.tool.client else OpCallbacks()
+
+    def register_for_loop_callback(self) -> Any:
+        client = self.tool.client
+        return client.register_for_loop_callback() if client else ForLoopCallbacks()
+
+    def pre_warmup_callback(self, jit_fn: Any, *args: Any, **kwargs: Any) -> bool:
+        return False
+
+    def post_warmup_callback(self, jit_fn: Any, ret: Any) -> None:
+        """There is none."""
+
+    def finalize(self) -> list[Any]:
+        return []
+
+
+def _as_number(pointer: Any, kind: Any) -> Any:
+    return interpreter.TensorHandle(memory.untagged(pointer.data), kind.scalar)
+
+
+def _interpret(tool: Tool) -> str:
+    """Returns why the launch was not checked, or nothing."""
+    watcher, launch = _Watcher(tool), tool.launch
+    interpreter._interpreter = watcher.memory
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            traced = TritonTrace(trace_source(launch.kernel), watcher)
+            traced.warmup_runner = None
+            traced.run(*launch.args, **launch.kwargs)
+        return watcher.why_not
+    except memory.Stuck:
+        return "a block waits for one that is not running; raise --concurrent-blocks"
+    except Exception as error:
+        return symbolic.why_not(error)
+    finally:
+        interpreter._interpreter = watcher.memory.native
+        launches.clear()
+
+
+def run(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    name, grid = kernel.__name__, kwargs["grid"]
+    kwargs = {**kwargs, "grid": (lambda meta: tuple(grid(meta))) if callable(grid) else tuple(grid)}
+    doubt = (
+        f" (after {_not_run[0]} could not be run, so its input may be wrong)" if _not_run else ""
+    )
+    launch = Launch(kernel, args, kwargs, _findings.frames(), doubt)
+    with _one_at_a_time, torch._C.DisableTorchFunction():
+        for hook in kernel.pre_run_hooks:
+            hook(*args, **{key: kwargs[key] for key in kwargs.keys() - {"grid", "warmup"}})
+        if config.virtual_memory:
+            found, why_not = symbolic.check(launch)
+            for finding in found:
+                _findings.report(**finding)
+        else:
+            tool = _TOOLS[TOOL](launch)
+            if not tool.is_wanted():
+                return
+            why_not = _interpret(tool)
+            tool.finish(is_whole=not why_not)
+    if why_not:
+        _not_run.append(name)
+    _findings.checked(TOOL, name, why_not)

@@ -1,0 +1,173 @@
+"""--tool race: blocks that touch the same bytes, one of them writing, with nothing to order them.
+
+What a block does between two of its synchronising accesses is a span. A span follows the block's
+span before, and those whose release it has acquired. Each element remembers, for each kind of
+access, the last one and the last from another block than that one's.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from .. import _findings
+from .memory import Access, Tensor
+from .tool import Block, Launch, Tool
+
+_READ, _WRITE, _POLL, _UPDATE, _EXCHANGE, _FLAG = range(6)
+# An update is an atomic whose result is dropped. A flag is a lone integer that is stored plainly,
+# as many kernels do to free a lock.
+_CLASHES = {
+    _READ: (_WRITE, _FLAG, _UPDATE, _EXCHANGE),
+    _WRITE: (_READ, _WRITE, _POLL, _UPDATE, _EXCHANGE, _FLAG),
+    _POLL: (_WRITE,),
+    _UPDATE: (_READ, _WRITE, _FLAG),
+    _EXCHANGE: (_READ, _WRITE),
+    _FLAG: (_READ, _WRITE, _UPDATE, _FLAG),
+}
+_VERBS = ("reads", "writes", "reads", "atomically updates", "atomically updates", "writes")
+_RELEASED = -1  # Beside the kinds: the span that last released an element.
+
+
+def _kind_of(access: Access) -> int:
+    if access.is_atomic:
+        return _POLL if not access.writes else _UPDATE if _is_update(access) else _EXCHANGE
+    if not access.writes:
+        return _READ
+    return _FLAG if access.values.size == 1 and access.values.dtype.kind in "iu" else _WRITE
+
+
+def _is_update(access: Access) -> bool:
+    return access.operation == "atomic" and not access.acquires
+
+
+@dataclasses.dataclass
+class _Event:
+    block: Block
+    span: int
+    kind: int
+    place: tuple[str, int, str]
+
+
+class _Shadow:
+    """Of one storage. Its grain is the largest that every access so far has kept to."""
+
+    def __init__(self, tensor: Tensor, width: int) -> None:
+        self._start, self._end = tensor.storage
+        self._grain = width
+        self._tables: dict[int, Any] = {}
+
+    def cells(self, addresses: Any, width: int) -> Any:
+        offsets = addresses - self._start
+        while width % self._grain or (offsets % self._grain).any():
+            self._grain //= 2
+            self._tables = {kind: table.repeat(2, axis=1) for kind, table in self._tables.items()}
+        return (offsets[:, None] // self._grain + np.arange(width // self._grain)).reshape(-1)
+
+    def address(self, cell: int) -> int:
+        return int(self._start + cell * self._grain)
+
+    def has(self, kind: int) -> bool:
+        return kind in self._tables
+
+    def table(self, kind: int) -> Any:
+        if kind not in self._tables:
+            self._tables[kind] = np.zeros(
+                (2, -((self._start - self._end) // self._grain)), np.int32
+            )
+        return self._tables[kind]
+
+
+class Races(Tool):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self._shadows: dict[int, _Shadow] = {}
+        self._parents: list[list[int]] = [[]]  # Of each span. They have lower numbers.
+        self._spans: dict[Block, int] = {}
+        self._events = [_Event((), 0, _READ, ("", 0, ""))]  # The first stands for none.
+        self._known: dict[Block, set[int]] = {}  # Spans that the latest block was found to follow.
+
+    def _new_span(self, parents: list[int]) -> int:
+        self._parents.append([span for span in parents if span])
+        return len(self._parents) - 1
+
+    def _unordered(self, block: Block, spans: set[int]) -> set[int]:
+        known = self._known.get(block, set())
+        self._known = {block: known}
+        left, seen, waiting = spans - known, set(), [self._spans[block]]
+        lowest = min(left, default=0)
+        while waiting and left:
+            for parent in self._parents[waiting.pop()]:
+                if parent >= lowest and parent not in seen:
+                    seen.add(parent)
+                    left.discard(parent)
+                    waiting.append(parent)
+        known |= seen
+        return left
+
+    def _report(self, now: _Event, earlier: _Event, access: Access, at: int, count: int) -> None:
+        """It goes on the plain write, so that one bad store is one finding."""
+        blamed = min(
+            (now, earlier), key=lambda it: (it.kind not in (_WRITE, _FLAG), it.kind > _WRITE)
+        )
+        other, tensor = earlier if blamed is now else now, access.tensor
+        what = (self.launch.kernel.__name__, "race", "store" if blamed.kind != _READ else "load")
+        if tensor is None or _findings.count_again(*what, blamed.place, count):
+            return
+        message = (
+            f"block {blamed.block} {_VERBS[blamed.kind]} {tensor.name} + "
+            f"{(at - tensor.start) // tensor.item_bytes}, which block {other.block} "
+            f"{_VERBS[other.kind]} on line {other.place[1]}, and nothing orders the two"
+        )
+        stack = [*self.launch.stack, blamed.place]
+        stack = self.launch.stack_to(access.frame) if blamed is now else stack
+        more = {"message": message + self.launch.doubt, "tensor": tensor.described}
+        _findings.report(*what, stack, count, tool="race", count_is_least=True, **more)
+
+    def _compare(self, now: _Event, access: Access, shadow: _Shadow, cells: Any) -> None:
+        told = set()
+        for kind in filter(shadow.has, _CLASHES[now.kind]):
+            numbers = shadow.table(kind)[:, cells]
+            events = {int(number): self._events[number] for number in np.unique(numbers) if number}
+            others = {number: it for number, it in events.items() if it.block != now.block}
+            unordered = self._unordered(now.block, {it.span for it in others.values()})
+            for number, earlier in others.items():
+                if earlier.span in unordered and earlier.place not in told:
+                    told.add(earlier.place)
+                    hit = (numbers == number).any(axis=0)
+                    count = max(1, int(hit.mean() * access.reached.sum()))
+                    self._report(now, earlier, access, shadow.address(cells[hit.argmax()]), count)
+
+    def _remember(self, now: _Event, shadow: _Shadow, cells: Any) -> None:
+        self._events.append(now)
+        table = shadow.table(now.kind)
+        last, places = np.unique(table[0, cells], return_inverse=True)
+        moves = np.array(
+            [number > 0 and self._events[number].block != now.block for number in last]
+        )
+        moved = cells[moves[places]]
+        table[1, moved] = table[0, moved]
+        table[0, cells] = len(self._events) - 1
+
+    def see(self, block: Block, access: Access) -> None:
+        if access.tensor is None or not access.reached.any():
+            return
+        start, kind = access.tensor.storage[0], _kind_of(access)
+        shadow = self._shadows.setdefault(start, _Shadow(access.tensor, access.width))
+        cells = shadow.cells(access.addresses[access.reached], access.width)
+        if block not in self._spans:
+            self._spans[block] = self._new_span([])
+        releases = access.releases or kind == _FLAG
+        released = []
+        if access.is_atomic and shadow.has(_RELEASED):
+            released = np.unique(shadow.table(_RELEASED)[0, cells]).tolist()
+        if access.acquires:
+            self._spans[block] = self._new_span([self._spans[block], *released])
+        now = _Event(block, self._spans[block], kind, access.place)
+        self._compare(now, access, shadow, cells)
+        self._remember(now, shadow, cells)
+        if releases:
+            shadow.table(_RELEASED)[0, cells] = self._new_span([now.span, *released])
+            self._spans[block] = self._new_span([now.span])

@@ -1,0 +1,63 @@
+"""TileLens's own sanitizer, which reasons about addresses with a solver.
+
+It runs in a child, since it reads indices from wherever they are said to be, and may take any time.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import tempfile
+import warnings
+from typing import Any
+
+from tilelens.clients import Sanitizer
+from tilelens.core.trace import TritonTrace, trace_source
+
+from .. import _tilelens
+from .tool import Launch
+
+_PATIENCE_S = 120
+
+
+def why_not(error: Exception) -> str:
+    said = str(error).strip().splitlines()
+    return (
+        f"the interpreter cannot run it ({type(error).__name__}{': ' + said[-1] if said else ''})"
+    )
+
+
+def _in_child(launch: Launch, out: Any) -> None:
+    def say(value: Any) -> None:
+        print(json.dumps(value), file=out, flush=True)
+
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_PATIENCE_S)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    _tilelens.divert(launch.kernel.__name__, say)
+    try:
+        traced = TritonTrace(trace_source(launch.kernel), Sanitizer(abort_on_error=False))
+        traced.run(*launch.args, **launch.kwargs)
+        say("")
+    except Exception as error:
+        say(why_not(error))
+
+
+def check(launch: Launch) -> tuple[list[dict[str, Any]], str]:
+    """Returns arguments for _findings.report, and why there may be more."""
+    with tempfile.TemporaryFile("w+") as out, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if (child := os.fork()) == 0:
+            try:
+                _in_child(launch, out)
+            finally:
+                os._exit(0)
+        _, status = os.waitpid(child, 0)
+        out.seek(0)
+        said = [json.loads(line) for line in out if line.endswith("\n")]
+    timed_out = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGALRM
+    ended = f"TileLens took over {_PATIENCE_S} s on it" if timed_out else "TileLens crashed in it"
+    found = [value for value in said if isinstance(value, dict)]
+    return found, said[-1] if len(said) > len(found) else ended

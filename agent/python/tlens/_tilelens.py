@@ -1,0 +1,119 @@
+"""Findings of TileLens's own sanitizer, also where a script has asked for it itself."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from . import _findings, _patch, _values
+
+_TREE_LINES_MAX = 200
+_RESHAPES = ("splat", "broadcast", "expand_dims", "reshape", "cast_impl")
+_NO_OPERANDS = ("block_type", "ret_ty", "axis", "shape", "dst_type")
+_SANITIZER = "tilelens.clients.sanitizer.sanitizer"
+
+_running: list[str] = []  # The kernel's name, while there is one.
+_diversions: list[Callable[[dict[str, Any]], None]] = []
+
+
+def _branches(node: Any, names: dict[int, str], depth: int) -> Iterator[str]:
+    """Without what only changes a value's shape."""
+    op, children = getattr(node, "op", ""), getattr(node, "children", {})
+    parts = [part for key, part in children.items() if key not in _NO_OPERANDS and part is not None]
+    if op in _RESHAPES and parts:
+        yield from _branches(parts[0], names, depth)
+    elif op == "const":
+        value = node.to_py()
+        yield "  " * depth + (names.get(value, str(value)) if type(value) is int else str(value)[:60])
+    else:
+        yield "  " * depth + (node._node_label_core() if op else "tuple")
+        for part in parts if op else node:
+            yield from _branches(part, names, depth + 1)
+
+
+def _tree(sanitizer: Any, address: Any) -> str:
+    """Each operand is indented under its operation."""
+    names = {it.data_ptr(): sanitizer._get_tensor_name(it) for it in sanitizer.tensors}
+    try:
+        return "\n".join(itertools.islice(_branches(address, names, 0), _TREE_LINES_MAX))
+    except (AttributeError, TypeError, ValueError):  # Of an operation that is not known here.
+        return ""
+
+
+def _keep_tree(original: Callable[..., Any], sanitizer: Any, operand: Any) -> Any:
+    """An address that depends on loaded values is about to be replaced with what it came to."""
+    loads = hasattr(operand, "has_op") and operand.has_op("load")
+    tree = _tree(sanitizer, operand) if loads else ""
+    result = original(sanitizer, operand)
+    if tree:
+        vars(result)["tlens_tree"] = tree
+    return result
+
+
+def _describe(
+    sanitizer: Any, op: Any, tensor: Any, address: int, expression: Any = None, place: Any = None
+) -> dict[str, Any]:
+    """An access in a loop is checked after it, and comes with its `place`."""
+    stack = _findings.frames()
+    name, operation = sanitizer._get_tensor_name(tensor) or "a tensor", op.__name__.lower()
+    pointer = getattr(expression, "ptr", None)
+    element = (address - tensor.data_ptr()) // tensor.element_size()
+    return {
+        "kernel": _running[-1] if _running else "",
+        "kind": "out_of_bounds",
+        "operation": operation,
+        "stack": [*stack[:-1], tuple(place)] if place else stack,
+        "count": 1,
+        "count_is_least": True,
+        "tool": "bounds",
+        "message": f"a {operation} is outside {name}, as at element {element}",
+        "tensor": _values.arguments({name: tensor})[0],
+        "expression": getattr(pointer, "tlens_tree", "") or _tree(sanitizer, pointer),
+    }
+
+
+def divert(kernel: str, tell: Callable[[dict[str, Any]], None]) -> None:
+    """From now on findings are this kernel's, and are passed on instead of reported."""
+    _running.append(kernel)
+    _diversions.append(tell)
+
+
+def _tell(*args: Any) -> None:
+    if _diversions:
+        _diversions[-1](_describe(*args))
+    else:
+        _findings.report(**_describe(*args))
+
+
+def _found(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    _patch.safely(_tell, *args, *kwargs.values())
+    return original(*args, **kwargs)
+
+
+def _run(original: Callable[..., Any], traced: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """TileLens passes over a launch that has the shapes of an earlier one, whatever its data."""
+    if "sanitizer" not in traced.client_manager.clients or _diversions:
+        return original(traced, *args, **kwargs)
+    seen = getattr(sys.modules.get(_SANITIZER), "_fn_symbolic_cache_set", set())
+    if os.environ.get("TLENS_TOOL"):
+        seen.clear()
+    before, why_not = len(seen), "TileLens stopped in it"
+    _running.append(traced.__name__)
+    try:
+        result = original(traced, *args, **kwargs)
+        why_not = "" if len(seen) > before else "TileLens passed over launches with known shapes"
+        return result
+    finally:
+        _patch.safely(_findings.checked, "bounds", _running.pop(), why_not)
+
+
+def on_sanitizer(sanitizer: Any) -> None:
+    _patch.wrap(sanitizer.SymbolicSanitizer, "_report", _found)
+    _patch.wrap(sanitizer.SymbolicSanitizer, "_materialize_memory_operand", _keep_tree)
+
+
+def on_trace(trace: Any) -> None:
+    _patch.wrap(trace.TritonTrace, "run", _run)

@@ -1,0 +1,254 @@
+/* tlens sanitize
+ *
+ * The command's processes add their reports to a file, which outlasts a crash and is imported at
+ * the end. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/child.h"
+#include "cli/commands/commands.h"
+#include "cli/importing.h"
+#include "cli/injection.h"
+#include "cli/python.h"
+#include "cli/remote.h"
+#include "cli/view/finding.h"
+#include "cli/view/notes.h"
+#include "cli/view/units.h"
+#include "proto/findings.h"
+#include "trace/hooked.h"
+
+#define PRINT_LIMIT "100000"
+
+enum { CONCURRENT_MAX = 1024 };
+
+struct sanitizing {
+    struct tl_arena *arena;
+    struct tl_import_setup import;
+    struct tl_strings command;
+    const char *tool, *gpu;
+    uint64_t concurrent;
+    bool fake_tensors, check;
+
+    char *folder, *reports, *log;
+    struct tl_child child;
+};
+
+static bool is_gpu(const char *gpu)
+{
+    const char *rest = tl_text_starts(gpu, "cuda:")     ? gpu + strlen("cuda:")
+                       : tl_text_starts(gpu, "hip:gfx") ? gpu + strlen("hip:gfx")
+                                                        : "";
+    return *rest != '\0' &&
+           rest[strspn(rest, *gpu == 'c' ? "0123456789" : "0123456789abcdef")] == '\0';
+}
+
+static enum tl_status check_options(const struct sanitizing *s, struct tl_err *err)
+{
+    bool on_gpu = tl_text_among(s->tool, TL_GPU_TOOLS);
+    if (s->command.count == 0)
+        return tl_err_set(err, TL_INVALID,
+                          "name a command, as in `tlens sanitize -- python test.py`");
+    if (!on_gpu && !tl_text_among(s->tool, TL_INTERPRETED_TOOLS))
+        return tl_err_set(err, TL_INVALID, "--tool takes one of%sor, on a GPU,%s",
+                          TL_INTERPRETED_TOOLS, TL_GPU_TOOLS);
+    if (s->fake_tensors && strcmp(s->tool, "bounds") != 0)
+        return tl_err_set(err, TL_INVALID, "--fake-tensors goes with --tool bounds alone");
+    if (on_gpu && (s->concurrent != 1 || s->gpu != NULL))
+        return tl_err_set(err, TL_INVALID,
+                          "--tool %s runs on the GPU; leave out --concurrent-blocks and --target",
+                          s->tool);
+    if (s->concurrent == 0 || s->concurrent > CONCURRENT_MAX)
+        return tl_err_set(err, TL_INVALID, "--concurrent-blocks takes 1 to %d", CONCURRENT_MAX);
+    if (s->gpu != NULL && !is_gpu(s->gpu))
+        return tl_err_set(err, TL_INVALID,
+                          "'%s' is not a target; write it like cuda:90 or hip:gfx942", s->gpu);
+    return TL_OK;
+}
+
+static void export_interpreter(const struct sanitizing *s)
+{
+    setenv("TLENS_TOOL", s->tool, true);
+    setenv("TLENS_TARGET", s->gpu != NULL ? s->gpu : "cuda:90", true);
+    setenv("TILELENS_NUM_SMS", tl_arena_printf(s->arena, "%" PRIu64, s->concurrent), true);
+    setenv("SANITIZER_ENABLE_FAKE_TENSOR", s->fake_tensors ? "1" : "0", true);
+    setenv("CUDA_VISIBLE_DEVICES", "", true);
+    setenv("TORCHDYNAMO_DISABLE", "1", true);
+}
+
+/* PyTorch's pool would hide an overrun in a block that it owns. */
+static void wrap_command(struct sanitizing *s)
+{
+    const char *words[] = {"compute-sanitizer",  "--tool", s->tool,         "--log-file", s->log,
+                           "--target-processes", "all",    "--print-limit", PRINT_LIMIT};
+    struct tl_strings wrapped = {0};
+    for (size_t i = 0; i < TL_COUNT(words) + s->command.count; i++)
+        tl_strings_push(s->arena, &wrapped,
+                        i < TL_COUNT(words) ? words[i] : s->command.items[i - TL_COUNT(words)]);
+    s->command = wrapped;
+    setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", false);
+    const char *injected = getenv(TL_INJECTION);
+    if (injected != NULL && strstr(injected, "libtlens_capture.so") != NULL)
+        unsetenv(TL_INJECTION);
+}
+
+/* The collector is tried first, since a check can take hours. */
+static enum tl_status prepare(struct sanitizing *s, struct tl_err *err)
+{
+    char real[PATH_MAX];
+    struct tl_hello hello;
+    const tl_source *source = tl_injection_identify(s->arena, s->command, &hello);
+    s->import.naming.job = source->job;
+    s->import.naming.run = source->run;
+    enum tl_status rc = tl_import_try(&s->import, s->arena, err);
+    if (rc == TL_OK)
+        rc = tl_python_export_hooks(s->arena, err);
+    if (rc != TL_OK)
+        return rc;
+    s->folder = tl_arena_printf(s->arena, "%s/tlens-sanitize-XXXXXX",
+                                realpath(tl_temporary_dir(), real) ? real : tl_temporary_dir());
+    if (mkdtemp(s->folder) == NULL)
+        return tl_err_errno(err, "cannot make a folder in %s", tl_temporary_dir());
+    s->reports = tl_arena_printf(s->arena, "%s/reports", s->folder);
+    s->log = tl_arena_printf(s->arena, "%s/%s.log", s->folder, s->tool);
+    setenv("TLENS_REPORTS", s->reports, true);
+    if (tl_text_among(s->tool, TL_GPU_TOOLS))
+        wrap_command(s);
+    else
+        export_interpreter(s);
+    return TL_OK;
+}
+
+static enum tl_status close_reports(const struct sanitizing *s, uint64_t start_ns,
+                                    struct tl_err *err)
+{
+    int status = s->child.status;
+    tl_event event = TL_PB(EVENT__INIT);
+    event.start_ns = start_ns;
+    event.check = TL_NEW(s->arena, check);
+    event.check->tool = (char *)s->tool;
+    if (WIFSIGNALED(status))
+        event.check->why_not =
+            tl_arena_printf(s->arena, "the command was ended by signal %d", WTERMSIG(status));
+    else if (status != 0)
+        event.check->why_not =
+            tl_arena_printf(s->arena, "the command exited with %d", WEXITSTATUS(status));
+    else if (tl_text_among(s->tool, TL_GPU_TOOLS) && access(s->log, R_OK) != 0)
+        event.check->why_not = "compute-sanitizer wrote no log";
+    struct tl_buf line = {0};
+    tl_hooked_write(&line, &event);
+    int fd = open(s->reports, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    enum tl_status rc = fd >= 0 && tl_file_write_all(fd, line.data, line.size)
+                            ? TL_OK
+                            : tl_err_errno(err, "cannot write %s", s->reports);
+    if (fd >= 0)
+        close(fd);
+    tl_buf_free(&line);
+    return rc;
+}
+
+static enum tl_status run(struct sanitizing *s, struct tl_err *err)
+{
+    uint64_t start_ns = tl_clock_wall_ns();
+    TL_ARENA_PUSH(s->arena, s->command.items, s->command.count, NULL);
+    enum tl_status rc = tl_child_start(&s->child, s->command.items, err);
+    if (rc != TL_OK) {
+        rmdir(s->folder);
+        return tl_err_wrap(err, rc,
+                           rc == TL_NOT_FOUND && tl_text_among(s->tool, TL_GPU_TOOLS)
+                               ? "put the CUDA toolkit's bin folder on PATH"
+                               : "cannot run the command");
+    }
+    while (!tl_child_wait(&s->child, TL_MINUTE))
+        continue;
+    return close_reports(s, start_ns, err);
+}
+
+static enum tl_status store(struct sanitizing *s, struct tl_err *err)
+{
+    tl_strings_push(s->arena, &s->import.paths, s->reports);
+    if (access(s->log, R_OK) == 0)
+        tl_strings_push(s->arena, &s->import.paths, s->log);
+    s->import.quiet = true;
+    bool all_used;
+    enum tl_status rc = tl_import(&s->import, s->arena, &all_used, err);
+    if (rc == TL_OK && !all_used)
+        rc = tl_err_set(err, TL_INVALID, "the tool's output could not be read");
+    if (rc != TL_OK)
+        return tl_err_wrap(err, rc, "the results are kept for `tlens import %s`", s->folder);
+    unlink(s->reports);
+    unlink(s->log);
+    rmdir(s->folder);
+    return TL_OK;
+}
+
+/* Stdout is the command's. */
+static void tell(const struct sanitizing *s, const tl_findings_response *found)
+{
+    size_t kernels = 0;
+    for (size_t i = 0; i < found->n_checks; i++)
+        kernels += *found->checks[i]->kernel != '\0' && *found->checks[i]->why_not == '\0';
+    for (size_t i = 0; i < found->n_findings; i++) {
+        tl_log("%s", tl_show_finding(s->arena, found->findings[i]));
+        tl_log("    %s", found->findings[i]->message);
+    }
+    const char *run = s->import.naming.run;
+    bool lists_launches = tl_text_among(s->tool, " profile trace ");
+    if (kernels == 0 || strcmp(s->tool, "trace") != 0)
+        tl_note_checks(s->arena, found);
+    tl_log("stored run %s: %s%s; see `tlens %s --run %s`", run,
+           tl_show_counted(s->arena, found->n_findings, "finding", "findings"),
+           tl_text_among(s->tool, TL_GPU_TOOLS)
+               ? ""
+               : tl_arena_printf(s->arena, " in %s",
+                                 tl_show_counted(s->arena, kernels, "kernel", "kernels")),
+           lists_launches && found->n_findings == 0 ? "accesses" : "findings", run);
+}
+
+int tl_command_sanitize(char **args, struct tl_arena *arena)
+{
+    struct sanitizing s = {arena, .tool = "bounds", .concurrent = 1};
+    const struct tl_option table[] = {
+        {"tool", "TOOL", "bounds (the default), race, profile, trace, or compute-sanitizer's",
+         .text = &s.tool},
+        {"check", NULL, "exit 1 for a finding, and 3 unless all was checked", .flag = &s.check},
+        {"fake-tensors", NULL, "reason about addresses and compute nothing",
+         .flag = &s.fake_tensors},
+        {"concurrent-blocks", "N", "run this many blocks at a time (1)", .count = &s.concurrent},
+        {"target", "GPU", "what the command is told that it has (cuda:90)", .text = &s.gpu},
+        {0}};
+    const struct tl_options options = {
+        "tlens sanitize",
+        "[OPTIONS] -- COMMAND...",
+        "Checks a command's Triton kernels on the CPU under TileLens, or all its kernels on a GPU\n"
+        "under compute-sanitizer's memcheck, racecheck, initcheck or synccheck.",
+        {table, tl_naming_options(&s.import.naming), tl_target_options(&s.import.target)},
+        .operands = &s.command,
+        .operands_end_options = true};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    tl_findings_request request = TL_PB(FINDINGS_REQUEST__INIT);
+    tl_findings_response *found;
+    if (check_options(&s, &err) != TL_OK ||
+        tl_injection_name(&(struct tl_injection){0}, &s.import.naming, arena, &err) != TL_OK ||
+        prepare(&s, &err) != TL_OK || run(&s, &err) != TL_OK || store(&s, &err) != TL_OK)
+        return tl_command_fail(&err);
+    request.filter = TL_NEW(arena, filter);
+    request.filter->run = (char *)s.import.naming.run;
+    if (tl_remote_ask(&s.import.target, TL_METHOD_FINDINGS, &request, TL_TYPE(findings_response),
+                      arena, &found, &err) != TL_OK)
+        return tl_command_fail(&err);
+    tell(&s, found);
+    return s.check ? tl_findings_exit_code(found) : tl_child_mirror_end(&s.child);
+}

@@ -1,0 +1,380 @@
+/* Every file is read before any is sent: the run's default name and the shift depend on all. */
+#include "cli/importing.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent/identity.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/restore.h"
+#include "cli/results.pb-c.h"
+#include "cli/upload.h"
+#include "cli/view/output.h"
+#include "cli/view/progress.h"
+#include "cli/view/units.h"
+#include "trace/import/files.h"
+#include "trace/import/recording.h"
+
+typedef Tlens__V1__ImportResult__File file_result;
+
+struct archive_item {
+    struct tl_archived archived;
+    file_result *result;
+};
+
+struct item {
+    struct tl_recording recording;
+    bool adds; /* To what the run holds. */
+    file_result *result;
+};
+
+struct import {
+    struct tl_arena *arena;
+    struct tl_import_setup *setup;
+
+    struct tl_recordings recordings;
+    struct item *items; /* The files that can be used. */
+    size_t count;
+    struct archive_item *archives;
+    size_t archive_count;
+    bool named_file_unused;
+    struct tl_progress progress;
+    struct tl_upload upload;
+    Tlens__V1__ImportResult result;
+};
+
+static bool prints_text(const struct import *im)
+{
+    return !im->setup->json && !im->setup->quiet;
+}
+
+static void on_bytes_read(void *user, uint64_t size_bytes)
+{
+    tl_progress_advance(user, size_bytes);
+}
+
+static void report_reading(struct import *im, const struct tl_recording *recording,
+                           file_result *result)
+{
+    const struct tl_trace_damage *damage = &recording->damage;
+    result->launches = recording->kernels;
+    result->untimed = recording->untimed;
+    result->copies = recording->launches - recording->kernels;
+    result->skipped = damage->skipped;
+    result->first_skipped_line = damage->first_line;
+    result->cut_off = damage->cut_off;
+    result->compiles = recording->compiles;
+    result->findings = recording->findings;
+    if (damage->skipped > 0 && damage->first_line == 0)
+        tl_log("%s: skipped %s; the first: %s", result->path,
+               tl_show_counted(im->arena, damage->skipped, "entry", "entries"),
+               damage->first_fault);
+    else if (damage->skipped > 0)
+        tl_log("%s: skipped %s; the first is on line %" PRIu64 " (byte %" PRIu64 ") and has %s",
+               result->path, tl_show_counted(im->arena, damage->skipped, "event", "events"),
+               damage->first_line, damage->first_byte, damage->first_fault);
+    if (damage->cut_off)
+        tl_log("%s: it is cut off; every whole event is kept, and the run is marked partial",
+               result->path);
+    if (recording->untimed > 0)
+        tl_log("%s: %s no usable time: counted, and kept out of statistics", result->path,
+               tl_show_counted(im->arena, recording->untimed, "launch has", "launches have"));
+    if (recording->launches == 0 && recording->events == 0)
+        tl_log("%s: it holds no GPU work; profile with ProfilerActivity.CUDA to record some",
+               result->path);
+}
+
+static enum tl_status read_file(struct import *im, const struct tl_found_file *file,
+                                struct tl_err *err)
+{
+    struct item item = {.result = TL_NEW(im->arena, import_result__file)};
+    item.result->path = tl_text_clip(im->arena, file->path, SIZE_MAX);
+    TL_APPEND(im->arena, &im->result, files, item.result);
+    uint64_t done_after = im->progress.done + file->size_bytes;
+    enum tl_status rc = tl_recording_read(&im->recordings, file,
+                                          (struct tl_input_progress){on_bytes_read, &im->progress},
+                                          &item.recording, err);
+    im->progress.done = done_after;
+    tl_progress_clear(&im->progress);
+    struct archive_item archive = {{im->arena, file->path}, item.result};
+    if (rc == TL_OK && item.recording.is_archive)
+        rc = im->setup->shift_to_now
+                 ? tl_err_set(err, TL_INVALID,
+                              "it is an archive, which keeps its times; leave out --shift-to-now")
+                 : tl_archived_check(&archive.archived, err);
+    if (rc == TL_OK && item.recording.is_archive) {
+        TL_ARENA_PUSH(im->arena, im->archives, im->archive_count, archive);
+    } else if (rc == TL_OK) {
+        report_reading(im, &item.recording, item.result);
+        TL_ARENA_PUSH(im->arena, im->items, im->count, item);
+    } else if (rc != TL_IO) {
+        tl_log("%s: not imported: %s", file->path, err->msg);
+        item.result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__NOT_USED);
+        item.result->reason = tl_arena_strdup(im->arena, err->msg);
+        im->named_file_unused |= file->named;
+    }
+    return rc == TL_IO ? rc : TL_OK;
+}
+
+static enum tl_status read_files(struct import *im, struct tl_err *err)
+{
+    struct tl_found_files files;
+    enum tl_status rc = tl_files_find(im->arena, &im->setup->paths, &files, err);
+    if (rc == TL_OK)
+        rc = tl_spill_open(&im->recordings.spill, err);
+    im->progress = tl_progress_start("reading", 0);
+    for (size_t i = 0; i < files.count; i++)
+        im->progress.total += files.items[i].size_bytes;
+    for (size_t i = 0; rc == TL_OK && i < files.count; i++)
+        rc = read_file(im, &files.items[i], err);
+    if (rc == TL_OK && im->count + im->archive_count == 0)
+        return tl_err_set(
+            err, TL_INVALID, "nothing was imported: %s. `tlens import --help` says what can be",
+            files.count == 0 ? "there is no file to read" : "no usable file was found");
+    return rc;
+}
+
+/* By default both are named after the first path, and the run after its content too. */
+static void choose_names(struct import *im)
+{
+    static const char *const ENDINGS[] = {".pt.trace", ".json",         ".ndjson",
+                                          ".hatchet",  ".chrome_trace", ".log",
+                                          ".txt",      ".xml",          ".tvz"};
+    char *real = realpath(im->setup->paths.items[0], NULL);
+    char *stem = tl_text_clip(im->arena, basename(real != NULL ? real : im->setup->paths.items[0]),
+                              TL_ATTRIBUTE_BYTES_MAX);
+    free(real);
+    char *ending = NULL;
+    for (size_t i = 0; ending == NULL && i < TL_COUNT(ENDINGS); i++)
+        ending = strstr(stem, ENDINGS[i]);
+    if (ending != NULL && ending > stem)
+        *ending = '\0';
+    uint64_t content = 0;
+    for (size_t i = 0; i < im->count; i++)
+        content += tl_hash(0, im->items[i].recording.source->file->digest.data, TL_ID_BYTES);
+    im->result.job =
+        im->setup->naming.job != NULL ? tl_arena_strdup(im->arena, im->setup->naming.job) : stem;
+    im->result.run =
+        im->setup->naming.run != NULL
+            ? tl_arena_strdup(im->arena, im->setup->naming.run)
+            : tl_run_name_make(im->arena, im->result.job,
+                               tl_arena_printf(im->arena, "%08" PRIx64, content >> 32));
+}
+
+/* Finds what the run holds already. */
+static enum tl_status look_at_run(struct import *im, struct tl_remote *remote, tl_run **run,
+                                  struct tl_err *err)
+{
+    tl_runs_request request = TL_PB(RUNS_REQUEST__INIT);
+    tl_runs_response *response;
+    request.filter = TL_NEW(im->arena, filter);
+    request.filter->run = im->result.run;
+    request.with_sources = true;
+    enum tl_status rc = tl_remote_call(remote, TL_METHOD_RUNS, &request, TL_TYPE(runs_response),
+                                       im->arena, &response, err);
+    *run = rc == TL_OK && response->n_runs > 0 ? response->runs[0] : TL_NEW(im->arena, run);
+    if (rc != TL_OK || response->n_runs == 0)
+        return rc;
+    if (im->setup->naming.job != NULL && strcmp(im->setup->naming.job, (*run)->job) != 0)
+        return tl_err_set(err, TL_INVALID,
+                          "run %s belongs to job %s, and a run's name is unique across jobs; "
+                          "choose another --run",
+                          im->result.run, (*run)->job);
+    im->result.job = (*run)->job;
+    return TL_OK;
+}
+
+static bool is_stored(const tl_run *run, const tl_source *source)
+{
+    for (size_t i = 0; i < run->n_sources; i++)
+        if (tl_bytes_equal(run->sources[i]->source->id, source->id.data, source->id.len))
+            return true;
+    return false;
+}
+
+/* One shift for all keeps the ranks in step, with each other and with those stored before. */
+static void plan(struct import *im, const tl_run *run)
+{
+    tl_source_summary **known = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < run->n_sources; i++)
+        TL_ARENA_PUSH(im->arena, known, count, run->sources[i]);
+    uint64_t end_ns = 0, end_without_launches_ns = 0;
+    int64_t earlier_shift_ns = 0;
+    for (struct item *item = im->items; item < im->items + im->count; item++) {
+        tl_source *source = item->recording.source;
+        source->run = im->result.run;
+        source->job = im->result.job;
+        source->labels = im->setup->naming.labels.items;
+        source->n_labels = im->setup->naming.labels.count;
+        item->adds = tl_recording_plan(&im->recordings, &item->recording, known, count);
+        if (!item->adds)
+            item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
+        else
+            TL_ARENA_PUSH(im->arena, known, count,
+                          tl_recording_summary(&im->recordings, &item->recording));
+        uint64_t *latest_ns = item->recording.launches > 0 ? &end_ns : &end_without_launches_ns;
+        *latest_ns = TL_MAX(*latest_ns, item->recording.end_ns);
+        earlier_shift_ns = source->file->shift_ns != 0 ? source->file->shift_ns : earlier_shift_ns;
+    }
+    int64_t shift_ns =
+        earlier_shift_ns != 0
+            ? earlier_shift_ns
+            : (int64_t)(tl_clock_wall_ns() - (end_ns > 0 ? end_ns : end_without_launches_ns));
+    for (struct item *item = im->items; im->setup->shift_to_now && item < im->items + im->count;
+         item++)
+        if (!is_stored(run, item->recording.source))
+            item->recording.source->file->shift_ns = shift_ns;
+}
+
+static bool send_batch(void *user, const tl_batch *batch)
+{
+    struct import *im = user;
+    tl_progress_advance(&im->progress, batch->raw != NULL ? batch->raw->launches : 0);
+    return tl_upload_send(&im->upload, batch);
+}
+
+static enum tl_status send_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
+{
+    im->upload.remote = remote;
+    im->progress = tl_progress_start("storing", 0);
+    for (size_t i = 0; i < im->count; i++)
+        im->progress.total += im->items[i].adds ? im->items[i].recording.launches : 0;
+    enum tl_status rc = TL_OK;
+    for (size_t i = 0; rc == TL_OK && im->upload.rc == TL_OK && i < im->count; i++)
+        if (im->items[i].adds)
+            rc = tl_recording_reduce(&im->recordings, &im->items[i].recording, send_batch, im, err);
+    if (tl_upload_finish(&im->upload, err) != TL_OK)
+        rc = TL_UNAVAILABLE;
+    tl_progress_clear(&im->progress);
+    return rc == TL_OK
+               ? rc
+               : tl_err_wrap(err, rc, "the import stopped, and the same command will resume it");
+}
+
+static void print_summary(struct import *im)
+{
+    uint64_t files = 0, launches = 0, copies = 0, compiles = 0, findings = 0, replays = 0;
+    bool has_reports = false;
+    for (size_t i = 0; i < im->count; i++) {
+        const file_result *file = im->items[i].result;
+        if (file->outcome != TL_PB(IMPORT_RESULT__FILE__OUTCOME__IMPORTED)) {
+            tl_log("%s: already in run %s; nothing changed", file->path, im->result.run);
+            continue;
+        }
+        files++;
+        launches += file->launches;
+        copies += file->copies;
+        compiles += file->compiles;
+        findings += file->findings;
+        replays += im->items[i].recording.replays;
+        has_reports |= file->findings > 0 || im->items[i].recording.checked;
+    }
+    struct tl_strings parts = {0};
+    if (launches + copies > 0 || (!has_reports && replays == 0)) {
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, launches, "kernel launch", "kernel launches"));
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, copies, "copy or memset", "copies and memsets"));
+    }
+    if (compiles > 0)
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, compiles, "compile", "compiles"));
+    if (replays > 0)
+        tl_strings_push(
+            im->arena, &parts,
+            tl_show_counted(im->arena, replays, "interpreted launch", "interpreted launches"));
+    if (has_reports)
+        tl_strings_push(im->arena, &parts,
+                        tl_show_counted(im->arena, findings, "finding", "findings"));
+    if (prints_text(im))
+        printf("Imported %s into run %s: %s.\n", tl_show_counted(im->arena, files, "file", "files"),
+               im->result.run, tl_text_join(im->arena, parts.items, parts.count, ", "));
+}
+
+static enum tl_status store_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
+{
+    tl_run *run;
+    choose_names(im);
+    enum tl_status rc = look_at_run(im, remote, &run, err);
+    if (rc != TL_OK)
+        return rc;
+    plan(im, run);
+    rc = send_files(im, remote, err);
+    if (rc == TL_OK)
+        print_summary(im);
+    return rc;
+}
+
+/* It keeps its own names, unless others are given. */
+static enum tl_status store_archive(struct import *im, const struct archive_item *item,
+                                    struct tl_remote *remote, struct tl_err *err)
+{
+    tl_run *run;
+    bool changed;
+    im->result.run =
+        im->setup->naming.run != NULL ? (char *)im->setup->naming.run : item->archived.run;
+    im->result.job =
+        im->setup->naming.job != NULL ? (char *)im->setup->naming.job : item->archived.job;
+    enum tl_status rc = look_at_run(im, remote, &run, err);
+    if (rc != TL_OK)
+        return rc;
+    run->name = im->result.run;
+    run->job = im->result.job;
+    rc =
+        tl_archived_restore(&item->archived, run, &im->setup->naming.labels, remote, &changed, err);
+    if (rc == TL_OK && !changed) {
+        item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
+        tl_log("%s: already in run %s; nothing changed", item->result->path, run->name);
+    } else if (rc == TL_OK && prints_text(im)) {
+        printf("Imported an archive into run %s.\n", run->name);
+    }
+    return rc;
+}
+
+static enum tl_status store(struct import *im, struct tl_err *err)
+{
+    struct tl_remote remote;
+    enum tl_status rc = tl_remote_open(&remote, &im->setup->target, im->arena, err);
+    if (rc != TL_OK)
+        return rc;
+    for (size_t i = 0; rc == TL_OK && i < im->archive_count; i++)
+        rc = store_archive(im, &im->archives[i], &remote, err);
+    if (rc == TL_OK && im->count > 0)
+        rc = store_files(im, &remote, err);
+    tl_remote_close(&remote);
+    return rc;
+}
+
+enum tl_status tl_import(struct tl_import_setup *setup, struct tl_arena *arena, bool *all_used,
+                         struct tl_err *err)
+{
+    struct import im = {arena, setup, .result = TL_PB(IMPORT_RESULT__INIT)};
+    enum tl_status rc = read_files(&im, err);
+    if (rc == TL_OK)
+        rc = store(&im, err);
+    if (rc == TL_OK && setup->json)
+        tl_output_json(&im.result);
+    tl_recordings_free(&im.recordings);
+    *all_used = !im.named_file_unused;
+    return rc;
+}
+
+enum tl_status tl_import_try(struct tl_import_setup *setup, struct tl_arena *arena,
+                             struct tl_err *err)
+{
+    struct import im = {arena, setup, .result = TL_PB(IMPORT_RESULT__INIT)};
+    struct tl_remote remote;
+    tl_run *run;
+    im.result.run = (char *)setup->naming.run;
+    enum tl_status rc = tl_remote_open(&remote, &setup->target, arena, err);
+    if (rc != TL_OK)
+        return rc;
+    rc = look_at_run(&im, &remote, &run, err);
+    tl_remote_close(&remote);
+    return rc;
+}

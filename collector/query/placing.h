@@ -1,0 +1,10 @@
+/* collector/query/placing.h: ties a finding to its kernel's text, where a run has the build. */
+#ifndef TL_COLLECTOR_QUERY_PLACING_H
+#define TL_COLLECTOR_QUERY_PLACING_H
+#include "collector/query/query.h"
+
+/* Fills in whatever the row lacks of kernel, file, line and source. */
+void tl_finding_place(struct tl_query *query, tl_build *const *builds, size_t count,
+                      tl_finding_row *row);
+
+#endif

@@ -1,0 +1,25 @@
+#include "storage/mutes.h"
+
+#include "storage/scan.h"
+
+tl_mute *tl_reader_mute(struct tl_reader *reader, uint64_t id)
+{
+    return tl_reader_get(reader, tl_key_number(tl_key_of(TL_KEY_MUTE), id), TL_TYPE(mute));
+}
+
+uint64_t tl_reader_mutes_hash(struct tl_reader *reader)
+{
+    uint64_t hash = 0;
+    struct tl_scan scan = tl_scan_of(reader, TL_FAMILY_CATALOG, tl_key_of(TL_KEY_MUTE));
+    while (tl_scan_next(&scan))
+        hash = tl_hash(hash, scan.key.at, scan.key.left);
+    return hash;
+}
+
+enum tl_status tl_mutes_store(struct tl_db *db, const tl_mute_request *request, struct tl_err *err)
+{
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    tl_rocks_set(db, batch, tl_key_number(tl_key_of(TL_KEY_MUTE), request->mute->id),
+                 request->lift ? NULL : request->mute);
+    return tl_rocks_commit(db, batch, "store a mute", err);
+}
