@@ -1,8 +1,10 @@
 /* tlens-agent: takes launches from a node's jobs, reduces them, and sends them to a collector. */
 #include <libgen.h>
+#include <sys/stat.h>
 
 #include "agent/listener.h"
 #include "agent/nvml.h"
+#include "agent/watch.h"
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/file.h"
@@ -17,11 +19,13 @@ struct agent {
     struct tl_outbox_setup outbox;
     struct tl_session_setup sessions;
     struct tl_map blobs_sent;
+    struct tl_follow_setup following;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
     struct tl_listener *listener; /* NULL once it is closing. */
     uint64_t stored_before;
+    struct tl_watch watch;
 };
 
 static void on_outbox_changed(void *user)
@@ -29,6 +33,7 @@ static void on_outbox_changed(void *user)
     struct agent *a = user;
     if (a->listener != NULL)
         tl_listener_attend(a->listener);
+    tl_watch_attend(&a->watch);
 }
 
 static void on_ordered(void *user, const tl_pause_response *pause)
@@ -43,9 +48,11 @@ static bool tick(void *user)
 {
     struct agent *a = user;
     tl_listener_attend(a->listener);
+    tl_watch_attend(&a->watch);
     uint64_t before = a->stored_before;
     a->stored_before = tl_outbox_state(a->sessions.outbox).stored_before;
-    return tl_listener_is_busy(a->listener) || a->stored_before != before;
+    return a->watch.follower != NULL || tl_listener_is_busy(a->listener) ||
+           a->stored_before != before;
 }
 
 static void on_listener_closed(void *user)
@@ -57,8 +64,33 @@ static void on_listener_closed(void *user)
 static void stop(void *user)
 {
     struct agent *a = user;
+    tl_watch_stop(&a->watch);
     tl_listener_close(a->listener, on_listener_closed, a);
     a->listener = NULL;
+}
+
+static enum tl_status check_following(const struct tl_follow_setup *setup, struct tl_err *err)
+{
+    struct stat info;
+    for (size_t i = 0; i < setup->folders.count; i++)
+        if (stat(setup->folders.items[i], &info) == 0 && !S_ISDIR(info.st_mode))
+            return tl_err_set(err, TL_INVALID, "--watch takes a folder, and %s is none",
+                              setup->folders.items[i]);
+    if (setup->run != NULL && tl_run_name_check(setup->run, err) != TL_OK)
+        return tl_err_wrap(err, TL_INVALID, "--watch-run");
+    return TL_OK;
+}
+
+static enum tl_status open_inputs(struct agent *a, struct tl_err *err)
+{
+    a->following.spool = a->outbox.spool;
+    a->watch = (struct tl_watch){&a->daemon.loop, a->sessions.outbox, &a->following};
+    enum tl_status rc = a->following.folders.count > 0
+                            ? tl_follower_open(&a->following, &a->watch.follower, err)
+                            : TL_OK;
+    return rc == TL_OK
+               ? tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err)
+               : rc;
 }
 
 static enum tl_status settle_options(struct agent *a, struct tl_err *err)
@@ -81,15 +113,19 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
 {
     enum tl_status rc = settle_options(a, err);
     if (rc == TL_OK)
+        rc = check_following(&a->following, err);
+    if (rc == TL_OK)
         rc = tl_daemon_open(&a->daemon, err);
     if (rc != TL_OK)
         return rc;
     a->sessions.nvml = tl_nvml_new(a->nvml_ns);
     rc = tl_outbox_open(&a->daemon.loop, a->outbox, &a->sessions.outbox, err);
     if (rc == TL_OK) {
-        rc = tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err);
-        if (rc != TL_OK)
+        rc = open_inputs(a, err);
+        if (rc != TL_OK) {
+            tl_watch_stop(&a->watch);
             tl_outbox_close(a->sessions.outbox, 0);
+        }
     }
     if (rc == TL_OK) {
         tl_log("listening on %s, spooling in %s and sending to %s", a->socket, a->outbox.spool,
@@ -98,6 +134,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
     }
     tl_nvml_free(a->sessions.nvml);
     tl_daemon_close(&a->daemon);
+    tl_watch_free(&a->watch);
     return rc;
 }
 
@@ -107,6 +144,7 @@ int main(int argc, char **argv)
     struct agent a = {
         .drain_ns = 10 * TL_SECOND,
         .nvml_ns = 5 * TL_SECOND,
+        .following = {.interval_ns = 2 * TL_SECOND},
         .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a, on_ordered},
         .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
     };
@@ -129,6 +167,14 @@ int main(int argc, char **argv)
          "TLENS_DRAIN_TIMEOUT", .duration_ns = &a.drain_ns},
         {"nvml-interval", "DURATION", "how often to read GPUs' clocks and errors; 0 for never (5s)",
          "TLENS_NVML_INTERVAL", .duration_ns = &a.nvml_ns},
+        {"watch", "DIR", "follow its files, as `tlens import` reads them; repeatable",
+         "TLENS_WATCH", .list = &a.following.folders},
+        {"watch-job", "JOB", "their job (the folder's name)", "TLENS_WATCH_JOB",
+         .text = &a.following.job},
+        {"watch-run", "RUN", "their run (one for each subfolder or file)", "TLENS_WATCH_RUN",
+         .text = &a.following.run},
+        {"watch-interval", "DURATION", "how often to look at them (2s)", "TLENS_WATCH_INTERVAL",
+         .duration_ns = &a.following.interval_ns},
         {0},
     };
     const struct tl_options options = {

@@ -10,12 +10,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/restore.h"
 #include "cli/results.pb-c.h"
 #include "cli/upload.h"
 #include "cli/view/output.h"
 #include "cli/view/progress.h"
 #include "cli/view/units.h"
+#include "trace/import/archived.h"
 #include "trace/import/files.h"
 #include "trace/import/recording.h"
 
@@ -310,12 +310,16 @@ static enum tl_status store_files(struct import *im, struct tl_remote *remote, s
     return rc;
 }
 
+static bool upload_batch(void *upload, const tl_batch *batch)
+{
+    return tl_upload_send(upload, batch);
+}
+
 /* It keeps its own names, unless others are given. */
 static enum tl_status store_archive(struct import *im, const struct archive_item *item,
                                     struct tl_remote *remote, struct tl_err *err)
 {
     tl_run *run;
-    bool changed;
     im->result.run =
         im->setup->naming.run != NULL ? (char *)im->setup->naming.run : item->archived.run;
     im->result.job =
@@ -325,9 +329,14 @@ static enum tl_status store_archive(struct import *im, const struct archive_item
         return rc;
     run->name = im->result.run;
     run->job = im->result.job;
-    rc =
-        tl_archived_restore(&item->archived, run, &im->setup->naming.labels, remote, &changed, err);
-    if (rc == TL_OK && !changed) {
+    run->labels = im->setup->naming.labels.items;
+    run->n_labels = im->setup->naming.labels.count;
+    struct tl_upload upload = {remote};
+    rc = tl_archived_replay(&item->archived, run, upload_batch, &upload, err);
+    if (tl_upload_finish(&upload, err) != TL_OK)
+        rc = tl_err_wrap(err, TL_UNAVAILABLE,
+                         "the import stopped, and the same command will resume it");
+    if (rc == TL_OK && upload.stored == 0) {
         item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
         tl_log("%s: already in run %s; nothing changed", item->result->path, run->name);
     } else if (rc == TL_OK && prints_text(im)) {

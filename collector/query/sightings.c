@@ -174,7 +174,7 @@ static void add_check(struct gathering *g, const tl_source_summary *source, cons
         TL_ARENA_PUSH(g->query->arena, g->found.checks, g->found.check_count, check);
     }
     check->unprinted = TL_MAX(check->unprinted, told->unprinted);
-    if (*check->why_not == '\0')
+    if (*told->why_not != '\0')
         check->why_not = told->why_not;
     if (*check->why_not == '\0' && source->end != TL_PB(SOURCE__END__FINISHED))
         check->why_not = "the check did not get to its end";

@@ -39,7 +39,7 @@ def tile(a, b, m, n, start, end, N, K, BLOCK: tl.constexpr):
     total = tl.zeros((BLOCK, BLOCK), tl.float32)
     for first in range(start, end, BLOCK):
         k = first + tl.arange(0, BLOCK)
-        left = tl.load(a + m[:, None] * K + k[None, :], mask=k[None, :] < end, other=0.0)
+        left = tl.load(a + m[:, None] * K + k[None, :], mask=k[None, :] < end)  # fault: matmul
         right = tl.load(b + k[:, None] * N + n[None, :], mask=k[:, None] < end, other=0.0)
         total += tl.dot(left, right)
     return total

@@ -102,6 +102,7 @@ def test_only_a_check_that_ran_to_its_end_is_clean(rig):
     store(rig, "cut", xml[:200])
     rig.tlens("run", "--run", "plain", *rig.job("gpu.launch('k')"))
     rig.tlens("findings", "--run", "clean", "--check")
+    assert "out_of_bounds" in rig.tlens("findings", "--kind", "oob", code=2).stderr
     rig.tlens("findings", "--run", "clean", "--kernel", "typo", "--check", code=3)
     for run in ("unfinished", "refused", "cut", "absent"):
         rig.tlens("findings", "--run", run, "--check", code=3)
@@ -125,11 +126,50 @@ def test_a_finding_keeps_its_history_when_its_line_moves_and_a_new_one_alerts(ri
     store(rig, "tuesday", log(report(40, thread=9), report(7, kernel="scatter")))
     found = {f["kernel"]: f for f in rig.json("findings", "--run", "tuesday")["findings"]}
     old = found["gather_kernel"]
-    assert (old["line"], old["is_new"], old["first_run"], old["runs"]) == (40, False, "monday", 2)
-    assert found["scatter"]["is_new"]
+    assert (old["line"], old["state"], old["first_run"], old["runs"]) == (40, "open", "monday", 2)
+    assert found["scatter"]["state"] == "new"
     assert "first monday" in rig.tlens("findings", old["id"][:8]).stdout
-    [alert] = rig.json("alerts")["alerts"]
-    assert (alert["kind"], alert["summary"]) == ("new_finding", "j: out_of_bounds in scatter")
+    assert {(alert["kind"], alert["summary"]) for alert in rig.json("alerts")["alerts"]} == {
+        ("new_finding", f"j: out_of_bounds in {kernel}") for kernel in found
+    }
+
+
+def test_a_log_that_does_not_name_its_tool_and_kernels_fixes_nothing(rig):
+    store(rig, "monday", log(report()), age_s=3000)
+    store(rig, "tuesday", CLEAN)
+    assert [f["state"] for f in rig.json("findings")["findings"]] == ["new"]
+    assert [f["state"] for f in rig.json("diff", "monday", "tuesday")["findings"]] == [
+        "not_checked"
+    ]
+
+
+def test_a_log_that_has_grown_is_not_counted_again(rig):
+    lines = [CLEAN.splitlines()[0], *report(), *report(thread=1), *report(thread=2)]
+    for end in (1, 6, 11):
+        store(rig, "r", "\n".join(lines[:end]))
+    store(rig, "r", log(lines))
+    [found] = rig.json("findings")["findings"]
+    assert (found["count"], found["count_is_least"]) == (3, False)
+    assert rig.json("findings")["checked"]
+
+
+def test_a_mute_needs_a_reason_outlasts_a_restart_and_can_be_lifted(rig):
+    store(rig, "monday", log(report()), age_s=3000)
+    [found] = rig.json("findings")["findings"]
+    short = found["id"][:6]
+    assert "--reason" in rig.tlens("findings", "mute", short, code=2).stderr
+    assert "no finding" in rig.tlens("findings", "mute", "zz", "--reason", "x", code=2).stderr
+    rig.tlens("findings", "mute", short, "--reason", "padded on purpose")
+    rig.tlens("stop")
+    store(rig, "tuesday", log(report(40)))
+    assert "1 muted" in rig.tlens("findings", "--check").stderr
+    assert rig.json("alerts")["alerts"] == []
+    assert "muted by ada" in rig.tlens("findings", short).stdout
+    [result] = json.loads(rig.tlens("findings", "--sarif").stdout)["runs"][0]["results"]
+    assert result["suppressions"][0]["justification"] == "padded on purpose"
+    rig.tlens("findings", "unmute", short)
+    rig.tlens("findings", "--check", code=1)
+    assert len(rig.json("alerts")["alerts"]) == 1
 
 
 def test_a_runs_builds_name_an_asserts_kernel_and_line(rig):

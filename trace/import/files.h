@@ -10,8 +10,8 @@ struct tl_found_file {
     uint64_t size_bytes; /* 0 for a pipe. */
     bool named;          /* Itself, and not by its folder. */
     struct tl_strings
-        cache_entries;      /* If it is a folder: those of Triton's cache, at any depth in it. */
-    const char *first_path; /* NULL unless it is known to have been renamed. */
+        cache_entries; /* If it is a folder: those of Triton's cache, at any depth in it. */
+    uint64_t identity; /* What it is known by as it grows; 0 for its name. */
 };
 
 struct tl_found_files {

@@ -224,19 +224,20 @@ static char *past(char *line, const char *word)
     return at != NULL ? at + strlen(word) : NULL;
 }
 
-/* A log that has grown is known again by its name and its text up to the first report. */
-static void mix_head(struct log *log, const char *line)
+/* A log that has grown is known again by its file and its text up to the first report. */
+static void mix_digests(struct tl_reading *reading, const char *line)
 {
-    struct tl_reading *reading = log->reports.reading;
-    if (reading->has_head)
-        return;
-    tl_id_mix(&reading->head_digest, line, strlen(line));
-    reading->has_head = tl_log_has_reports(line);
+    bool reports = tl_log_has_reports(line);
+    if (reports || !reading->has_head)
+        tl_id_mix(&reading->digest, line, strlen(line));
+    if (!reading->has_head)
+        tl_id_mix(&reading->head_digest, line, strlen(line));
+    reading->has_head |= reports;
 }
 
 static void read_line(struct log *log, char *line)
 {
-    mix_head(log, line);
+    mix_digests(log->reports.reading, line);
     char *text = past(line, MARK);
     struct speaker *s = speaker_of(log, line);
     if (text != NULL && (*text == ' ' || *text == '\0') && !tl_text_ends(text, "=")) {
@@ -284,7 +285,7 @@ enum tl_status tl_read_log(struct tl_reading *reading, struct tl_input *input, s
     struct log log = {{reading}};
     struct tl_buf piece = {0}, line = {0};
     bool in_escape = false;
-    tl_id_mix(&reading->head_digest, reading->name, strlen(reading->name));
+    tl_id_mix(&reading->head_digest, &reading->identity, sizeof reading->identity);
     for (; tl_input_read(input, &piece); piece.size = 0)
         read_piece(&log, &line, &piece, &in_escape);
     read_line(&log, (char *)tl_buf_str(&line));

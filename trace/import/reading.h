@@ -11,7 +11,7 @@
 struct tl_reading {
     /* Set by the caller. */
     const char *path;
-    const char *name; /* Which it had when it was first seen. */
+    uint64_t identity; /* What the file is known by as it grows. */
     struct tl_codes *codes;
     struct tl_arena *arena;
     tl_launch_fn *each; /* In file order, with starts as the file has them. Gets the sink's user. */
@@ -23,7 +23,7 @@ struct tl_reading {
     bool clockless;      /* Its times count from a start that it does not give. */
     bool summed;         /* It has totals alone, and its launches stand in for them. */
     struct tl_id digest, head_digest; /* As in Source.File. Layout does not change them. */
-    bool has_head; /* Its reader has made a head_digest, though it has no launches. */
+    bool has_head; /* Its reader has made the digests, though it has no launches. */
     struct tl_trace_damage damage;
     /* If set, the caller must pass each launch to tl_cpu_events_resolve, and then free this. */
     struct tl_cpu_events *cpu_events;

@@ -93,7 +93,9 @@ static void describe(const struct parking *parking, struct tl_reading *reading, 
     const tl_source *source = recording->source = reading->source;
     if (recording->launches == 0 && recording->events > 0) {
         uint64_t process = tl_hash_text((uint64_t)source->rank << 32 | source->pid, source->host);
-        reading->digest = parking->event_digest;
+        if (!reading->has_head)
+            reading->digest = (struct tl_id){0};
+        tl_id_mix(&reading->digest, &parking->event_digest, sizeof parking->event_digest);
         if (!reading->has_head)
             reading->head_digest = is_cache ? (struct tl_id){0} : parking->first_event_digest;
         tl_id_mix(&reading->digest, &process, sizeof process);
@@ -101,7 +103,8 @@ static void describe(const struct parking *parking, struct tl_reading *reading, 
         tl_id_mix(&reading->head_digest, &process, sizeof process);
     }
     tl_source_file *file = recording->source->file = TL_NEW(reading->arena, source__file);
-    file->name = tl_text_clip(reading->arena, reading->name, TL_ATTRIBUTE_BYTES_MAX);
+    file->name =
+        tl_text_clip(reading->arena, tl_text_file_name(reading->path), TL_ATTRIBUTE_BYTES_MAX);
     file->digest = tl_bytes_copy(reading->arena, &reading->digest, TL_ID_BYTES);
     file->head_digest = tl_bytes_copy(reading->arena, &reading->head_digest, TL_ID_BYTES);
     recording->damage = reading->damage;
@@ -164,7 +167,7 @@ enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_foun
     struct tl_map blobs = {0};
     struct tl_reading reading = {
         file->path,
-        tl_text_file_name(file->first_path != NULL ? file->first_path : file->path),
+        file->identity != 0 ? file->identity : tl_hash_text(0, tl_text_file_name(file->path)),
         &all->codes,
         &all->arena,
         park,
@@ -316,9 +319,10 @@ enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_re
     tl_source *source = recording->source;
     source->started_ns = recording->start_ns + (uint64_t)source->file->shift_ns;
     struct reducing reducing = {recording, .emit = emit, .user = user, .going = true};
-    reducing.reducer = tl_reducer_new(
-        (struct tl_reducer_setup){id_in_run(source, "stream", source->file->digest), source,
-                                  &all->codes, TL_SITES_MAX_DEFAULT, pass_on, &reducing});
+    struct tl_id stream = id_in_run(source, "stream", source->file->digest);
+    tl_id_mix(&stream, source->id.data, source->id.len);
+    reducing.reducer = tl_reducer_new((struct tl_reducer_setup){
+        stream, source, &all->codes, TL_SITES_MAX_DEFAULT, pass_on, &reducing});
     tl_reducer_set_seen(reducing.reducer, recording->launches);
     enum tl_status rc =
         tl_shelf_reduce(&all->shelf, recording->shelved_from, recording->shelved_until,

@@ -80,7 +80,7 @@ enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input
     XML_SetCharacterDataHandler(parser, on_text);
     struct tl_buf piece = {0};
     bool sound = true, begun = false;
-    tl_id_mix(&reading->head_digest, reading->name, strlen(reading->name));
+    tl_id_mix(&reading->head_digest, &reading->identity, sizeof reading->identity);
     reading->has_head = true;
     for (; sound && tl_input_read(input, &piece); piece.size = 0) {
         const char *text = tl_buf_str(&piece);

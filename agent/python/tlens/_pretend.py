@@ -69,6 +69,16 @@ def take_over(triton: Any, driver: Driver) -> None:
     triton.runtime.Autotuner.check_disk_cache = lambda _self, _key, _configs, tune: tune()
 
 
+class _Idle:
+    """A stream or an event, where all work is done at once."""
+
+    cuda_stream = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self.elapsed_time = self.query = lambda *_: 1.0
+        self.record = self.synchronize = self.wait_stream = self.wait_event = lambda *_: None
+
+
 def _answer_for_cuda(cuda: Any, target: str) -> None:
     major, minor = divmod(int(target[5:]), 10) if target.startswith("cuda:") else (9, 4)
     sizes = {"multi_processor_count": 132, "major": major, "minor": minor, "name": target}
@@ -78,13 +88,15 @@ def _answer_for_cuda(cuda: Any, target: str) -> None:
         "is_available": True,
         "is_bf16_supported": True,
         "device_count": 1,
+        "current_stream": _Idle(),
         "get_device_name": target,
         "get_device_capability": (major, minor),
         "get_device_properties": type("Properties", (), {**sizes, "total_memory": 80 << 30}),
     }
     for name, result in results.items():
         setattr(cuda, name, functools.partial(lambda result, *_, **__: result, result))
-    cuda.device = contextlib.nullcontext
+    cuda.device = cuda.stream = contextlib.nullcontext
+    cuda.Event = cuda.Stream = _Idle
 
 
 def pretend_cuda(torch: Any, target: str) -> Any:
@@ -119,6 +131,12 @@ def pretend_cuda(torch: Any, target: str) -> Any:
     def set_default(original: Callable[..., Any], context: Any, device: Any) -> Any:
         return original(context, on_cpu(device))
 
+    def generator(kind: Any, device: Any = "cpu") -> Any:
+        return real_generator(on_cpu(device))
+
+    real_generator = torch.Generator
+    is_one = {"__instancecheck__": lambda _, value: isinstance(value, real_generator)}
+    torch.Generator = type("Kind", (type,), is_one)("Generator", (), {"__new__": generator})
     mode = type("Mode", (torch.overrides.TorchFunctionMode,), {"__torch_function__": dispatch})
     _answer_for_cuda(torch.cuda, target)
     torch.testing.assert_close = lambda *_, **__: None

@@ -27,7 +27,9 @@ def _branches(node: Any, names: dict[int, str], depth: int) -> Iterator[str]:
         yield from _branches(parts[0], names, depth)
     elif op == "const":
         value = node.to_py()
-        yield "  " * depth + (names.get(value, str(value)) if type(value) is int else str(value)[:60])
+        yield "  " * depth + (
+            names.get(value, str(value)) if type(value) is int else str(value)[:60]
+        )
     else:
         yield "  " * depth + (node._node_label_core() if op else "tuple")
         for part in parts if op else node:
@@ -97,7 +99,7 @@ def _run(original: Callable[..., Any], traced: Any, /, *args: Any, **kwargs: Any
     """TileLens passes over a launch that has the shapes of an earlier one, whatever its data."""
     if "sanitizer" not in traced.client_manager.clients or _diversions:
         return original(traced, *args, **kwargs)
-    seen = getattr(sys.modules.get(_SANITIZER), "_fn_symbolic_cache_set", set())
+    seen: set[Any] = getattr(sys.modules.get(_SANITIZER), "_fn_symbolic_cache_set", set())
     if os.environ.get("TLENS_TOOL"):
         seen.clear()
     before, why_not = len(seen), "TileLens stopped in it"

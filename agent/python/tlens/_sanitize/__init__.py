@@ -56,6 +56,14 @@ def on_interpreter(interpreter: Any) -> None:
         original(tensor, scope)
         scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
 
+    def materialize(original: Callable[..., Any], /, *args: Any) -> Any:
+        """TileLens's profiler cannot count a mask that is a bare array."""
+        pointers, mask = original(*args)
+        is_bare = not isinstance(mask, interpreter.TensorHandle)
+        return pointers, interpreter.TensorHandle(mask, interpreter.tl.int1) if is_bare else mask
+
+    for name in {"TensorDescHandle", "BlockPointerHandle"} & set(vars(interpreter)):
+        _patch.wrap(getattr(interpreter, name), "materialize_pointers", materialize)
     _patch.wrap(interpreter.InterpretedFunction, "run", _run)
     if hasattr(interpreter, "_LangPatchScope"):
         _patch.wrap(interpreter, "_patch_lang_tensor", patch_tensor)

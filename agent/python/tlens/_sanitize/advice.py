@@ -10,6 +10,7 @@ import inspect
 import json
 import math
 import random
+import re
 import textwrap
 from typing import Any
 
@@ -32,7 +33,7 @@ class _Lanes:
     masked: float = 0
 
 
-# By kernel, file, line and operation. A kernel may also be launched on little, so all launches count.
+# By kernel, file, line and operation. One small launch is no waste, so all count together.
 _masks: dict[tuple[str, str, int, str], _Lanes] = {}
 _measured: set[str] = set()
 
@@ -92,7 +93,7 @@ class Adviser(Tool):
         size_bytes = int(access.active.sum()) * access.width
         self._moved[access.tensor, False] += size_bytes * (access.operation != "store")
         self._moved[access.tensor, True] += size_bytes * access.writes
-        if access.operation == "load" and not self._first_load:
+        if access.operation == "load" and access.addresses.size > 1 and not self._first_load:
             self._first_load = self.launch.stack_to(access.frame)
 
     def see_dot(self, block: Block, frame: Any, matrices: list[Any]) -> None:
@@ -140,7 +141,7 @@ class Adviser(Tool):
             why_not = f"it does not compile for {TARGET} ({type(error).__name__})"
             _findings.checked("profile", launch.kernel.__name__, why_not)
             return
-        if "buffer_load" not in assembly:
+        if not re.search(r"^\s*buffer_load", assembly, re.MULTILINE):
             message = f"its offsets fit in 32 bits, yet its build for {TARGET} has no buffer_load"
             self._advise("no_buffer_load", self._first_load, message)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 import threading
 import warnings
 from typing import Any

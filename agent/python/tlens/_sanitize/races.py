@@ -123,7 +123,7 @@ class Races(Tool):
         )
         stack = [*self.launch.stack, blamed.place]
         stack = self.launch.stack_to(access.frame) if blamed is now else stack
-        more = {"message": message + self.launch.doubt, "tensor": tensor.described}
+        more: dict[str, Any] = {"message": message + self.launch.doubt, "tensor": tensor.described}
         _findings.report(*what, stack, count, tool="race", count_is_least=True, **more)
 
     def _compare(self, now: _Event, access: Access, shadow: _Shadow, cells: Any) -> None:

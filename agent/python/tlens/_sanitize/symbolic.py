@@ -5,6 +5,8 @@ It runs in a child, since it reads indices from wherever they are said to be, an
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
 import os
 import signal
@@ -12,10 +14,11 @@ import tempfile
 import warnings
 from typing import Any
 
-from tilelens.clients import Sanitizer
+from tilelens.clients.sanitizer.sanitizer import SymbolicSanitizer
+from tilelens.core.frontend.triton import frontend
 from tilelens.core.trace import TritonTrace, trace_source
 
-from .. import _tilelens
+from .. import _patch, _tilelens
 from .tool import Launch
 
 _PATIENCE_S = 120
@@ -28,6 +31,20 @@ def why_not(error: Exception) -> str:
     )
 
 
+def _fitted(original: Any, /, *args: Any) -> Any:
+    parameters = inspect.signature(original).parameters.values()
+    is_open = any(it.kind is it.VAR_POSITIONAL for it in parameters)
+    return original(*args) if is_open else original(*(*args, None)[: len(parameters)])
+
+
+def _fit_to_triton() -> None:
+    """Triton 3.9 has one hint for the cache where TileLens has two. Neither is used."""
+    for operation in ("raw_load", "raw_store", "load", "store"):
+        _patch.wrap(SymbolicSanitizer, f"_op_{operation}_overrider", _fitted)
+    operations = frontend.original_ops[frontend.builder]
+    operations["create_masked_load"] = functools.partial(_fitted, operations["create_masked_load"])
+
+
 def _in_child(launch: Launch, out: Any) -> None:
     def say(value: Any) -> None:
         print(json.dumps(value), file=out, flush=True)
@@ -38,7 +55,8 @@ def _in_child(launch: Launch, out: Any) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     _tilelens.divert(launch.kernel.__name__, say)
     try:
-        traced = TritonTrace(trace_source(launch.kernel), Sanitizer(abort_on_error=False))
+        _fit_to_triton()
+        traced = TritonTrace(trace_source(launch.kernel), SymbolicSanitizer(abort_on_error=False))
         traced.run(*launch.args, **launch.kwargs)
         say("")
     except Exception as error:

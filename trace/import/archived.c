@@ -1,9 +1,8 @@
-#include "cli/restore.h"
+#include "trace/import/archived.h"
 
 #include <sys/stat.h>
 
 #include "base/hash.h"
-#include "cli/upload.h"
 #include "trace/archive.h"
 #include <string.h>
 
@@ -60,22 +59,24 @@ enum tl_status tl_archived_check(struct tl_archived *archived, struct tl_err *er
 struct restoring {
     const struct tl_archived *archived;
     const tl_run *run;
-    const struct tl_labels *labels;
-    struct tl_upload upload;
+    bool (*emit)(void *user, const tl_batch *batch);
+    void *user;
     struct tl_id stream;
     uint64_t number;
 };
 
-static void add_labels(struct tl_arena *arena, tl_source *source, const struct tl_labels *given)
+static void add_labels(struct tl_arena *arena, tl_source *source, const tl_run *given)
 {
-    struct tl_labels all = {0};
-    for (size_t i = 0; i < given->count + source->n_labels; i++) {
-        tl_label *label = i < given->count ? given->items[i] : source->labels[i - given->count];
-        if (tl_label_find(all.items, all.count, label->key) == NULL)
-            TL_ARENA_PUSH(arena, all.items, all.count, label);
+    tl_label **all = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < given->n_labels + source->n_labels; i++) {
+        tl_label *label =
+            i < given->n_labels ? given->labels[i] : source->labels[i - given->n_labels];
+        if (tl_label_find(all, count, label->key) == NULL)
+            TL_ARENA_PUSH(arena, all, count, label);
     }
-    source->labels = all.items;
-    source->n_labels = all.count;
+    source->labels = all;
+    source->n_labels = count;
 }
 
 static bool send_batch(void *user, tl_batch *batch)
@@ -96,15 +97,15 @@ static bool send_batch(void *user, tl_batch *batch)
     source->job = r->run->job;
     source->archive = r->archived->hash;
     struct tl_arena arena = {0};
-    add_labels(&arena, source, r->labels);
-    bool going = tl_upload_send(&r->upload, batch);
+    add_labels(&arena, source, r->run);
+    bool going = r->emit(r->user, batch);
     tl_arena_free(&arena);
     return going;
 }
 
-enum tl_status tl_archived_restore(const struct tl_archived *archived, const tl_run *run,
-                                   const struct tl_labels *labels, struct tl_remote *remote,
-                                   bool *changed, struct tl_err *err)
+enum tl_status tl_archived_replay(const struct tl_archived *archived, const tl_run *run,
+                                  bool (*emit)(void *user, const tl_batch *batch), void *user,
+                                  struct tl_err *err)
 {
     for (size_t i = 0; i < archived->count; i++) {
         const tl_source_summary *stored =
@@ -115,11 +116,6 @@ enum tl_status tl_archived_restore(const struct tl_archived *archived, const tl_
                               "choose another --run",
                               run->name, archived->path);
     }
-    struct restoring r = {archived, run, labels, {remote}};
-    enum tl_status rc = read_through(archived->path, send_batch, &r, &(uint64_t){0}, err);
-    if (tl_upload_finish(&r.upload, err) != TL_OK)
-        rc = tl_err_wrap(err, TL_UNAVAILABLE,
-                         "the import stopped, and the same command will resume it");
-    *changed = r.upload.stored > 0;
-    return rc;
+    struct restoring r = {archived, run, emit, user};
+    return read_through(archived->path, send_batch, &r, &(uint64_t){0}, err);
 }

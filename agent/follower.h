@@ -1,0 +1,34 @@
+/* agent/follower.h: turns what is new in some folders into batches. A file that has changed is read
+ * again whole, and what was sent before keeps it from counting twice.
+ * Threading: one caller at a time. Calls block on the disk; keep them off the event loop. */
+#ifndef TL_AGENT_FOLLOWER_H
+#define TL_AGENT_FOLLOWER_H
+#include "proto/messages.h"
+
+/* Borrowed until the follower is freed. */
+struct tl_follow_setup {
+    struct tl_strings folders;
+    const char *job, *run; /* NULL to name them after folder and file. */
+    const char *spool;
+    uint64_t interval_ns;
+};
+
+struct tl_batches {
+    struct tl_arena arena;
+    tl_batch **items;
+    size_t count;
+};
+
+struct tl_follower;
+
+/* The caller owns *out, NULL on failure. */
+enum tl_status tl_follower_open(const struct tl_follow_setup *setup, struct tl_follower **out,
+                                struct tl_err *err);
+/* Reads some of the files that are due. False if none is left. The batches must be safe in the
+ * spool before the next call, or before tl_follower_save. */
+bool tl_follower_read(struct tl_follower *follower, struct tl_batches *batches);
+/* From here on, a restart does not read those files again. */
+void tl_follower_save(struct tl_follower *follower);
+void tl_follower_free(struct tl_follower *follower); /* Accepts NULL. */
+
+#endif

@@ -1,0 +1,28 @@
+/* agent/watch.h: runs the follower on a worker, and hands its batches to the outbox. A file is
+ * noted as read only once they are in the spool. Threading: the loop's thread. */
+#ifndef TL_AGENT_WATCH_H
+#define TL_AGENT_WATCH_H
+#include "agent/follower.h"
+#include "agent/outbox.h"
+
+/* Starts zeroed, apart from the first three. Without a follower it does nothing. */
+struct tl_watch {
+    uv_loop_t *loop;
+    struct tl_outbox *outbox;
+    const struct tl_follow_setup *setup;
+    struct tl_follower *follower;
+
+    uv_work_t work;
+    struct tl_batches batches;
+    size_t handed; /* How many of those the outbox has. */
+    uint64_t place, due_ns;
+    bool working, unsaved, unfinished, stopped;
+};
+
+/* Call it often, and whenever the outbox has changed. */
+void tl_watch_attend(struct tl_watch *watch);
+/* The outbox is not used after this. */
+void tl_watch_stop(struct tl_watch *watch);
+void tl_watch_free(struct tl_watch *watch); /* Once the loop has ended. */
+
+#endif

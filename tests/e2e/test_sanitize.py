@@ -1,0 +1,300 @@
+"""`tlens sanitize`, with the real TileLens and Triton."""
+
+import json
+import textwrap
+
+import pytest
+
+from rig import ROOT
+
+KERNELS = (ROOT / "tests/e2e/kernels_to_check.py").read_text()
+HEAD = "import torch, triton, triton.language as tl\nfrom kernels import *\n"
+ALL = "run_faulty(); run_correct()"
+
+
+def script(rig, body, triton="3.6.0", kernels=KERNELS):
+    rig.install_python(triton=triton)
+    rig.write("kernels.py", kernels)
+    return ["python", rig.write("train.py", HEAD + textwrap.dedent(body))]
+
+
+def sanitize(rig, run, body, *options, code=0, **how):
+    return rig.tlens("sanitize", "--run", run, *options, "--", *script(rig, body, **how), code=code)
+
+
+def line_of(kernel):
+    lines = KERNELS.splitlines()
+    return 1 + next(at for at, text in enumerate(lines) if text.endswith(f"# fault: {kernel}"))
+
+
+def findings(rig, *args):
+    found = rig.json("findings", *args)["findings"]
+    assert len({f["kernel"] for f in found}) == len(found)
+    return {f["kernel"]: f for f in found}
+
+
+def unchecked(rig, *args):
+    return {
+        c["kernel"]: c["why_not"] for c in rig.json("findings", *args)["checks"] if c["why_not"]
+    }
+
+
+@pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
+@pytest.mark.parametrize(
+    ("tool", "kind", "faulty"),
+    [
+        ("bounds", "out_of_bounds", {"unmasked", "scatter"}),
+        ("race", "race", {"racy_sum"}),
+        ("profile", "wasteful_mask", {"copy"}),
+    ],
+)
+def test_each_planted_fault_is_one_finding_on_its_line(rig, tool, kind, faulty, triton):
+    sanitize(rig, "r", ALL, "--tool", tool, "--check", triton=triton, code=1)
+    found = findings(rig)
+    assert {name: (f["kind"], f["line"]) for name, f in found.items()} == {
+        name: (kind, line_of(name)) for name in faulty
+    }
+    assert unchecked(rig) == {}
+    rig.tlens("findings", "--kernel", "matmul", "--check")
+    if tool == "bounds":
+        load, store = found["unmasked"], found["scatter"]
+        assert (load["operation"], load["count"], store["operation"]) == ("load", 28, "store")
+        assert (store["tensor"]["name"], store["tensor"]["shape"]) == ("y", [16])
+        assert store["expression"].split()[:5] == ["addptr", "y", "load", "addptr", "index"]
+        called = [frame["function"] for frame in load["stack"]["frames"]]
+        assert called == ["<module>", "run_faulty", "unmasked"]
+        assert (
+            f">   {load['line']}      value = tl.load" in rig.tlens("findings", load["id"]).stdout
+        )
+
+
+def test_an_access_is_held_to_the_view_that_its_pointer_came_from(rig):
+    body = """
+    @triton.jit
+    def through_table(table, y):
+        tl.store(y, tl.load(tl.load(table).to(tl.pointer_type(tl.float32)) + 3))
+
+    whole = floats(8, 16)
+    atomic_sum[(2,)](whole[:, :8], floats(1), BLOCK=8)  # Block 1 reads between the rows.
+    unmasked[(1,)](whole[0], whole[1], 16, BLOCK=32)  # It runs on into the other argument.
+    last_one_sums[(2,)](floats(2), floats(2), zeros(0), floats(1), BLOCKS=2)
+    copy[(1,)](whole.T, whole.T.flip(0), 128, BLOCK=128)
+    out = floats(1)
+    through_table[(1,)](torch.tensor([whole.data_ptr()]), out)
+    assert out[0] == whole[0, 3]
+    """
+    sanitize(rig, "r", body)
+    assert {name: (f["operation"], f["count"]) for name, f in findings(rig).items()} == {
+        "atomic_sum": ("load", 8),
+        "unmasked": ("load", 16),
+        "last_one_sums": ("atomic", 2),
+    }
+
+
+def test_a_lock_that_orders_nothing_is_a_race_and_concurrent_blocks_can_wait_for_later_ones(rig):
+    backwards = "relay[(4,)](floats(4), zeros(4), 1)"
+    sanitize(rig, "serial", f"run_split_k('relaxed'); {backwards}", "--tool", "race")
+    assert {name: f["line"] for name, f in findings(rig).items()} == {"split_k": line_of("split_k")}
+    assert "--concurrent-blocks" in unchecked(rig)["relay"]
+    together = ["--tool", "race", "--concurrent-blocks", 4, "--check"]
+    sanitize(rig, "together", f"run_correct(); {backwards}", *together)
+
+
+def test_pytest_modules_and_training_code_run_unchanged(rig):
+    body = """
+    class Copy(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: x.clone())
+
+        @staticmethod
+        def backward(_, grad):
+            assert grad.is_cuda
+            out = torch.empty(grad.shape, device="cuda")
+            unmasked[(1,)](grad.contiguous(), out, 4, BLOCK=8)
+            return out
+
+    def test_training():
+        model = torch.compile(torch.nn.Linear(4, 4).to("cuda"))
+        optimizer = torch.optim.AdamW(model.parameters())
+        x = torch.randn(4, device="cuda:0", generator=torch.Generator("cuda"))
+        for _ in range(3):
+            Copy.apply(model(x)).sum().backward()
+            optimizer.step()
+        torch.cuda.synchronize()
+    """
+    python, path = script(rig, body)
+    rig.tlens("sanitize", "--", python, "-m", "pytest", path, env={"TRITON_INTERPRET": 1})
+    assert findings(rig)["unmasked"]["count"] == 12
+
+
+def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
+    body = """
+    from triton.language.extra import libdevice
+
+    @triton.jit
+    def library(x):
+        tl.store(x, libdevice.tanh(tl.load(x)))
+
+    @triton.jit
+    def assembly(x):
+        tl.inline_asm_elementwise("", "=r,r", [tl.load(x)], tl.float32, True, 1)
+
+    library[(1,)](floats(1))
+    assembly[(1,)](floats(1))
+    atomic_sum.warmup(floats(8), floats(1), BLOCK=8, grid=(1,))[(1, 1, 1)](floats(8), floats(1), 8)
+    copy[(1,)](floats(8), floats(8), 8, BLOCK=8)
+    """
+    assert "Not checked: library" in sanitize(rig, "r", body, "--check", code=3).stderr
+    assert unchecked(rig).keys() == {"library", "assembly", "atomic_sum"}
+    rig.tlens("findings", "--kernel", "copy", "--check")
+    rig.tlens("findings", "--kernel", "copy", "--kind", "race", "--check", code=3)
+    rig.tlens("sanitize", "--check", "true", code=3)
+    assert "Triton 3.6" in sanitize(rig, "old", ALL, triton="3.3.1", code=1).stderr
+
+
+def test_fake_tensors_and_a_command_that_crashes(rig):
+    body = "run_faulty(); import os; os.kill(os.getpid(), 9)"
+    assert "signal 9" in sanitize(rig, "r", body, "--fake-tensors", code=-9).stderr
+    assert findings(rig).keys() == {"unmasked", "scatter"}
+
+
+def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
+    launch = "unmasked[(4,)](floats(100), floats(100), 100, BLOCK=32)"
+    mended = KERNELS.replace("tl.load(x + at)  #", "tl.load(x + at, mask=at < n)  #")
+
+    def states():
+        return [f["state"] for f in rig.json("findings", "--all")["findings"]]
+
+    def against_first(run):
+        return [f["state"] for f in rig.json("diff", "first", run)["findings"]]
+
+    sanitize(rig, "first", launch)
+    sanitize(rig, "moved", launch, kernels=f"\n\n{KERNELS}")
+    assert (states(), against_first("moved")) == (["open"], ["open"])
+    sanitize(rig, "other-tool", launch, "--tool", "race", kernels=mended)
+    sanitize(rig, "other-kernel", "run_split_k('acq_rel')", kernels=mended)
+    sanitize(rig, "failed", f"{launch}; exit(7)", kernels=mended, code=7)
+    for run in ("other-tool", "other-kernel", "failed"):
+        assert against_first(run) == ["not_checked"]
+    sanitize(rig, "branch", launch, "--label", "branch=mend", kernels=mended)
+    assert (states(), against_first("branch")) == (["open"], ["fixed"])
+    sanitize(rig, "mended", launch, kernels=mended)
+    assert (states(), findings(rig)) == (["fixed"], {})
+    rig.tlens("findings", "--check")
+    rig.tlens("findings", "--run", "first", "--check", code=1)
+    assert "new: " in rig.tlens("diff", "mended", "first", "--check", code=1).stdout
+    sanitize(rig, "back", launch)
+    assert [(f["state"], f["clean_run"]) for f in findings(rig).values()] == [("new", "mended")]
+
+
+def test_a_script_that_traces_by_itself(rig):
+    body = """
+    import tilelens
+    from tilelens.clients import Sanitizer
+    traced = tilelens.trace(Sanitizer(abort_on_error=False))(scatter)
+    index = torch.arange(16)
+    traced[(2,)](torch.ones(16), index, torch.ones(16), BLOCK=8)
+    index[5] = 19
+    traced[(2,)](torch.ones(16), index, torch.ones(16), BLOCK=8)
+    tilelens.trace("sanitizer")(unmasked)[(1,)](torch.ones(4), torch.ones(4), 4, BLOCK=8)
+    """
+    rig.tlens("run", "--run", "plain", *script(rig, body), code=1)
+    assert findings(rig)["unmasked"]["line"] == line_of("unmasked")
+    assert "passed over" in unchecked(rig)["scatter"]
+    sanitize(rig, "checked", body, code=1)
+    assert findings(rig, "--run", "checked").keys() == {"unmasked", "scatter"}
+
+
+def test_advice_on_loops_and_on_buffer_loads_for_amd(rig):
+    body = """
+    @triton.jit
+    def rows(x, n, STEPS: tl.constexpr):
+        for i in range(STEPS):
+            tl.store(x + i, 0.0)
+        for i in range(n):
+            tl.store(x + i, 0.0)
+        for i in tl.static_range(STEPS):
+            tl.store(x + i, 0.0)
+
+    rows[(1,)](floats(4), 4, 4)
+    matmul.fn[(1, 1)](floats(16, 16), floats(16, 16), floats(16, 16), 16, 16, BLOCK=16)
+    copy[(1,)](floats(64), floats(64), 64, BLOCK=64)
+    """
+    sanitize(rig, "r", body, "--tool", "profile", "--target", "hip:gfx942")
+    assert {name: (f["kind"], f["line"]) for name, f in findings(rig).items()} == {
+        "rows": ("loop_not_unrolled", 6),
+        "matmul": ("no_buffer_load", line_of("matmul")),
+    }
+    assert rig.json("alerts")["alerts"] == []
+
+
+def test_bytes_are_scaled_to_the_grid_and_feed_a_timed_runs_roofline(rig):
+    launch = "copy[(1000,)](torch.ones(64_000), torch.ones(64_000), 64_000, BLOCK={})"
+    sanitize(rig, "counted", launch.format(64), "--tool", "profile")
+    [counted] = rig.json("accesses")["launches"]
+    assert (counted["blocks"], counted["loaded_bytes"]) == (64, 256_000)
+    for block, expected in ((64, [512_000]), (128, [])):
+        job = rig.triton_job(f"import torch\nfrom kernels import copy\n{launch.format(block)}")
+        rig.tlens("run", *job)
+        assert [it["work"]["bytes"] for it in rig.json("show", "copy")["roofline"]] == expected
+
+
+def test_a_trace_has_each_lane_stays_within_its_limit_and_travels_in_an_archive(rig):
+    body = """
+    x = torch.tensor([1.5, float("nan"), 3.0])
+    unmasked[(1,)](x, floats(3), 3, BLOCK=4)
+    matmul.fn[(1, 1)](torch.ones(16, 16), torch.ones(16, 16), floats(16, 16), 16, 16, BLOCK=16)
+    copy[(200,)](floats(204_800), floats(204_800), 204_800, BLOCK=1024)
+    """
+    sanitize(rig, "r", body, "--tool", "trace")
+    rig.tlens("export", "--archive", "--run", "r", "--output", "r.tlens")
+    rig.tlens("import", "--data", "other", "r.tlens")
+    load, store = rig.json("accesses", "--data", "other", "--launch", 1)["trace"]["operations"]
+    assert (load["offsets"], load["outside"], store["masked"]) == ([0, 4, 8, 12], [3], [3])
+    assert load["values"] == [1.5, None, 3, 0]
+    dot = rig.json("accesses", "matmul", "--launch", 1)["trace"]["operations"][2]
+    assert [set(matrix["values"]) for matrix in dot["matrices"]] == [{1}, {1}, {16}]
+    [large] = rig.json("accesses", "copy")["launches"]
+    assert (large["trace_is_cut"], large["blocks"], large["stored_bytes"]) == (True, 122, 819_200)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--tool", "leaks"], "memcheck"),
+        (["--tool", "race", "--fake-tensors"], "bounds"),
+        (["--target", "h100"], "cuda:90"),
+        (["--concurrent-blocks", 0], "1 to"),
+        (["--tool", "memcheck"], "PATH"),
+        (["--server", "127.0.0.1:1"], "127.0.0.1:1"),
+    ],
+)
+def test_what_is_wrong_is_said_before_the_command_runs(rig, options, advice):
+    env = {"PATH": rig.dir}
+    assert advice in rig.tlens("sanitize", *options, "/bin/touch", "ran", env=env, code=2).stderr
+    assert not (rig.dir / "ran").exists()
+
+
+def test_compute_sanitizer_is_wrapped_and_its_kernels_are_known_by_their_builds(rig):
+    """Its stand-in runs the job, and writes what the real one wrote for such a fault."""
+    tool = """#!/bin/sh
+    echo "$2 $PYTORCH_NO_CUDA_MEMORY_CACHING"; log=$4; shift 8; "$@"; cp said.txt "$log"
+    """
+    rig.write("compute-sanitizer", tool).chmod(0o755)
+    job = rig.triton_job("""
+        @triton.jit
+        def gather_kernel(x):
+            tl.store(x, 1.0)
+        gather_kernel[(1,)](Tensor(8))
+    """)
+    clean = "========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n"
+    faulty = (ROOT / "recordings/sanitizer/memcheck-triton.txt").read_text()
+    for name, said, state in (
+        ("memcheck", faulty, "new"),
+        ("initcheck", clean, "new"),
+        ("memcheck", clean.splitlines()[0], "new"),
+        ("memcheck", clean, "fixed"),
+    ):
+        rig.write("said.txt", said)
+        assert rig.tlens("sanitize", "--tool", name, *job).stdout == f"{name} 1\n"
+        assert findings(rig, "--all")["gather_kernel"]["state"] == state
+    assert json.loads(rig.tlens("findings", "--sarif").stdout)["runs"][0]["results"] == []
