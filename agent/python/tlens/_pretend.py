@@ -43,9 +43,18 @@ class Driver:
         sizes = {"max_shared_mem": 1 << 30, "max_num_regs": 65536, "multiprocessor_count": 132}
         return {**sizes, "warpSize": self.target.warp_size}
 
+    def get_device_interface(self) -> Any:
+        return sys.modules["torch"].cuda
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        return sys.modules["torch"].empty(1)
+
+    def clear_cache(self, cache: Any) -> None:
+        pass
+
     def get_benchmarker(self) -> Any:
-        def call_once(call: Any, quantiles: Any = None, **_: Any) -> Any:
-            call()
+        def call_once(fn: Any, *_: Any, quantiles: Any = None, **__: Any) -> Any:
+            fn()
             return [1.0] * len(quantiles) if quantiles else 1.0
 
         return call_once
@@ -66,62 +75,152 @@ def take_over(triton: Any, driver: Driver) -> None:
     """Times that are made up must not reach the cache from which real runs take their tunings."""
     triton.runtime.driver.set_active(driver)
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = driver.get_benchmarker()
+    triton.testing.assert_close = _nothing
     triton.runtime.Autotuner.check_disk_cache = lambda _self, _key, _configs, tune: tune()
 
 
 class _Idle:
-    """A stream or an event, where all work is done at once."""
+    """A stream, an event or a graph, where all work is done at once."""
 
     cuda_stream = 0
 
     def __init__(self, *_: Any, **__: Any) -> None:
         self.elapsed_time = self.query = lambda *_: 1.0
-        self.record = self.synchronize = self.wait_stream = self.wait_event = lambda *_: None
+        self.record = self.synchronize = self.wait_stream = self.wait_event = _nothing
+        self.wait = self.replay = self.reset = self.pool = _nothing
+        self.record_event = lambda *_: self
 
 
-def _answer_for_cuda(cuda: Any, target: str) -> None:
+def _nothing(*_: Any, **__: Any) -> None:
+    pass
+
+
+class _Within(contextlib.ContextDecorator):
+    """A device, a stream, a capture or a range."""
+
+    __init__ = __enter__ = __exit__ = _nothing
+
+
+def _answer_for_cuda(torch: Any, target: str) -> None:
+    cuda, memory_bytes = torch.cuda, 80 << 30
     major, minor = divmod(int(target[5:]), 10) if target.startswith("cuda:") else (9, 4)
-    sizes = {"multi_processor_count": 132, "major": major, "minor": minor, "name": target}
-    nothing = ("synchronize", "set_device", "empty_cache", "manual_seed", "manual_seed_all")
+    properties = {
+        "name": target,
+        "major": major,
+        "minor": minor,
+        "multi_processor_count": 132,
+        "total_memory": memory_bytes,
+        "warp_size": 64 if target.startswith("hip:gfx9") else 32,
+        "max_threads_per_multi_processor": 2048,
+        "regs_per_multiprocessor": 65536,
+        "shared_memory_per_block": 48 << 10,
+        "shared_memory_per_block_optin": 227 << 10,
+        "shared_memory_per_multiprocessor": 228 << 10,
+        "L2_cache_size": 50 << 20,
+    }
+    nothing = """init synchronize set_device set_stream empty_cache manual_seed manual_seed_all
+        set_rng_state reset_peak_memory_stats reset_max_memory_allocated graph_pool_handle"""
     results = {
-        **dict.fromkeys((*nothing, "current_device", "is_current_stream_capturing"), 0),
+        **dict.fromkeys((*nothing.split(), "current_device", "is_current_stream_capturing"), 0),
+        **dict.fromkeys(("current_stream", "default_stream"), _Idle()),
         "is_available": True,
         "is_bf16_supported": True,
         "device_count": 1,
-        "current_stream": _Idle(),
+        "mem_get_info": (memory_bytes, memory_bytes),
+        "get_rng_state": torch.get_rng_state(),
         "get_device_name": target,
         "get_device_capability": (major, minor),
-        "get_device_properties": type("Properties", (), {**sizes, "total_memory": 80 << 30}),
+        "get_device_properties": type("Properties", (), properties),
     }
     for name, result in results.items():
         setattr(cuda, name, functools.partial(lambda result, *_, **__: result, result))
-    cuda.device = cuda.stream = contextlib.nullcontext
-    cuda.Event = cuda.Stream = _Idle
+    cuda.device = cuda.device_of = cuda._DeviceGuard = cuda.stream = cuda.graph = _Within
+    cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = _nothing
+    cuda.Event = cuda.Stream = cuda.CUDAGraph = _Idle
+
+
+def _is_loading_data(frame: Any) -> bool:
+    """A loader's worker makes its batch on the device of the samples."""
+    return bool(frame.f_globals.get("__name__", "").startswith("torch.utils.data."))
+
+
+def _is_called_by_torch() -> bool:
+    at: Any = sys._getframe()
+    while at.f_globals.get("__name__", "").startswith(
+        ("tlens.", "torch.library", "torch._library")
+    ):
+        at = at.f_back
+    return bool(at.f_globals.get("__name__", "").startswith("torch."))
+
+
+def _serve_operators(library: Any, mode: Any) -> None:
+    """A custom operator's kernel for CUDA becomes the one for the CPU."""
+    for_cuda = set()
+
+    def register(
+        original: Callable[..., Any],
+        owner: Any,
+        op_name: Any,
+        fn: Any,
+        dispatch_key: str = "",
+        **more: Any,
+    ) -> Any:
+        def in_mode(*args: Any, **kwargs: Any) -> Any:
+            with mode():
+                return fn(*args, **kwargs)
+
+        key, operator = dispatch_key or owner.dispatch_key, (owner.ns, op_name)
+        if key == "CPU" and operator in for_cuda:
+            return None
+        is_for_cuda = key in ("", "CUDA") or key.startswith("Composite")
+        if not is_for_cuda or fn is library.fallthrough_kernel or _is_called_by_torch():
+            return original(owner, op_name, fn, dispatch_key, **more)
+        if key == "CUDA":
+            for_cuda.add(operator)
+            library._impls.discard(f"{owner.ns}/{str(op_name).rpartition('::')[2]}/CPU")
+        return original(owner, op_name, in_mode, "CPU" if key == "CUDA" else key, **more)
+
+    _patch.wrap(library.Library, "impl", register)
+
+
+def _use_gloo(torch: Any) -> None:
+    def start(original: Callable[..., Any], backend: Any = None, *args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("device_id", None)
+        return original("gloo", *args, **kwargs)
+
+    if torch.distributed.is_available():
+        _patch.wrap(torch.distributed, "init_process_group", start)
 
 
 def pretend_cuda(torch: Any, target: str) -> Any:
     """Returns a mode under which tensors that ask for a GPU are made on the CPU."""
 
-    def on_cpu(value: Any) -> Any:
-        is_device = isinstance(value, (str, torch.device))
-        return "cpu" if is_device and re.fullmatch(r"cuda(:\d+)?", str(value)) else value
+    def on_cpu(value: Any, is_device: bool = False) -> Any:
+        is_named = isinstance(value, (str, torch.device)) and re.fullmatch(
+            r"cuda(:\d+)?", str(value)
+        )
+        return "cpu" if is_named or (is_device and type(value) is int) else value
 
-    answers = {
+    places = {
         torch.Tensor.is_cuda.__get__: True,
         torch.Tensor.device.__get__: torch.device("cuda", 0),
-        # Results may be absent or wrong, and a script's checks of them would stop it.
-        torch.allclose: True,
-        torch.Tensor.allclose: True,
+        torch.Tensor.get_device: 0,
     }
+    moves = (torch.Tensor.to, torch._C._nn._parse_to)
 
     def dispatch(mode: Any, function: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function in answers:
-            return answers[function]
+        if function in places and not (args[0].is_meta or _is_loading_data(sys._getframe(1))):
+            return places[function]
+        # Results may be absent or wrong, and a script's checks of them would stop it.
+        if function in (torch.allclose, torch.Tensor.allclose):
+            return True
         if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
             return args[0]
+        kwargs = {key: value for key, value in (kwargs or {}).items() if key != "pin_memory"}
         if function is not torch.device:
-            args, kwargs = map(on_cpu, args), {k: on_cpu(v) for k, v in (kwargs or {}).items()}
-        return function(*args, **(kwargs or {}))
+            args = [on_cpu(value, function in moves) for value in args]
+            kwargs = {key: on_cpu(value, key == "device") for key, value in kwargs.items()}
+        return function(*args, **kwargs)
 
     def run_backward(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A mode is off inside the calls that it passes on."""
@@ -129,17 +228,20 @@ def pretend_cuda(torch: Any, target: str) -> Any:
             return original(*args, **kwargs)
 
     def set_default(original: Callable[..., Any], context: Any, device: Any) -> Any:
-        return original(context, on_cpu(device))
+        return original(context, on_cpu(device, True))
 
     def generator(kind: Any, device: Any = "cpu") -> Any:
-        return real_generator(on_cpu(device))
+        return real_generator(on_cpu(device, True))
 
     real_generator = torch.Generator
     is_one = {"__instancecheck__": lambda _, value: isinstance(value, real_generator)}
     torch.Generator = type("Kind", (type,), is_one)("Generator", (), {"__new__": generator})
     mode = type("Mode", (torch.overrides.TorchFunctionMode,), {"__torch_function__": dispatch})
-    _answer_for_cuda(torch.cuda, target)
-    torch.testing.assert_close = lambda *_, **__: None
+    _answer_for_cuda(torch, target)
+    _serve_operators(torch.library, mode)
+    _use_gloo(torch)
+    torch.testing.assert_close = torch.Tensor.record_stream = _nothing
+    torch.serialization.register_package(0, _nothing, lambda storage, _: storage)
     _patch.wrap(torch.autograd, "_engine_run_backward", run_backward)
     _patch.wrap(
         importlib.import_module("torch.utils._device").DeviceContext, "__init__", set_default
