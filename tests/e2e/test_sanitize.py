@@ -91,6 +91,66 @@ def test_an_access_is_held_to_the_view_that_its_pointer_came_from(rig):
     }
 
 
+@pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
+def test_a_kernel_means_what_it_does_to_the_compiler(rig, triton):
+    body = """
+    from triton.language.extra.libdevice import rsqrt
+
+    @triton.jit
+    def fill(x, n):
+        at = tl.arange(0, 16)
+        tl.store(x + at, 1.0, mask=at < n and not at < 0)
+        for i in range(2):
+            tl.store(x + (i.to(tl.int64) - 1) // 2, 1.0)
+
+    @triton.jit
+    def either(x, n):
+        tl.store(x + tl.arange(0, 16), 1.0, mask=tl.arange(0, 16) < n or n > 0)
+
+    @triton.jit(debug=True)
+    def asserts(n):
+        assert tl.arange(0, 16) < n, "too far"
+
+    @triton.jit
+    def halves(x, y, scale, negate):
+        at = tl.arange(0, 4)
+        value = tl.load(x + at) * 2 + 1
+        tl.atomic_add(y + at % 2, -value if negate else value)
+        tl.store(y + 2, value.sum(0) * rsqrt(scale.sqrt()) + tl.argmax(-value, 0))
+
+    @triton.jit
+    def idle(n, wide: tl.int64):
+        if tl.load(n) > wide << 31:
+            tl.store(n + 1, 0)
+
+    def with_closure(count):
+        @triton.jit
+        def outer(x):
+            tl.extra.cuda.gdc_wait()
+            fill(x, count)
+        return outer
+
+    with_closure(tl.constexpr(10))[(1,)](floats(10))
+    either[(1,)](floats(10), 10)
+    asserts[(1,)](13)
+    y = zeros(3, torch.bfloat16)
+    halves[(1,)](torch.arange(4).bfloat16(), y, 16.0, True)
+    assert y.tolist() == [-6, -10, 8]
+    idle[(1100,)](zeros(1), 3)
+    copy[lambda meta: (meta["x"].numel(),)](floats(0), floats(0), 0, BLOCK=8)
+    built = unmasked[(1,)](floats(8), floats(8), 8, 8)
+    assert built.n_regs
+    built[(2, 1, 1)](floats(8), floats(8), 8, 8)
+    """
+    sanitize(rig, "r", body, triton=triton)
+    assert {name: (f["kind"], f["count"]) for name, f in findings(rig).items()} == {
+        "either": ("out_of_bounds", 6),
+        "asserts": ("assertion", 3),
+        "unmasked": ("out_of_bounds", 8),
+    }
+    assert unchecked(rig) == {}
+
+
 def test_a_lock_that_orders_nothing_is_a_race_and_concurrent_blocks_can_wait_for_later_ones(rig):
     backwards = "relay[(4,)](floats(4), zeros(4), 1)"
     sanitize(rig, "serial", f"run_split_k('relaxed'); {backwards}", "--tool", "race")
@@ -120,6 +180,23 @@ def test_pytest_modules_and_training_code_run_unchanged(rig):
             Copy.apply(model(x)).sum().backward()
             optimizer.step()
         torch.cuda.synchronize()
+
+    def test_an_operator_in_a_thread_under_a_graph():
+        from concurrent.futures import ThreadPoolExecutor
+
+        def fill(x):
+            assert x.is_cuda
+            return x + torch.ones(2, device=torch.cuda.current_device())
+
+        library = torch.library.Library("ours", "DEF")
+        library.define("fill(Tensor x) -> Tensor")
+        library.impl("fill", fill, "CUDA")
+        library.impl("fill", lambda x: x, "CPU")
+        [batch] = torch.utils.data.DataLoader(torch.zeros(2), batch_size=2, num_workers=1)
+        with torch.cuda.graph(torch.cuda.CUDAGraph()), torch.cuda.nvtx.range("step"):
+            done = ThreadPoolExecutor().submit(lambda: torch.ops.ours.fill(batch.to(0)))
+        assert done.result().tolist() == [1, 1]
+        triton.testing.do_bench(torch.cuda.reset_peak_memory_stats, 25, 100)
     """
     python, path = script(rig, body)
     rig.tlens("sanitize", "--", python, "-m", "pytest", path, env={"TRITON_INTERPRET": 1})
@@ -132,7 +209,7 @@ def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
 
     @triton.jit
     def library(x):
-        tl.store(x, libdevice.tanh(tl.load(x)))
+        tl.store(x, libdevice.j0(tl.load(x)))
 
     @triton.jit
     def assembly(x):
@@ -140,11 +217,11 @@ def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
 
     library[(1,)](floats(1))
     assembly[(1,)](floats(1))
-    atomic_sum.warmup(floats(8), floats(1), BLOCK=8, grid=(1,))[(1, 1, 1)](floats(8), floats(1), 8)
     copy[(1,)](floats(8), floats(8), 8, BLOCK=8)
     """
     assert "Not checked: library" in sanitize(rig, "r", body, "--check", code=3).stderr
-    assert unchecked(rig).keys() == {"library", "assembly", "atomic_sum"}
+    assert unchecked(rig).keys() == {"library", "assembly"}
+    assert "libdevice.j0" in unchecked(rig)["library"]
     rig.tlens("findings", "--kernel", "copy", "--check")
     rig.tlens("findings", "--kernel", "copy", "--kind", "race", "--check", code=3)
     rig.tlens("sanitize", "--check", "true", code=3)
@@ -152,9 +229,25 @@ def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
 
 
 def test_fake_tensors_and_a_command_that_crashes(rig):
-    body = "run_faulty(); import os; os.kill(os.getpid(), 9)"
+    body = """
+    @triton.jit
+    def branch(x, n):
+        if tl.program_id(0) >= n:
+            tl.store(x + tl.program_id(0) - n, 1.0)
+
+    @triton.jit
+    def guarded(x, n):
+        if tl.program_id(0) < n:
+            tl.store(x + tl.program_id(0), 1.0)
+
+    run_faulty()
+    branch[(4,)](floats(1), 2)
+    guarded[(4,)](floats(2), 2)
+    atomic_sum[(1,)](floats(8), floats(0), BLOCK=8)
+    import os; os.kill(os.getpid(), 9)
+    """
     assert "signal 9" in sanitize(rig, "r", body, "--fake-tensors", code=-9).stderr
-    assert findings(rig).keys() == {"unmasked", "scatter"}
+    assert findings(rig).keys() == {"unmasked", "scatter", "branch", "atomic_sum"}
 
 
 def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
@@ -218,11 +311,15 @@ def test_advice_on_loops_and_on_buffer_loads_for_amd(rig):
     rows[(1,)](floats(4), 4, 4)
     matmul.fn[(1, 1)](floats(16, 16), floats(16, 16), floats(16, 16), 16, 16, BLOCK=16)
     copy[(1,)](floats(64), floats(64), 64, BLOCK=64)
+    import multiprocessing
+    launch = lambda: unmasked[(1,)](floats(64), floats(64), 2, BLOCK=64)
+    multiprocessing.get_context("fork").Process(target=launch).start()
     """
     sanitize(rig, "r", body, "--tool", "profile", "--target", "hip:gfx942")
     assert {name: (f["kind"], f["line"]) for name, f in findings(rig).items()} == {
         "rows": ("loop_not_unrolled", 6),
         "matmul": ("no_buffer_load", line_of("matmul")),
+        "unmasked": ("wasteful_mask", line_of("unmasked") + 1),
     }
     assert rig.json("alerts")["alerts"] == []
 

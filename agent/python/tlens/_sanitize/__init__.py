@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
 import sys
+import threading
 from typing import Any, Callable
 
 from .. import _findings, _patch, _pretend
+from . import libdevice
 
 TOOL = os.environ.get("TLENS_TOOL", "")
 TARGET = os.environ.get("TLENS_TARGET", "cuda:90")
@@ -15,8 +18,29 @@ TARGET = os.environ.get("TLENS_TARGET", "cuda:90")
 
 class _Driver(_pretend.Driver):
     def launcher_cls(self, src: Any, metadata: Any) -> Any:
-        why_not = "it was launched ready-compiled, and not through its Python function"
-        return lambda *_: _findings.checked(TOOL, metadata.name, why_not)
+        def launch(*given: Any) -> None:
+            """The grid comes first, then six things for the driver, then the arguments."""
+            if not hasattr(src, "fn"):
+                _findings.checked(TOOL, metadata.name, "it was compiled from IR, not from Python")
+                return
+            args = tuple(src.constants.get((at,), it) for at, it in enumerate(given[9:]))
+            _launch(src.fn, args, {"grid": given[:3], "warmup": False})
+
+        return launch
+
+
+class _Build:
+    """What a launch returns. Few scripts look at it, so it is compiled only then."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._made = functools.cache(make)
+
+    def __getattr__(self, name: str) -> Any:
+        self._made()._init_handles()
+        return getattr(self._made(), name)
+
+    def __getitem__(self, grid: Any) -> Any:
+        return self._made()[grid]
 
 
 def _what_is_missing() -> str:
@@ -28,24 +52,37 @@ def _what_is_missing() -> str:
     return ""
 
 
-def _run(original: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs.get("warmup") or "client_manager" in kwargs:  # The latter is TileLens's own call.
-        return original(kernel, *args, **kwargs)
+def _launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if missing := _what_is_missing():
         _findings.checked(TOOL, kernel.__name__, missing)
         sys.exit(f"tlens: {missing}")
     from . import launch
 
-    return launch.run(kernel, args, kwargs)
+    launch.run(kernel, args, kwargs)
+
+
+def _run(original: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("warmup") or "client_manager" in kwargs:  # The latter is TileLens's own call.
+        return original(kernel, *args, **kwargs)
+    _launch(kernel, args, kwargs)
+    if not isinstance(kernel, sys.modules["triton"].JITFunction):
+        return None
+    return _Build(lambda: original(kernel, *args, **{**kwargs, "warmup": True}))
 
 
 def on_torch(torch: Any) -> None:
-    _pretend.pretend_cuda(torch, TARGET).__enter__()
+    def in_thread(original: Callable[..., Any], thread: Any) -> None:
+        with type(mode)():
+            original(thread)
+
+    mode = _pretend.pretend_cuda(torch, TARGET).__enter__()
+    _patch.wrap(threading.Thread, "_bootstrap_inner", in_thread)
 
 
 def on_triton(triton: Any) -> None:
     _pretend.take_over(triton, _Driver(TARGET))
     _patch.wrap(triton.JITFunction, "run", _run)
+    libdevice.install()
 
 
 def on_interpreter(interpreter: Any) -> None:
@@ -67,3 +104,7 @@ def on_interpreter(interpreter: Any) -> None:
     _patch.wrap(interpreter.InterpretedFunction, "run", _run)
     if hasattr(interpreter, "_LangPatchScope"):
         _patch.wrap(interpreter, "_patch_lang_tensor", patch_tensor)
+        from . import bfloat, language
+
+        bfloat.install()
+        language.install()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _capture
+from . import bfloat
 from .memory import Access, Tensor
 from .tool import Block, Launch, Tool
 
@@ -22,7 +23,7 @@ _traced: collections.defaultdict[str, set[str]] = collections.defaultdict(set)
 def _numbers(values: Any, dtype: str) -> list[Any]:
     """The interpreter holds bfloat16 and float8 as their bits. JSON has no NaN."""
     if dtype in ("bfloat16", "bf16") and values.dtype == np.uint16:
-        values = (values.astype(np.uint32) << 16).view(np.float32)
+        values = bfloat.widened(values)
     elif dtype.startswith(("float8", "fp8")):
         return []
     numbers = values.astype(np.float64).reshape(-1).tolist()

@@ -6,9 +6,12 @@ import ast
 import atexit
 import collections
 import dataclasses
+import functools
 import inspect
 import json
 import math
+import multiprocessing.util
+import os
 import random
 import re
 import textwrap
@@ -38,11 +41,11 @@ _masks: dict[tuple[str, str, int, str], _Lanes] = {}
 _measured: set[str] = set()
 
 
-@atexit.register
 def _judge_masks() -> None:
     """One mask that several operations share is one finding."""
-    told = set()
-    for (kernel, _, _, operation), lanes in sorted(_masks.items()):
+    told, masks = set(), sorted(_masks.items())
+    _masks.clear()
+    for (kernel, _, _, operation), lanes in masks:
         if lanes.masked > _WASTE_MAX * lanes.all and (kernel, lanes.all, lanes.masked) not in told:
             told.add((kernel, lanes.all, lanes.masked))
             message = (
@@ -51,6 +54,14 @@ def _judge_masks() -> None:
             )
             what = (kernel, "wasteful_mask", operation, lanes.stack, round(lanes.masked))
             _findings.report(*what, tool="profile", message=message)
+
+
+@functools.cache
+def _judge_masks_at_end(pid: int) -> None:
+    """A forked worker has its parent's counts, and ends without `atexit`."""
+    _masks.clear()
+    atexit.register(_judge_masks)
+    multiprocessing.util.Finalize(None, _judge_masks, exitpriority=0)
 
 
 def _fixed_loops(function: Any, constants: set[str]) -> set[int]:
@@ -108,6 +119,7 @@ class Adviser(Tool):
 
     def _count_masks(self, scale: float) -> None:
         name = self.launch.kernel.__name__
+        _judge_masks_at_end(os.getpid())
         for op in self.client.mask_op_stats:
             stack = [*self.launch.stack, (op.filename, op.lineno, name)]
             lanes = _masks.setdefault((name, op.filename, op.lineno, op.op_type), _Lanes(stack))

@@ -1,4 +1,4 @@
-"""--tool bounds: accesses outside the tensor that their pointer came from."""
+"""--tool bounds: accesses outside the tensor that their pointer came from, and failed asserts."""
 
 from __future__ import annotations
 
@@ -41,6 +41,13 @@ class Bounds(Tool):
                 "tensor": access.tensor.described if access.tensor else None,
             }
         self._new[key]["count"] += count
+
+    def see_failed_assert(self, block: Block, frame: Any, message: str, count: int) -> None:
+        said = (
+            f"block {block} fails an assert{': ' + message if message else ''}{self.launch.doubt}"
+        )
+        what = (self.launch.kernel.__name__, "assertion", "", self.launch.stack_to(frame), count)
+        _findings.report(*what, tool="bounds", message=said)
 
     def finish(self, is_whole: bool) -> None:
         """Only TileLens's sanitizer knows how an address came about."""

@@ -13,11 +13,12 @@ from tilelens.core import data
 from tilelens.core.callbacks import ForLoopCallbacks, OpCallbacks
 from tilelens.core.client import Client
 from tilelens.core.config import config
+from tilelens.core.frontend.triton import TritonFrontend
 from tilelens.core.trace import TritonTrace, launches, trace_source
 from triton.runtime import interpreter
 
 from .. import _findings, _patch
-from . import TOOL, memory, symbolic
+from . import TOOL, language, memory, symbolic
 from .accesses import Tracer
 from .advice import Adviser
 from .bounds import Bounds
@@ -33,6 +34,8 @@ _TOOLS: dict[str, type[Tool]] = {
 
 _one_at_a_time = threading.Lock()  # TileLens patches all of Triton for a launch.
 _not_run: list[str] = []
+
+_patch.wrap(TritonFrontend, "_jit_function_call", language.call_helper)
 
 
 class _Watcher(Client):  # type: ignore[misc]
@@ -51,6 +54,15 @@ class _Watcher(Client):  # type: ignore[misc]
         with self.memory.lock:
             self.tool.see_dot(self.grid_idx, memory.kernel_frame(), [left, right, result])
 
+    def _assert(self, cond: Any, msg: str = "", mask: Any = None) -> None:
+        holds, active = (
+            interpreter.interpreter_semantic.to_tensor(it).handle.data != 0
+            for it in (cond, True if mask is None else mask)
+        )
+        if count := int((active & ~holds).sum()):
+            with self.memory.lock:
+                self.tool.see_failed_assert(self.grid_idx, memory.kernel_frame(), msg, count)
+
     def arg_callback(self, name: str, arg: Any, arg_cvt: Any) -> None:
         if isinstance(arg, tuple) and arg_cvt is not arg:
             for index, pair in enumerate(zip(arg, arg_cvt)):
@@ -67,9 +79,12 @@ class _Watcher(Client):  # type: ignore[misc]
 
         self.tool.launch.grid = tuple(map(int, grid))
         _patch.wrap(tl, "inline_asm_elementwise", approximate)  # TileLens puts the real one back.
+        if self.tool.launch.has_asserts:
+            tl.device_assert = self._assert
 
     def grid_idx_callback(self, grid_idx: tuple[int, ...]) -> None:
         self.grid_idx = grid_idx
+        self.memory.note_start()
 
     def pre_run_callback(self, fn: Any) -> bool:
         return self.tool.takes(self.grid_idx)
@@ -106,6 +121,7 @@ def _interpret(tool: Tool) -> str:
     """Returns why the launch was not checked, or nothing."""
     watcher, launch = _Watcher(tool), tool.launch
     interpreter._interpreter = watcher.memory
+    is_fake, config.virtual_memory = config.virtual_memory, False
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -119,29 +135,28 @@ def _interpret(tool: Tool) -> str:
         return symbolic.why_not(error)
     finally:
         interpreter._interpreter = watcher.memory.native
+        config.virtual_memory = is_fake
         launches.clear()
 
 
 def run(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     name, grid = kernel.__name__, kwargs["grid"]
-    kwargs = {**kwargs, "grid": (lambda meta: tuple(grid(meta))) if callable(grid) else tuple(grid)}
-    doubt = (
-        f" (after {_not_run[0]} could not be run, so its input may be wrong)" if _not_run else ""
-    )
+    doubt = f" (after {_not_run[0]} was not run, so its input may be wrong)" if _not_run else ""
     launch = Launch(kernel, args, kwargs, _findings.frames(), doubt)
-    with _one_at_a_time, torch._C.DisableTorchFunction():
-        for hook in kernel.pre_run_hooks:
-            hook(*args, **{key: kwargs[key] for key in kwargs.keys() - {"grid", "warmup"}})
-        if config.virtual_memory:
-            found, why_not = symbolic.check(launch)
-            for finding in found:
-                _findings.report(**finding)
-        else:
-            tool = _TOOLS[TOOL](launch)
-            if not tool.is_wanted():
-                return
-            why_not = _interpret(tool)
-            tool.finish(is_whole=not why_not)
-    if why_not:
+    arguments, constants = launch.named()
+    grid = tuple(map(int, grid({**arguments, **constants}) if callable(grid) else grid))
+    launch.kwargs = {**kwargs, "grid": grid}
+    for hook in kernel.pre_run_hooks:
+        hook(*args, **{key: kwargs[key] for key in kwargs.keys() - {"grid", "warmup"}})
+    if 0 in grid:
+        return
+    with _one_at_a_time, torch._C.DisableTorchFunction(), language.bound_methods():
+        tool = _TOOLS[TOOL](launch)
+        if not tool.is_wanted():
+            return
+        is_proved = config.virtual_memory and not launch.has_asserts and symbolic.clears(launch)
+        why_not = "" if is_proved else _interpret(tool)
+        tool.finish(is_whole=not why_not)
+    if why_not or is_proved:
         _not_run.append(name)
     _findings.checked(TOOL, name, why_not)

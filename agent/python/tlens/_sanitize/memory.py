@@ -19,11 +19,12 @@ import numpy as np
 import torch
 
 from .. import _findings, _values
+from . import bfloat
 
 _TAG_SHIFT = 52
 _BIAS = 1 << (_TAG_SHIFT - 1)  # An offset far below zero must not borrow from the tag.
 _TAGS_MAX = 2047
-_POLLS_MAX = 3000
+_ROUNDS_MAX = 1000
 _PATIENCE_S = 10
 
 
@@ -109,8 +110,9 @@ class Memory:
         self._others: dict[int, Tensor] = {}
         self._scratch = np.zeros(2, np.uint64)
         self.lock = threading.Lock()
-        self._last_polls: dict[int, Any] = {}  # By thread.
-        self._polls, self._moved_at = 0, time.monotonic()
+        self._last_seen: dict[tuple[Any, ...], Any] = {}  # By thread and instruction.
+        self._has_looked = False
+        self._rounds, self._moved_at = 0, time.monotonic()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.native, name)
@@ -174,17 +176,27 @@ class Memory:
             for access in accesses:
                 access.values = values
                 self._seen(access)
-            self._note_progress(name, addresses, values)
+            self._note_progress(frame, addresses, values)
         return values
 
-    def _note_progress(self, name: str, addresses: Any, values: Any) -> None:
-        poll = (addresses[0], values.tobytes()) if name != "store" and values.size == 1 else None
-        before = self._last_polls.get(threading.get_ident())
-        self._last_polls[threading.get_ident()] = poll
-        self._polls += 1
-        if poll is None or poll != before:
-            self._polls, self._moved_at = 0, time.monotonic()
-        elif self._polls > _POLLS_MAX and (
+    def _note_progress(self, frame: Any, addresses: Any, values: Any) -> None:
+        """One instruction may be two accesses, as an atomic maximum of floats is."""
+        key = (threading.get_ident(), frame.f_code, frame.f_lasti, values.dtype)
+        seen = (addresses[0], values.tobytes())
+        self._has_looked = True
+        if self._last_seen.get(key) != seen:
+            self._last_seen[key] = seen
+            self.note_start()
+
+    def note_start(self) -> None:
+        """Of a block, or of anything else that may end a wait."""
+        self._rounds, self._moved_at = 0, time.monotonic()
+
+    def note_round(self) -> None:
+        """Of a `while` loop. It waits if it looks at memory, and sees the same each time."""
+        self._rounds += self._has_looked
+        self._has_looked = False
+        if self._rounds > _ROUNDS_MAX and (
             not self._is_concurrent or time.monotonic() - self._moved_at > _PATIENCE_S
         ):
             raise Stuck
@@ -213,6 +225,8 @@ class Memory:
 
     def atomic_rmw(self, op: Any, pointers: Any, values: Any, mask: Any, order: Any) -> Any:
         def call(safe: Any) -> Any:
+            if op.name == "FADD" and values.dtype == np.uint16:
+                return bfloat.add_atomically(self.native, safe, values, mask)
             return self.native.atomic_rmw(op, safe, values, mask, order)
 
         return self._atomic(pointers, mask, values.dtype, order, call)

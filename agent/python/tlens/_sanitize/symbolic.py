@@ -15,6 +15,7 @@ import warnings
 from typing import Any
 
 from tilelens.clients.sanitizer.sanitizer import SymbolicSanitizer
+from tilelens.clients.symbolic_engine import SymbolicExprDataWrapper
 from tilelens.core.frontend.triton import frontend
 from tilelens.core.trace import TritonTrace, trace_source
 
@@ -45,7 +46,12 @@ def _fit_to_triton() -> None:
     operations["create_masked_load"] = functools.partial(_fitted, operations["create_masked_load"])
 
 
-def _in_child(launch: Launch, out: Any) -> None:
+def _refuse(*_: Any) -> None:
+    """The solver passes over atomics, and takes a branch only as the first block does."""
+    raise NotImplementedError
+
+
+def _in_child(launch: Launch, must_be_whole: bool, out: Any) -> None:
     def say(value: Any) -> None:
         print(json.dumps(value), file=out, flush=True)
 
@@ -56,6 +62,10 @@ def _in_child(launch: Launch, out: Any) -> None:
     _tilelens.divert(launch.kernel.__name__, say)
     try:
         _fit_to_triton()
+        if must_be_whole:
+            SymbolicSanitizer._op_atomic_cas_overrider = _refuse
+            SymbolicSanitizer._op_atomic_rmw_overrider = _refuse
+            SymbolicExprDataWrapper.__bool__ = _refuse
         traced = TritonTrace(trace_source(launch.kernel), SymbolicSanitizer(abort_on_error=False))
         traced.run(*launch.args, **launch.kwargs)
         say("")
@@ -63,13 +73,13 @@ def _in_child(launch: Launch, out: Any) -> None:
         say(why_not(error))
 
 
-def check(launch: Launch) -> tuple[list[dict[str, Any]], str]:
+def check(launch: Launch, must_be_whole: bool = False) -> tuple[list[dict[str, Any]], str]:
     """Returns arguments for _findings.report, and why there may be more."""
     with tempfile.TemporaryFile("w+") as out, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if (child := os.fork()) == 0:
             try:
-                _in_child(launch, out)
+                _in_child(launch, must_be_whole, out)
             finally:
                 os._exit(0)
         _, status = os.waitpid(child, 0)
@@ -79,3 +89,8 @@ def check(launch: Launch) -> tuple[list[dict[str, Any]], str]:
     ended = f"TileLens took over {_PATIENCE_S} s on it" if timed_out else "TileLens crashed in it"
     found = [value for value in said if isinstance(value, dict)]
     return found, said[-1] if len(said) > len(found) else ended
+
+
+def clears(launch: Launch) -> bool:
+    """What it finds may be behind a branch that is not taken, so only its silence is relied on."""
+    return check(launch, must_be_whole=True) == ([], "")

@@ -6,6 +6,8 @@ import dataclasses
 import inspect
 from typing import Any
 
+from triton import knobs
+
 from .. import _findings, _values
 from .memory import Access, Tensor
 
@@ -26,6 +28,11 @@ class Launch:
         """With concurrent blocks, a kernel's frames are on a thread of their own."""
         inner = _findings.frames(frame)
         return inner if inner[: len(self.stack)] == self.stack else self.stack + inner
+
+    @property
+    def has_asserts(self) -> bool:
+        asked = self.kwargs.get("debug", getattr(self.kernel, "debug", False))
+        return bool(asked or knobs.runtime.debug)
 
     def named(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its arguments, and its constants."""
@@ -65,6 +72,9 @@ class Tool:
 
     def see_dot(self, block: Block, frame: Any, matrices: list[Any]) -> None:
         """The operands and the result."""
+
+    def see_failed_assert(self, block: Block, frame: Any, message: str, count: int) -> None:
+        """Only in a launch that is built with its asserts."""
 
     def finish(self, is_whole: bool) -> None:
         """Also after a launch that could not be run to its end."""
