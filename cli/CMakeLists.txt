@@ -5,7 +5,7 @@ add_library(tlens_cli STATIC
   commands/env.c commands/export.c commands/findings.c commands/hosts.c commands/import.c
   commands/ir.c commands/pause.c commands/query.c commands/regressions.c commands/repro.c
   commands/run.c commands/runs.c commands/sanitize.c commands/show.c commands/status.c
-  commands/stop.c commands/top.c commands/tree.c
+  commands/stop.c commands/top.c commands/tree.c commands/ui.c
   view/csv.c view/finding.c view/kernel.c view/notes.c view/output.c view/progress.c view/prose.c
   view/rows.c view/sarif.c view/status.c view/table.c view/terminal.c view/timeline.c view/units.c
   view/verdicts.c)

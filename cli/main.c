@@ -13,6 +13,7 @@ static const struct {
 } COMMANDS[] = {
     {"run", "run a job and time its GPU work", tl_command_run},
     {"import", "store traces, profiles, logs or caches as a run", tl_command_import},
+    {"ui", "open the web page", tl_command_ui},
     {"runs", "list runs", tl_command_runs},
     {"status", "show which ranks of live runs have stopped, and in what", tl_command_status},
     {"top", "watch a live run", tl_command_top},

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "collector/alerts/service.h"
+#include "collector/http/page.h"
 #include "collector/ingest_service.h"
 #include "collector/query_service.h"
 #include "proto/rpc/address.h"
@@ -15,6 +16,7 @@ struct collector {
     bool insecure;
     struct tl_policies policies;
     struct tl_alert_settings alert_settings;
+    struct tl_page page;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
@@ -45,7 +47,7 @@ static bool tick(void *user)
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
     }
     tl_alert_service_tick(c->alerts);
-    return tl_server_was_busy(c->server);
+    return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
 }
 
 static void on_server_closed(void *user)
@@ -56,6 +58,7 @@ static void on_server_closed(void *user)
 static void stop(void *user)
 {
     struct collector *c = user;
+    tl_page_stop(&c->page);
     tl_server_close(c->server, on_server_closed, c->rpc);
 }
 
@@ -70,13 +73,23 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
         tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->policies, &c->alert_settings);
 
     struct tl_buf bound = {0};
+    const char *own = NULL;
     enum tl_status rc = TL_OK;
     for (size_t i = 0; i < c->listen.count && rc == TL_OK; i++) {
         tl_buf_text(&bound, i > 0 ? " and " : "");
         rc = tl_server_listen(c->server, c->listen.items[i], c->insecure, &bound, err);
+        own = i == 0 ? tl_arena_strdup(&c->arena, tl_buf_str(&bound)) : own;
     }
+    if (rc == TL_OK)
+        rc = tl_page_start(
+            &c->page,
+            (struct tl_page_setup){&c->daemon.loop, c->rpc, c->server, c->data, own, c->insecure},
+            err);
     if (rc == TL_OK) {
         tl_server_start(c->server);
+        c->alert_settings.page_url = c->page.url;
+        if (c->page.url != NULL)
+            tl_log("the page is at %s", c->page.url);
         tl_log("listening on %s with data in %s", tl_buf_str(&bound), c->data);
         tl_daemon_run(&c->daemon, (struct tl_daemon_hooks){tick, stop, c});
     } else {
@@ -84,6 +97,7 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
         uv_run(&c->daemon.loop, UV_RUN_DEFAULT);
     }
     tl_buf_free(&bound);
+    tl_page_free(&c->page);
     tl_alert_service_free(c->alerts);
     tl_query_service_free(query);
     tl_ingest_service_free(ingest);
@@ -123,13 +137,14 @@ int main(int argc, char **argv)
          .flag = &c.insecure},
         {0},
     };
-    const struct tl_options options = {
-        "tlens-collector",
-        "[OPTIONS]",
-        "Stores what agents send, and answers queries.",
-        {table, tl_alert_options(&c.alert_settings), tl_daemon_options(&c.daemon)},
-        "collector",
-        .config = &c.policies.config};
+    const struct tl_options options = {"tlens-collector",
+                                       "[OPTIONS]",
+                                       "Stores what agents send, and answers queries.",
+                                       {table, tl_page_options(&c.page),
+                                        tl_alert_options(&c.alert_settings),
+                                        tl_daemon_options(&c.daemon)},
+                                       "collector",
+                                       .config = &c.policies.config};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);

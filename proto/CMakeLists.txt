@@ -3,6 +3,6 @@ add_library(tlens_proto STATIC
   rpc/address.c rpc/call.c rpc/client.c rpc/rpc.c rpc/server.c rpc/uplink.c)
 tlens_add_protos(tlens_proto ${CMAKE_CURRENT_SOURCE_DIR} 
   tlens/v1/basics tlens/v1/build tlens/v1/trace tlens/v1/ingest tlens/v1/query tlens/v1/inspect
-  tlens/v1/findings tlens/v1/judge tlens/v1/alerts)
+  tlens/v1/findings tlens/v1/judge tlens/v1/alerts tlens/v1/page)
 target_link_libraries(tlens_proto PUBLIC tlens_base PkgConfig::libprotobuf-c PkgConfig::grpc
                       PRIVATE PkgConfig::libzstd PkgConfig::libcrypto)

@@ -8,6 +8,7 @@
 #include "tlens/v1/ingest.pb-c.h"
 #include "tlens/v1/inspect.pb-c.h"
 #include "tlens/v1/judge.pb-c.h"
+#include "tlens/v1/page.pb-c.h"
 #include "tlens/v1/query.pb-c.h"
 #include "tlens/v1/trace.pb-c.h"
 
@@ -35,6 +36,10 @@ enum {
 #define TL_METHOD_FINDINGS "/tlens.v1.Findings/List"
 #define TL_METHOD_MUTE "/tlens.v1.Findings/SetMute"
 #define TL_METHOD_ACCESSES "/tlens.v1.Findings/Accesses"
+#define TL_METHOD_OPEN "/tlens.v1.Page/Open"
+#define TL_METHOD_SEARCH "/tlens.v1.Views/Search"
+#define TL_METHOD_HEAT "/tlens.v1.Views/Heat"
+#define TL_METHOD_TIMELINE "/tlens.v1.Views/Timeline"
 #define TL_METHOD_DIFF "/tlens.v1.Judge/Diff"
 #define TL_METHOD_REGRESSIONS "/tlens.v1.Judge/Regressions"
 #define TL_METHOD_HOSTS "/tlens.v1.Judge/Hosts"
@@ -90,6 +95,9 @@ typedef Tlens__V1__Gpu tl_gpu;
 typedef Tlens__V1__Health tl_health;
 typedef Tlens__V1__Health__Throttle tl_throttle;
 typedef Tlens__V1__Health__Xid tl_xid;
+typedef Tlens__V1__HeatRequest tl_heat_request;
+typedef Tlens__V1__HeatResponse tl_heat_response;
+typedef Tlens__V1__HeatResponse__Line tl_heat_line;
 typedef Tlens__V1__HostsRequest tl_hosts_request;
 typedef Tlens__V1__HostsResponse tl_hosts_response;
 typedef Tlens__V1__HostsResponse__Gpu tl_gpu_standing;
@@ -105,6 +113,7 @@ typedef Tlens__V1__LaunchesResponse__Part tl_launches_part;
 typedef Tlens__V1__Mute tl_mute;
 typedef Tlens__V1__MuteRequest tl_mute_request;
 typedef Tlens__V1__Occupancy tl_occupancy;
+typedef Tlens__V1__OpenResponse tl_open_response;
 typedef Tlens__V1__Origin tl_origin;
 typedef Tlens__V1__Pace tl_pace;
 typedef Tlens__V1__PauseRequest tl_pause_request;
@@ -123,6 +132,9 @@ typedef Tlens__V1__Run tl_run;
 typedef Tlens__V1__RunStatus tl_run_status;
 typedef Tlens__V1__RunsRequest tl_runs_request;
 typedef Tlens__V1__RunsResponse tl_runs_response;
+typedef Tlens__V1__SearchRequest tl_search_request;
+typedef Tlens__V1__SearchResponse tl_search_response;
+typedef Tlens__V1__SearchResponse__Hit tl_hit;
 typedef Tlens__V1__SendRequest tl_send_request;
 typedef Tlens__V1__SendResponse tl_send_response;
 typedef Tlens__V1__ShowRequest tl_show_request;
@@ -146,6 +158,9 @@ typedef Tlens__V1__Stretch tl_stretch;
 typedef Tlens__V1__Suggestion tl_suggestion;
 typedef Tlens__V1__Tag tl_tag;
 typedef Tlens__V1__Tag__Scope tl_scope;
+typedef Tlens__V1__TimelineRequest tl_timeline_request;
+typedef Tlens__V1__TimelineResponse tl_timeline_response;
+typedef Tlens__V1__TimelineResponse__Lane tl_lane;
 typedef Tlens__V1__TreeRequest tl_tree_request;
 typedef Tlens__V1__TreeResponse tl_tree_response;
 typedef Tlens__V1__TreeResponse__Node tl_node;

@@ -6,9 +6,9 @@ VENV=.deps/venv
 BUILD_PACKAGES=(
     build-essential cmake ninja-build pkg-config python3-venv protobuf-c-compiler libprotobuf-c-dev
     libgrpc-dev libc-ares-dev libre2-dev libssl-dev librocksdb-dev libuv1-dev libxxhash-dev
-    libzstd-dev zlib1g-dev libcurl4-openssl-dev libexpat1-dev libzip-dev
+    libzstd-dev zlib1g-dev libcurl4-openssl-dev libexpat1-dev libzip-dev libhttp-parser-dev
 )
-TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck)
+TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck chromium fonts-dejavu-core)
 # Only their headers are used. The capture library opens the job's own CUPTI when it runs.
 NVIDIA_WHEELS=(
     nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
@@ -58,6 +58,7 @@ pip_once() {
 
 need_build_tools() {
     need_packages "${BUILD_PACKAGES[@]}"
+    command -v npm >/dev/null || need_packages nodejs npm
     pip_once cuda-headers "${NVIDIA_WHEELS[*]}" --no-deps --upgrade --target .deps/nvidia "${NVIDIA_WHEELS[@]}"
 }
 

@@ -73,6 +73,9 @@ struct tl_profile_scan {
 /* Visits the fewest stored profiles that together cover the span exactly. */
 void tl_reader_profiles(struct tl_reader *reader, struct tl_profile_scan scan);
 
+/* Lends a source's raw launches to `each`, oldest first, until it returns false. */
+void tl_reader_stretches(struct tl_reader *reader, const char *run, const uint8_t *source,
+                         bool (*each)(void *user, const tl_stretch *stretch), void *user);
 /* Fills in about a megabyte of the run's raw launches, made in `arena`. */
 void tl_reader_launches(struct tl_reader *reader, const tl_launches_request *request,
                         struct tl_arena *arena, tl_launches_response *page);

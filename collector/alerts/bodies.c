@@ -62,6 +62,8 @@ static void for_alertmanager(struct tl_arena *arena, struct tl_buf *out, const t
     if (alert->ratio > 0)
         put_field(out, "ratio", tl_arena_printf(arena, "%.3f", alert->ratio));
     tl_buf_text(out, "}");
+    if (*alert->url != '\0')
+        put_field(out, "generatorURL", alert->url);
     put_instant(out, "startsAt", TL_MIN(alert->fired_ns, ends_ns));
     put_instant(out, "endsAt", ends_ns);
     tl_buf_text(out, "}]");
@@ -71,10 +73,11 @@ static void for_alertmanager(struct tl_arena *arena, struct tl_buf *out, const t
 static void for_slack(struct tl_arena *arena, struct tl_buf *out, const tl_alert *alert)
 {
     static const char *const STATES[] = {"Firing", "Resolved", "Accepted"};
-    const char *plain = tl_arena_printf(
-        arena, "%s: %s\n%s\n%s\nAlert %016" PRIx64,
-        alert->state < TL_COUNT(STATES) ? STATES[alert->state] : "?", alert->summary,
-        tl_text_join(arena, alert->causes, alert->n_causes, "; "), alert->command, alert->id);
+    const char *plain =
+        tl_arena_printf(arena, "%s: %s\n%s\n%s\nAlert %016" PRIx64,
+                        alert->state < TL_COUNT(STATES) ? STATES[alert->state] : "?",
+                        alert->summary, tl_text_join(arena, alert->causes, alert->n_causes, "; "),
+                        *alert->url != '\0' ? alert->url : alert->command, alert->id);
     struct tl_buf text = {0};
     for (const char *at = plain; *at != '\0'; at++)
         if (*at == '&' || *at == '<' || *at == '>')

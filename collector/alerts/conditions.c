@@ -45,6 +45,12 @@ static tl_alert *raise_alert(const struct tl_inspection *in, tl_alert_kind kind,
     va_end(args);
     alert->summary = tl_text_clip(arena, summary, sizeof summary);
     alert->command = tl_arena_printf(arena, "tlens %s --run %s", command, run->name);
+    alert->view =
+        tl_arena_printf(arena, "?view=run&run=%s&tab=%s", run->name,
+                        kind == KIND(STRAGGLER)                                         ? "ranks"
+                        : kind == KIND(REPEATED_COMPILES) || kind == KIND(MIXED_BUILDS) ? "compiles"
+                        : kind == KIND(SLOWDOWN)                                        ? "kernels"
+                                                 : "coverage");
     TL_APPEND(arena, alert, jobs, run->job);
     TL_APPEND(arena, alert, runs, run->name);
     TL_APPEND(arena, alert, labels, tl_label_new(arena, "job", run->job));
@@ -266,6 +272,9 @@ void tl_inspect_history(const struct tl_inspection *in, uint64_t since_ns)
         alert->command = tl_arena_printf(arena, "tlens diff %s %s",
                                          tl_text_join(arena, r->bases, r->n_bases, ","),
                                          creep ? r->latest_run : r->run);
+        alert->view = tl_arena_printf(arena, "?view=diff&base=%s&run=%s",
+                                      tl_text_join(arena, r->bases, r->n_bases, ","),
+                                      creep ? r->latest_run : r->run);
     }
 }
 
@@ -338,6 +347,8 @@ void tl_inspect_findings(const struct tl_inspection *in, uint64_t since_ns)
             tl_arena_printf(arena, "findings %08" PRIx64, row->id >> 32), "%s: %s%s%s", row->job,
             row->kind, *where != '\0' ? " in " : "", brief(in, where));
         alert->since_ns = row->since_ns;
+        alert->view =
+            tl_arena_printf(arena, "?view=findings&run=%s&id=%016" PRIx64, row->run, row->id);
         add_cause(in, alert, row->message);
     }
 }

@@ -102,6 +102,9 @@ static enum tl_status take_round(struct round *r, struct tl_book *book, struct t
         rc = tl_survey_take(survey, book->arena, book->now_ns, book->records, found, &r->err);
     if (rc != TL_OK)
         return rc;
+    for (size_t i = 0; settings->page_url != NULL && i < found->n_alerts; i++)
+        found->alerts[i]->url =
+            tl_arena_printf(book->arena, "%s%s", settings->page_url, found->alerts[i]->view);
     tl_book_update(book, found, settings->resolve_ns);
     if ((rc = store(survey->db, book, stored, &r->err)) != TL_OK)
         return rc;

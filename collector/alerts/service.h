@@ -11,6 +11,7 @@
 struct tl_alert_settings {
     struct tl_strings urls[TL_RECEIVER_KINDS];
     uint64_t every_ns, resolve_ns, resend_ns;
+    const char *page_url; /* NULL if the page has none that lasts. */
     struct tl_option options[7];
     struct tl_receiver *receivers;
     size_t count;

@@ -12,20 +12,9 @@ enum { LIKE_BASES_MAX = 5, BASES_MAX = 64 };
 
 static enum tl_status add_named(struct tl_query *query, char *name, struct tl_selection *all)
 {
-    tl_filter filter = TL_PB(FILTER__INIT);
     struct tl_selection one;
-    filter.run = name;
-    if (tl_run_name_check(name, query->err) != TL_OK || tl_select(query, &filter, &one) != TL_OK)
+    if (tl_select_run(query, name, &one) != TL_OK)
         return TL_INVALID;
-    if (one.count == 0) {
-        if (one.suggestions.count > 0)
-            tl_err_set(query->err, TL_INVALID, "there is no run '%s'; did you mean %s?", name,
-                       one.suggestions.items[0]->names[0]);
-        else
-            tl_err_set(query->err, TL_INVALID, "there is no run '%s'; `tlens runs` lists them",
-                       name);
-        return TL_INVALID;
-    }
     TL_ARENA_PUSH(query->arena, all->runs, all->count, one.runs[0]);
     return TL_OK;
 }

@@ -205,6 +205,8 @@ static void fill_figures(const struct tl_rows *rows, const struct tl_rows_entry 
     row->p50_ns = tl_rollup_quantile_ns(rollup, 0.5);
     row->p99_ns = tl_rollup_quantile_ns(rollup, 0.99);
     row->mean_ns = tl_rollup_mean_ns(rollup);
+    for (unsigned percent = 0; rows->request->with_percentiles && percent <= 100; percent++)
+        TL_APPEND(rows->arena, row, percentiles_ns, tl_rollup_quantile_ns(rollup, percent / 100.0));
     row->min_ns = rollup->min_ns;
     row->max_ns = rollup->max_ns;
     row->bytes = rollup->bytes + rollup->unseen.bytes;

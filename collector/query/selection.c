@@ -200,3 +200,19 @@ void tl_sources_sort(struct tl_sources sources)
 {
     tl_sort(sources.items, sources.count, sizeof *sources.items, by_rank);
 }
+
+enum tl_status tl_select_run(struct tl_query *query, char *name, struct tl_selection *one)
+{
+    tl_filter *filter = TL_NEW(query->arena, filter);
+    filter->run = name;
+    if (tl_run_name_check(name, query->err) != TL_OK || tl_select(query, filter, one) != TL_OK)
+        return TL_INVALID;
+    if (one->count > 0)
+        return TL_OK;
+    if (one->suggestions.count > 0)
+        tl_err_set(query->err, TL_INVALID, "there is no run '%s'; did you mean %s?", name,
+                   one->suggestions.items[0]->names[0]);
+    else
+        tl_err_set(query->err, TL_INVALID, "there is no run '%s'; `tlens runs` lists them", name);
+    return TL_INVALID;
+}

@@ -22,6 +22,8 @@ struct tl_selection {
 /* `filter` may be NULL. */
 enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
                          struct tl_selection *selection);
+/* It is an error if there is no such run. */
+enum tl_status tl_select_run(struct tl_query *query, char *name, struct tl_selection *one);
 struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index);
 /* "train" also finds "ada/train", as jobs are named by default, and "" finds all. */
 bool tl_job_matches(const char *job, const char *wanted);

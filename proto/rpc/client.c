@@ -35,9 +35,11 @@ struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
 struct tl_call *tl_client_call(struct tl_client *client, const char *method,
                                struct tl_call_handler handler)
 {
-    grpc_call *core = grpc_channel_create_call(
-        client->channel, NULL, GRPC_PROPAGATE_DEFAULTS, tl_rpc_queue(client->rpc),
-        grpc_slice_from_static_string(method), NULL, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+    grpc_slice name = grpc_slice_from_copied_string(method);
+    grpc_call *core = grpc_channel_create_call(client->channel, NULL, GRPC_PROPAGATE_DEFAULTS,
+                                               tl_rpc_queue(client->rpc), name, NULL,
+                                               gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+    grpc_slice_unref(name);
     struct tl_call *call = tl_call_adopt_client(client->rpc, core);
     tl_call_handle(call, handler);
     return call;

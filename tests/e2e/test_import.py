@@ -193,7 +193,7 @@ def test_shifting_keeps_ranks_in_step(rig):
         (gzip.compress(b" \n"), "it is empty"),
         (b"name,time\n", "it is not JSON"),
         (b'{"a": 1}', "no trace events"),
-        (b"PK\x03\x04", "packed with zip; unpack it"),
+        (b"PK\x03\x04", "packed with zip, and is cut off"),
         (CLEAN + CLEAN, "several traces"),
         (gzip.compress(CLEAN)[:-8] + b"\x01" * 8, "gzip data is damaged"),
     ],

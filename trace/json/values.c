@@ -93,6 +93,16 @@ static int read_enum(struct tl_arena *arena, const ProtobufCEnumDescriptor *type
     return 0;
 }
 
+static ProtobufCBinaryData read_bytes(struct tl_arena *arena, struct tl_json value)
+{
+    const char *digits = tl_json_copy(arena, value);
+    ProtobufCBinaryData bytes = {strlen(digits) / 2, tl_arena_alloc(arena, strlen(digits) / 2)};
+    for (size_t i = 0; i < bytes.len; i++)
+        bytes.data[i] =
+            (uint8_t)strtoul((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
+    return bytes;
+}
+
 static void read_value(struct tl_arena *arena, const ProtobufCFieldDescriptor *field,
                        struct tl_json value, void *at)
 {
@@ -112,6 +122,8 @@ static void read_value(struct tl_arena *arena, const ProtobufCFieldDescriptor *f
         *(int *)at = read_enum(arena, field->descriptor, value);
     else if (field->type == PROTOBUF_C_TYPE_STRING)
         *(char **)at = tl_json_copy(arena, value);
+    else if (field->type == PROTOBUF_C_TYPE_BYTES)
+        *(ProtobufCBinaryData *)at = read_bytes(arena, value);
     else if (field->type == PROTOBUF_C_TYPE_MESSAGE)
         *(void **)at = tl_json_message_read(arena, field->descriptor, value);
 }
@@ -127,6 +139,8 @@ void *tl_json_message_read(struct tl_arena *arena, const ProtobufCMessageDescrip
             continue;
         if (field->label != PROTOBUF_C_LABEL_REPEATED) {
             read_value(arena, field, member->value, message + field->offset);
+            if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+                *(uint32_t *)(message + field->quantifier_offset) = field->id;
             continue;
         }
         struct tl_json_items list = tl_json_items(arena, member->value);
@@ -134,8 +148,12 @@ void *tl_json_message_read(struct tl_arena *arena, const ProtobufCMessageDescrip
         *(void **)(message + field->offset) =
             tl_arena_alloc(arena, list.count * sizeof(ProtobufCBinaryData));
         for (size_t i = 0; i < list.count; i++)
-            read_value(arena, field, list.items[i].value,
-                       (void *)tl_field_value(message, field, i));
+            if (field->descriptor == TL_TYPE(label))
+                *(tl_label **)tl_field_value(message, field, i) = tl_label_new(
+                    arena, list.items[i].key, tl_json_copy(arena, list.items[i].value));
+            else
+                read_value(arena, field, list.items[i].value,
+                           (void *)tl_field_value(message, field, i));
     }
     return message;
 }

@@ -1,0 +1,164 @@
+#include "collector/http/errands.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "proto/json.h"
+
+enum { RUNNING_MAX = 4, READ_BYTES = 64 << 10 };
+
+struct tl_errand {
+    struct tl_errands *all;
+    LIST_ENTRY(tl_errand) link;
+    struct tl_http_request *request;
+    bool prints_json, succeeded;
+    uv_process_t process;
+    uv_pipe_t pipes[2]; /* Its stdout and stderr. */
+    struct tl_buf printed[2];
+    unsigned handles;
+};
+
+static void answer(struct tl_errand *e)
+{
+    struct tl_http_request *request = e->request;
+    struct tl_strings lines = tl_text_lines(&request->arena, tl_buf_str(&e->printed[1]));
+    const char *folder = request->upload != NULL ? request->upload : "";
+    int folder_bytes = (int)(tl_text_file_name(folder) - folder);
+    for (size_t i = 0; i < lines.count; i++) {
+        lines.items[i] += tl_text_starts(lines.items[i], "tlens: ") ? strlen("tlens: ") : 0;
+        lines.items[i] +=
+            strncmp(lines.items[i], folder, (size_t)folder_bytes) == 0 ? folder_bytes : 0;
+    }
+    const char *said = tl_text_trim(tl_text_join(&request->arena, lines.items, lines.count, "\n"));
+    if (!e->succeeded) {
+        tl_http_refuse(request, 400, "%s",
+                       *said != '\0' ? said : "tlens could not be run beside the collector");
+        return;
+    }
+    struct tl_buf body = {0};
+    tl_buf_text(&body, "{\"result\": ");
+    if (e->prints_json)
+        tl_buf_append(&body, e->printed[0].data, e->printed[0].size);
+    else
+        tl_json_string(&body, tl_buf_str(&e->printed[0]));
+    tl_buf_text(&body, ", \"notes\": ");
+    tl_json_string(&body, said);
+    tl_buf_text(&body, "}\n");
+    tl_http_respond(request, 200, TL_HTTP_JSON, "", body);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct tl_errand *e = handle->data;
+    if (--e->handles > 0)
+        return;
+    answer(e);
+    LIST_REMOVE(e, link);
+    e->all->count--;
+    tl_buf_free(&e->printed[0]);
+    tl_buf_free(&e->printed[1]);
+    tl_mem_free(e);
+}
+
+static struct tl_buf *printed_on(const void *pipe)
+{
+    struct tl_errand *e = ((const uv_pipe_t *)pipe)->data;
+    return &e->printed[pipe == &e->pipes[1]];
+}
+
+static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
+{
+    (void)suggested;
+    *buffer = uv_buf_init((char *)tl_buf_reserve(printed_on(pipe), READ_BYTES), READ_BYTES);
+}
+
+static void on_read(uv_stream_t *pipe, ssize_t size_bytes, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    if (size_bytes >= 0)
+        printed_on(pipe)->size += (size_t)size_bytes;
+    else
+        uv_close((uv_handle_t *)pipe, on_closed);
+}
+
+static void on_ended(uv_process_t *process, int64_t status, int signal)
+{
+    ((struct tl_errand *)process->data)->succeeded = status == 0 && signal == 0;
+    uv_close((uv_handle_t *)process, on_closed);
+}
+
+static void spawn(struct tl_errands *all, struct tl_http_request *request, struct tl_strings args,
+                  bool prints_json)
+{
+    struct tl_errand *e = tl_mem_calloc(1, sizeof *e);
+    *e = (struct tl_errand){all, .request = request, .prints_json = prints_json, .handles = 3};
+    LIST_INSERT_HEAD(&all->running, e, link);
+    all->count++;
+    uv_stdio_container_t files[3] = {{UV_IGNORE}};
+    for (size_t i = 0; i < 2; i++) {
+        uv_pipe_init(all->loop, &e->pipes[i], false);
+        files[i + 1] = (uv_stdio_container_t){UV_CREATE_PIPE | UV_WRITABLE_PIPE,
+                                              .data.stream = (uv_stream_t *)&e->pipes[i]};
+    }
+    e->process.data = e->pipes[0].data = e->pipes[1].data = e;
+    TL_ARENA_PUSH(&request->arena, args.items, args.count, NULL);
+    uv_process_options_t options = {on_ended, args.items[0], args.items, .stdio_count = 3,
+                                    .stdio = files};
+    bool started = uv_spawn(all->loop, &e->process, &options) == 0;
+    if (!started)
+        uv_close((uv_handle_t *)&e->process, on_closed);
+    for (size_t i = 0; i < 2; i++)
+        if (!started || uv_read_start((uv_stream_t *)&e->pipes[i], lend_buffer, on_read) != 0)
+            uv_close((uv_handle_t *)&e->pipes[i], on_closed);
+}
+
+bool tl_errands_start(struct tl_errands *errands, struct tl_http_request *request, const char *name)
+{
+    static const struct {
+        const char *name, *words, *options;
+    } KINDS[] = {{"import", "import,--json", "job,run"},
+                 {"repro", "repro,--output=-", "run,build"},
+                 {"sass", "ir,--json,--stage=sass", "run,build"}};
+    size_t kind = 0;
+    while (kind < TL_COUNT(KINDS) && strcmp(KINDS[kind].name, name) != 0)
+        kind++;
+    if (kind == TL_COUNT(KINDS))
+        return false;
+    struct tl_arena *arena = &request->arena;
+    struct tl_strings args = {0}, options = {0};
+    struct tl_err err;
+    const char *program;
+    if (errands->count == RUNNING_MAX ||
+        tl_paths_installed(arena, "tlens", &program, &err) != TL_OK) {
+        tl_http_refuse(request, 503, "%s",
+                       errands->count == RUNNING_MAX
+                           ? "the collector is busy with other files; try again"
+                           : err.msg);
+        return true;
+    }
+    tl_strings_push(arena, &args, program);
+    tl_strings_split(arena, &args, KINDS[kind].words);
+    tl_strings_push(arena, &args, tl_arena_printf(arena, "--server=%s", errands->collector));
+    tl_strings_split(arena, &options, KINDS[kind].options);
+    for (size_t i = 0; i < options.count; i++) {
+        const char *value = tl_http_parameter(request, options.items[i]);
+        if (*value != '\0')
+            tl_strings_push(arena, &args,
+                            tl_arena_printf(arena, "--%s=%s", options.items[i], value));
+    }
+    tl_strings_push(arena, &args, "--");
+    tl_strings_push(arena, &args,
+                    request->upload != NULL ? request->upload
+                                            : tl_http_parameter(request, "kernel"));
+    spawn(errands, request, args, strstr(KINDS[kind].words, "--json") != NULL);
+    return true;
+}
+
+void tl_errands_stop(struct tl_errands *errands)
+{
+    for (struct tl_errand *e = LIST_FIRST(&errands->running); e != NULL; e = LIST_NEXT(e, link))
+        if (!uv_is_closing((uv_handle_t *)&e->process))
+            uv_process_kill(&e->process, SIGKILL);
+}

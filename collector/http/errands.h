@@ -1,0 +1,22 @@
+/* collector/http/errands.h: answers a request with what the `tlens` beside this program prints. So
+ * a file from a browser is read in a process of its own, exactly as an import reads it. */
+#ifndef TL_COLLECTOR_HTTP_ERRANDS_H
+#define TL_COLLECTOR_HTTP_ERRANDS_H
+#include <sys/queue.h>
+
+#include "collector/http/server.h"
+
+/* Starts zeroed, apart from the first two. */
+struct tl_errands {
+    uv_loop_t *loop;
+    const char *collector; /* Its address. */
+    LIST_HEAD(, tl_errand) running;
+    size_t count;
+};
+
+/* False if `name` is none of import, repro and sass. */
+bool tl_errands_start(struct tl_errands *errands, struct tl_http_request *request,
+                      const char *name);
+void tl_errands_stop(struct tl_errands *errands); /* Each is still answered. */
+
+#endif

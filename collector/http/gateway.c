@@ -1,0 +1,74 @@
+#include "collector/http/gateway.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "proto/json.h"
+#include "trace/json/values.h"
+
+struct passage {
+    struct tl_http_request *request;
+    const ProtobufCMessageDescriptor *type;
+    struct tl_call *call;
+    void *response;
+};
+
+static void on_read(void *user, const struct tl_buf *message)
+{
+    struct passage *p = user;
+    if (message == NULL)
+        return;
+    p->response = tl_message_unpack(&p->request->arena, p->type, message->data, message->size);
+    tl_call_read(p->call);
+}
+
+static void on_close(void *user, grpc_status_code status, const char *detail)
+{
+    struct passage *p = user;
+    struct tl_buf body = {0};
+    if (status != GRPC_STATUS_OK || p->response == NULL) {
+        tl_http_refuse(p->request, status == GRPC_STATUS_INVALID_ARGUMENT ? 400 : 500, "%s",
+                       tl_client_reason(status, detail));
+        return;
+    }
+    tl_json_message(&body, p->response);
+    tl_buf_byte(&body, '\n');
+    tl_http_respond(p->request, 200, TL_HTTP_JSON, "", body);
+}
+
+static const ProtobufCMethodDescriptor *find(struct tl_arena *arena, const char *name)
+{
+    static const ProtobufCServiceDescriptor *const SERVICES[] = {
+        TL_TYPE(alerts), TL_TYPE(findings), TL_TYPE(inspect), TL_TYPE(judge),
+        TL_TYPE(page),   TL_TYPE(query),    TL_TYPE(views)};
+    for (size_t i = 0; i < TL_COUNT(SERVICES); i++) {
+        const char *start = tl_arena_printf(arena, "%s/", SERVICES[i]->short_name);
+        if (tl_text_starts(name, start))
+            return protobuf_c_service_descriptor_get_method_by_name(SERVICES[i],
+                                                                    name + strlen(start));
+    }
+    return NULL;
+}
+
+void tl_gateway_call(struct tl_client *collector, struct tl_http_request *request, const char *name)
+{
+    struct tl_arena *arena = &request->arena;
+    const ProtobufCMethodDescriptor *method = find(arena, name);
+    if (request->body.size == 0)
+        tl_buf_text(&request->body, "{}");
+    struct tl_json json = tl_json_parse(tl_buf_str(&request->body), request->body.size);
+    if (method == NULL) {
+        tl_http_refuse(request, 404, "there is no call %s; the .proto files list them", name);
+    } else if (json.at == NULL || json.at[0] != '{') {
+        tl_http_refuse(request, 400, "the body must be a %s as a JSON object",
+                       method->input->short_name);
+    } else {
+        struct passage *p = tl_arena_alloc(arena, sizeof *p);
+        *p = (struct passage){request, method->output};
+        p->call = tl_client_call(collector, tl_arena_printf(arena, "/tlens.v1.%s", name),
+                                 (struct tl_call_handler){on_read, on_close, p});
+        tl_call_write(p->call, tl_json_message_read(arena, method->input, json));
+        tl_call_finish(p->call, GRPC_STATUS_OK, "");
+        tl_call_read(p->call);
+    }
+}

@@ -1,0 +1,41 @@
+/* collector/http/page.h: serves the page and its API, and Page.Open.
+ *
+ * Without --http it starts on demand, on loopback, under a path that only the owner of the data
+ * folder can learn. That path and the port are kept, so that links outlast the collector. */
+#ifndef TL_COLLECTOR_HTTP_PAGE_H
+#define TL_COLLECTOR_HTTP_PAGE_H
+#include "base/options.h"
+#include "collector/http/errands.h"
+#include "proto/rpc/client.h"
+#include "proto/rpc/server.h"
+
+/* Starts zeroed. */
+struct tl_page {
+    const char *http, *url; /* NULL unless given. The second is also set once the page is served. */
+    struct tl_option options[3];
+
+    struct tl_arena arena;
+    struct tl_rpc *rpc;
+    const char *data, *root;
+    struct tl_errands errands;
+    struct tl_http_server *server;
+    struct tl_client *collector;
+    bool is_local, stopped;
+    uint64_t used_ns;
+};
+
+struct tl_page_setup {
+    uv_loop_t *loop;
+    struct tl_rpc *rpc;
+    struct tl_server *server;
+    const char *data, *collector; /* The second is an address at which `server` listens. */
+    bool insecure;
+};
+
+const struct tl_option *tl_page_options(struct tl_page *page);
+enum tl_status tl_page_start(struct tl_page *page, struct tl_page_setup setup, struct tl_err *err);
+bool tl_page_is_in_use(const struct tl_page *page);
+void tl_page_stop(struct tl_page *page);
+void tl_page_free(struct tl_page *page); /* Once the loop has ended. */
+
+#endif

@@ -1,0 +1,133 @@
+/* Views.Timeline: one source's raw launches, in as many spans as a screen can show. */
+#include <inttypes.h>
+
+#include "collector/query/selection.h"
+#include "proto/columns.h"
+
+enum { COLUMNS = 2000, LAUNCHES_MAX = 4 << 20, LANES_MAX = 64 };
+
+struct lane {
+    tl_lane *spans;
+    uint64_t longest_ns; /* In its last span. */
+};
+
+struct timeline {
+    struct tl_query *query;
+    const char *run;
+    tl_timeline_response *answer;
+    uint64_t base_ns, grain_ns, launches;
+    struct tl_map lanes, names;
+};
+
+static uint32_t name_of(struct timeline *t, uint64_t id)
+{
+    uint32_t *number = tl_map_entry(&t->names, id, t->query->arena, sizeof *number);
+    if (*number == 0) {
+        const tl_code *code = tl_reader_code(t->query->reader, t->run, id);
+        TL_APPEND(t->query->arena, t->answer, names, code != NULL ? code->name : "");
+        *number = (uint32_t)t->answer->n_names;
+    }
+    return *number - 1;
+}
+
+static struct lane *lane_of(struct timeline *t, const struct tl_launch *launch)
+{
+    struct lane *lane = tl_map_entry(&t->lanes, (uint64_t)launch->gpu << 32 | launch->stream,
+                                     t->query->arena, sizeof *lane);
+    if (lane->spans == NULL && t->answer->n_lanes < LANES_MAX) {
+        lane->spans = TL_NEW(t->query->arena, timeline_response__lane);
+        lane->spans->gpu = launch->gpu;
+        lane->spans->stream = launch->stream;
+        TL_APPEND(t->query->arena, t->answer, lanes, lane->spans);
+    }
+    return lane;
+}
+
+static void add_launch(void *user, const struct tl_launch *launch)
+{
+    struct timeline *t = user;
+    struct tl_arena *arena = t->query->arena;
+    uint64_t start_ns = launch->start_ns - t->base_ns, end_ns = start_ns + launch->duration_ns;
+    if (!tl_launch_is_timed(launch) || launch->start_ns < t->base_ns ||
+        end_ns <= t->answer->since_ns || start_ns >= t->answer->until_ns)
+        return;
+    struct lane *lane = lane_of(t, launch);
+    tl_lane *spans = lane->spans;
+    if (spans == NULL)
+        return;
+    size_t count = spans->n_starts_ns;
+    if (count == 0 || end_ns > spans->starts_ns[count - 1] + t->grain_ns) {
+        TL_APPEND(arena, spans, starts_ns, start_ns);
+        TL_APPEND(arena, spans, ends_ns, end_ns);
+        TL_APPEND(arena, spans, busy_ns, 0);
+        TL_APPEND(arena, spans, launches, 0);
+        TL_APPEND(arena, spans, names, 0);
+        lane->longest_ns = 0;
+    }
+    size_t at = spans->n_starts_ns - 1;
+    spans->ends_ns[at] = TL_MAX(spans->ends_ns[at], end_ns);
+    spans->busy_ns[at] += launch->duration_ns;
+    spans->launches[at]++;
+    if (launch->duration_ns > lane->longest_ns) {
+        lane->longest_ns = launch->duration_ns;
+        spans->names[at] = name_of(t, launch->code);
+    }
+}
+
+static bool add_stretch(void *user, const tl_stretch *stretch)
+{
+    struct timeline *t = user;
+    tl_timeline_response *answer = t->answer;
+    if (stretch->end_ns <= t->base_ns + answer->since_ns)
+        return true;
+    if (t->launches >= LAUNCHES_MAX && stretch->start_ns > t->base_ns + answer->since_ns)
+        answer->until_ns = TL_MIN(answer->until_ns, stretch->start_ns - t->base_ns);
+    if (stretch->start_ns >= t->base_ns + answer->until_ns)
+        return false;
+    t->launches += stretch->launches;
+    return tl_columns_decode(tl_cursor_of(stretch->columns.data, stretch->columns.len), add_launch,
+                             t);
+}
+
+static char *source_name(struct tl_arena *arena, const tl_source *source)
+{
+    if (tl_source_has_rank(source))
+        return tl_arena_printf(arena, "rank %" PRIu32 " %s", source->rank, source->host);
+    return source->file != NULL
+               ? source->file->name
+               : tl_arena_printf(arena, "%s, process %" PRIu32, source->host, source->pid);
+}
+
+enum tl_status tl_query_timeline(struct tl_query *query, const void *request, void *response)
+{
+    const tl_timeline_request *asked = request;
+    struct timeline t = {query, asked->run, response};
+    struct tl_selection one;
+    enum tl_status rc = tl_select_run(query, asked->run, &one);
+    if (rc != TL_OK)
+        return rc;
+    struct tl_sources sources = tl_selected_sources(query, &one, one.runs);
+    const tl_source_summary *chosen = NULL;
+    tl_sources_sort(sources);
+    for (size_t i = 0; i < sources.count; i++) {
+        if (sources.items[i]->launches_raw == 0 || sources.items[i]->start_ns == 0)
+            continue;
+        chosen = t.answer->n_sources <= asked->source ? sources.items[i] : chosen;
+        TL_APPEND(query->arena, t.answer, sources,
+                  source_name(query->arena, sources.items[i]->source));
+    }
+    if (chosen == NULL)
+        return TL_OK;
+    t.base_ns = chosen->start_ns;
+    uint64_t length_ns = t.answer->length_ns = chosen->end_ns - chosen->start_ns;
+    t.answer->until_ns = asked->until_ns != 0 ? TL_MIN(asked->until_ns, length_ns) : length_ns;
+    t.answer->since_ns = asked->since_ns < t.answer->until_ns ? asked->since_ns : 0;
+    /* As if its launches came evenly, for want of a count of those in the range. */
+    double most_ns = (double)length_ns * LAUNCHES_MAX / (double)chosen->launches_raw;
+    t.grain_ns =
+        (uint64_t)TL_MIN((double)(t.answer->until_ns - t.answer->since_ns), most_ns) / COLUMNS;
+    tl_reader_stretches(query->reader, asked->run, chosen->source->id.data, add_stretch, &t);
+    tl_map_free(&t.lanes);
+    tl_map_free(&t.names);
+    return TL_OK;
+}

@@ -1,0 +1,103 @@
+// Imports go on while the user looks at other views.
+import { useEffect, useState } from "preact/hooks";
+import { messageOf, readAnswer, UNREACHABLE } from "./api";
+
+export interface Upload {
+  name: string;
+  doing: "waiting" | "fetching" | "sending" | "reading" | "done" | "failed";
+  part?: number;
+  run?: string;
+  notes?: string;
+}
+
+export interface Names {
+  job?: string;
+  run?: string;
+}
+
+interface Imported {
+  result: { run: string };
+  notes: string;
+}
+
+const uploads: Upload[] = [];
+const changes = new EventTarget();
+
+function update(upload: Upload, news: Partial<Upload>) {
+  if (!uploads.includes(upload)) uploads.unshift(upload);
+  Object.assign(upload, news);
+  changes.dispatchEvent(new Event("change"));
+}
+
+export function useUploads(): Upload[] {
+  const [, setRound] = useState(0);
+  useEffect(() => {
+    const listen = () => setRound((round) => round + 1);
+    changes.addEventListener("change", listen);
+    return () => changes.removeEventListener("change", listen);
+  }, []);
+  return uploads;
+}
+
+/** Unlike fetch, this tells of progress, and leaves a large body on the disk. */
+function transfer(url: string, upload: Upload, body?: Blob): Promise<XMLHttpRequest> {
+  const request = new XMLHttpRequest();
+  request.open(body ? "POST" : "GET", url);
+  request.responseType = body ? "text" : "blob";
+  (body ? request.upload : request).onprogress = ({ loaded, total }) =>
+    update(
+      upload,
+      body && loaded === total
+        ? { doing: "reading", part: undefined }
+        : { part: total ? loaded / total : undefined },
+    );
+  update(upload, { doing: body ? "sending" : "fetching", part: 0 });
+  return new Promise((resolve) => {
+    request.onloadend = () => resolve(request);
+    request.send(body);
+  });
+}
+
+async function download(url: string, upload: Upload): Promise<Blob> {
+  const { status, response } = (await transfer(url, upload)) as { status: number; response: Blob };
+  if (status === 200) return response;
+  throw new Error(
+    `${status ? `Its server answered with status ${status}` : "Its server does not answer, or does not let pages fetch from it"}. Download the file, and drop it here.`,
+  );
+}
+
+/** Returns the run, unless it failed. */
+async function store(upload: Upload, source: Blob | string, { job = "", run = "" }: Names) {
+  try {
+    const body = typeof source === "string" ? await download(source, upload) : source;
+    const query = new URLSearchParams({ name: upload.name, job, run });
+    const { status, responseText } = await transfer(
+      `api/v1/import?${query.toString()}`,
+      upload,
+      body,
+    );
+    if (!status) throw new Error(UNREACHABLE);
+    const { result, notes } = readAnswer<Imported>(status === 200, responseText);
+    update(upload, { doing: "done", run: result.run, notes });
+  } catch (error) {
+    update(upload, { doing: "failed", notes: messageOf(error) });
+  }
+  return upload.run;
+}
+
+/** All go into one run. */
+export async function importFiles(files: File[], names: Names): Promise<void> {
+  const queue = files.map((file): [File, Upload] => [file, { name: file.name, doing: "waiting" }]);
+  for (const [, upload] of queue) update(upload, {});
+  let { run } = names;
+  for (const [file, upload] of queue) run = (await store(upload, file, { ...names, run })) ?? run;
+}
+
+export const isFetchable = (url: string) => /^https?:\/\//.test(url) && URL.canParse(url);
+
+export const importUrl = (url: string, names: Names): Promise<string | undefined> =>
+  store(
+    { name: new URL(url).pathname.split("/").at(-1) || "download", doing: "waiting" },
+    url,
+    names,
+  );

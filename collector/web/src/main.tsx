@@ -1,0 +1,169 @@
+import { type FunctionComponent, render } from "preact";
+import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
+import { messageOf, useCall } from "./api";
+import { importFiles } from "./importing";
+import { Problem } from "./parts/basics";
+import { adjust, go, href, type Params, useParams, visit } from "./route";
+import "./style/theme.css";
+import "./style/parts.css";
+import "./style/views.css";
+import { useTheme } from "./theme";
+import { DiffView } from "./views/diff/Diff";
+import { IrDiff } from "./views/diff/IrDiff";
+import { FindingsView } from "./views/Findings";
+import { Home } from "./views/Home";
+import { ImportView } from "./views/Import";
+import { IrView } from "./views/ir/Ir";
+import { KernelView } from "./views/kernel/Kernel";
+import { MemoryView } from "./views/memory/Memory";
+import { RunView } from "./views/run/Run";
+import { Search } from "./views/Search";
+import { isTritonParseLink, TritonParseLink } from "./views/TritonParse";
+
+const STAY_AWAKE_MS = 600_000; // An embedded collector ends an hour after the last request.
+
+type View = (params: Params) => ReturnType<FunctionComponent>;
+
+const VIEWS = new Map<string, View>(
+  Object.entries({
+    home: Home,
+    search: Search,
+    run: RunView,
+    kernel: KernelView,
+    ir: IrView,
+    diff: DiffView,
+    file_diff: IrDiff,
+    findings: FindingsView,
+    memory: MemoryView,
+    import: ImportView,
+  }),
+);
+const MENU = {
+  home: "Home",
+  diff: "Diff",
+  findings: "Findings",
+  memory: "Memory",
+  import: "Import",
+};
+
+const Unknown: View = () => <Problem text="This link names no view. Choose one above." />;
+
+/** The URL's parameters never become props, some of which mean something to Preact. */
+const Shown = ({ view, params }: { view: View; params: Params }) => view(params);
+
+function Main({ name, params }: { name: string; params: Params }) {
+  const [error, reset] = useErrorBoundary() as [unknown, () => void];
+  useLayoutEffect(() => scrollTo(0, 0), [params.run, params.kernel, params.id]);
+  const view = name === "link" ? TritonParseLink : (VIEWS.get(name) ?? Unknown);
+  return (
+    <main>
+      {error ? (
+        <Problem text={`This view could not be drawn: ${messageOf(error)}`} retry={reset} />
+      ) : (
+        <Shown view={view} params={params} />
+      )}
+    </main>
+  );
+}
+
+function Footer() {
+  const about = useCall("Page/Open", {}, STAY_AWAKE_MS).value;
+  return (
+    <footer>
+      {about &&
+        `tlens ${about.version} · commit ${about.commit || "unknown"} · built ${about.built} · `}
+      <a href="licences.txt">Licences</a>
+      <span class="actions">
+        <span>
+          <kbd>/</kbd> search
+        </span>
+        <span>
+          <kbd>j</kbd> <kbd>k</kbd> next and previous row
+        </span>
+      </span>
+    </footer>
+  );
+}
+
+function App() {
+  const params = useParams();
+  const [theme, toggleTheme] = useTheme();
+  const name = isTritonParseLink(params) ? "link" : (params.view ?? "home");
+  return (
+    <>
+      <nav class="top">
+        <a href="./" class="brand">
+          <img src="icon.svg" alt="" /> tlens
+        </a>
+        {Object.entries(MENU).map(([view, text]) => (
+          <a
+            key={view}
+            href={href(view === "home" ? {} : { view })}
+            aria-current={view === name ? "page" : undefined}
+          >
+            {text}
+          </a>
+        ))}
+        <span class="actions">
+          <input
+            id="search"
+            type="search"
+            aria-label="Search"
+            placeholder="Kernel, run or hash"
+            value={params.q ?? ""}
+            onInput={({ currentTarget: { value: q } }) =>
+              (name === "search" ? adjust : go)({ view: "search", q })
+            }
+            onKeyDown={({ key }) => key === "Enter" && rows()[0]?.focus()}
+          />
+          <button class="quiet" onClick={toggleTheme}>
+            {theme === "dark" ? "Light" : "Dark"}
+          </button>
+        </span>
+      </nav>
+      <Main key={name + theme} name={name} params={params} />
+      <Footer />
+    </>
+  );
+}
+
+const rows = () =>
+  [...document.querySelectorAll("main tbody tr, .feed li")].flatMap(
+    (row) => row.querySelector<HTMLElement>("a:not([tabindex='-1']), button") ?? [],
+  );
+
+function onKey(event: KeyboardEvent) {
+  const target = event.composedPath()[0] as HTMLElement;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target.isContentEditable || target.matches("input, select")) return;
+  if (event.key === "/") {
+    event.preventDefault();
+    document.getElementById("search")?.focus();
+  } else if (event.key === "j" || event.key === "k") {
+    const all = rows();
+    all[all.indexOf(target) + (event.key === "j" ? 1 : -1)]?.focus();
+  }
+}
+
+function onClick(event: MouseEvent) {
+  const url = (event.target as Element).closest("a")?.getAttribute("href");
+  if (!url || !/^(\?|\.\/$)/.test(url) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  visit(url);
+}
+
+function onDrop(event: DragEvent) {
+  const files = [...(event.dataTransfer?.files ?? [])];
+  if (!files.length) return;
+  event.preventDefault();
+  const query = new URLSearchParams(location.search);
+  const names = query.get("view") === "import" ? Object.fromEntries(query) : {};
+  go({ ...names, view: "import" });
+  void importFiles(files, names);
+}
+
+addEventListener("keydown", onKey);
+addEventListener("click", onClick);
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", onDrop);
+render(<App />, document.body);

@@ -1,0 +1,53 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { number } from "../format";
+import { adjust } from "../route";
+
+const ROWS_AT_A_TIME = 200;
+
+/** A `name` takes the room that is left, and is cut short. A `text` wraps. */
+export type Column<Row> = [
+  title: string,
+  cell: (row: Row) => ComponentChildren,
+  style?: "figure" | "name" | "text",
+  sort?: string,
+];
+
+export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; sorted?: string }) {
+  const [shown, setShown] = useState(ROWS_AT_A_TIME);
+  return (
+    <>
+      <table>
+        <thead>
+          <tr>
+            {props.columns.map(([title, , style, sort], at) => (
+              <th
+                key={at}
+                class={style}
+                aria-sort={sort && sort === props.sorted ? "descending" : undefined}
+              >
+                {sort ? <button onClick={() => adjust({ sort })}>{title}</button> : title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {props.rows.slice(0, shown).map((row, number) => (
+            <tr key={number}>
+              {props.columns.map(([, cell, style], at) => (
+                <td key={at} class={style}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {props.rows.length > shown && (
+        <button class="more" onClick={() => setShown(shown * 4)}>
+          Show more of {number(props.rows.length)}
+        </button>
+      )}
+    </>
+  );
+}

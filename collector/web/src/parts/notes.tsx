@@ -1,0 +1,52 @@
+import { counted, duration, instant, number, share, words } from "../format";
+import type { Coverage, GapReason, Stack } from "../messages";
+
+const REASONS: Partial<Record<GapReason, string>> = {
+  not_captured: "launches could not be timed",
+  capture_full: "the job's buffers overflowed",
+  spool_full: "an agent's spool was full",
+  unreadable: "some events could not be read",
+  cut_off: "a file is cut off, or a process died",
+  missing: "launches are on their way, or were lost with an agent",
+  summed: "a file has only totals, so percentiles are means",
+  fault: "launches were counted and not timed",
+};
+
+export function lacks(of: Coverage | null): string[] {
+  if (!of) return [];
+  const gaps = of.gaps.map((gap) =>
+    [
+      `${gap.run}: ${REASONS[gap.reason] ?? words(gap.reason)}`,
+      gap.detail,
+      gap.launches && counted(gap.launches, "launch", "launches"),
+      gap.end_ns > gap.start_ns &&
+        `${duration(gap.end_ns - gap.start_ns)} from ${instant(gap.start_ns)}`,
+    ]
+      .filter(Boolean)
+      .join("; "),
+  );
+  if (of.ranks < of.ranks_expected)
+    gaps.unshift(`${number(of.ranks)} of ${number(of.ranks_expected)} ranks were heard from`);
+  if (of.share_timed > 0 && of.share_timed < 1)
+    gaps.unshift(`${share(of.share_timed)} of the time was timed, so totals are estimates`);
+  return gaps;
+}
+
+export const Notes = ({ of }: { of: string[] }) =>
+  of.length ? (
+    <ul class="notes">
+      {of.map((note, at) => (
+        <li key={at}>{note}</li>
+      ))}
+    </ul>
+  ) : null;
+
+export const CallStack = ({ of }: { of: Stack | null }) => (
+  <ol class="stack">
+    {of?.frames.map((frame, at) => (
+      <li key={at} class={/\/(torch|triton)\/|^</.test(frame.file) ? "faint" : undefined}>
+        {frame.file}:{frame.line} in {frame.function} <code>{frame.text}</code>
+      </li>
+    ))}
+  </ol>
+);

@@ -1,0 +1,164 @@
+import { useCall } from "../api";
+import { counted, duration, instant, number, ratio, share, words } from "../format";
+import type { Alert, Regression, Run } from "../messages";
+import {
+  Answer,
+  Badge,
+  Empty,
+  KernelLink,
+  Labels,
+  Link,
+  RunLink,
+  Section,
+  Title,
+} from "../parts/basics";
+import { Notes } from "../parts/notes";
+import { Table } from "../parts/Table";
+import { amended, count, type Params } from "../route";
+import { RunState } from "./run/Run";
+
+const REFRESH_MS = 10_000;
+const WEEK_NS = 7 * 86400e9;
+
+const AlertItem = ({ alert }: { alert: Alert }) => (
+  <li>
+    <Badge tone={alert.muted_until_ns > Date.now() * 1e6 ? "plain" : "bad"}>
+      {words(alert.kind)}
+    </Badge>
+    <div>
+      <a href={alert.view}>{alert.summary}</a>
+      {alert.causes.slice(0, 3).map((cause, at) => (
+        <p key={at}>{cause}</p>
+      ))}
+    </div>
+    <time>{instant(alert.fired_ns)}</time>
+  </li>
+);
+
+const ChangeItem = ({ change }: { change: Regression }) => (
+  <li>
+    <Badge tone="warn">+{share(change.cost_share)}</Badge>
+    <div>
+      <Link
+        to={
+          change.bases.length
+            ? {
+                view: "diff",
+                base: change.bases.join(),
+                run: change.kind === "creep" ? change.latest_run : change.run,
+              }
+            : { view: "run", run: change.run }
+        }
+      >
+        {change.job} {change.kind === "within_run" ? "within" : "since"} {change.run}
+      </Link>{" "}
+      <Labels of={change.labels} />
+      {change.causes.length > 0 && <p>{change.causes.join("; ")}</p>}
+      {change.kernels.slice(0, 3).map((it) => (
+        <p key={it.name}>
+          <KernelLink kernel={it.name} run={change.run} /> {it.ratio ? ratio(it.ratio) : it.verdict}
+          {it.causes[0] && `: ${it.causes[0]}`}
+        </p>
+      ))}
+    </div>
+    <time>{instant(change.start_ns)}</time>
+  </li>
+);
+
+function Changes({ latest, job }: { latest: Run; job?: string }) {
+  const filter = { job, since_ns: Math.max(0, latest.start_ns - WEEK_NS) };
+  return (
+    <Answer of={useCall("Judge/Regressions", { filter })} keep>
+      {({ regressions }) =>
+        regressions.length ? (
+          <ul class="feed">
+            {regressions.slice(0, 10).map((change, at) => (
+              <ChangeItem key={at} change={change} />
+            ))}
+          </ul>
+        ) : (
+          <Empty>
+            Nothing got slower in the week up to the latest run. A job needs two runs to be
+            compared.
+          </Empty>
+        )
+      }
+    </Answer>
+  );
+}
+
+const Runs = ({ runs }: { runs: Run[] }) => (
+  <Table
+    rows={runs.toSorted((a, b) => Number(b.state === "running") - Number(a.state === "running"))}
+    columns={[
+      ["Run", (run) => <RunLink run={run.name} />],
+      ["State", (run) => <RunState run={run} />],
+      ["Job", (run) => <Link to={{ job: run.job }}>{run.job}</Link>],
+      ["Labels", (run) => <Labels of={run.labels} />, "name"],
+      ["GPU", (run) => run.gpus.join(", ")],
+      ["Ranks", (run) => run.coverage?.ranks || "", "figure"],
+      ["Launches", (run) => (run.launches ? number(run.launches) : ""), "figure"],
+      ["GPU time", (run) => (run.total_ns ? duration(run.total_ns) : ""), "figure"],
+      ["Started", (run) => instant(run.start_ns), "figure"],
+    ]}
+  />
+);
+
+export function Home({ job, limit: asked }: Params) {
+  const limit = count(asked) || 30;
+  const runs = useCall("Query/Runs", { filter: { job }, limit }, REFRESH_MS);
+  const alerts = useCall("Alerts/Review", { job }, REFRESH_MS);
+  const latest = runs.value?.runs[0];
+  return (
+    <>
+      <Title text={job ?? "All jobs"} />
+      <div class="columns">
+        <Section title="Open alerts">
+          <Answer of={alerts} keep>
+            {({ alerts, troubles }) => (
+              <>
+                <Notes of={troubles.map((it) => `Alerts wait to be delivered: ${it}`)} />
+                <ul class="feed">
+                  {alerts.map((alert) => (
+                    <AlertItem key={alert.id} alert={alert} />
+                  ))}
+                </ul>
+                {!alerts.length && <Empty>Nothing is firing.</Empty>}
+              </>
+            )}
+          </Answer>
+        </Section>
+        <Section title="Costliest changes">
+          {latest ? (
+            <Changes latest={latest} job={job} />
+          ) : (
+            <Empty>There is no run to compare yet.</Empty>
+          )}
+        </Section>
+      </div>
+      <Section title="Runs">
+        <Answer of={runs} keep>
+          {({ runs, runs_matched }) =>
+            runs.length ? (
+              <>
+                <Runs runs={runs} />
+                {runs_matched > runs.length && (
+                  <p>
+                    <Link to={amended({ limit: limit * 4 })}>
+                      Show more of {counted(runs_matched, "run")}
+                    </Link>
+                  </p>
+                )}
+              </>
+            ) : (
+              <Empty>
+                No run is stored. Start one with <code>tlens run -- python train.py</code>, or drop
+                a trace on this page.
+              </Empty>
+            )
+          }
+        </Answer>
+      </Section>
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import { useCall } from "../api";
+import { kernelName, shortId } from "../format";
+import { Answer, Empty, KernelLink, Link, RunLink, Section, Title } from "../parts/basics";
+import { Table } from "../parts/Table";
+import type { Params } from "../route";
+
+export const Search = ({ q = "" }: Params) => (
+  <>
+    <Title text={`Search for “${q}”`} />
+    <Answer of={useCall("Views/Search", { text: q.trim() })} keep>
+      {({ kernels, runs, builds }) => (
+        <>
+          {builds.length > 0 && (
+            <Section title="Builds">
+              <Table
+                rows={builds}
+                columns={[
+                  [
+                    "Build",
+                    ({ run, kernel, build }) => (
+                      <Link to={{ view: "ir", run, kernel, build }}>{shortId(build)}</Link>
+                    ),
+                  ],
+                  ["Kernel", (hit) => kernelName(hit.kernel), "name"],
+                  ["Latest run", (hit) => <RunLink run={hit.run} />],
+                ]}
+              />
+            </Section>
+          )}
+          {kernels.length > 0 && (
+            <Section title="Kernels">
+              <Table
+                rows={kernels}
+                columns={[["Name", (name) => <KernelLink kernel={name} />, "name"]]}
+              />
+            </Section>
+          )}
+          {runs.length > 0 && (
+            <Section title="Runs">
+              <Table
+                rows={runs}
+                columns={[
+                  ["Run", (hit) => <RunLink run={hit.run} />],
+                  ["Job", (hit) => <Link to={{ job: hit.job }}>{hit.job}</Link>, "name"],
+                ]}
+              />
+            </Section>
+          )}
+          {builds.length + kernels.length + runs.length === 0 && (
+            <Empty>
+              Nothing fits. Try part of a kernel, job, run or label, or six digits of a hash.
+            </Empty>
+          )}
+        </>
+      )}
+    </Answer>
+  </>
+);

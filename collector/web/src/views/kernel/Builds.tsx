@@ -1,0 +1,155 @@
+import { useState } from "preact/hooks";
+import { errand, messageOf } from "../../api";
+import { bytes, config, duration, number, shortId } from "../../format";
+import type { Build, ShowResponse, ShowResponseBuildDetail } from "../../messages";
+import { Empty, Facts, Link, Problem, Section } from "../../parts/basics";
+import { CallStack, Notes } from "../../parts/notes";
+import { Table } from "../../parts/Table";
+
+function Reproducer({ run, build }: { run: string; build: Build }) {
+  const [said, setSaid] = useState<{ notes?: string; error?: string }>({});
+  const save = async () => {
+    const { result, notes } = await errand<string>("repro", {
+      run,
+      kernel: build.name,
+      build: build.id,
+    });
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(new Blob([result], { type: "text/x-python" }));
+    link.download = `repro_${shortId(build.id)}.py`;
+    link.click();
+    URL.revokeObjectURL(link.href);
+    setSaid({ notes });
+  };
+  return (
+    <>
+      <button onClick={() => void save().catch((error) => setSaid({ error: messageOf(error) }))}>
+        Save a reproducer
+      </button>
+      {said.error && <Problem text={said.error} />}
+      <Notes of={said.notes ? [said.notes] : []} />
+    </>
+  );
+}
+
+function Card({
+  run,
+  build,
+  detail,
+  open,
+}: {
+  run: string;
+  build: Build;
+  detail: ShowResponseBuildDetail;
+  open: boolean;
+}) {
+  const { times, compile, occupancy, origin } = detail;
+  const ir = { view: "ir", run, kernel: build.name, build: build.id };
+  return (
+    <details class="card" open={open}>
+      <summary>
+        <b>{shortId(build.id)}</b> <code>{config(build)}</code>{" "}
+        <span class="faint">
+          {times
+            ? `${number(times.launches)} launches${times.p50_ns ? `, p50 ${duration(times.p50_ns)}` : ""}`
+            : "not known to have run"}
+        </span>
+      </summary>
+      <div class="controls">
+        <Link to={ir}>Open its IR</Link>
+        <Link
+          to={{
+            view: "file_diff",
+            run_a: run,
+            run_b: run,
+            kernel_b: build.name,
+            build_b: build.id,
+          }}
+        >
+          Compare with another build
+        </Link>
+        <Reproducer run={run} build={build} />
+      </div>
+      <div class="columns">
+        <Facts
+          of={[
+            ["Source", build.file && `${build.file}:${build.line}`],
+            [
+              "Target",
+              `${build.target} ${build.triton_version && `with Triton ${build.triton_version}`}`,
+            ],
+            ["Threads", build.threads],
+            ["Registers", build.registers || times?.code?.registers],
+            ["Spilled", build.spill_bytes && bytes(build.spill_bytes)],
+            ["Shared memory", bytes(build.shared_bytes)],
+            [
+              "Occupancy",
+              occupancy &&
+                `${occupancy.warps} of ${occupancy.warps_max} warps, limited by ${occupancy.limit}`,
+            ],
+            [
+              "Compile",
+              compile &&
+                compile.outcome +
+                  (compile.duration_ns ? ` in ${duration(compile.duration_ns)}` : ""),
+            ],
+            ["Made from", origin?.operations.join(", ")],
+          ]}
+        />
+        {detail.accesses.length > 0 && (
+          <div>
+            <Table
+              rows={detail.accesses}
+              columns={[
+                [
+                  "Line",
+                  ({ line }) => line > 0 && <Link to={{ ...ir, line }}>{line}</Link>,
+                  "figure",
+                ],
+                ["Access", (it) => it.operation],
+                ["Type", (it) => it.type, "name"],
+                ["Vector", (it) => (it.vector ? `${it.vector_bits} bits` : "bulk"), "figure"],
+              ]}
+            />
+          </div>
+        )}
+      </div>
+      <details>
+        <summary>Options</summary>
+        <Facts of={Object.entries(build.options)} />
+      </details>
+      {[compile?.stack, origin?.lines].map(
+        (stack, at) =>
+          stack?.frames[0] && (
+            <details key={at}>
+              <summary>{at ? "The model's lines" : "Call stack"}</summary>
+              <CallStack of={stack} />
+            </details>
+          ),
+      )}
+    </details>
+  );
+}
+
+export const Builds = ({ shown }: { shown: ShowResponse }) => (
+  <Section title="Builds">
+    {shown.builds.map(
+      (detail, at) =>
+        detail.build && (
+          <Card
+            key={detail.build.id}
+            run={shown.run}
+            build={detail.build}
+            detail={detail}
+            open={at === 0}
+          />
+        ),
+    )}
+    {!shown.builds.length && (
+      <Empty>
+        Only Triton's kernels have builds: from <code>tlens run</code>, or from a TritonParse log in
+        this run.
+      </Empty>
+    )}
+  </Section>
+);

@@ -1,0 +1,147 @@
+import { useCall } from "../../api";
+import { duration, kernelName, number, share, shortId } from "../../format";
+import type { Autotune, ShowResponse } from "../../messages";
+import {
+  Answer,
+  Badge,
+  Empty,
+  Facts,
+  KernelLink,
+  RunLink,
+  Section,
+  Title,
+} from "../../parts/basics";
+import { Distribution } from "../../parts/charts";
+import { lacks, Notes } from "../../parts/notes";
+import { Table } from "../../parts/Table";
+import type { Params } from "../../route";
+import { FindingsTable } from "../Findings";
+import { Builds } from "./Builds";
+import { Roofline } from "./Roofline";
+import { Trend } from "./Trend";
+
+const SITES_MAX = 100;
+
+function Sites({ run, kernel }: { run: string; kernel: string }) {
+  const request = { filter: { run }, kernel, whole_name: true, by: ["site"], limit: SITES_MAX };
+  return (
+    <Answer of={useCall("Query/Kernels", { ...request, with_percentiles: true })}>
+      {({ kernels }) => (
+        <Table
+          rows={kernels}
+          columns={[
+            ["Grid", (row) => row.site?.grid.join("×")],
+            ["Block", (row) => row.site?.block.join("×")],
+            ["Build", (row) => row.builds.map(shortId).join(" or ")],
+            [
+              "After",
+              (row) => row.previous_kernel && <KernelLink kernel={row.previous_kernel} run={run} />,
+              "name",
+            ],
+            ["Launches", (row) => number(row.launches), "figure"],
+            ["p50", (row) => duration(row.p50_ns), "figure"],
+            ["p99", (row) => duration(row.p99_ns), "figure"],
+            ["Distribution", (row) => <Distribution of={row.percentiles_ns} />],
+          ]}
+        />
+      )}
+    </Answer>
+  );
+}
+
+function Arguments({ shown }: { shown: ShowResponse }) {
+  const kinds = [false, true].map((varies) =>
+    shown.arguments.filter((it) => it.values.length > 1 === varies),
+  );
+  return (
+    <div class="columns">
+      {["Arguments that stay", "Arguments that vary"].map((title, at) => (
+        <Section key={title} title={title}>
+          <Facts of={kinds[at]?.map((it) => [it.name, it.values.join(" | ")]) ?? []} />
+          {!kinds[at]?.length && <Empty>None.</Empty>}
+        </Section>
+      ))}
+    </div>
+  );
+}
+
+const Tuning = ({ of }: { of: Autotune }) => (
+  <Section title="Autotuning" aside={<span class="faint">{of.key}</span>}>
+    <Table
+      rows={of.candidates.toSorted((a, b) => (a.time_ns || 1e18) - (b.time_ns || 1e18))}
+      columns={[
+        [
+          "Candidate",
+          (it) => (
+            <>
+              {it.config} {it.won && <Badge tone="good">winner</Badge>}
+            </>
+          ),
+          "text",
+        ],
+        ["Time", (it) => (it.time_ns ? duration(it.time_ns) : "not known"), "figure"],
+      ]}
+    />
+  </Section>
+);
+
+function Details({ shown }: { shown: ShowResponse }) {
+  const { run, kernel, times } = shown;
+  const job = useCall("Query/Runs", { filter: { run } }).value?.runs[0]?.job;
+  const found = useCall("Findings/List", { filter: job ? { job } : { run }, kernel }).value;
+  const findings = found?.findings.filter((row) => row.kernel === kernel) ?? [];
+  const tunings = new Map(shown.autotunes.map((it) => [it.key, it]));
+  return (
+    <>
+      <Title text={kernelName(kernel)}>
+        <span>
+          in <RunLink run={run} />
+        </span>
+      </Title>
+      {kernelName(kernel) !== kernel && <p class="whole-name">{kernel}</p>}
+      <Facts
+        large
+        of={[
+          ["Share of GPU time", times?.total_ns && share(times.share)],
+          ["Total", times?.total_ns && duration(times.total_ns)],
+          ["Launches", times && number(times.launches)],
+          ["p50", times?.p50_ns && duration(times.p50_ns)],
+          ["p99", times?.p99_ns && duration(times.p99_ns)],
+          ["GPU", shown.gpus.join(", ")],
+        ]}
+      />
+      <Notes of={lacks(shown.coverage)} />
+      {findings.length > 0 && (
+        <Section title="Findings">
+          <FindingsTable rows={findings} />
+        </Section>
+      )}
+      {job && Boolean(times?.total_ns) && (
+        <>
+          <Trend job={job} kernel={kernel} run={run} />
+          <Section title="Sites">
+            <Sites run={run} kernel={kernel} />
+          </Section>
+        </>
+      )}
+      <Builds shown={shown} />
+      {shown.arguments.length > 0 && <Arguments shown={shown} />}
+      {[...tunings].map(([key, tuning]) => (
+        <Tuning key={key} of={tuning} />
+      ))}
+      {shown.roofline.length > 0 && <Roofline points={shown.roofline} />}
+    </>
+  );
+}
+
+const NoKernel = () => (
+  <Empty>
+    No such kernel was launched or built there. Press <kbd>/</kbd> to search all runs.
+  </Empty>
+);
+
+export const KernelView = ({ run, kernel }: Params) => (
+  <Answer of={useCall("Inspect/Show", { filter: { run }, kernel })}>
+    {(shown) => (shown.run ? <Details shown={shown} /> : <NoKernel />)}
+  </Answer>
+);

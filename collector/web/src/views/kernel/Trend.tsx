@@ -1,0 +1,141 @@
+import { useLayoutEffect } from "preact/hooks";
+import uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import { useCall } from "../../api";
+import { duration, ratio } from "../../format";
+import type { Row } from "../../messages";
+import { Answer, Empty, Link, Section } from "../../parts/basics";
+import { useWidth } from "../../parts/Canvas";
+import { go } from "../../route";
+import { colour } from "../../theme";
+
+interface Point {
+  row: Row;
+  mark?: "slower" | "new build";
+}
+
+function drawMarks(plot: uPlot, points: Point[]) {
+  const { ctx: pen, bbox } = plot;
+  pen.save();
+  pen.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
+  [pen.textAlign, pen.textBaseline, pen.lineWidth] = ["left", "top", devicePixelRatio];
+  points.forEach(({ mark }, at) => {
+    const x = plot.valToPos(at - 0.5, "x", true);
+    if (!mark || x < bbox.left || x > bbox.left + bbox.width) return;
+    pen.strokeStyle = pen.fillStyle = colour(mark === "slower" ? "bad" : "warn");
+    pen.setLineDash(mark === "slower" ? [] : [4, 4]);
+    pen.strokeRect(x, bbox.top, 0, bbox.height);
+    if (points.length < 30) pen.fillText(mark, x + 5, bbox.top);
+  });
+  pen.restore();
+}
+
+function Plot({ points, kernel }: { points: Point[]; kernel: string }) {
+  const [frame, width] = useWidth<HTMLDivElement>();
+  useLayoutEffect(() => {
+    if (!frame.current || !width) return;
+    const axis = {
+      stroke: colour("faint"),
+      grid: { stroke: colour("line"), width: 1 },
+      ticks: { show: false },
+    };
+    const value = (_: uPlot, ns: number | null) => (ns === null ? "" : duration(ns));
+    const runAt = (at: number | null | undefined) => points[at ?? -1]?.row.run ?? "";
+    const plot = new uPlot(
+      {
+        width,
+        height: 200,
+        cursor: { y: false, drag: { x: false } },
+        scales: {
+          x: { time: false, range: [-0.5, points.length - 0.5] },
+          y: { range: (_, __, high) => [0, high * 1.2] },
+        },
+        axes: [
+          {
+            ...axis,
+            grid: { show: false },
+            size: 28,
+            space: 130,
+            incrs: [1, 2, 5, 10, 20, 50, 100, 500],
+            values: (_, all) => all.map((at) => runAt(at).slice(-18)),
+          },
+          { ...axis, size: 64, values: (_, all) => all.map(duration) },
+        ],
+        series: [
+          { label: "Run", value: (_, at) => runAt(at) },
+          {
+            label: "p50",
+            value,
+            stroke: colour("accent"),
+            width: 2,
+            points: { fill: colour("accent") },
+          },
+          { label: "p99", value, stroke: colour("faint"), dash: [3, 3], points: { show: false } },
+        ],
+        hooks: { draw: [(it) => drawMarks(it, points)] },
+      },
+      [
+        points.map((_, at) => at),
+        points.map(({ row }) => row.p50_ns),
+        points.map(({ row }) => row.p99_ns),
+      ],
+      frame.current,
+    );
+    plot.over.addEventListener("click", () =>
+      go({ view: "kernel", kernel, run: runAt(plot.cursor.idx) }),
+    );
+    return () => plot.destroy();
+  }, [width, points]);
+  return <div class="plot" ref={frame} />;
+}
+
+export function Trend({ job, kernel, run }: Record<"job" | "kernel" | "run", string>) {
+  const request = { filter: { job }, kernel, whole_name: true };
+  const times = useCall("Query/Kernels", { ...request, by: ["run"] });
+  const builds = useCall("Query/Kernels", { ...request, by: ["run", "build"] }).value?.kernels;
+  const changes = (
+    useCall("Judge/Regressions", { filter: { job } }).value?.regressions ?? []
+  ).flatMap((change) =>
+    change.kernels.filter((it) => it.name === kernel).map((it) => ({ ...it, change })),
+  );
+  const buildsOf = (row?: Row) =>
+    builds
+      ?.flatMap((it) => (it.run === row?.run ? it.builds : []))
+      .sort()
+      .join();
+  const markOf = (row: Row, before?: Row): Point["mark"] => {
+    if (changes.some(({ change }) => change.run === row.run)) return "slower";
+    return buildsOf(before) && buildsOf(row) && buildsOf(before) !== buildsOf(row)
+      ? "new build"
+      : undefined;
+  };
+  return (
+    <Section
+      title="Across runs"
+      aside={<Link to={{ view: "diff", run }}>Compare with earlier runs</Link>}
+    >
+      <Answer of={times}>
+        {({ kernels }) => {
+          const rows = kernels.filter((row) => row.total_ns > 0);
+          return rows.length > 1 ? (
+            <Plot
+              kernel={kernel}
+              points={rows.map((row, at) => ({ row, mark: markOf(row, rows[at - 1]) }))}
+            />
+          ) : (
+            <Empty>Only this run of {job} has timed it. Runs of one job are drawn together.</Empty>
+          );
+        }}
+      </Answer>
+      {changes.map(({ change, ...it }, at) => (
+        <p key={at}>
+          <b class="bad">{it.ratio ? `${ratio(it.ratio)} slower` : it.verdict}</b> since{" "}
+          <Link to={{ view: "diff", base: change.bases.join(), run: change.run }}>
+            {change.run}
+          </Link>
+          : {it.causes.join("; ")}
+        </p>
+      ))}
+    </Section>
+  );
+}

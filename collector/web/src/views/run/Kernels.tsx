@@ -1,0 +1,143 @@
+import { useCall } from "../../api";
+import { counted, duration, kernelName, number, share } from "../../format";
+import type { Row } from "../../messages";
+import { Answer, Bar, Empty, KernelLink, Link, Section, Toggle } from "../../parts/basics";
+import { useWidth } from "../../parts/Canvas";
+import { Spark } from "../../parts/charts";
+import { lacks, Notes } from "../../parts/notes";
+import { type Column, Table } from "../../parts/Table";
+import { adjust, amended, count, href } from "../../route";
+import { seriesOf } from "../../theme";
+import type { RunTab } from "./Run";
+
+const TILES_HEIGHT = 480;
+
+type Box = [x: number, y: number, width: number, height: number];
+
+/** Cuts the box across its longer side, where the rows' time is nearest to halved. */
+function tile(rows: Row[], [x, y, width, height]: Box): [Row, Box][] {
+  if (rows.length < 2) return rows.map((row) => [row, [x, y, width, height]]);
+  const total = rows.reduce((sum, row) => sum + row.total_ns, 0);
+  let [cut, before] = [0, 0];
+  for (const row of rows.slice(0, -1)) {
+    if (cut > 0 && before + row.total_ns / 2 > total / 2) break;
+    [cut, before] = [cut + 1, before + row.total_ns];
+  }
+  const [wide, high] =
+    width > height ? [(width * before) / total, 0] : [0, (height * before) / total];
+  return [
+    ...tile(rows.slice(0, cut), [x, y, wide || width, high || height]),
+    ...tile(rows.slice(cut), [x + wide, y + high, width - wide, height - high]),
+  ];
+}
+
+function Tiles({ rows, run }: { rows: Row[]; run: string }) {
+  const [frame, width] = useWidth<HTMLDivElement>();
+  const timed = rows.filter((row) => row.total_ns > 0).sort((a, b) => b.total_ns - a.total_ns);
+  return (
+    <div class="tiles" ref={frame} style={{ height: `${TILES_HEIGHT}px` }}>
+      {tile(timed, [0, 0, width, TILES_HEIGHT]).map(([row, [x, y, wide, high]]) => (
+        <a
+          key={row.name}
+          href={href({ view: "kernel", run, kernel: row.name })}
+          title={`${row.name}\n${row.class}, ${share(row.share)}`}
+          style={{
+            left: `${x}px`,
+            top: `${y}px`,
+            width: `${wide}px`,
+            height: `${high}px`,
+            background: `var(--${seriesOf(row.class)})`,
+          }}
+        >
+          {wide > 48 && high > 40 && (
+            <>
+              <span>{kernelName(row.name)}</span>
+              <span>
+                {share(row.share)} · {duration(row.total_ns)}
+              </span>
+            </>
+          )}
+        </a>
+      ))}
+    </div>
+  );
+}
+
+const timed = (row: Row, ns: number) => (row.launches > row.untimed ? duration(ns) : "");
+
+const FIGURES: Column<Row>[] = [
+  [
+    "Share",
+    (row) => (
+      <>
+        <Bar part={row.share} /> <span class="share">{share(row.share)}</span>
+      </>
+    ),
+    "figure",
+  ],
+  ["Total", (row) => (row.estimated ? "~" : "") + timed(row, row.total_ns), "figure", "total"],
+  ["Launches", (row) => (row.estimated ? "~" : "") + number(row.launches), "figure", "launches"],
+  ["p50", (row) => timed(row, row.p50_ns), "figure", "p50"],
+  ["p99", (row) => timed(row, row.p99_ns), "figure", "p99"],
+  ["Trend", (row) => <Spark points={row.trend} />],
+];
+
+export function Kernels({ run, params, everyMs }: RunTab) {
+  const { match = "", sort = "total" } = params;
+  const [limit, tiles] = [count(params.limit) || 50, params.tiles === "1"];
+  const asked = useCall("Query/Kernels", { filter: { run }, kernel: match, sort, limit }, everyMs);
+  return (
+    <>
+      <div class="controls">
+        <input
+          type="search"
+          placeholder="Filter kernels"
+          aria-label="Filter kernels"
+          value={match}
+          onInput={(event) => adjust({ match: event.currentTarget.value })}
+        />
+        <Toggle name="tiles" on={tiles}>
+          Tiles
+        </Toggle>
+      </div>
+      <Answer of={asked} keep>
+        {({ kernels, copies, coverage, kernels_matched }) => (
+          <>
+            <Notes of={lacks(coverage)} />
+            {!kernels.length ? (
+              <Empty>
+                {match
+                  ? "No kernel has that in its name."
+                  : "This run has no launches. Its compiles or findings may say more."}
+              </Empty>
+            ) : tiles ? (
+              <Tiles rows={kernels} run={run} />
+            ) : (
+              <Table
+                rows={kernels}
+                sorted={sort}
+                columns={[
+                  ["Kernel", (row) => <KernelLink kernel={row.name} run={run} />, "name"],
+                  ["Class", (row) => <span class="faint">{row.class}</span>],
+                  ...FIGURES,
+                ]}
+              />
+            )}
+            {kernels_matched > kernels.length && (
+              <p>
+                <Link to={amended({ limit: limit * 4 })}>
+                  Show more of {counted(kernels_matched, "kernel")}
+                </Link>
+              </p>
+            )}
+            {copies.length > 0 && (
+              <Section title="Copies and memsets">
+                <Table rows={copies} columns={[["Kind", (row) => row.name, "name"], ...FIGURES]} />
+              </Section>
+            )}
+          </>
+        )}
+      </Answer>
+    </>
+  );
+}

@@ -1,0 +1,121 @@
+import { useCall } from "../../api";
+import { duration, kernelName, ratio, words } from "../../format";
+import type { HeatResponse } from "../../messages";
+import { Answer, Empty, KernelLink, Section } from "../../parts/basics";
+import { Canvas } from "../../parts/Canvas";
+import { Table } from "../../parts/Table";
+import { colour } from "../../theme";
+import type { RunTab } from "./Run";
+
+const ROW = 20;
+const [FAINTEST, FULLEST] = [0.01, 0.1];
+const LABEL_WIDTH = 44;
+
+function medianOf(values: number[]): number {
+  const sorted = values.filter(Boolean).sort((a, b) => a - b);
+  return sorted[(sorted.length - 1) >> 1] ?? 0;
+}
+
+function HeatMap({ heat, run }: { heat: HeatResponse; run: string }) {
+  const { ranks, hosts, lines } = heat;
+  const medians = lines.map((line) => medianOf(line.mean_ns));
+  const draw = (pen: CanvasRenderingContext2D, width: number) => {
+    const step = width / ranks.length;
+    const [slower, faster, level] = [colour("bad"), colour("accent"), colour("raised")];
+    lines.forEach((line, row) => {
+      pen.globalAlpha = 1;
+      pen.fillStyle = level;
+      pen.fillRect(0, row * ROW, width, ROW - 1);
+      // The slowest go on top and at least three pixels wide, so that one in a thousand shows.
+      const cells = line.mean_ns.map((ns, at) => ({
+        at,
+        off: ns ? ns / (medians[row] ?? ns) - 1 : 0,
+      }));
+      for (const { at, off } of cells.sort((a, b) => a.off - b.off)) {
+        pen.globalAlpha = Math.max(
+          0,
+          Math.min(1, (Math.abs(off) - FAINTEST) / (FULLEST - FAINTEST)),
+        );
+        pen.fillStyle = off > 0 ? slower : faster;
+        pen.fillRect(at * step, row * ROW, Math.max(step - 1, 3), ROW - 1);
+      }
+    });
+    pen.globalAlpha = 1;
+    pen.fillStyle = colour("faint");
+    pen.textAlign = step > LABEL_WIDTH ? "center" : "left";
+    for (
+      let at = 0;
+      at < ranks.length;
+      at += 2 ** Math.max(0, Math.ceil(Math.log2(LABEL_WIDTH / step)))
+    )
+      pen.fillText(
+        String(ranks[at]),
+        (at + (step > LABEL_WIDTH ? 0.5 : 0)) * step,
+        (lines.length + 0.5) * ROW,
+      );
+  };
+  const describe = (x: number, y: number, width: number) => {
+    const [at, row] = [Math.floor((x / width) * ranks.length), Math.floor(y / ROW)];
+    const [line, ns] = [lines[row], lines[row]?.mean_ns[at]];
+    const time = ns
+      ? `${duration(ns)}, ${ratio(ns / (medians[row] ?? ns))} the median rank's`
+      : "not timed";
+    return line && `rank ${ranks[at]} ${hosts[at]}\n${kernelName(line.kernel)}\n${time}`;
+  };
+  return (
+    <div class="lanes">
+      <ul>
+        {lines.map((line) => (
+          <li key={line.kernel} style={{ height: `${ROW}px` }}>
+            <KernelLink kernel={line.kernel} run={run} />
+          </li>
+        ))}
+        <li class="faint">rank</li>
+      </ul>
+      <Canvas label="Heat map" height={(lines.length + 1) * ROW} draw={draw} describe={describe} />
+    </div>
+  );
+}
+
+export const Ranks = ({ run, everyMs }: RunTab) => (
+  <>
+    <Section title="Stragglers">
+      <Answer of={useCall("Judge/Regressions", { filter: { run } })}>
+        {({ stragglers }) =>
+          stragglers.length ? (
+            <Table
+              rows={stragglers}
+              columns={[
+                ["Rank", (it) => it.rank, "figure"],
+                ["Host", (it) => it.host],
+                ["Trouble", (it) => words(it.kind)],
+                ["Against its peers", (it) => <b class="bad">{ratio(it.ratio)}</b>, "figure"],
+                ["Cause", (it) => it.cause, "text"],
+              ]}
+            />
+          ) : (
+            <Empty>No rank is known to lag behind its peers.</Empty>
+          )
+        }
+      </Answer>
+    </Section>
+    <Section
+      title="Mean launch against the median rank"
+      aside={
+        <span class="legend">
+          <i class="faster" /> 10 % faster <i class="slower" /> 10 % slower
+        </span>
+      }
+    >
+      <Answer of={useCall("Views/Heat", { run }, everyMs * 6)}>
+        {(heat) =>
+          heat.ranks.length > 1 ? (
+            <HeatMap heat={heat} run={run} />
+          ) : (
+            <Empty>This takes two ranks or more. Give all of a job's ranks one run name.</Empty>
+          )
+        }
+      </Answer>
+    </Section>
+  </>
+);

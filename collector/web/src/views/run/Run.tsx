@@ -1,0 +1,112 @@
+import { useCall } from "../../api";
+import { counted, duration, instant, number, share } from "../../format";
+import type { Run } from "../../messages";
+import { Answer, Badge, Empty, Facts, Labels, Link, Tabs, Title } from "../../parts/basics";
+import type { Params } from "../../route";
+import { Compiles } from "./Compiles";
+import { Kernels } from "./Kernels";
+import { Ranks } from "./Ranks";
+import { Scopes } from "./Scopes";
+import { Sources } from "./Sources";
+import { Timeline } from "./Timeline";
+
+const LIVE_MS = 5000;
+const TABS = {
+  kernels: "Kernels",
+  ranks: "Ranks",
+  scopes: "Scopes",
+  compiles: "Compiles",
+  timeline: "Timeline",
+  coverage: "Coverage",
+};
+const VIEWS = new Map(
+  Object.entries({
+    ranks: Ranks,
+    scopes: Scopes,
+    compiles: Compiles,
+    timeline: Timeline,
+    coverage: Sources,
+  }),
+);
+
+export interface RunTab {
+  run: string;
+  params: Params;
+  everyMs: number;
+}
+
+export function RunState({ run }: { run: Run }) {
+  if (run.state === "running") return <Badge tone="good">live</Badge>;
+  if (run.failed) return <Badge tone="bad">failed</Badge>;
+  return run.state === "partial" ? (
+    <Badge tone="warn">partial</Badge>
+  ) : (
+    <span class="faint">complete</span>
+  );
+}
+
+function Figures({ run, everyMs }: { run: Run; everyMs: number }) {
+  const filter = { run: run.name };
+  const pace = useCall("Query/Runs", { filter, with_pace: true }, everyMs).value?.runs[0]?.pace;
+  const about = run.estimated ? "~" : "";
+  return (
+    <Facts
+      large
+      of={[
+        ["GPU time", run.total_ns && about + duration(run.total_ns)],
+        ["Launches", run.launches && about + number(run.launches)],
+        ["Ranks", run.coverage?.ranks && number(run.coverage.ranks)],
+        ["GPU", run.gpus.join(", ")],
+        ["Started", instant(run.start_ns)],
+        [
+          "Step time",
+          pace?.step_ns && `${duration(pace.step_ns)}, over ${counted(pace.steps, "step")}`,
+        ],
+        ["GPU idle", typeof pace?.idle_share === "number" && share(pace.idle_share)],
+      ]}
+    />
+  );
+}
+
+export function RunView(params: Params) {
+  const { run = "", tab = "kernels" } = params;
+  const asked = useCall("Query/Runs", { filter: { run }, limit: 1 }, LIVE_MS);
+  const known = asked.stale ? undefined : asked.value?.runs[0];
+  const everyMs = known?.state === "running" ? LIVE_MS : 0;
+  const Tab = VIEWS.get(tab) ?? Kernels;
+  return (
+    <>
+      <Title text={run}>
+        {known && (
+          <>
+            <RunState run={known} />
+            <Link to={{ job: known.job }}>{known.job}</Link>
+            <Labels of={known.labels} />
+            <span class="actions">
+              <Link to={{ view: "diff", run }}>Compare with earlier runs</Link>
+              <Link to={{ view: "findings", run }}>Findings</Link>
+              {known.reports > 0 && <Link to={{ view: "memory", run }}>Memory</Link>}
+            </span>
+          </>
+        )}
+      </Title>
+      <Answer of={asked}>
+        {() =>
+          known ? (
+            <Figures run={known} everyMs={everyMs} />
+          ) : (
+            <Empty>
+              There is no such run. <Link to={{}}>Home</Link> lists them.
+            </Empty>
+          )
+        }
+      </Answer>
+      {(known ?? asked.stale) && (
+        <>
+          <Tabs name="tab" chosen={tab} of={TABS} />
+          <Tab key={run} run={run} params={params} everyMs={everyMs} />
+        </>
+      )}
+    </>
+  );
+}

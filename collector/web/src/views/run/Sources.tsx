@@ -1,0 +1,50 @@
+import { useCall } from "../../api";
+import { number, share, words } from "../../format";
+import { Answer, Empty, Facts, Section } from "../../parts/basics";
+import { lacks, Notes } from "../../parts/notes";
+import { Table } from "../../parts/Table";
+import type { RunTab } from "./Run";
+
+export function Sources({ run, everyMs }: RunTab) {
+  const status = useCall("Judge/Status", { filter: { run } }, everyMs).value?.runs[0];
+  return (
+    <Answer of={useCall("Query/Runs", { filter: { run }, with_sources: true }, everyMs)}>
+      {({ runs: [it] }) =>
+        it && (
+          <>
+            <Section title="Gaps">
+              <Notes of={[...(status?.causes ?? []), ...lacks(it.coverage)]} />
+              {it.launches > 0 ? (
+                <Empty>
+                  {share(it.coverage?.share_stored ?? 0)} of the launches that were seen are stored.
+                </Empty>
+              ) : (
+                <Empty>No launch was stored.</Empty>
+              )}
+            </Section>
+            <Section title="Sources">
+              <Table
+                rows={it.sources}
+                columns={[
+                  ["Rank", ({ source }) => source?.rank, "figure"],
+                  ["Host", ({ source }) => source?.host],
+                  ["From", ({ source }) => source?.file?.name ?? `process ${source?.pid}`, "name"],
+                  [
+                    "End",
+                    (row) => words(row.end) + (row.exit_status ? ` with ${row.exit_status}` : ""),
+                  ],
+                  ["Seen", (row) => number(row.launches_seen), "figure"],
+                  ["Stored", (row) => number(row.launches_stored), "figure"],
+                  ["Kept raw", (row) => number(row.launches_raw), "figure"],
+                ]}
+              />
+            </Section>
+            <Section title="Versions and settings">
+              <Facts of={Object.entries({ ...it.versions, ...it.settings })} />
+            </Section>
+          </>
+        )
+      }
+    </Answer>
+  );
+}

@@ -1,0 +1,168 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { useCall } from "../../api";
+import { counted, duration, kernelName } from "../../format";
+import type { TimelineResponse } from "../../messages";
+import { Answer, Choice, Empty } from "../../parts/basics";
+import { Canvas } from "../../parts/Canvas";
+import { adjust, count } from "../../route";
+import { colour, seriesOf } from "../../theme";
+import type { RunTab } from "./Run";
+
+const [AXIS, LANE] = [24, 34];
+const SHORTEST_NS = 1000;
+const SETTLE_MS = 150;
+
+type Range = [since: number, until: number];
+
+function drawAxis(pen: CanvasRenderingContext2D, width: number, [since, until]: Range) {
+  const power = 10 ** Math.floor(Math.log10(((until - since) * 140) / width));
+  const step =
+    power * ([1, 2, 5].find((it) => (it * power * width) / (until - since) >= 110) ?? 10);
+  const first = Math.ceil(since / step) * step;
+  for (let ns = first; ns < until; ns += step) {
+    const x = ((ns - since) / (until - since)) * width;
+    pen.fillStyle = colour("line");
+    pen.fillRect(x, 0, 1, pen.canvas.height);
+    pen.fillStyle = colour("faint");
+    pen.fillText(
+      (ns > first && first ? "+" : "") + duration(ns > first ? ns - first : ns),
+      x + 4,
+      AXIS / 2,
+    );
+  }
+}
+
+function drawSpans(
+  pen: CanvasRenderingContext2D,
+  width: number,
+  [since, until]: Range,
+  of: TimelineResponse,
+) {
+  const [names, ink] = [of.names.map(kernelName), colour("text")];
+  const fills = of.names.map((name) => colour(seriesOf(name)));
+  const xOf = (ns: number) =>
+    Math.max(-1, Math.min(width + 1, ((ns - since) / (until - since)) * width));
+  of.lanes.forEach((lane, row) =>
+    lane.starts_ns.forEach((start, at) => {
+      const [x, y, name] = [xOf(start), AXIS + row * LANE, lane.names[at] ?? 0];
+      const wide = xOf(lane.ends_ns[at] ?? start) - x;
+      pen.fillStyle = fills[name] ?? ink;
+      pen.fillRect(x, y, Math.max(wide - 0.5, 0.7), LANE - 6);
+      if (wide < 36) return;
+      pen.fillStyle = ink;
+      pen.fillText(names[name]?.slice(0, (wide - 8) / 6.5) ?? "", x + 4, y + LANE / 2 - 3);
+    }),
+  );
+}
+
+function describe(of: TimelineResponse, ns: number, slack: number, y: number) {
+  const lane = of.lanes[Math.floor((y - AXIS) / LANE)];
+  const at = lane?.starts_ns.findLastIndex((start) => start <= ns + slack) ?? -1;
+  if (!lane || (lane.ends_ns[at] ?? -Infinity) < ns - slack) return undefined;
+  const [name, launches] = [
+    kernelName(of.names[lane.names[at] ?? 0] ?? ""),
+    lane.launches[at] ?? 1,
+  ];
+  const others =
+    launches > 1 ? `\nand ${counted(launches - 1, "shorter launch", "shorter launches")}` : "";
+  return `${name}${others}\n${duration(lane.busy_ns[at] ?? 0)}, at ${duration(lane.starts_ns[at] ?? 0)}`;
+}
+
+/** The picture moves at once, and the finer answer follows when it has come to rest. */
+function Chart({ of, source }: { of: TimelineResponse; source: number }) {
+  const [moved, setMoved] = useState<Range>();
+  const timer = useRef(0);
+  const range: Range = moved ?? [of.since_ns, of.until_ns];
+  const [since, length] = [range[0], range[1] - range[0]];
+  useEffect(() => (timer.current ? undefined : setMoved(undefined)), [of]);
+  useEffect(() => () => clearTimeout(timer.current), []);
+  const move = (factor: number, around: number, shift: number) => {
+    const span = Math.min(of.length_ns, Math.max(SHORTEST_NS, Math.round(length * factor)));
+    const from = Math.round(
+      Math.max(0, Math.min(of.length_ns - span, since + (length - span) * around + length * shift)),
+    );
+    setMoved([from, from + span]);
+    clearTimeout(timer.current);
+    timer.current = window.setTimeout(() => {
+      timer.current = 0;
+      adjust({ since: from, until: from + span });
+    }, SETTLE_MS);
+  };
+  const keys: Record<string, (() => void) | undefined> = {
+    "+": () => move(0.5, 0.5, 0),
+    "-": () => move(2, 0.5, 0),
+    ArrowLeft: () => move(1, 0, -0.25),
+    ArrowRight: () => move(1, 0, 0.25),
+  };
+  return (
+    <>
+      <div class="controls">
+        <Choice
+          label="Source"
+          chosen={String(source)}
+          of={of.sources.map((name, at) => [String(at), name])}
+          choose={(source) => adjust({ source })}
+        />
+        <button onClick={keys["+"]}>Zoom in</button>
+        <button onClick={keys["-"]}>Zoom out</button>
+        <button onClick={() => move(Infinity, 0, 0)}>All</button>
+        <span class="faint">
+          {duration(length)} of {duration(of.length_ns)}. Scroll or press + and − to zoom; drag or
+          press ← and → to move.
+        </span>
+      </div>
+      <div class="lanes narrow">
+        <ul style={{ paddingTop: `${AXIS + 4}px` }}>
+          {of.lanes.map((lane, at) => (
+            <li key={at} style={{ height: `${LANE}px` }}>
+              GPU {lane.gpu}, stream {lane.stream}
+            </li>
+          ))}
+        </ul>
+        <div
+          class="draggable"
+          tabIndex={0}
+          onKeyDown={(event) => keys[event.key]?.()}
+          onPointerMove={(event) => {
+            if (event.buttons === 1) move(1, 0, -event.movementX / event.currentTarget.clientWidth);
+          }}
+          onWheel={(event) => {
+            const width = event.currentTarget.clientWidth;
+            event.preventDefault();
+            move(Math.exp(event.deltaY / 300), event.offsetX / width, event.deltaX / width);
+          }}
+        >
+          <Canvas
+            label="Timeline"
+            height={AXIS + LANE * Math.max(of.lanes.length, 2)}
+            draw={(pen, width) => {
+              drawAxis(pen, width, range);
+              drawSpans(pen, width, range, of);
+            }}
+            describe={(x, y, width) =>
+              describe(of, since + (length * x) / width, length / width, y)
+            }
+          />
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function Timeline({ run, params }: RunTab) {
+  const range = { since_ns: count(params.since), until_ns: count(params.until) };
+  return (
+    <Answer of={useCall("Views/Timeline", { run, source: count(params.source), ...range })} keep>
+      {(answer) =>
+        answer.length_ns ? (
+          <Chart of={answer} source={count(params.source)} />
+        ) : (
+          <Empty>
+            This run kept no raw launches. Its files had only totals, or the agent's --raw-budget
+            was spent.
+          </Empty>
+        )
+      }
+    </Answer>
+  );
+}
