@@ -79,7 +79,7 @@ bool tl_child_wait(struct tl_child *child, uint64_t timeout_ns)
         if (!ended && info.si_signo != SIGCHLD && !from_keys && info.si_pid != child->pid)
             kill(child->pid, info.si_signo);
     }
-    if (!ended)
+    if (!ended && !reap(child))
         return false;
     while (sigtimedwait(&child->watched, NULL, &(struct timespec){0}) > 0)
         continue; /* Those were meant for the job. */

@@ -14,7 +14,7 @@ static const struct {
     {"racecheck", " race "},
     {"initcheck", " uninitialized "},
     {"synccheck", " barrier "},
-    {"bounds", " out_of_bounds "},
+    {"bounds", " out_of_bounds assertion "},
     {"race", " race "},
     {"profile", " wasteful_mask loop_not_unrolled no_buffer_load "},
 };

@@ -60,7 +60,8 @@ static enum tl_status read_bases(struct tl_arena *arena, const char *list, tl_di
 static int check(const tl_diff_response *diff)
 {
     bool regressed = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED);
-    bool unjudged = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE);
+    bool unjudged =
+        diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE) && !diff->checked;
     for (size_t i = 0; i < diff->n_kernels; i++) {
         const tl_kernel_diff *row = diff->kernels[i];
         regressed |= !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);

@@ -108,7 +108,12 @@ static enum tl_status prepare(struct sanitizing *s, struct tl_err *err)
     const tl_source *source = tl_injection_identify(s->arena, s->command, &hello);
     s->import.naming.job = source->job;
     s->import.naming.run = source->run;
+    /* gRPC's threads take this mask, and so leave the command's signals to tl_child_wait. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     enum tl_status rc = tl_import_try(&s->import, s->arena, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (rc == TL_OK)
         rc = tl_python_export_hooks(s->arena, err);
     if (rc != TL_OK)

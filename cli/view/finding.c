@@ -145,7 +145,7 @@ void tl_note_checks(struct tl_arena *arena, const tl_findings_response *response
                 tl_show_counted(arena, unprinted, "more error was", "more errors were"));
     if (!response->checked && unchecked + unprinted == 0 && response->n_findings == 0 &&
         response->coverage->runs > 0)
-        tl_note("Not checked: no sanitizer has seen such a kernel in the latest run.");
+        tl_note("Not checked: in the latest run, no sanitizer saw a kernel that fits.");
 }
 
 int tl_findings_exit_code(const tl_findings_response *response)

@@ -203,10 +203,13 @@ static struct tl_strings summary_of(struct tl_arena *arena, const tl_diff_respon
 
 static const char *headline_of(struct tl_arena *arena, const tl_diff_response *diff)
 {
-    return tl_arena_printf(
-        arena, "%s: %s%s%s", diff->verdict < TL_COUNT(VERDICTS) ? VERDICTS[diff->verdict] : "?",
-        labelled(arena, diff->run, diff->labels, diff->n_labels),
-        diff->n_bases > 0 ? ", against " : "", tl_join(arena, diff->bases, diff->n_bases));
+    return tl_arena_printf(arena, "%s: %s%s%s",
+                           diff->checked                        ? "checked"
+                           : diff->verdict < TL_COUNT(VERDICTS) ? VERDICTS[diff->verdict]
+                                                                : "?",
+                           labelled(arena, diff->run, diff->labels, diff->n_labels),
+                           diff->n_bases > 0 ? ", against " : "",
+                           tl_join(arena, diff->bases, diff->n_bases));
 }
 
 /* Or "". */

@@ -185,10 +185,14 @@ void tl_findings_compare(struct tl_query *query, const struct tl_selection *runs
                          const char *kernel, tl_diff_response *answer)
 {
     struct tl_checks own = {query, tl_sightings_read(query, runs->runs[0].record, NULL)};
+    tl_findings_request wanted = TL_PB(FINDINGS_REQUEST__INIT);
+    wanted.kernel = (char *)kernel;
     struct tl_map rows = {0};
+    answer->checked = tl_checks_tell(&own, &wanted, TL_NEW(query->arena, findings_response));
     for (size_t at = 0; at < runs->count; at++) {
         struct tl_sightings seen =
             at == 0 ? own.seen : tl_sightings_read(query, runs->runs[at].record, NULL);
+        answer->checked &= runs->runs[at].record->run->total_ns == 0;
         for (size_t i = 0; i < seen.count; i++) {
             tl_finding_row *row = seen.items[i], *known = tl_map_get(&rows, row->id);
             if (known != NULL && known->state == STATE(NEW))
@@ -199,6 +203,7 @@ void tl_findings_compare(struct tl_query *query, const struct tl_selection *runs
             row->state = at == 0                      ? STATE(NEW)
                          : tl_checks_cover(&own, row) ? STATE(FIXED)
                                                       : STATE(NOT_CHECKED);
+            answer->checked &= row->state != STATE(NOT_CHECKED) || row->mute != NULL;
             tl_map_put(&rows, row->id, row);
             TL_APPEND(query->arena, answer, findings, row);
         }

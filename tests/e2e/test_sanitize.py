@@ -274,6 +274,8 @@ def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
     assert (states(), findings(rig)) == (["fixed"], {})
     rig.tlens("findings", "--check")
     rig.tlens("findings", "--run", "first", "--check", code=1)
+    assert "fixed: " in rig.tlens("diff", "first", "mended", "--check").stdout
+    rig.tlens("diff", "first", "other-kernel", "--check", code=3)
     assert "new: " in rig.tlens("diff", "mended", "first", "--check", code=1).stdout
     sanitize(rig, "back", launch)
     assert [(f["state"], f["clean_run"]) for f in findings(rig).values()] == [("new", "mended")]
@@ -369,6 +371,15 @@ def test_what_is_wrong_is_said_before_the_command_runs(rig, options, advice):
     env = {"PATH": rig.dir}
     assert advice in rig.tlens("sanitize", *options, "/bin/touch", "ran", env=env, code=2).stderr
     assert not (rig.dir / "ran").exists()
+
+
+def test_the_commands_end_and_signals_are_never_missed(rig):
+    for _ in range(20):
+        rig.tlens("sanitize", "sh", "-c", "exit 5", code=5)
+    process = rig.start("sanitize", "sh", "-c", "echo started; exec sleep 600")
+    assert process.stdout.readline() == "started\n"
+    process.terminate()
+    assert "signal 15" in process.communicate()[1]
 
 
 def test_compute_sanitizer_is_wrapped_and_its_kernels_are_known_by_their_builds(rig):

@@ -12,6 +12,7 @@ import numpy as np
 from .. import _capture
 from . import bfloat
 from .memory import Access, Tensor
+from .races import Event, Races
 from .tool import Block, Launch, Tool
 
 _LANES_MAX = 250_000
@@ -30,6 +31,18 @@ def _numbers(values: Any, dtype: str) -> list[Any]:
     return [number if math.isfinite(number) else str(number) for number in numbers]
 
 
+class _RacedLanes(Races):
+    lanes: Any = None  # Of the access that is being seen, among those that reach memory.
+
+    def clash(self, now: Event, earlier: Event, access: Access, lanes: Any) -> None:
+        self.lanes |= lanes
+
+    def find(self, block: Block, access: Access) -> list[int]:
+        self.lanes = np.zeros(int(access.reached.sum()), bool)
+        self.see(block, access)
+        return list(map(int, np.flatnonzero(access.reached)[self.lanes]))
+
+
 class Tracer(Tool):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
@@ -37,6 +50,7 @@ class Tracer(Tool):
         self._tensors: list[Tensor] = []
         self._lanes = 0
         self._moved = [0, 0]
+        self._raced = _RacedLanes(launch)
 
     def is_wanted(self) -> bool:
         return not _capture.in_trial()
@@ -66,6 +80,7 @@ class Tracer(Tool):
             values=_numbers(access.values, tensor.described["dtype"] if tensor else ""),
             masked=np.flatnonzero(~access.active).tolist(),
             outside=np.flatnonzero(access.outside).tolist(),
+            raced=self._raced.find(block, access),
         )
 
     def see_dot(self, block: Block, frame: Any, matrices: list[Any]) -> None:

@@ -44,7 +44,7 @@ def _is_update(access: Access) -> bool:
 
 
 @dataclasses.dataclass
-class _Event:
+class Event:
     block: Block
     span: int
     kind: int
@@ -66,9 +66,6 @@ class _Shadow:
             self._tables = {kind: table.repeat(2, axis=1) for kind, table in self._tables.items()}
         return (offsets[:, None] // self._grain + np.arange(width // self._grain)).reshape(-1)
 
-    def address(self, cell: int) -> int:
-        return int(self._start + cell * self._grain)
-
     def has(self, kind: int) -> bool:
         return kind in self._tables
 
@@ -86,7 +83,7 @@ class Races(Tool):
         self._shadows: dict[int, _Shadow] = {}
         self._parents: list[list[int]] = [[]]  # Of each span. They have lower numbers.
         self._spans: dict[Block, int] = {}
-        self._events = [_Event((), 0, _READ, ("", 0, ""))]  # The first stands for none.
+        self._events = [Event((), 0, _READ, ("", 0, ""))]  # The first stands for none.
         self._known: dict[Block, set[int]] = {}  # Spans that the latest block was found to follow.
 
     def _new_span(self, parents: list[int]) -> int:
@@ -107,8 +104,9 @@ class Races(Tool):
         known |= seen
         return left
 
-    def _report(self, now: _Event, earlier: _Event, access: Access, at: int, count: int) -> None:
+    def clash(self, now: Event, earlier: Event, access: Access, lanes: Any) -> None:
         """It goes on the plain write, so that one bad store is one finding."""
+        at, count = int(access.addresses[access.reached][lanes.argmax()]), int(lanes.sum())
         blamed = min(
             (now, earlier), key=lambda it: (it.kind not in (_WRITE, _FLAG), it.kind > _WRITE)
         )
@@ -126,21 +124,23 @@ class Races(Tool):
         more: dict[str, Any] = {"message": message + self.launch.doubt, "tensor": tensor.described}
         _findings.report(*what, stack, count, tool="race", count_is_least=True, **more)
 
-    def _compare(self, now: _Event, access: Access, shadow: _Shadow, cells: Any) -> None:
-        told = set()
+    def _compare(self, now: Event, access: Access, shadow: _Shadow, cells: Any) -> None:
         for kind in filter(shadow.has, _CLASHES[now.kind]):
             numbers = shadow.table(kind)[:, cells]
             events = {int(number): self._events[number] for number in np.unique(numbers) if number}
             others = {number: it for number, it in events.items() if it.block != now.block}
             unordered = self._unordered(now.block, {it.span for it in others.values()})
+            by_place: dict[Any, list[int]] = {}
             for number, earlier in others.items():
-                if earlier.span in unordered and earlier.place not in told:
-                    told.add(earlier.place)
-                    hit = (numbers == number).any(axis=0)
-                    count = max(1, int(hit.mean() * access.reached.sum()))
-                    self._report(now, earlier, access, shadow.address(cells[hit.argmax()]), count)
+                if earlier.span in unordered:
+                    by_place.setdefault(earlier.place, []).append(number)
+            for racing in by_place.values():
+                hit = np.isin(numbers, racing)
+                first = numbers.T[hit.T][0]
+                lanes = hit.any(axis=0).reshape(int(access.reached.sum()), -1).any(axis=1)
+                self.clash(now, self._events[first], access, lanes)
 
-    def _remember(self, now: _Event, shadow: _Shadow, cells: Any) -> None:
+    def _remember(self, now: Event, shadow: _Shadow, cells: Any) -> None:
         self._events.append(now)
         table = shadow.table(now.kind)
         last, places = np.unique(table[0, cells], return_inverse=True)
@@ -165,7 +165,7 @@ class Races(Tool):
             released = np.unique(shadow.table(_RELEASED)[0, cells]).tolist()
         if access.acquires:
             self._spans[block] = self._new_span([self._spans[block], *released])
-        now = _Event(block, self._spans[block], kind, access.place)
+        now = Event(block, self._spans[block], kind, access.place)
         self._compare(now, access, shadow, cells)
         self._remember(now, shadow, cells)
         if releases:

@@ -5,7 +5,7 @@ import { adjust } from "../route";
 
 const ROWS_AT_A_TIME = 200;
 
-/** A `name` takes the room that is left, and is cut short. A `text` wraps. */
+/** A `name` takes the room that is left, and is cut short. A `text` wraps. Others are left out if they are empty. */
 export type Column<Row> = [
   title: string,
   cell: (row: Row) => ComponentChildren,
@@ -15,12 +15,19 @@ export type Column<Row> = [
 
 export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; sorted?: string }) {
   const [shown, setShown] = useState(ROWS_AT_A_TIME);
+  const rows = props.rows.slice(0, shown);
+  const columns = props.columns
+    .map(([title, cell, style, sort]) => ({ title, style, sort, cells: rows.map(cell) }))
+    .filter(
+      ({ cells, style }) =>
+        style === "name" || style === "text" || cells.some((cell) => cell || cell === 0),
+    );
   return (
     <>
       <table>
         <thead>
           <tr>
-            {props.columns.map(([title, , style, sort], at) => (
+            {columns.map(({ title, style, sort }, at) => (
               <th
                 key={at}
                 class={style}
@@ -32,11 +39,11 @@ export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; sorted?
           </tr>
         </thead>
         <tbody>
-          {props.rows.slice(0, shown).map((row, number) => (
+          {rows.map((_, number) => (
             <tr key={number}>
-              {props.columns.map(([, cell, style], at) => (
+              {columns.map(({ cells, style }, at) => (
                 <td key={at} class={style}>
-                  {cell(row)}
+                  {cells[number]}
                 </td>
               ))}
             </tr>

@@ -6,7 +6,6 @@ const BINS = 48;
 
 /** Its scale is at least a tenth of the mean, so that noise looks flat. */
 export function Spark({ points }: { points: RowPoint[] }) {
-  if (points.length < 2) return null;
   const means = points.map((point) => point.mean_ns);
   const [low, high] = [Math.min(...means), Math.max(...means)];
   const span = Math.max(high - low, high / 10, 1);

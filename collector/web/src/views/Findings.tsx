@@ -208,7 +208,7 @@ function All({ found, params }: { found: FindingsResponse; params: Params }) {
       >
         <span class="actions">
           <Toggle name="all" on={params.all === "1"}>
-            Also {found.fixed} fixed and {found.muted} muted
+            Also fixed and muted ({found.fixed + found.muted})
           </Toggle>
         </span>
       </Title>

@@ -27,9 +27,7 @@ const AlertItem = ({ alert }: { alert: Alert }) => (
     </Badge>
     <div>
       <a href={alert.view}>{alert.summary}</a>
-      {alert.causes.slice(0, 3).map((cause, at) => (
-        <p key={at}>{cause}</p>
-      ))}
+      <p>{alert.causes.join("; ")}</p>
     </div>
     <time>{instant(alert.fired_ns)}</time>
   </li>

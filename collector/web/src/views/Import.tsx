@@ -75,7 +75,7 @@ export function ImportView({ job, run }: Params) {
             <input
               key={name}
               aria-label={`Name of the ${name}`}
-              placeholder={`Name of the ${name} (optional)`}
+              placeholder={`Optional: ${name}`}
               value={value ?? ""}
               onInput={(event) => adjust({ [name]: event.currentTarget.value })}
             />

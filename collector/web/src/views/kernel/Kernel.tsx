@@ -90,7 +90,9 @@ function Details({ shown }: { shown: ShowResponse }) {
   const job = useCall("Query/Runs", { filter: { run } }).value?.runs[0]?.job;
   const found = useCall("Findings/List", { filter: job ? { job } : { run }, kernel }).value;
   const findings = found?.findings.filter((row) => row.kernel === kernel) ?? [];
-  const tunings = new Map(shown.autotunes.map((it) => [it.key, it]));
+  const tunings = new Map(
+    shown.autotunes.map((it) => [it.key + it.candidates.findIndex(({ won }) => won), it]),
+  );
   return (
     <>
       <Title text={kernelName(kernel)}>

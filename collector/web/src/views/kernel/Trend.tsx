@@ -11,7 +11,7 @@ import { colour } from "../../theme";
 
 interface Point {
   row: Row;
-  mark?: "slower" | "new build";
+  marks: string[];
 }
 
 function drawMarks(plot: uPlot, points: Point[]) {
@@ -19,13 +19,14 @@ function drawMarks(plot: uPlot, points: Point[]) {
   pen.save();
   pen.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
   [pen.textAlign, pen.textBaseline, pen.lineWidth] = ["left", "top", devicePixelRatio];
-  points.forEach(({ mark }, at) => {
+  points.forEach(({ marks }, at) => {
+    const slower = marks.includes("slower");
     const x = plot.valToPos(at - 0.5, "x", true);
-    if (!mark || x < bbox.left || x > bbox.left + bbox.width) return;
-    pen.strokeStyle = pen.fillStyle = colour(mark === "slower" ? "bad" : "warn");
-    pen.setLineDash(mark === "slower" ? [] : [4, 4]);
+    if (!marks.length || x < bbox.left || x > bbox.left + bbox.width) return;
+    pen.strokeStyle = pen.fillStyle = colour(slower ? "bad" : "warn");
+    pen.setLineDash(slower ? [] : [4, 4]);
     pen.strokeRect(x, bbox.top, 0, bbox.height);
-    if (points.length < 30) pen.fillText(mark, x + 5, bbox.top);
+    if (points.length < 30) pen.fillText(marks.join(", "), x + 5, bbox.top);
   });
   pen.restore();
 }
@@ -81,6 +82,9 @@ function Plot({ points, kernel }: { points: Point[]; kernel: string }) {
       ],
       frame.current,
     );
+    const showLatest = () => plot.setLegend({ idx: points.length - 1 });
+    plot.over.addEventListener("mouseleave", showLatest);
+    queueMicrotask(showLatest);
     plot.over.addEventListener("click", () =>
       go({ view: "kernel", kernel, run: runAt(plot.cursor.idx) }),
     );
@@ -103,12 +107,12 @@ export function Trend({ job, kernel, run }: Record<"job" | "kernel" | "run", str
       ?.flatMap((it) => (it.run === row?.run ? it.builds : []))
       .sort()
       .join();
-  const markOf = (row: Row, before?: Row): Point["mark"] => {
-    if (changes.some(({ change }) => change.run === row.run)) return "slower";
-    return buildsOf(before) && buildsOf(row) && buildsOf(before) !== buildsOf(row)
-      ? "new build"
-      : undefined;
-  };
+  const marksOf = (row: Row, before?: Row) => [
+    ...(changes.some(({ change }) => change.run === row.run) ? ["slower"] : []),
+    ...(buildsOf(before) && buildsOf(row) && buildsOf(before) !== buildsOf(row)
+      ? ["new build"]
+      : []),
+  ];
   return (
     <Section
       title="Across runs"
@@ -120,7 +124,7 @@ export function Trend({ job, kernel, run }: Record<"job" | "kernel" | "run", str
           return rows.length > 1 ? (
             <Plot
               kernel={kernel}
-              points={rows.map((row, at) => ({ row, mark: markOf(row, rows[at - 1]) }))}
+              points={rows.map((row, at) => ({ row, marks: marksOf(row, rows[at - 1]) }))}
             />
           ) : (
             <Empty>Only this run of {job} has timed it. Runs of one job are drawn together.</Empty>

@@ -7,10 +7,12 @@ import { Spark } from "../../parts/charts";
 import { lacks, Notes } from "../../parts/notes";
 import { type Column, Table } from "../../parts/Table";
 import { adjust, amended, count, href } from "../../route";
-import { seriesOf } from "../../theme";
 import type { RunTab } from "./Run";
 
 const TILES_HEIGHT = 480;
+const CLASSES = ["matmul", "elementwise", "attention", "reduction", "collective", "copy", "other"];
+
+const fillOf = (name: string) => `var(--series-${CLASSES.indexOf(name)})`;
 
 type Box = [x: number, y: number, width: number, height: number];
 
@@ -46,7 +48,7 @@ function Tiles({ rows, run }: { rows: Row[]; run: string }) {
             top: `${y}px`,
             width: `${wide}px`,
             height: `${high}px`,
-            background: `var(--${seriesOf(row.class)})`,
+            background: fillOf(row.class),
           }}
         >
           {wide > 48 && high > 40 && (
@@ -65,12 +67,13 @@ function Tiles({ rows, run }: { rows: Row[]; run: string }) {
 
 const timed = (row: Row, ns: number) => (row.launches > row.untimed ? duration(ns) : "");
 
-const FIGURES: Column<Row>[] = [
+const figures = (rows: Row[]): Column<Row>[] => [
   [
     "Share",
     (row) => (
       <>
-        <Bar part={row.share} /> <span class="share">{share(row.share)}</span>
+        <Bar part={row.total_ns / rows.reduce((most, it) => Math.max(most, it.total_ns), 1)} />{" "}
+        <span class="share">{share(row.share)}</span>
       </>
     ),
     "figure",
@@ -79,7 +82,7 @@ const FIGURES: Column<Row>[] = [
   ["Launches", (row) => (row.estimated ? "~" : "") + number(row.launches), "figure", "launches"],
   ["p50", (row) => timed(row, row.p50_ns), "figure", "p50"],
   ["p99", (row) => timed(row, row.p99_ns), "figure", "p99"],
-  ["Trend", (row) => <Spark points={row.trend} />],
+  ["Trend", (row) => row.trend.length > 1 && <Spark points={row.trend} />],
 ];
 
 export function Kernels({ run, params, everyMs }: RunTab) {
@@ -111,7 +114,16 @@ export function Kernels({ run, params, everyMs }: RunTab) {
                   : "This run has no launches. Its compiles or findings may say more."}
               </Empty>
             ) : tiles ? (
-              <Tiles rows={kernels} run={run} />
+              <>
+                <Tiles rows={kernels} run={run} />
+                <p class="legend controls">
+                  {[...new Set(kernels.map((row) => row.class))].map((name) => (
+                    <span key={name}>
+                      <i style={{ background: fillOf(name) }} /> {name}
+                    </span>
+                  ))}
+                </p>
+              </>
             ) : (
               <Table
                 rows={kernels}
@@ -119,7 +131,7 @@ export function Kernels({ run, params, everyMs }: RunTab) {
                 columns={[
                   ["Kernel", (row) => <KernelLink kernel={row.name} run={run} />, "name"],
                   ["Class", (row) => <span class="faint">{row.class}</span>],
-                  ...FIGURES,
+                  ...figures(kernels),
                 ]}
               />
             )}
@@ -132,7 +144,10 @@ export function Kernels({ run, params, everyMs }: RunTab) {
             )}
             {copies.length > 0 && (
               <Section title="Copies and memsets">
-                <Table rows={copies} columns={[["Kind", (row) => row.name, "name"], ...FIGURES]} />
+                <Table
+                  rows={copies}
+                  columns={[["Kind", (row) => row.name, "name"], ...figures(copies)]}
+                />
               </Section>
             )}
           </>

@@ -10,7 +10,9 @@ const OPEN_FROM_SHARE = 0.1;
 
 function Tree({ root, run }: { root: Node; run: string }) {
   const [turned, setTurned] = useState(new Map<Node, boolean>());
-  const isOpen = (node: Node) => turned.get(node) ?? node.share >= OPEN_FROM_SHARE;
+  const isOpen = (node: Node) =>
+    turned.get(node) ??
+    (node.share >= OPEN_FROM_SHARE && node.children.some((it) => !it.is_kernel));
   const flatten = (parent: Node, depth: number): { node: Node; depth: number }[] =>
     parent.children.flatMap((node) => [
       { node, depth },

@@ -39,9 +39,11 @@ export function Sources({ run, everyMs }: RunTab) {
                 ]}
               />
             </Section>
-            <Section title="Versions and settings">
-              <Facts of={Object.entries({ ...it.versions, ...it.settings })} />
-            </Section>
+            {Object.keys(it.versions).length > 0 && (
+              <Section title="Versions and settings">
+                <Facts of={Object.entries({ ...it.versions, ...it.settings })} />
+              </Section>
+            )}
           </>
         )
       }

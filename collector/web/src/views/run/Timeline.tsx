@@ -2,15 +2,16 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { useCall } from "../../api";
 import { counted, duration, kernelName } from "../../format";
 import type { TimelineResponse } from "../../messages";
-import { Answer, Choice, Empty } from "../../parts/basics";
+import { Answer, Choice, Empty, KernelLink, Section } from "../../parts/basics";
 import { Canvas } from "../../parts/Canvas";
 import { adjust, count } from "../../route";
 import { colour, seriesOf } from "../../theme";
 import type { RunTab } from "./Run";
 
-const [AXIS, LANE] = [24, 34];
+const [AXIS, LANE] = [24, 44];
 const SHORTEST_NS = 1000;
 const SETTLE_MS = 150;
+const LEGEND_MAX = 16;
 
 type Range = [since: number, until: number];
 
@@ -47,7 +48,7 @@ function drawSpans(
       const [x, y, name] = [xOf(start), AXIS + row * LANE, lane.names[at] ?? 0];
       const wide = xOf(lane.ends_ns[at] ?? start) - x;
       pen.fillStyle = fills[name] ?? ink;
-      pen.fillRect(x, y, Math.max(wide - 0.5, 0.7), LANE - 6);
+      pen.fillRect(x, y, Math.max(wide - 0.5, 1.5), LANE - 6);
       if (wide < 36) return;
       pen.fillStyle = ink;
       pen.fillText(names[name]?.slice(0, (wide - 8) / 6.5) ?? "", x + 4, y + LANE / 2 - 3);
@@ -149,13 +150,40 @@ function Chart({ of, source }: { of: TimelineResponse; source: number }) {
   );
 }
 
+function Legend({ of, run }: { of: TimelineResponse; run: string }) {
+  const rows = of.names.map((name) => ({ name, busy: 0 }));
+  for (const lane of of.lanes)
+    lane.names.forEach((number, at) => {
+      const row = rows[number];
+      if (row) row.busy += lane.busy_ns[at] ?? 0;
+    });
+  return (
+    <Section title="Longest in view">
+      <ul class="legend key">
+        {rows
+          .sort((a, b) => b.busy - a.busy)
+          .slice(0, LEGEND_MAX)
+          .map(({ name }) => (
+            <li key={name}>
+              <i style={{ background: `var(--${seriesOf(name)})` }} />{" "}
+              <KernelLink kernel={name} run={run} />
+            </li>
+          ))}
+      </ul>
+    </Section>
+  );
+}
+
 export function Timeline({ run, params }: RunTab) {
   const range = { since_ns: count(params.since), until_ns: count(params.until) };
   return (
     <Answer of={useCall("Views/Timeline", { run, source: count(params.source), ...range })} keep>
       {(answer) =>
         answer.length_ns ? (
-          <Chart of={answer} source={count(params.source)} />
+          <>
+            <Chart of={answer} source={count(params.source)} />
+            <Legend of={answer} run={run} />
+          </>
         ) : (
           <Empty>
             This run kept no raw launches. Its files had only totals, or the agent's --raw-budget

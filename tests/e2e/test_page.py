@@ -1,0 +1,328 @@
+"""The web page in Debian's Chromium, on real recordings."""
+
+import base64
+import functools
+import http.server
+import os
+import re
+import shutil
+import threading
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from rig import PATIENCE_S, ROOT, Rig
+from traces import kernel, series, trace
+
+pytestmark = pytest.mark.xdist_group("page")
+
+RECORDINGS = ROOT / "recordings"
+HOSTILE = "<img src=x onerror=alert(1)>"
+CHECKED = """
+from kernels_to_check import *
+run_faulty()
+matmul.fn[(1, 1)](floats(16, 16), floats(16, 16), floats(16, 16), 16, 16, BLOCK=16)
+copy[(1,)](floats(2, 4, 8), floats(2, 4, 8), 40, BLOCK=64)
+"""
+expect.set_options(timeout=PATIENCE_S * 1000)
+
+
+@pytest.fixture(scope="module")
+def site(build):
+    with Rig(build) as rig:
+
+        def store(job, run, path, *more):
+            rig.tlens("import", "--job", job, "--run", run, "--shift-to-now", *more, path)
+
+        for night in (1, 2, 3):
+            store("block", f"night-{night}", RECORDINGS / f"job/same-0{night}")
+        store("block", "night-4", RECORDINGS / "job/matmul-stages", "--label", "commit=3f2a9c1")
+        store("llama", "llama", RECORDINGS / "llama/eager-cpu-events")
+        store("tuned", "tuned", RECORDINGS / "tritonparse/raw")
+        store("proton", "proton", RECORDINGS / "proton/matmul.hatchet")
+        store("proton", "proton", rig.write("names-the-gpu.json", trace(series(1))))
+        for rank in range(8):
+            slow = 1.3 if rank == 5 else 1
+            names = enumerate([HOSTILE, "gemm", "norm"] * 100)
+            events = [kernel(name, 1 + at * 100, (20 + at % 3) * slow) for at, name in names]
+            rig.write(f"ranks/{rank}.json", trace(events, rank))
+        store(HOSTILE, "ranks", rig.dir / "ranks", "--label", f"note={HOSTILE}")
+        rig.install_python(triton="3.6.0")
+        for tool in ("bounds", "trace"):
+            command = ["--tool", tool, "--run", tool, "python", rig.write("check.py", CHECKED)]
+            rig.tlens("sanitize", *command, env={"PYTHONPATH": ROOT / "tests/e2e"})
+        rig.tlens("stop")
+        nvdisasm = ROOT / ".deps/triton-3.6.0/triton/backends/nvidia/bin/nvdisasm"
+        rig.url = rig.tlens("ui", env={"TRITON_NVDISASM_PATH": nvdisasm}).stdout.strip()
+        with sync_playwright() as playwright:
+            rig.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            yield rig
+
+
+@pytest.fixture
+def page(site):
+    """A test fails for anything in the console, and for a request to anywhere but loopback."""
+    with site.browser.new_context(viewport={"width": 1400, "height": 800}) as context:
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page = context.new_page()
+        page.said, page.fetched = [], []
+        page.open = lambda query="": page.goto(f"{site.url}?{query}")
+        page.link = lambda name: page.get_by_role("link", name=name).first
+        page.part = lambda name: page.get_by_role("region", name=name, exact=True)
+        page.on("console", lambda message: page.said.append(message.text))
+        page.on("pageerror", page.said.append)
+        page.on("dialog", page.said.append)
+        page.on("request", lambda request: page.fetched.append(request.url))
+        yield page
+        assert page.said == []
+        assert all(re.match(r"(blob:)?http://127\.0\.0\.1:", url) for url in page.fetched)
+
+
+VIEWS = {
+    "home": ("", "1.43× slower"),
+    "search": ("view=search&q=matmul", "matmul_kernel"),
+    "run": ("view=run&run=llama", "GPU idle"),
+    "tiles": ("view=run&run=llama&tiles=1", "nvjet"),
+    "ranks": ("view=run&run=ranks&tab=ranks", "1.30×"),
+    "scopes": ("view=run&run=llama&tab=scopes", "backward"),
+    "compiles": ("view=run&run=tuned&tab=compiles", "builds compiled"),
+    "timeline": ("view=run&run=llama&tab=timeline&until=3000000", "3.00 ms of"),
+    "coverage": ("view=run&run=proton&tab=coverage", "only totals"),
+    "kernel": ("view=kernel&run=night-4&kernel=matmul_kernel", "1.43× slower"),
+    "tuning": ("view=kernel&run=tuned&kernel=scale_kernel", "winner"),
+    "roofline": ("view=kernel&run=proton", "FLOP for each byte"),
+    "ir": ("view=ir&run=night-4&kernel=matmul&line=16", "ld.global"),
+    "diff": ("view=diff&run=night-4", "num_stages 3 → 1"),
+    "ir-diff": ("view=file_diff&run_a=night-3&run_b=night-4&kernel_b=matmul", "async_copy"),
+    "findings": ("view=findings", "out of bounds in scatter"),
+    "finding": ("view=findings&id={finding}", "addptr"),
+    "memory": ("view=memory&run=trace", "28 out of bounds"),
+    "dot": ("view=memory&run=trace&kernel=matmul&op=2", "Right operand"),
+    "slices": ("view=memory&run=trace&kernel=copy&launch=2", "float32[2, 4, 8]"),
+    "import": ("view=import", "Drop files"),
+}
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_each_view_is_a_link(site, page, scheme):
+    """With TLENS_SCREENSHOTS set to a folder, they are saved there."""
+    page.emulate_media(color_scheme=scheme)
+    [finding] = site.json("findings", "--kernel", "scatter")["findings"]
+    for name, (query, text) in VIEWS.items():
+        page.open(query.format(finding=finding["id"]))
+        expect(page.locator("main").get_by_text(text).locator("visible=true").first).to_be_visible()
+        expect(page.get_by_role("status")).to_have_count(0)
+        expect(page.get_by_role("alert")).to_have_count(0)
+        if folder := os.environ.get("TLENS_SCREENSHOTS"):
+            page.wait_for_load_state("networkidle")
+            page.screenshot(
+                path=f"{folder}/{name}-{scheme}.png", full_page=name in ("tuning", "roofline")
+            )
+    expect(page.locator("html")).to_have_attribute("data-theme", scheme)
+    expect(page.locator("footer")).to_contain_text(re.compile(r"tlens \d.* commit .* built 20"))
+
+
+def test_from_an_alert_to_the_line_of_ir_in_three_clicks(page):
+    page.open()
+    page.part("Open alerts").get_by_role("link", name="matmul_kernel is 1.43× slower").click()
+    expect(page.locator(".waterfall")).to_contain_text("+5.98 ms")
+    page.link("IR diff").click()
+    page.locator(".added").get_by_text("tt.load").first.click()
+    expect(page.part("Python").locator(".marked")).to_contain_text("lhs = tl.load(")
+    expect(page.part("TTGIR").locator(".marked", has_text="tt.load")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator(".removed").first).to_be_visible()
+
+
+def test_a_source_line_leads_to_its_ptx_and_back(site, page):
+    page.open("view=ir&run=night-4&kernel=matmul")
+    python, ptx = page.part("Python"), page.part("PTX")
+    python.get_by_text("tl.dot").click()
+    [listing] = site.json("ir", "matmul", "--run", "night-4", "--stage", "ptx")["listings"]
+    expect(ptx).to_contain_text(f"{listing['stage']['source_lines'].count(18)} lines marked")
+    ptx.get_by_role("button", name="Find").click()
+    page.keyboard.type("st.global")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Enter")
+    for _ in range(2):
+        expect(python.locator(".marked")).to_contain_text("tl.store(")
+        page.reload()
+    python.get_by_role("button", name="Copy").click()
+    assert "def matmul_kernel" in page.evaluate("navigator.clipboard.readText()")
+    python.locator(".cm-foldGutter span:visible").last.click()
+    expect(python.get_by_text("tl.dot")).to_have_count(0)
+
+
+def test_panes_scroll_together_when_asked(page):
+    page.open("view=ir&run=night-4&kernel=matmul&stages=ttgir,ptx&sync=1")
+    expect(page.part("PTX").get_by_text(".version")).to_be_in_viewport()
+    page.part("TTGIR").locator(".cm-scroller").hover()
+    page.mouse.wheel(0, 900)
+    expect(page.part("PTX").get_by_text(".version")).not_to_be_in_viewport()
+
+
+def test_sass_comes_from_the_binary_and_a_reproducer_is_saved(site, page):
+    site.call("tar", "-xf", RECORDINGS / "cache/nvidia.tar.xz", "--one-top-level=cache")
+    site.tlens("import", "--run", "cache", "cache")
+    page.open("view=ir&run=cache&kernel=matmul&stages=ptx,sass&line=18")
+    expect(page.part("SASS").locator(".marked").first).to_be_visible()
+    page.open("view=kernel&run=night-4&kernel=matmul")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save a reproducer").click()
+    printed = site.tlens("repro", "matmul", "--run", "night-4", "--output", "-").stdout
+    assert download.value.path().read_text() == printed
+
+
+def test_the_diff_of_moved_source_is_empty_only_when_normalised(site, page):
+    site.tlens("import", "--run", "moved", RECORDINGS / "job/moved-source")
+    page.open("view=file_diff&run_a=night-1&run_b=moved&kernel_b=matmul&mode=all")
+    for stage in ("Python", "TTIR", "TTGIR", "PTX"):
+        expect(page.part(stage)).to_contain_text("No line differs")
+    page.get_by_label("Normalise").click()
+    expect(page.part("TTGIR").locator(".added mark").first).to_be_visible()
+    page.get_by_label("Stage").select_option("python")
+    page.get_by_label("Build A").select_option(index=1)
+    expect(page.locator(".removed").first).to_be_visible()
+
+
+def test_a_name_that_is_markup_stays_text(page):
+    for query in ("", "view=run&run=ranks", "view=run&run=ranks&tab=ranks", "view=search&q=<img"):
+        page.open(query)
+        expect(page.link(HOSTILE)).to_be_visible()
+    page.link(HOSTILE).click()
+    expect(page.get_by_role("heading", name=HOSTILE)).to_be_visible()
+    expect(page.locator("main img")).to_have_count(0)
+    policy = page.open().headers["content-security-policy"]
+    assert "default-src 'none'; script-src 'self'; style-src 'self'" in policy
+
+
+def test_the_heat_map_and_the_timeline_tell_what_is_under_the_pointer(page):
+    page.open("view=run&run=ranks&tab=ranks")
+    heat = page.get_by_role("img", name="Heat map")
+    heat.hover(position={"x": heat.bounding_box()["width"] * 5.5 / 8, "y": 10})
+    expect(page.get_by_role("tooltip")).to_contain_text(re.compile(r"rank 5.*1\.30×", re.DOTALL))
+    page.link("Timeline").click()
+    page.get_by_role("button", name="Zoom in").click()
+    expect(page).to_have_url(re.compile(r"since=7480500&until=22441500"))
+    page.open("view=run&run=ranks&tab=timeline&since=100000&until=121000")
+    page.get_by_role("img", name="Timeline").hover(position={"x": 200, "y": 35})
+    expect(page.get_by_role("tooltip")).to_contain_text(re.compile(r"gemm\s21.0 µs"))
+
+
+def test_the_keyboard_finds_a_kernel_and_steps_through_memory(page):
+    page.open()
+    expect(page.link("night-4")).to_be_visible()
+    page.keyboard.type("/layernorm_kernel", delay=20)
+    expect(page.part("Kernels").get_by_role("link")).to_have_count(1)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="layernorm_kernel", exact=True)).to_be_visible()
+    page.open("view=memory&run=trace&kernel=racy_sum&block=0,0,0")
+    expect(page.get_by_label("Operations")).not_to_contain_text("raced")
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_label("Operations")).to_contain_text("1 raced on")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("[aria-current=step]")).to_contain_text("atomic")
+
+
+def test_a_finding_is_marked_in_its_source_and_can_be_muted(site, page):
+    page.open("view=findings")
+    page.link("out of bounds in unmasked").click()
+    expect(page.locator("[aria-current=location]")).to_contain_text("tl.load(x + at)")
+    page.get_by_label("Reason").fill(HOSTILE)
+    page.get_by_role("button", name="Mute").click()
+    expect(page.part("History")).to_contain_text(HOSTILE)
+    assert site.json("findings")["muted"] == 1
+    page.get_by_role("button", name="Unmute").click()
+    expect(page.get_by_label("Reason")).to_be_visible()
+
+
+def test_dropped_files_become_one_run_and_a_large_one_fits(site, page):
+    paths = sorted((RECORDINGS / "job/same-05").iterdir())
+    files = [[path.name, base64.b64encode(path.read_bytes()).decode()] for path in paths]
+    page.open()
+    page.evaluate(
+        """(files) => {
+            const dataTransfer = new DataTransfer();
+            for (const [name, text] of files)
+                dataTransfer.items.add(new File([Uint8Array.fromBase64(text)], name));
+            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        files,
+    )
+    expect(page.get_by_text("done")).to_have_count(2)
+    run = site.run("--run", page.locator("tbody a").first.inner_text())
+    assert (run["launches"], run["compiles"]) == (600, 5)
+
+    large = site.write("large.json", trace(series(7)).replace(b"\n", b" " * (15 << 20)))
+    page.get_by_label("Files").set_input_files([large, site.write("notes.txt", "a note")])
+    expect(page.locator("tbody")).to_contain_text("notes.txt: not imported")
+    assert "400" in page.said.pop()
+    assert (large.stat().st_size > 100e6, site.launches("--job", "large")) == (True, {"k": 7})
+
+
+class Shared(http.server.SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("Access-Control-Allow-Origin", "*")
+        super().end_headers()
+
+    def log_message(self, *_):
+        self.server.paths.append(self.path)
+
+
+def test_tritonparses_links_work_and_fetch_nothing_unasked(site, page):
+    def hash_in(run):
+        [detail] = site.json("show", "matmul", "--run", run)["builds"]
+        return detail["build"]["triton_hash"] + "0" * 48
+
+    page.open(f"view=ir_code_comparison&kernel_hash={hash_in('night-4')}")
+    expect(page.get_by_label("Build")).to_contain_text("num_stages=1")
+    page.open(f"kernel_hash={hash_in('night-4')}")
+    expect(page.part("Builds")).to_contain_text("num_stages=1")
+    page.open(f"kernel_hash={'f' * 64}")
+    expect(page.get_by_role("alert")).to_contain_text("Import the log")
+
+    handler = functools.partial(Shared, directory=RECORDINGS / "job")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        server.paths = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        logs = [
+            next(RECORDINGS.glob(f"job/{run}/*.ndjson.zst")) for run in ("same-01", "matmul-stages")
+        ]
+        a, b = (f"http://127.0.0.1:{server.server_port}/{it.parent.name}/{it.name}" for it in logs)
+        hashes = f"kernel_hash_a={hash_in('night-1')}&kernel_hash_b={hash_in('night-4')}"
+        options = "mode=single&ir=llir&context=0&wrap=off&only_changed=1&ignore_ws=0&word_level=0"
+        page.open(f"view=file_diff&json_url={a}&json_b_url={b}&{hashes}&{options}")
+        expect(page.get_by_text(b)).to_be_visible()
+        assert server.paths == []
+        page.get_by_role("button", name="Fetch and import").click()
+        expect(page.part("LLIR").locator(".added").first).to_be_visible()
+        expect(page.get_by_label("Wrap")).not_to_be_checked()
+        expect(page.locator(".diff mark")).to_have_count(0)
+        assert len(server.paths) == 2
+        server.shutdown()
+
+
+def test_empty_and_broken_states_say_what_to_do(rig, page):
+    url = rig.tlens("ui").stdout.strip()
+    for query, advice in (
+        ("", "tlens run -- python train.py"),
+        ("view=run&run=absent", "no such run"),
+        ("view=kernel&kernel=absent", "to search"),
+        ("view=ir", "TritonParse log"),
+        ("view=diff", "Choose a run"),
+        ("view=file_diff", "Choose a run"),
+        ("view=findings", "tlens sanitize"),
+        ("view=memory", "--tool trace"),
+        ("view=constructor", "names no view"),
+    ):
+        page.goto(f"{url}?{query}")
+        expect(page.locator("main")).to_contain_text(advice)
+    rig.tlens("stop")
+    page.link("Findings").click()
+    expect(page.get_by_role("alert")).to_contain_text("Run `tlens ui`")
+    rig.tlens("ui")
+    page.get_by_role("button", name="Retry").click()
+    expect(page.locator("main")).to_contain_text("tlens sanitize")
+    page.said[:] = [text for text in page.said if "ERR_CONNECTION" not in text]
