@@ -61,11 +61,11 @@ static void lower_head(const char *kernel, char *head)
     head[length] = '\0';
 }
 
-enum tl_class tl_class_of(const char *kernel)
+static enum tl_class by_first_rules(const char *kernel, size_t count)
 {
     char head[EXAMINED_BYTES + 1];
     lower_head(kernel, head);
-    for (size_t i = 0; i < TL_COUNT(RULES); i++)
+    for (size_t i = 0; i < count; i++)
         for (const char *word = RULES[i].words; *word != '\0'; word += strspn(word, " ")) {
             size_t length = strcspn(word, " ");
             if (holds(head, word, length))
@@ -73,6 +73,19 @@ enum tl_class tl_class_of(const char *kernel)
             word += length;
         }
     return TL_CLASS_OTHER;
+}
+
+enum tl_class tl_class_of(const char *kernel)
+{
+    return by_first_rules(kernel, TL_COUNT(RULES));
+}
+
+bool tl_is_collective(const char *kernel)
+{
+    size_t last = 0;
+    while (RULES[last].class != TL_CLASS_COLLECTIVE)
+        last++;
+    return by_first_rules(kernel, last + 1) == TL_CLASS_COLLECTIVE;
 }
 
 const char *tl_class_name(enum tl_class class)

@@ -2,6 +2,8 @@
  * A class is never stored, so better rules here also apply to old runs. */
 #ifndef TL_TRACE_CLASS_H
 #define TL_TRACE_CLASS_H
+#include <stdbool.h>
+
 #include "base/err.h"
 
 enum tl_class {
@@ -16,6 +18,7 @@ enum tl_class {
 };
 
 enum tl_class tl_class_of(const char *kernel);
+bool tl_is_collective(const char *kernel); /* Quicker than asking for the class. */
 const char *tl_class_name(enum tl_class class);
 enum tl_status tl_class_parse(const char *name, enum tl_class *class, struct tl_err *err);
 

@@ -41,9 +41,9 @@ static struct tl_subject_kernel *kernel_of(struct tl_subject *subject, const tl_
         return kernel;
     kernel = tl_arena_alloc(subject->arena, sizeof *kernel);
     *kernel = (struct tl_subject_kernel){subject->n_kernels, code->name, id, stem_of(code->name)};
-    kernel->role = code->kind != TL_PB(CODE__KIND__KERNEL)          ? TL_ROLE_COPY
-                   : tl_class_of(code->name) == TL_CLASS_COLLECTIVE ? TL_ROLE_COLLECTIVE
-                                                                    : TL_ROLE_COMPUTE;
+    kernel->role = code->kind != TL_PB(CODE__KIND__KERNEL) ? TL_ROLE_COPY
+                   : tl_is_collective(code->name)          ? TL_ROLE_COLLECTIVE
+                                                           : TL_ROLE_COMPUTE;
     tl_map_put(&subject->kernels_by_id, id, kernel);
     TL_ARENA_PUSH(subject->arena, subject->kernels, subject->n_kernels, kernel);
     return kernel;

@@ -27,8 +27,8 @@ static void zoom(struct tl_loader *loader, tl_regression *r, uint64_t step_ns, d
 }
 
 static void search_run(struct tl_query *query, const struct tl_selection *selection, size_t at,
-                       struct tl_thresholds thresholds, tl_regressions_response *answer,
-                       struct tl_regressions *found)
+                       struct tl_thresholds thresholds, bool by_rank,
+                       tl_regressions_response *answer, struct tl_regressions *found)
 {
     const tl_run_record *record = selection->runs[at].record;
     struct tl_loader loader = tl_loader_open(query, record);
@@ -41,7 +41,7 @@ static void search_run(struct tl_query *query, const struct tl_selection *select
     for (size_t i = first; i < found->count; i++)
         zoom(&loader, found->items[i], tl_span_step(span, PARTS), thresholds.slowdown);
 
-    if (loader.sources.count > 1) {
+    if (by_rank && loader.sources.count > 1) {
         struct tl_subjects sources =
             tl_loader_by_source(&loader, tl_loader_steady_spans(&loader, span));
         const struct tl_standing *standings =
@@ -78,7 +78,8 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
             tl_policy_of(query->policies, record->run->job).thresholds;
         thresholds.slowdown = asked->threshold > 0 ? asked->threshold : thresholds.slowdown;
         if (record->run->total_ns > 0)
-            search_run(query, &selection, i, thresholds, answer, &found);
+            search_run(query, &selection, i, thresholds, !asked->without_stragglers, answer,
+                       &found);
         if (!tl_run_counts(record) || record->sources_cut_off > 0)
             continue;
         if (tl_map_get(&searched, tl_lineage_of(record)) == NULL)

@@ -98,7 +98,8 @@ export function Trend({ job, kernel, run }: Record<"job" | "kernel" | "run", str
   const times = useCall("Query/Kernels", { ...request, by: ["run"] });
   const builds = useCall("Query/Kernels", { ...request, by: ["run", "build"] }).value?.kernels;
   const changes = (
-    useCall("Judge/Regressions", { filter: { job } }).value?.regressions ?? []
+    useCall("Judge/Regressions", { filter: { job }, without_stragglers: true }).value
+      ?.regressions ?? []
   ).flatMap((change) =>
     change.kernels.filter((it) => it.name === kernel).map((it) => ({ ...it, change })),
   );
