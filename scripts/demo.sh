@@ -48,4 +48,4 @@ tlens diff previous night-4
 echo
 tlens regressions --since 7d
 
-printf '\nTo look further: TLENS_DATA=%s %s --help\n' "$(realpath --relative-to=. "$TLENS_DATA")" "$program" >&2
+printf '\nTo look further: TLENS_DATA=%s %s ui\n' "$(realpath --relative-to=. "$TLENS_DATA")" "$program" >&2

@@ -6,7 +6,7 @@
 
 #include "collector/query/selection.h"
 
-enum { HITS_MAX = 50, HASH_DIGITS_MIN = 6, HASH_DIGITS = 16 };
+enum { HITS_MAX = 50, HASH_DIGITS_MIN = 6, HASH_DIGITS = 16, UNTIMED_RUNS_MAX = 100 };
 
 struct search {
     struct tl_query *query;
@@ -70,6 +70,15 @@ static void offer_builds(struct search *s, const tl_run *run)
     }
 }
 
+/* The index has only kernels that were launched. */
+static void offer_built(struct search *s, const tl_run *run)
+{
+    size_t count;
+    tl_build **builds = tl_reader_builds(s->query->reader, run->name, &count);
+    for (size_t i = 0; i < count; i++)
+        offer_kernel(s, builds[i]->name);
+}
+
 enum tl_status tl_query_search(struct tl_query *query, const void *request, void *response)
 {
     struct search s = {query, ((const tl_search_request *)request)->text, response};
@@ -80,12 +89,15 @@ enum tl_status tl_query_search(struct tl_query *query, const void *request, void
     size_t digits = strspn(s.text, "0123456789abcdefABCDEF");
     bool is_hash = digits >= HASH_DIGITS_MIN && s.text[digits] == '\0';
     tl_reader_kernels(query->reader, offer_kernel, &s);
-    for (size_t i = all.count; i-- > 0;) {
+    for (size_t i = all.count, untimed = 0; i-- > 0;) {
         const tl_run *run = all.runs[i].record->run;
         offer_run(&s, run);
+        if (run->launches == 0 && run->compiles > 0 && untimed++ < UNTIMED_RUNS_MAX)
+            offer_built(&s, run);
         if (is_hash && run->compiles > 0 && (digits < HASH_DIGITS || s.answer->n_builds == 0))
             offer_builds(&s, run);
     }
+    tl_strings_sort(&s.kernels);
     tl_sort(s.kernels.items, s.kernels.count, sizeof *s.kernels.items, shortest_first);
     s.answer->kernels = s.kernels.items;
     s.answer->n_kernels = TL_MIN(s.kernels.count, (size_t)HITS_MAX);

@@ -80,7 +80,7 @@ def page(site):
 
 VIEWS = {
     "home": ("", "1.43× slower"),
-    "search": ("view=search&q=matmul", "matmul_kernel"),
+    "search": ("view=search&q=_kernel", "scale_kernel"),
     "run": ("view=run&run=llama", "GPU idle"),
     "tiles": ("view=run&run=llama&tiles=1", "nvjet"),
     "ranks": ("view=run&run=ranks&tab=ranks", "1.30×"),

@@ -10,7 +10,7 @@ const HASHES = { kernel_hash: "", kernel_hash_a: "_a", kernel_hash_b: "_b" };
 
 export const isTritonParseLink = (params: Params): boolean =>
   ["json_url", "json_b_url", ...Object.keys(HASHES)].some((name) => params[name]) ||
-  ["overview", "ir_code_comparison"].includes(params.view ?? "");
+  ["overview", "ir_analysis", "ir_code_comparison"].includes(params.view ?? "");
 
 /** A link's kernel is taken from its file's run, where that has it. */
 async function locate(hash: string, run: string | undefined) {

@@ -134,7 +134,7 @@ function Result({ diff, all }: { diff: DiffResponse; all: boolean }) {
           [
             "Verdict",
             <span key="verdict" class={TONES[diff.verdict]}>
-              {words(diff.verdict)}
+              {diff.checked ? "checked" : words(diff.verdict)}
             </span>,
           ],
           [
