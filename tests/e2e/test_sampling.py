@@ -7,19 +7,22 @@ import pytest
 
 from rig import wait_for
 
-# It prints its steps, and when CUPTI was attached again, the first time after a given instant.
+# It prints its steps, when CUPTI was attached again (the first time after a given instant), and
+# how many times too long the machine made its slowest four timed steps in a row.
 LOOP = """
     import json, tlens
     slow = int(os.environ.get("SLOW", 0))
-    steps, attached, was = 0, [], True
+    ends, attached, was, held_up = [], [], True, 1
     while not attached or was:
         gpu.step(("small", 2000, 1500), ("tail", 4000 + slow, 100), ("loss", 3000, 1))
         tlens.step()
-        steps += 1
+        ends.append(time.time())
+        if was and len(ends) > 4:
+            held_up = max(held_up, (ends[-1] - ends[-5]) / 0.08)
         if gpu.is_attached() and not was and time.time() > float(sys.argv[1]):
             attached.append(time.time())
         was = gpu.is_attached()
-    print(json.dumps([steps, attached]))
+    print(json.dumps([len(ends), attached, held_up]))
 """
 
 
@@ -34,13 +37,14 @@ def test_ranks_time_the_same_stretches_and_estimates_and_diffs_hold(rig):
     slower = rig.start("run", "--run", "slower", *job, env={"SLOW": 2000})
     told = [json.loads(process.communicate()[0]) for process in [*ranks, slower]]
 
-    (_, [first]), (_, [second]) = told[:2]
+    (_, [first], _), (_, [second], _) = told[:2]
     assert abs(first - second) < 1  # Another run's may be nine seconds off.
     answer = rig.json("query", "--run", "pair")
     rows = {row["name"]: row for row in answer["kernels"]}
     steps = told[0][0] + told[1][0]
-    assert rows["small"]["launches"] == pytest.approx(1500 * steps, rel=0.02)
-    assert rows["loss"]["total_ns"] == pytest.approx(3000 * steps, rel=0.02)
+    counted = sum(n * min(1, 1.5 / held_up) for n, _, held_up in told[:2])  # See overhead.md.
+    assert 0.98 * counted <= rows["small"]["launches"] / 1500 <= 1.02 * steps
+    assert 0.98 * counted <= rows["loss"]["total_ns"] / 3000 <= 1.02 * steps
     assert (rows["small"]["p50_ns"], rows["small"]["mean_ns"]) == (2000, 2000)
     assert 0 < rows["small"]["estimated"] < rows["small"]["launches"]
     assert answer["coverage"]["share_timed"] < 1
