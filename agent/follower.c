@@ -47,8 +47,8 @@ struct round {
     struct tl_follower *follower;
     struct tl_batches *batches;
     struct tl_arena arena;
-    followed *state;
-    struct tl_map known, kept, paces; /* By inode. */
+    followed *state, *before;
+    struct tl_map known, present, kept, paces; /* By inode. */
     bool saw_all, unfinished;
 };
 
@@ -170,7 +170,7 @@ static enum tl_status send_file(struct round *r, const char *folder, struct tl_f
 {
     struct tl_recordings all = {0};
     struct tl_recording recording = {0};
-    found.identity = file->inode;
+    found.identity = file->identity;
     enum tl_status rc = tl_spill_open(&all.spill, err);
     if (rc == TL_OK)
         rc = tl_recording_read(&all, &found, (struct tl_input_progress){0}, &recording, err);
@@ -209,11 +209,60 @@ static void read_if_due(struct round *r, const char *folder, const struct tl_fou
     pace->complained |= rc != TL_OK && rc != TL_BUSY;
 }
 
-static void look_at(struct round *r, const char *folder, const struct tl_found_file *found)
+/* The file that this one is a copy of, as after rsync, or rotation that compresses or truncates. */
+static followed_file *original_of(struct round *r, const followed_file *copy)
 {
-    struct stat info;
-    if (stat(found->path, &info) != 0 || info.st_size == 0)
-        return;
+    for (size_t i = 0; i < r->before->n_files; i++) {
+        followed_file *file = r->before->files[i];
+        bool is_renamed = strcmp(copy->first_path, file->first_path) != 0;
+        if (file->identity != 0 && tl_map_get(&r->present, file->inode) == NULL &&
+            tl_text_starts(copy->first_path, file->first_path) &&
+            (is_renamed || copy->size_bytes >= file->size_bytes))
+            return file;
+    }
+    return NULL;
+}
+
+/* An inode that has shrunk, or is in another run now, holds another file. */
+static void note_if_present(struct round *r, const char *folder, const char *path,
+                            const struct stat *info)
+{
+    uint64_t inode = tl_hash_text(info->st_ino, folder);
+    followed_file *known = tl_map_get(&r->known, inode);
+    if (known != NULL && (uint64_t)info->st_size >= known->size_bytes &&
+        (tl_text_starts(path, known->first_path) ||
+         strcmp(run_of(r, folder, path), known->run) == 0))
+        tl_map_put(&r->present, inode, known);
+}
+
+static followed_file *recognise(struct round *r, const char *folder, const char *path,
+                                uint64_t inode, uint64_t size_bytes)
+{
+    const followed_file *known = tl_map_get(&r->known, inode);
+    if (tl_map_get(&r->present, inode) != NULL) {
+        followed_file *same = tl_arena_copy(&r->arena, known, sizeof *known);
+        same->size_bytes = size_bytes;
+        return same;
+    }
+    followed_file *file = TL_NEW(&r->arena, followed__file);
+    file->inode = inode;
+    file->first_path = tl_arena_strdup(&r->arena, path);
+    file->run = run_of(r, folder, path);
+    file->size_bytes = size_bytes;
+    followed_file *original = original_of(r, file);
+    file->identity = original != NULL
+                         ? original->identity
+                         : tl_hash_text(inode + (known != NULL ? known->version : 0), path);
+    if (original != NULL) {
+        file->first_path = original->first_path;
+        original->identity = 0;
+    }
+    return file;
+}
+
+static void look_at(struct round *r, const char *folder, const struct tl_found_file *found,
+                    struct stat info)
+{
     uint64_t inode = tl_hash_text(info.st_ino, folder);
     if (tl_map_get(&r->kept, inode) != NULL)
         return;
@@ -221,16 +270,7 @@ static void look_at(struct round *r, const char *folder, const struct tl_found_f
     const struct pace *before = tl_map_get(&r->follower->paces, inode);
     *pace = before != NULL ? *before : *pace;
 
-    /* A new file may be given the inode of one that has gone. */
-    followed_file *file = tl_map_get(&r->known, inode);
-    char *run = run_of(r, folder, found->path);
-    if (file == NULL ||
-        (!tl_text_starts(found->path, file->first_path) && strcmp(run, file->run) != 0)) {
-        file = TL_NEW(&r->arena, followed__file);
-        file->inode = inode;
-        file->first_path = tl_arena_strdup(&r->arena, found->path);
-        file->run = run;
-    }
+    followed_file *file = recognise(r, folder, found->path, inode, (uint64_t)info.st_size);
     tl_map_put(&r->kept, inode, file);
     TL_APPEND(&r->arena, r->state, files, file);
     uint64_t parts[] = {found->cache_entries.count, (uint64_t)info.st_size,
@@ -249,13 +289,19 @@ static void look_in(struct round *r, char *folder)
             tl_log("cannot look in all of %s, and will go on trying: %s", folder, err.msg);
         *said = err;
     }
+    struct stat *infos = tl_arena_alloc(&r->arena, files.count * sizeof *infos);
     for (size_t i = 0; i < files.count; i++)
-        look_at(r, folder, &files.items[i]);
+        if (stat(files.items[i].path, &infos[i]) == 0 && infos[i].st_size > 0)
+            note_if_present(r, folder, files.items[i].path, &infos[i]);
+    for (size_t i = 0; i < files.count; i++)
+        if (infos[i].st_size > 0)
+            look_at(r, folder, &files.items[i], infos[i]);
 }
 
 /* A folder that cannot be read for now has not lost its files. */
-static void forget_what_has_gone(struct round *r, const followed *before)
+static void forget_what_has_gone(struct round *r)
 {
+    const followed *before = r->before;
     for (size_t i = 0; !r->saw_all && i < before->n_files; i++)
         if (tl_map_get(&r->kept, before->files[i]->inode) == NULL)
             TL_APPEND(&r->arena, r->state, files, before->files[i]);
@@ -273,7 +319,7 @@ static void forget_what_has_gone(struct round *r, const followed *before)
 bool tl_follower_read(struct tl_follower *f, struct tl_batches *batches)
 {
     struct round r = {f, batches, .saw_all = true};
-    const followed *before = tl_message_copy(&r.arena, f->state);
+    const followed *before = r.before = tl_message_copy(&r.arena, f->state);
     r.state = TL_NEW(&r.arena, followed);
     for (size_t i = 0; i < before->n_files; i++)
         tl_map_put(&r.known, before->files[i]->inode, before->files[i]);
@@ -281,8 +327,9 @@ bool tl_follower_read(struct tl_follower *f, struct tl_batches *batches)
         TL_APPEND(&r.arena, r.state, sources, before->sources[i]);
     for (size_t i = 0; i < f->setup->folders.count; i++)
         look_in(&r, f->setup->folders.items[i]);
-    forget_what_has_gone(&r, before);
+    forget_what_has_gone(&r);
     tl_map_free(&r.known);
+    tl_map_free(&r.present);
     tl_map_free(&r.kept);
     tl_map_free(&f->paces);
     tl_arena_free(&f->arena);

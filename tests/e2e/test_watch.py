@@ -5,6 +5,8 @@ import itertools
 import shutil
 import tarfile
 
+import pytest
+
 from rig import ROOT, wait_for
 from traces import series, trace
 
@@ -51,6 +53,28 @@ def test_a_log_that_grows_and_is_rotated_counts_once_also_across_a_restart(rig):
     settle(rig)
     [found] = rig.json("findings")["findings"]
     assert (found["count"], found["job"], found["run"], found["runs"]) == (4, "out", "out-job", 1)
+
+
+@pytest.mark.parametrize(("how", "total"), [("rsync", 3), ("gzip", 4), ("copytruncate", 4)])
+def test_a_copy_that_takes_a_logs_place_is_that_log(rig, how, total):
+    rig.collector()
+    log = rig.write("out/job.log", REPORT * 2)
+    agent = watch(rig)
+    wait_for(lambda: count(rig) == 2)
+    settle(rig)
+    agent.stop()
+    grown = (REPORT * 3).encode()
+    if how == "rsync":
+        rig.write("partial", grown).replace(log)
+    elif how == "gzip":
+        rig.write("out/job.log.1.gz", gzip.compress(grown))
+        rig.write("fresh", REPORT).replace(log)
+    else:
+        rig.write("out/job.log.1", grown)
+        log.write_text(REPORT)
+    watch(rig)
+    settle(rig)
+    assert count(rig) == total
 
 
 def test_a_trace_that_is_written_slowly_counts_once_while_the_collector_is_away(rig):
