@@ -78,6 +78,8 @@ void tl_json_value(struct tl_buf *out, const ProtobufCFieldDescriptor *field, co
             field->type == PROTOBUF_C_TYPE_FLOAT ? *(const float *)at : *(const double *)at;
         if (isfinite(number))
             tl_buf_printf(out, "%.9g", number);
+        else if (field->label == PROTOBUF_C_LABEL_REPEATED)
+            tl_json_string(out, isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
         else
             tl_buf_text(out, "null");
         break;

@@ -28,6 +28,9 @@ static bool covers_in_training(struct tl_checks *run, const tl_finding_row *row)
     const tl_run_record *record = run->seen.record;
     if (record->sources_running + record->sources_cut_off + record->sources_failed > 0)
         return false;
+    for (size_t i = 0; i < run->seen.count; i++)
+        if (tl_text_among(run->seen.items[i]->kind, " assertion fatal_error "))
+            return false;
     if (*row->kernel == '\0')
         return record->run->launches > 0;
     learn_kernels(run);
@@ -38,6 +41,17 @@ static bool covers_in_training(struct tl_checks *run, const tl_finding_row *row)
            (built || strcmp(row->kind, "register_spill") != 0);
 }
 
+/* Many files have a kernel called "kernel". A finding's own place may be in a helper. */
+static bool is_of_its_kernel(const tl_check *check, const tl_finding_row *row)
+{
+    const char *file = tl_text_file_name(check->file);
+    bool fits = *file == '\0' || strcmp(file, tl_text_file_name(row->file)) == 0;
+    for (size_t i = 0; row->stack != NULL && i < row->stack->n_frames; i++)
+        fits |= strcmp(row->stack->frames[i]->function, row->kernel) == 0 &&
+                strcmp(file, tl_text_file_name(row->stack->frames[i]->file)) == 0;
+    return fits && strcmp(check->kernel, row->kernel) == 0;
+}
+
 bool tl_checks_cover(struct tl_checks *run, const tl_finding_row *row)
 {
     if (strcmp(row->tool, TL_TOOL_RUN) == 0)
@@ -45,7 +59,7 @@ bool tl_checks_cover(struct tl_checks *run, const tl_finding_row *row)
     bool used = false, named = false;
     for (size_t i = 0; i < run->seen.check_count; i++) {
         const tl_check *check = run->seen.checks[i];
-        bool is_its_own = strcmp(check->kernel, row->kernel) == 0;
+        bool is_its_own = is_of_its_kernel(check, row);
         /* compute-sanitizer's output does not say which of its tools wrote it. */
         if (strcmp(check->tool, row->tool) != 0 && strcmp(check->tool, TL_TOOL_UNKNOWN) != 0)
             continue;

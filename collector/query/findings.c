@@ -16,10 +16,14 @@
 
 enum { REASON_BYTES_MAX = 1000 };
 
+enum standing { UNCHECKED, HOLDS, CLEAN }; /* Of a finding on a branch. */
+
+/* A finding as the chosen runs of one branch have it. */
 struct followed {
     tl_finding_row *row;
-    const tl_run *holder; /* The last run that had it, unless it has been fixed since. */
-    bool reached;         /* The history has come to the row's own run. */
+    const char *branch;
+    size_t holders; /* Branches. */
+    bool reached;   /* The history has come to the row's own run. */
 };
 
 struct job {
@@ -33,7 +37,7 @@ struct search {
     const tl_findings_request *request;
     tl_findings_response *answer;
     const tl_filter *filter;
-    struct tl_map findings, by_name; /* The first by job and id. */
+    struct tl_map findings, standings, by_name;
     struct job **jobs;
     size_t job_count;
 };
@@ -45,11 +49,17 @@ static bool is_wanted(const struct search *s, const tl_finding_row *row)
            tl_text_starts(tl_arena_printf(s->query->arena, "%016" PRIx64, row->id), s->request->id);
 }
 
+static const char *branch_of(const tl_run *run)
+{
+    const char *branch = tl_label_find(run->labels, run->n_labels, "branch");
+    return branch != NULL ? branch : "";
+}
+
 /* Runs come oldest first, so a row ends up with the figures of the latest that has it. */
 static void add_run(struct search *s, const struct tl_selected_run *selected)
 {
     struct tl_arena *arena = s->query->arena;
-    const char *name = selected->record->run->job;
+    const char *name = selected->record->run->job, *branch = branch_of(selected->record->run);
     struct job *job = tl_map_entry(&s->by_name, tl_hash_text(0, name), arena, sizeof *job);
     if (job->latest == NULL)
         TL_ARENA_PUSH(arena, s->jobs, s->job_count, job);
@@ -59,21 +69,23 @@ static void add_run(struct search *s, const struct tl_selected_run *selected)
         if (!is_wanted(s, seen.items[i]))
             continue;
         struct followed *f =
-            tl_map_entry(&s->findings, tl_hash_text(seen.items[i]->id, name), arena, sizeof *f);
+            tl_map_entry(&s->findings, tl_hash_text(tl_hash_text(seen.items[i]->id, name), branch),
+                         arena, sizeof *f);
         if (f->row == NULL)
             TL_ARENA_PUSH(arena, job->findings, job->count, f);
         f->row = seen.items[i];
+        f->branch = branch;
         f->row->run_ns = selected->start_ns;
     }
 }
 
-static const char *branch_of(const tl_run *run)
+static enum standing *standing_in(struct search *s, const struct followed *f, const tl_run *run)
 {
-    const char *branch = tl_label_find(run->labels, run->n_labels, "branch");
-    return branch != NULL ? branch : "";
+    return tl_map_entry(&s->standings, tl_hash_text((uintptr_t)f, branch_of(run)), s->query->arena,
+                        sizeof(enum standing));
 }
 
-static void note_seen(struct followed *f, const struct tl_selected_run *at)
+static void note_seen(struct search *s, struct followed *f, const struct tl_selected_run *at)
 {
     tl_finding_row *row = f->row;
     const tl_run *run = at->record->run;
@@ -83,26 +95,33 @@ static void note_seen(struct followed *f, const struct tl_selected_run *at)
     }
     row->last_run = run->name;
     row->last_ns = at->start_ns;
+    enum standing *standing = standing_in(s, f, run);
+    bool is_new = f->holders == 0 || *standing == CLEAN;
     if (!f->reached) {
-        row->state = f->holder == NULL ? STATE(NEW) : STATE(OPEN);
-        row->since_ns = f->holder == NULL ? at->start_ns : row->since_ns;
+        row->state = is_new ? STATE(NEW) : STATE(OPEN);
+        row->since_ns = is_new ? at->start_ns : row->since_ns;
     }
-    f->holder = run;
+    f->holders += *standing != HOLDS;
+    *standing = HOLDS;
     f->reached |= strcmp(run->name, row->run) == 0;
 }
 
 /* Its absence on one branch says nothing of another. */
-static void note_absent(struct followed *f, struct tl_checks *checks)
+static void note_absent(struct search *s, struct followed *f, struct tl_checks *checks)
 {
     const tl_run *run = checks->seen.record->run;
-    if ((f->holder == NULL && f->reached) ||
-        (f->holder != NULL && strcmp(branch_of(f->holder), branch_of(run)) != 0) ||
-        !tl_checks_cover(checks, f->row))
+    enum standing *standing = standing_in(s, f, run);
+    bool is_own = strcmp(branch_of(run), f->branch) == 0;
+    if ((f->reached && !(is_own && *standing == HOLDS)) || !tl_checks_cover(checks, f->row))
         return;
-    if (f->reached)
+    f->holders -= *standing == HOLDS;
+    *standing = CLEAN;
+    if (f->reached) {
         f->row->state = STATE(FIXED);
-    *(f->reached ? &f->row->fixed_run : &f->row->clean_run) = run->name;
-    f->holder = NULL;
+        f->row->fixed_run = run->name;
+    } else if (is_own || f->holders == 0) {
+        f->row->clean_run = run->name;
+    }
 }
 
 static void add_history(struct search *s, const struct job *job)
@@ -120,18 +139,32 @@ static void add_history(struct search *s, const struct job *job)
         struct tl_checks checks = {s->query, tl_sightings_read(s->query, at->record, NULL)};
         for (size_t i = 0; i < job->count; i++)
             if (tl_sightings_find(&checks.seen, job->findings[i]->row->id) != NULL)
-                note_seen(job->findings[i], at);
+                note_seen(s, job->findings[i], at);
             else if (!later)
-                note_absent(job->findings[i], &checks);
+                note_absent(s, job->findings[i], &checks);
         later |= strcmp(at->record->run->name, latest->name) == 0;
     }
 }
 
+/* Of its branches' rows, the latest that is not fixed stands for a finding. */
+static int standing_first(const void *a, const void *b)
+{
+    const tl_finding_row *x = (*(struct followed *const *)a)->row,
+                         *y = (*(struct followed *const *)b)->row;
+    if (x->id != y->id)
+        return TL_COMPARE(x->id, y->id);
+    int order = (x->state == STATE(FIXED)) - (y->state == STATE(FIXED));
+    return order != 0 ? order : TL_COMPARE(y->run_ns, x->run_ns);
+}
+
 static void tell(struct search *s, const struct job *job)
 {
+    tl_sort(job->findings, job->count, sizeof *job->findings, standing_first);
     tl_findings_response *answer = s->answer;
     for (size_t i = 0; i < job->count; i++) {
         tl_finding_row *row = job->findings[i]->row;
+        if (i > 0 && row->id == job->findings[i - 1]->row->id)
+            continue;
         answer->fixed += row->state == STATE(FIXED);
         answer->muted += row->state != STATE(FIXED) && row->mute != NULL;
         if (s->request->all || (row->state != STATE(FIXED) && row->mute == NULL))
@@ -177,6 +210,7 @@ enum tl_status tl_query_findings(struct tl_query *query, const void *request, vo
     s.answer->suggestions = selection.suggestions.items;
     s.answer->n_suggestions = selection.suggestions.count;
     tl_map_free(&s.findings);
+    tl_map_free(&s.standings);
     tl_map_free(&s.by_name);
     return TL_OK;
 }

@@ -88,8 +88,13 @@ enum tl_status tl_query_accesses(struct tl_query *query, const void *request, vo
     if (rc != TL_OK)
         return rc;
     size_t at = all.count;
-    while (at > 0 && found.count == 0)
+    while (at > 0 && found.count == 0) {
         add_run(query, all.runs[--at].record->run, asked->kernel, &found);
+        bool traced = false;
+        for (size_t i = 0; i < found.count; i++)
+            traced |= found.items[i]->trace != NULL;
+        found = traced || !asked->with_traces ? found : (struct tl_replays){0};
+    }
     answer->suggestions = all.suggestions.items;
     answer->n_suggestions = all.suggestions.count;
     if (found.count > 0) {

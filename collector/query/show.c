@@ -28,8 +28,8 @@ static tl_kernels_response *rows_by(struct showing *s, const char *by)
     tl_strings_split(arena, &groups, by);
     tl_kernels_request *request = TL_NEW(arena, kernels_request);
     request->filter = s->selection.filter;
-    request->whole_name = *s->answer->kernel != '\0';
-    request->kernel = request->whole_name ? s->answer->kernel : s->request->kernel;
+    request->whole_name = *s->answer->kernel != '\0' || s->request->whole_name;
+    request->kernel = *s->answer->kernel != '\0' ? s->answer->kernel : s->request->kernel;
     request->by = groups.items;
     request->n_by = groups.count;
     tl_kernels_response *response = TL_NEW(arena, kernels_response);
@@ -49,7 +49,9 @@ static bool choose_kernel(struct showing *s)
             tl_strings_push(arena, &names, name);
     }
     for (size_t i = 0; i < s->catalog->count; i++)
-        if (strcasestr(s->catalog->builds[i]->name, s->request->kernel) != NULL)
+        if (s->request->whole_name
+                ? strcmp(s->catalog->builds[i]->name, s->request->kernel) == 0
+                : strcasestr(s->catalog->builds[i]->name, s->request->kernel) != NULL)
             tl_strings_add(arena, &names, s->catalog->builds[i]->name);
     size_t chosen = 0;
     for (size_t i = 0; i < names.count; i++)

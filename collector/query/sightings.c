@@ -166,7 +166,8 @@ static void add_compile(struct gathering *g, const tl_source *source, const tl_c
 /* A log that has grown has told of its end more than once, and its source knows the latest. */
 static void add_check(struct gathering *g, const tl_source_summary *source, const tl_check *told)
 {
-    uint64_t key = tl_hash_text(tl_hash_text(0, told->tool), told->kernel);
+    uint64_t key =
+        tl_hash_text(tl_hash_text(tl_hash_text(0, told->tool), told->kernel), told->file);
     tl_check *check = tl_map_get(&g->checks, key);
     if (check == NULL) {
         check = tl_message_copy(g->query->arena, told);

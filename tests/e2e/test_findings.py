@@ -4,10 +4,12 @@ import gzip
 import itertools
 import json
 import os
+import time
 
 import pytest
 
 from rig import ROOT
+from traces import series, trace
 
 SAMPLES = ROOT / "recordings/sanitizer"
 CLEAN = "========= COMPUTE-SANITIZER\nloss 0.5\n========= ERROR SUMMARY: 0 errors\n"
@@ -141,6 +143,44 @@ def test_a_log_that_does_not_name_its_tool_and_kernels_fixes_nothing(rig):
     assert [f["state"] for f in rig.json("diff", "monday", "tuesday")["findings"]] == [
         "not_checked"
     ]
+
+
+def checked(rig, run, branch, faulty, file="a.py"):
+    """As `tlens sanitize` would store it."""
+    events = [
+        {"check": {"tool": "bounds", "kernel": "k", "file": file}},
+        {"check": {"tool": "bounds"}},
+    ]
+    finding = {"kind": "out_of_bounds", "tool": "bounds", "kernel": "k", "file": file, "count": 1}
+    events += [{"finding": finding}] * faulty
+    lines = (json.dumps({"event": {"start_ns": time.time_ns(), **it}}) + "\n" for it in events)
+    path = rig.write(run, "".join(lines))
+    rig.tlens("import", "--job", "j", "--run", run, "--label", f"branch={branch}", path)
+
+
+def test_each_branch_mends_its_own_and_so_does_each_file(rig):
+    def states(*args):
+        return [(f["state"], f["run"]) for f in rig.json("findings", "--all", *args)["findings"]]
+
+    checked(rig, "main-1", "main", True)
+    checked(rig, "topic-1", "topic", True)
+    assert states() == [("open", "topic-1")]
+    checked(rig, "topic-2", "topic", False)
+    checked(rig, "main-2", "main", False, file="b.py")
+    assert states() == [("new", "main-1")]
+    assert states("--label", "branch=topic") == [("fixed", "topic-1")]
+    checked(rig, "abandoned", "old", True)
+    checked(rig, "main-3", "main", False)
+    assert states("--label", "branch=main") == [("fixed", "main-1")]
+    checked(rig, "main-4", "main", True)
+    assert states() == [("new", "main-4")]
+
+
+def test_a_run_that_died_of_another_fault_fixes_nothing(rig):
+    store(rig, "first", (SAMPLES / "illegal-address.txt").read_text(), age_s=3000)
+    store(rig, "second", (SAMPLES / "device-assert.txt").read_text())
+    rig.tlens("import", "--run", "second", "--shift-to-now", rig.write("t.json", trace(series(3))))
+    assert [f["state"] for f in rig.json("findings")["findings"]] == ["new", "new"]
 
 
 def test_a_log_that_has_grown_is_not_counted_again(rig):

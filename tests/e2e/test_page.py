@@ -48,7 +48,7 @@ def site(build):
             rig.write(f"ranks/{rank}.json", trace(events, rank))
         store(HOSTILE, "ranks", rig.dir / "ranks", "--label", f"note={HOSTILE}")
         rig.install_python(triton="3.6.0")
-        for tool in ("bounds", "trace"):
+        for tool in ("bounds", "trace", "profile"):
             command = ["--tool", tool, "--run", tool, "python", rig.write("check.py", CHECKED)]
             rig.tlens("sanitize", *command, env={"PYTHONPATH": ROOT / "tests/e2e"})
         rig.tlens("stop")
@@ -219,7 +219,10 @@ def test_the_keyboard_finds_a_kernel_and_steps_through_memory(page):
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="layernorm_kernel", exact=True)).to_be_visible()
-    page.open("view=memory&run=trace&kernel=racy_sum&block=0,0,0")
+    page.open("view=kernel&kernel=layernorm")
+    expect(page.locator("main")).to_contain_text("No such kernel")
+    page.open("view=memory&kernel=racy_sum&block=0,0,0")
+    expect(page).to_have_url(re.compile("run=trace"))
     expect(page.get_by_label("Operations")).not_to_contain_text("raced")
     page.keyboard.press("ArrowRight")
     expect(page.get_by_label("Operations")).to_contain_text("1 raced on")
@@ -315,6 +318,7 @@ def test_empty_and_broken_states_say_what_to_do(rig, page):
         ("view=diff", "Choose a run"),
         ("view=file_diff", "Choose a run"),
         ("view=findings", "tlens sanitize"),
+        ("view=findings&id=ffffffff", "no such finding"),
         ("view=memory", "--tool trace"),
         ("view=constructor", "names no view"),
     ):

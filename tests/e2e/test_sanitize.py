@@ -348,7 +348,7 @@ def test_bytes_are_scaled_to_the_grid_and_feed_a_timed_runs_roofline(rig):
 
 def test_a_trace_has_each_lane_stays_within_its_limit_and_travels_in_an_archive(rig):
     body = """
-    x = torch.tensor([1.5, float("nan"), 3.0])
+    x = torch.tensor([1.5, float("-inf"), 3.0])
     unmasked[(1,)](x, floats(3), 3, BLOCK=4)
     matmul.fn[(1, 1)](torch.ones(16, 16), torch.ones(16, 16), floats(16, 16), 16, 16, BLOCK=16)
     copy[(200,)](floats(204_800), floats(204_800), 204_800, BLOCK=1024)
@@ -358,7 +358,7 @@ def test_a_trace_has_each_lane_stays_within_its_limit_and_travels_in_an_archive(
     rig.tlens("import", "--data", "other", "r.tlens")
     load, store = rig.json("accesses", "--data", "other", "--launch", 1)["trace"]["operations"]
     assert (load["offsets"], load["outside"], store["masked"]) == ([0, 4, 8, 12], [3], [3])
-    assert load["values"] == [1.5, None, 3, 0]
+    assert load["values"] == [1.5, "-Infinity", 3, 0]
     dot = rig.json("accesses", "matmul", "--launch", 1)["trace"]["operations"][2]
     assert [set(matrix["values"]) for matrix in dot["matrices"]] == [{1}, {1}, {16}]
     [large] = rig.json("accesses", "copy")["launches"]

@@ -19,7 +19,7 @@ _FRAMES_MAX = 60
 
 _told: dict[tuple[Any, ...], dict[str, Any]] = {}
 _repeats: collections.Counter[tuple[Any, ...]] = collections.Counter()
-_checks: set[tuple[str, str, bool]] = set()
+_checks: set[tuple[str, str, str, bool]] = set()
 
 
 def is_machinery(frame: Any) -> bool:
@@ -70,10 +70,11 @@ def report(kernel: str, kind: str, operation: str, stack: Frames, count: int, **
     _capture.report("finding", {**finding, **more, "count": count})
 
 
-def checked(tool: str, kernel: str, why_not: str = "") -> None:
-    if (tool, kernel, bool(why_not)) not in _checks:
-        _checks.add((tool, kernel, bool(why_not)))
-        _capture.report("check", {"tool": tool, "kernel": kernel, "why_not": why_not[:_TEXT_MAX]})
+def checked(tool: str, kernel: str, why_not: str = "", file: str = "") -> None:
+    if (tool, kernel, file, bool(why_not)) not in _checks:
+        _checks.add((tool, kernel, file, bool(why_not)))
+        check = {"tool": tool, "kernel": kernel, "file": file, "why_not": why_not[:_TEXT_MAX]}
+        _capture.report("check", check)
 
 
 @atexit.register

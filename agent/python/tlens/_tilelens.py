@@ -109,7 +109,10 @@ def _run(original: Callable[..., Any], traced: Any, /, *args: Any, **kwargs: Any
         why_not = "" if len(seen) > before else "TileLens passed over launches with known shapes"
         return result
     finally:
-        _patch.safely(_findings.checked, "bounds", _running.pop(), why_not)
+        name = _running.pop()
+        _patch.safely(
+            lambda: _findings.checked("bounds", name, why_not, traced.base_fn.__code__.co_filename)
+        )
 
 
 def on_sanitizer(sanitizer: Any) -> None:

@@ -16,7 +16,7 @@ function typeOf(field) {
   if (field.type === "Label") return "Record<string, string>";
   const plain = /string|bytes|fixed64/.test(field.type) ? "string" : "number";
   const one = nameOf(field.resolvedType) ?? (field.type === "bool" ? "boolean" : plain);
-  if (field.repeated) return `${one}[]`;
+  if (field.repeated) return field.type === "double" ? "(number | string)[]" : `${one}[]`;
   return field.partOf || field.resolvedType instanceof protobuf.Type ? `${one} | null` : one;
 }
 

@@ -159,4 +159,4 @@ def run(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         tool.finish(is_whole=not why_not)
     if why_not or is_proved:
         _not_run.append(name)
-    _findings.checked(TOOL, name, why_not)
+    _findings.checked(TOOL, name, why_not, kernel.fn.__code__.co_filename)

@@ -114,7 +114,7 @@ const One = ({ row, changed }: { row: FindingRow; changed: () => void }) => (
       <span class="faint">{shortId(row.id)}</span>
       {row.kernel && (
         <span class="actions">
-          <Link to={{ view: "kernel", kernel: row.kernel }}>Kernel</Link>
+          <Link to={{ view: "kernel", job: row.job, kernel: row.kernel }}>Kernel</Link>
           <Link to={{ view: "memory", job: row.job, kernel: row.kernel }}>Memory</Link>
         </span>
       )}
@@ -236,13 +236,16 @@ export function FindingsView(params: Params) {
   });
   return (
     <Answer of={asked}>
-      {(found) =>
-        id && found.findings[0] ? (
-          <One row={found.findings[0]} changed={asked.retry} />
-        ) : (
-          <All found={found} params={params} />
-        )
-      }
+      {(found) => {
+        if (!id) return <All found={found} params={params} />;
+        if (found.findings[0]) return <One row={found.findings[0]} changed={asked.retry} />;
+        return (
+          <Empty>
+            There is no such finding. <Link to={{ view: "findings", job, all: 1 }}>These</Link> are
+            known.
+          </Empty>
+        );
+      }}
     </Answer>
   );
 }

@@ -66,7 +66,10 @@ const ChangeItem = ({ change }: { change: Regression }) => (
 function Changes({ latest, job }: { latest: Run; job?: string }) {
   const filter = { job, since_ns: Math.max(0, latest.start_ns - WEEK_NS) };
   return (
-    <Answer of={useCall("Judge/Regressions", { filter, without_stragglers: true })} keep>
+    <Answer
+      of={useCall("Judge/Regressions", { filter, without_stragglers: true }, 6 * REFRESH_MS)}
+      keep
+    >
       {({ regressions }) =>
         regressions.length ? (
           <ul class="feed">

@@ -142,8 +142,14 @@ const NoKernel = () => (
   </Empty>
 );
 
-export const KernelView = ({ run, kernel }: Params) => (
-  <Answer of={useCall("Inspect/Show", { filter: { run }, kernel })}>
+export const KernelView = ({ job, run, kernel }: Params) => (
+  <Answer
+    of={useCall("Inspect/Show", {
+      filter: { job, run },
+      kernel,
+      whole_name: Boolean(kernel) && !run,
+    })}
+  >
     {(shown) => (shown.run ? <Details shown={shown} /> : <NoKernel />)}
   </Answer>
 );

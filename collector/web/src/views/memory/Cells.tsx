@@ -4,15 +4,15 @@ import { colour } from "../../theme";
 export interface Cell {
   /** A colour of theme.css. */
   state: string;
-  value?: number | null;
+  value?: number | string;
   faint?: boolean;
 }
 
 const [ROWS_MAX, COLUMNS_MAX, WRAP] = [128, 128, 32];
 const [WIDEST, HIGHEST, SLICE_GAP] = [44, 20, 6];
 
-const brief = (value: number | null) =>
-  value === null ? "NaN" : String(Number(value.toPrecision(3)));
+const brief = (value: number | string) =>
+  typeof value === "string" ? value.replace("Infinity", "∞") : String(Number(value.toPrecision(3)));
 
 function indexOf(flat: number, shape: number[]): number[] {
   let rest = flat;
@@ -77,7 +77,7 @@ export function Cells(props: {
     const at = numberOf(row, Math.floor(x / wideIn(width)));
     const cell = cells.get(at);
     if (x >= columns * wideIn(width) || (!cell && at >= size)) return undefined;
-    const value = cell?.value === undefined ? "" : ` = ${cell.value ?? "not finite"}`;
+    const value = cell?.value === undefined ? "" : ` = ${cell.value}`;
     return `[${indexOf(at, shape).join(", ")}]${value}${cell ? `\n${cell.state}` : ""}`;
   };
   return (

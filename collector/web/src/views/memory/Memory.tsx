@@ -5,6 +5,7 @@ import type {
   AccessTrace,
   AccessTraceOperation as Operation,
   ArgumentsArgument as Tensor,
+  Replay,
 } from "../../messages";
 import { Answer, Choice, Empty, RunLink, Title } from "../../parts/basics";
 import { Notes } from "../../parts/notes";
@@ -171,60 +172,71 @@ const Trace = ({ run, launch, params }: { run: string; launch: number; params: P
   </Answer>
 );
 
-export const MemoryView = (params: Params) => (
-  <Answer
-    of={useCall("Findings/Accesses", {
-      filter: { run: params.run, job: params.job },
-      kernel: params.kernel,
-    })}
-  >
-    {({ run, launches }) => {
-      const number = count(params.launch) || launches.findIndex((it) => it.trace) + 1;
-      const launch = launches[number - 1];
-      const choices = launches.flatMap((it, at): [string, string][] =>
-        it.trace
-          ? [[String(at + 1), `${at + 1}: ${it.kernel}, ${counted(it.blocks, "block")}`]]
-          : [],
-      );
-      return (
-        <>
-          <Title text={launch?.kernel ? `Memory of ${launch.kernel}` : "Memory"}>
-            {launch && (
-              <>
-                <span>
-                  in <RunLink run={run} />
-                </span>
-                <Choice
-                  label="Launch"
-                  chosen={String(number)}
-                  of={choices}
-                  choose={(launch) => adjust({ run, launch, block: undefined, op: undefined })}
-                />
-                {launch.loaded_bytes > 0 && (
-                  <span class="faint">
-                    {bytes(launch.loaded_bytes)} loaded, {bytes(launch.stored_bytes)} stored
+/** The first of the kernel that is asked for, unless the link names one. */
+function launchIn(launches: Replay[], params: Params): number {
+  const exact = launches.findIndex((it) => it.trace && it.kernel === params.kernel);
+  return count(params.launch) || exact + 1 || launches.findIndex((it) => it.trace) + 1;
+}
+
+export function MemoryView(params: Params) {
+  const filter = { run: params.run, job: params.job };
+  const asked = useCall("Findings/Accesses", { filter, kernel: params.kernel, with_traces: true });
+  const found = asked.stale ? undefined : asked.value;
+  useEffect(() => {
+    // The latest run will be another tomorrow.
+    if (found?.run && !params.run) adjust({ run: found.run });
+  }, [found]);
+  return (
+    <Answer of={asked} keep>
+      {({ run, launches }) => {
+        const number = launchIn(launches, params);
+        const launch = launches[number - 1];
+        const choices = launches.flatMap((it, at): [string, string][] =>
+          it.trace
+            ? [[String(at + 1), `${at + 1}: ${it.kernel}, ${counted(it.blocks, "block")}`]]
+            : [],
+        );
+        return (
+          <>
+            <Title text={launch?.kernel ? `Memory of ${launch.kernel}` : "Memory"}>
+              {launch && (
+                <>
+                  <span>
+                    in <RunLink run={run} />
                   </span>
-                )}
-              </>
+                  <Choice
+                    label="Launch"
+                    chosen={String(number)}
+                    of={choices}
+                    choose={(launch) => adjust({ run, launch, block: undefined, op: undefined })}
+                  />
+                  {launch.loaded_bytes > 0 && (
+                    <span class="faint">
+                      {bytes(launch.loaded_bytes)} loaded, {bytes(launch.stored_bytes)} stored
+                    </span>
+                  )}
+                </>
+              )}
+            </Title>
+            <Notes
+              of={
+                launch?.trace_is_cut
+                  ? ["The trace is cut short. Trace a smaller launch to see all of it."]
+                  : []
+              }
+            />
+            {launch?.trace ? (
+              <Trace run={run} launch={number} params={params} />
+            ) : (
+              <Empty>
+                There is no access trace. Make one with{" "}
+                <code>tlens sanitize --tool trace -- python test.py</code>, or drop a .tvz file
+                here.
+              </Empty>
             )}
-          </Title>
-          <Notes
-            of={
-              launch?.trace_is_cut
-                ? ["The trace is cut short. Trace a smaller launch to see all of it."]
-                : []
-            }
-          />
-          {launch?.trace ? (
-            <Trace run={run} launch={number} params={params} />
-          ) : (
-            <Empty>
-              There is no access trace. Make one with{" "}
-              <code>tlens sanitize --tool trace -- python test.py</code>, or drop a .tvz file here.
-            </Empty>
-          )}
-        </>
-      );
-    }}
-  </Answer>
-);
+          </>
+        );
+      }}
+    </Answer>
+  );
+}
