@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/listener.h"
+#include "agent/metrics.h"
 #include "agent/nvml.h"
 #include "agent/watch.h"
 #include "base/clock.h"
@@ -20,6 +21,8 @@ struct agent {
     struct tl_session_setup sessions;
     struct tl_map blobs_sent;
     struct tl_follow_setup following;
+    struct tl_monitor monitor;
+    bool insecure;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
@@ -55,6 +58,21 @@ static bool tick(void *user)
            a->stored_before != before;
 }
 
+/* A collector that is away is no trouble: in a sidecar, that would mark the job as not ready. */
+static const char *trouble(void *user)
+{
+    const struct agent *a = user;
+    return tl_outbox_state(a->sessions.outbox).room == TL_OUTBOX_FULL
+               ? "the spool is full, and launches are dropped"
+               : "";
+}
+
+static void scrape(void *user, struct tl_http_request *request)
+{
+    const struct agent *a = user;
+    tl_agent_metrics_send(request, tl_outbox_state(a->sessions.outbox));
+}
+
 static void on_listener_closed(void *user)
 {
     struct agent *a = user;
@@ -64,6 +82,7 @@ static void on_listener_closed(void *user)
 static void stop(void *user)
 {
     struct agent *a = user;
+    tl_monitor_stop(&a->monitor);
     tl_watch_stop(&a->watch);
     tl_listener_close(a->listener, on_listener_closed, a);
     a->listener = NULL;
@@ -88,6 +107,8 @@ static enum tl_status open_inputs(struct agent *a, struct tl_err *err)
     enum tl_status rc = a->following.folders.count > 0
                             ? tl_follower_open(&a->following, &a->watch.follower, err)
                             : TL_OK;
+    if (rc == TL_OK)
+        rc = tl_monitor_start(&a->monitor, &a->daemon.loop, a->insecure, err);
     return rc == TL_OK
                ? tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err)
                : rc;
@@ -123,6 +144,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
     if (rc == TL_OK) {
         rc = open_inputs(a, err);
         if (rc != TL_OK) {
+            tl_monitor_stop(&a->monitor);
             tl_watch_stop(&a->watch);
             tl_outbox_close(a->sessions.outbox, 0);
         }
@@ -144,6 +166,7 @@ int main(int argc, char **argv)
     struct agent a = {
         .drain_ns = 10 * TL_SECOND,
         .nvml_ns = 5 * TL_SECOND,
+        .monitor = {NULL, trouble, scrape, &a},
         .following = {.interval_ns = 2 * TL_SECOND},
         .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a, on_ordered},
         .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
@@ -175,6 +198,10 @@ int main(int argc, char **argv)
          .text = &a.following.run},
         {"watch-interval", "DURATION", "how often to look at them (2s)", "TLENS_WATCH_INTERVAL",
          .duration_ns = &a.following.interval_ns},
+        {"metrics", "HOST:PORT", "serve /metrics, /healthz and /readyz here", "TLENS_AGENT_METRICS",
+         .text = &a.monitor.address},
+        {"insecure", NULL, "allow an address that other machines can reach", "TLENS_INSECURE",
+         .flag = &a.insecure},
         {0},
     };
     const struct tl_options options = {

@@ -39,7 +39,7 @@ struct tl_outbox {
     struct tl_spool *spool;
     TAILQ_HEAD(, entry) queue, retired;
     struct entry *first_unsent, *first_unwritten; /* NULL for the end of the queue. */
-    uint64_t next_place, spool_bytes, unwritten_bytes, unspooled_bytes;
+    uint64_t next_place, spool_bytes, unwritten_bytes, unspooled_bytes, set_aside;
 
     uv_work_t errand;
     TL_VEC(struct chore) chores; /* Empty unless the errand is out. */
@@ -75,6 +75,7 @@ static void retire(struct tl_outbox *outbox, struct entry *entry, bool set_aside
     TAILQ_REMOVE(&outbox->queue, entry, link);
     TAILQ_INSERT_TAIL(&outbox->retired, entry, link);
     entry->set_aside = set_aside;
+    outbox->set_aside += set_aside;
     outbox->spool_bytes -= set_aside && entry->on_disk ? 0 : entry->size_bytes;
     outbox->unspooled_bytes -= entry->on_disk ? 0 : entry->size_bytes;
     tl_buf_free(&entry->data);
@@ -331,6 +332,9 @@ struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
         .next_place = outbox->next_place,
         .failures = outbox->failures,
         .trouble = outbox->trouble.msg,
+        .spool_bytes = outbox->spool_bytes,
+        .set_aside = outbox->set_aside,
+        .disk_failing = outbox->disk_failing,
     };
 }
 

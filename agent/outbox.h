@@ -32,6 +32,8 @@ struct tl_outbox_state {
     uint64_t stored_before, spooled_before, next_place;
     uint64_t failures;   /* To reach the collector, ever. */
     const char *trouble; /* Why the last try failed; "" if it has been reached since. */
+    uint64_t spool_bytes, set_aside;
+    bool disk_failing;
 };
 
 /* The caller owns *out, NULL on failure. */

@@ -17,6 +17,8 @@ const struct tl_option *tl_daemon_options(struct tl_daemon *daemon)
                            "TLENS_EXIT_WHEN_IDLE", .duration_ns = &daemon->idle_ns};
     daemon->options[1] = (struct tl_option){"pid-file", "FILE", "lock this file while running",
                                             "TLENS_PID_FILE", .text = &daemon->pid_file};
+    daemon->options[2] = (struct tl_option){"json-logs", NULL, "log one JSON object a line",
+                                            "TLENS_JSON_LOGS", .flag = &daemon->json_logs};
     return daemon->options;
 }
 
@@ -46,6 +48,8 @@ static void on_tick(uv_timer_t *timer)
 
 enum tl_status tl_daemon_open(struct tl_daemon *daemon, struct tl_err *err)
 {
+    if (daemon->json_logs)
+        tl_log_as_json();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* A limit on file size then fails a write, as a full disk does. */
     struct rlimit files;      /* One for each connection and each table file. */

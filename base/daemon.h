@@ -18,9 +18,10 @@ struct tl_daemon_hooks {
 /* Starts zeroed. */
 struct tl_daemon {
     uv_loop_t loop;
-    struct tl_option options[3];
+    struct tl_option options[4];
 
     const char *pid_file;
+    bool json_logs;
     uint64_t idle_ns, worked_at_ns;
     int pid_fd;
     uv_signal_t signals[2];

@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include <stdlib.h>
 
 enum tl_status tl_file_read(const char *path, size_t size_bytes_max, struct tl_buf *out,
                             struct tl_err *err)
@@ -122,6 +122,27 @@ enum tl_status tl_dir_list(const char *path, struct tl_arena *arena, struct tl_s
     closedir(dir);
     tl_strings_sort(names);
     return rc;
+}
+
+void tl_dir_remove(const char *path)
+{
+    struct tl_arena arena = {0};
+    struct tl_strings names;
+    struct tl_err ignored;
+    tl_dir_list(path, &arena, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++)
+        unlink(tl_arena_printf(&arena, "%s/%s", path, names.items[i]));
+    rmdir(path);
+    tl_arena_free(&arena);
+}
+
+bool tl_path_sync(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+    if (fd >= 0)
+        close(fd);
+    return synced;
 }
 
 enum tl_status tl_dir_claim(const char *dir, const char *kind, unsigned version, struct tl_err *err)

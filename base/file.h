@@ -27,6 +27,9 @@ enum tl_status tl_dir_make(const char *path, struct tl_err *err);
 /* The names in a folder, sorted, without "." and "..". */
 enum tl_status tl_dir_list(const char *path, struct tl_arena *arena, struct tl_strings *names,
                            struct tl_err *err);
+/* Removes the folder's files and then the folder, as far as it can. */
+void tl_dir_remove(const char *path);
+bool tl_path_sync(const char *path); /* A file or a folder. False, with errno set, on failure. */
 
 /* Makes `dir` if needed and holds it to one format, by a file FORMAT that reads
  * "tlens KIND VERSION". A folder with another kind or version is refused and left untouched. */

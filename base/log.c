@@ -2,12 +2,15 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/text.h"
 
+enum { MESSAGE_BYTES_MAX = 4096 };
+
 static const char *log_program = "tlens";
-static bool log_with_time;
+static bool log_with_time, log_as_json;
 
 void tl_log_open(const char *program, bool with_time)
 {
@@ -15,10 +18,29 @@ void tl_log_open(const char *program, bool with_time)
     log_with_time = with_time;
 }
 
+void tl_log_as_json(void)
+{
+    log_as_json = true;
+}
+
+/* The message has been defused, so newlines are its only control characters. */
+static void write_json(const char *stamp, const char *message)
+{
+    char quoted[2 * MESSAGE_BYTES_MAX], *to = quoted;
+    for (const char *at = message; *at != '\0'; at++) {
+        if (strchr("\\\"\n", *at) != NULL)
+            *to++ = '\\';
+        *to++ = (char)(*at == '\n' ? 'n' : *at);
+    }
+    *to = '\0';
+    fprintf(stderr, "{\"time\": \"%s\", \"program\": \"%s\", \"message\": \"%s\"}\n", stamp,
+            log_program, quoted);
+}
+
 /* Allocates nothing: it also reports that memory ran out. */
 void tl_log(const char *fmt, ...)
 {
-    char message[4096];
+    char message[MESSAGE_BYTES_MAX];
     va_list args;
     va_start(args, fmt);
     vsnprintf(message, sizeof message, fmt, args);
@@ -29,6 +51,9 @@ void tl_log(const char *fmt, ...)
     time_t now = time(NULL);
     struct tm utc;
     if (log_with_time && gmtime_r(&now, &utc) != NULL)
-        strftime(stamp, sizeof stamp, "%FT%TZ ", &utc);
-    fprintf(stderr, "%s%s: %s\n", stamp, log_program, message);
+        strftime(stamp, sizeof stamp, "%FT%TZ", &utc);
+    if (log_as_json)
+        write_json(stamp, message);
+    else
+        fprintf(stderr, "%s%s%s: %s\n", stamp, *stamp != '\0' ? " " : "", log_program, message);
 }

@@ -8,6 +8,7 @@
 #include "base/err.h"
 
 void tl_log_open(const char *program, bool with_time); /* Borrows `program` for good. */
+void tl_log_as_json(void); /* One object a line from now on. Also before any thread starts. */
 TL_PRINTF(1) void tl_log(const char *fmt, ...);
 
 #endif

@@ -42,6 +42,8 @@ enum tl_status tl_destination_close(struct tl_destination *to, enum tl_status rc
     tl_buf_free(&to->pending);
     if (gzclose(to->file) != Z_OK && to->error == 0)
         to->error = errno;
+    if (rc == TL_OK && to->error == 0 && to->temporary != NULL && !tl_path_sync(to->temporary))
+        to->error = errno;
     if (rc == TL_OK && to->error == 0 && to->temporary != NULL &&
         rename(to->temporary, to->path) != 0)
         to->error = errno;

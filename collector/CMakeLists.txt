@@ -1,7 +1,7 @@
 add_subdirectory(web)
 
 add_library(tlens_collector STATIC
-  ingest_service.c pauses.c policies.c query_service.c
+  backup_service.c health.c ingest_service.c pauses.c policies.c query_service.c
   alerts/bodies.c alerts/book.c alerts/conditions.c alerts/delivery.c alerts/service.c
   alerts/survey.c
   analysis/builds.c analysis/causes.c analysis/changes.c analysis/comparison.c analysis/diff.c
@@ -9,14 +9,15 @@ add_library(tlens_collector STATIC
   analysis/pairing.c analysis/regrid.c analysis/replacements.c analysis/statistics.c
   analysis/steady.c analysis/steps.c analysis/stragglers.c analysis/subject.c analysis/times.c
   analysis/watch.c
-  http/errands.c http/gateway.c http/page.c http/request.c http/server.c
+  http/errands.c http/gateway.c http/page.c
   query/catalog.c query/checks.c query/compiles.c query/coverage.c query/diff.c query/findings.c
   query/hardware.c query/heat.c query/hosts.c query/kernels.c query/lineage.c query/loader.c
   query/match.c query/placing.c query/regressions.c query/replays.c query/rows.c query/runs.c
   query/search.c query/selection.c query/settled.c query/shapes.c query/show.c query/sightings.c
-  query/stage.c query/status.c query/suggest.c query/timeline.c query/tree.c query/variations.c)
+  query/stage.c query/status.c query/suggest.c query/timeline.c query/tree.c query/variations.c
+  query/verify.c)
 target_link_libraries(tlens_collector PUBLIC tlens_storage tlens_trace m
-                      PRIVATE tlens_page http_parser PkgConfig::libcurl PkgConfig::zlib)
+                      PRIVATE tlens_page PkgConfig::libcurl)
 
 add_executable(tlens-collector main.c)
 target_link_libraries(tlens-collector PRIVATE tlens_collector)

@@ -33,15 +33,18 @@ struct group {
 struct tl_ingest_service {
     uv_loop_t *loop;
     struct tl_db *db;
+    uint64_t keep_free_bytes;
     struct tl_pauses pauses;
     struct group waiting, writing;
-    size_t waiting_bytes;
+    size_t waiting_bytes, senders;
+    uint64_t stored, duplicates, refused;
     TAILQ_HEAD(, sender) paused;
 
     uv_work_t work;
+    bool is_writing;
     enum tl_status rc;
     struct tl_err err;
-    bool failing; /* It has been logged. */
+    struct tl_err trouble; /* A copy that the worker does not touch. */
 };
 
 static void on_written(uv_work_t *work, int status);
@@ -49,8 +52,10 @@ static void on_written(uv_work_t *work, int status);
 static void write_group(uv_work_t *work)
 {
     struct tl_ingest_service *service = work->data;
-    service->rc =
-        tl_ingest(service->db, service->writing.items, service->writing.count, &service->err);
+    service->rc = tl_db_check_room(service->db, service->keep_free_bytes, &service->err);
+    if (service->rc == TL_OK)
+        service->rc =
+            tl_ingest(service->db, service->writing.items, service->writing.count, &service->err);
 }
 
 static void unpause(struct sender *sender)
@@ -81,12 +86,13 @@ static void attend(struct sender *sender)
 
 static void start_write(struct tl_ingest_service *service)
 {
-    if (service->writing.count > 0 || service->waiting.count == 0)
+    if (service->is_writing || service->waiting.count == 0)
         return;
     struct group spare = service->writing;
     service->writing = service->waiting;
     service->waiting = spare;
     service->waiting_bytes = 0;
+    service->is_writing = true;
     uv_queue_work(service->loop, &service->work, write_group, on_written);
     while (!TAILQ_EMPTY(&service->paused))
         attend(TAILQ_FIRST(&service->paused));
@@ -118,15 +124,21 @@ static void on_written(uv_work_t *work, int status)
 {
     (void)status;
     struct tl_ingest_service *service = work->data;
-    if (service->rc != TL_OK && !service->failing)
+    if (service->rc != TL_OK && *service->trouble.msg == '\0')
         tl_log("not storing batches; agents keep them and will send them again.\n"
                "  why: %s\n"
-               "  fix: mend the disk or make room on it, then restart the collector.",
+               "  fix: make room on the disk; if it has failed, mend it and restart the collector.",
                service->err.msg);
-    service->failing = service->rc != TL_OK;
+    if (service->rc == TL_OK && *service->trouble.msg != '\0')
+        tl_log("storing batches again");
+    service->trouble = service->rc != TL_OK ? service->err : (struct tl_err){0};
 
     for (size_t i = 0; i < service->writing.count; i++) {
         struct job *job = (struct job *)service->writing.items[i];
+        if (service->rc == TL_OK)
+            ++*(job->arrival.verdict != TL_OK ? &service->refused
+                : job->arrival.duplicate      ? &service->duplicates
+                                              : &service->stored);
         if (job->sender->call != NULL)
             answer(service, job->sender->call, &job->arrival);
         job->sender->unanswered--;
@@ -135,6 +147,7 @@ static void on_written(uv_work_t *work, int status)
         tl_mem_free(job);
     }
     service->writing.count = 0;
+    service->is_writing = false;
     start_write(service);
 }
 
@@ -171,6 +184,7 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     (void)status, (void)detail;
     struct sender *sender = user;
     sender->call = NULL;
+    sender->service->senders--;
     attend(sender);
 }
 
@@ -178,22 +192,38 @@ static void accept_call(void *user, struct tl_call *call)
 {
     struct sender *sender = tl_mem_calloc(1, sizeof *sender);
     sender->service = user;
+    sender->service->senders++;
     sender->call = call;
     tl_call_handle(call, (struct tl_call_handler){on_read, on_close, sender});
     attend(sender);
 }
 
 struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
-                                                struct tl_db *db)
+                                                struct tl_db *db, uint64_t keep_free_bytes)
 {
     struct tl_ingest_service *service = tl_mem_calloc(1, sizeof *service);
     service->loop = loop;
     service->db = db;
+    service->keep_free_bytes = keep_free_bytes;
     service->work.data = service;
     TAILQ_INIT(&service->paused);
     tl_server_route(server, (struct tl_route){TL_METHOD_SEND, accept_call, service});
     tl_pauses_serve(&service->pauses, server);
     return service;
+}
+
+void tl_ingest_service_probe(struct tl_ingest_service *service)
+{
+    if (*service->trouble.msg == '\0' || service->is_writing)
+        return;
+    service->is_writing = true;
+    uv_queue_work(service->loop, &service->work, write_group, on_written);
+}
+
+struct tl_ingest_state tl_ingest_service_state(const struct tl_ingest_service *service)
+{
+    return (struct tl_ingest_state){service->stored,  service->duplicates,    service->refused,
+                                    service->senders, service->waiting_bytes, service->trouble.msg};
 }
 
 void tl_ingest_service_free(struct tl_ingest_service *service)

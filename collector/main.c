@@ -3,26 +3,31 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "collector/alerts/service.h"
+#include "collector/backup_service.h"
+#include "collector/health.h"
 #include "collector/http/page.h"
 #include "collector/ingest_service.h"
 #include "collector/query_service.h"
 #include "proto/rpc/address.h"
 
-enum { TICKS_BETWEEN_REFRESHES = 50 };
+enum { TICKS_BETWEEN_REFRESHES = 50, TICKS_BETWEEN_PROBES = 10 };
 
 struct collector {
     const char *data;
     struct tl_strings listen;
     bool insecure;
+    uint64_t keep_free_bytes;
     struct tl_policies policies;
     struct tl_alert_settings alert_settings;
     struct tl_page page;
+    struct tl_collector_health health;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
     struct tl_db *db;
     struct tl_rpc *rpc;
     struct tl_server *server;
+    struct tl_ingest_service *ingest;
     struct tl_alert_service *alerts;
     uv_work_t refresh; /* Its `data` is set while it runs. */
     unsigned ticks;
@@ -46,6 +51,8 @@ static bool tick(void *user)
         c->refresh.data = c->db;
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
     }
+    if (c->ticks % TICKS_BETWEEN_PROBES == 0)
+        tl_ingest_service_probe(c->ingest);
     tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
 }
@@ -58,6 +65,7 @@ static void on_server_closed(void *user)
 static void stop(void *user)
 {
     struct collector *c = user;
+    tl_collector_health_stop(&c->health);
     tl_page_stop(&c->page);
     tl_server_close(c->server, on_server_closed, c->rpc);
 }
@@ -66,9 +74,11 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
 {
     c->rpc = tl_rpc_open(&c->daemon.loop);
     c->server = tl_server_new(c->rpc);
-    struct tl_ingest_service *ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db);
+    c->ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db, c->keep_free_bytes);
     struct tl_query_service *query =
         tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->policies);
+    struct tl_backup_service backups = {&c->daemon.loop, c->db};
+    tl_backup_service_start(&backups, c->server);
     c->alerts =
         tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->policies, &c->alert_settings);
 
@@ -85,6 +95,12 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
             &c->page,
             (struct tl_page_setup){&c->daemon.loop, c->rpc, c->server, c->data, own, c->insecure},
             err);
+    if (rc == TL_OK)
+        rc = tl_collector_health_start(&c->health,
+                                       (struct tl_collector_health_setup){&c->daemon.loop, c->rpc,
+                                                                          c->server, c->ingest, own,
+                                                                          c->insecure},
+                                       err);
     if (rc == TL_OK) {
         tl_server_start(c->server);
         c->alert_settings.page_url = c->page.url;
@@ -100,7 +116,7 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
     tl_page_free(&c->page);
     tl_alert_service_free(c->alerts);
     tl_query_service_free(query);
-    tl_ingest_service_free(ingest);
+    tl_ingest_service_free(c->ingest);
     return rc;
 }
 
@@ -128,13 +144,17 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
 int main(int argc, char **argv)
 {
     (void)argc;
-    struct collector c = {0};
+    struct collector c = {.keep_free_bytes = UINT64_C(512) << 20};
     const struct tl_option table[] = {
         {"data", "DIR", "the data folder (~/.local/share/tlens)", "TLENS_DATA", .text = &c.data},
         {"listen", "ADDRESS", "HOST:PORT or unix:PATH; repeatable (" TL_ADDRESS_DEFAULT ")",
          "TLENS_LISTEN", .list = &c.listen},
         {"insecure", NULL, "allow an address that other machines can reach", "TLENS_INSECURE",
          .flag = &c.insecure},
+        {"keep-free", "SIZE", "store nothing while the disk has less free (512MiB)",
+         "TLENS_KEEP_FREE", .size_bytes = &c.keep_free_bytes},
+        {"metrics", "HOST:PORT", "serve /metrics, /healthz and /readyz here",
+         "TLENS_COLLECTOR_METRICS", .text = &c.health.monitor.address},
         {0},
     };
     const struct tl_options options = {"tlens-collector",

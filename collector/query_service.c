@@ -5,7 +5,7 @@
 #include "collector/query/query.h"
 
 /* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 18 };
+enum { RUNNING_MAX = 2, METHODS = 19 };
 
 struct method {
     const char *name;
@@ -160,6 +160,7 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_HOSTS, TL_TYPE(hosts_request), TL_TYPE(hosts_response), tl_query_hosts},
             {TL_METHOD_STATUS, TL_TYPE(status_request), TL_TYPE(status_response), tl_query_status},
             {TL_METHOD_SEARCH, TL_TYPE(search_request), TL_TYPE(search_response), tl_query_search},
+            {TL_METHOD_VERIFY, TL_TYPE(verify_request), TL_TYPE(verify_response), tl_query_verify},
             {TL_METHOD_HEAT, TL_TYPE(heat_request), TL_TYPE(heat_response), tl_query_heat},
             {TL_METHOD_TIMELINE, TL_TYPE(timeline_request), TL_TYPE(timeline_response),
              tl_query_timeline},

@@ -3,6 +3,7 @@
 #define TL_PROTO_MESSAGES_H
 #include "base/arena.h"
 #include "base/buf.h"
+#include "tlens/v1/admin.pb-c.h"
 #include "tlens/v1/alerts.pb-c.h"
 #include "tlens/v1/findings.pb-c.h"
 #include "tlens/v1/ingest.pb-c.h"
@@ -36,6 +37,8 @@ enum {
 #define TL_METHOD_FINDINGS "/tlens.v1.Findings/List"
 #define TL_METHOD_MUTE "/tlens.v1.Findings/SetMute"
 #define TL_METHOD_ACCESSES "/tlens.v1.Findings/Accesses"
+#define TL_METHOD_BACKUP "/tlens.v1.Admin/Backup"
+#define TL_METHOD_VERIFY "/tlens.v1.Admin/Verify"
 #define TL_METHOD_OPEN "/tlens.v1.Page/Open"
 #define TL_METHOD_SEARCH "/tlens.v1.Views/Search"
 #define TL_METHOD_HEAT "/tlens.v1.Views/Heat"
@@ -65,6 +68,8 @@ typedef Tlens__V1__Arguments tl_arguments;
 typedef Tlens__V1__Arguments__Argument tl_argument;
 typedef Tlens__V1__Autotune tl_autotune;
 typedef Tlens__V1__Autotune__Candidate tl_candidate;
+typedef Tlens__V1__BackupPart tl_backup_part;
+typedef Tlens__V1__BackupRequest tl_backup_request;
 typedef Tlens__V1__Batch tl_batch;
 typedef Tlens__V1__Blob tl_blob;
 typedef Tlens__V1__Build tl_build;
@@ -165,6 +170,7 @@ typedef Tlens__V1__TreeRequest tl_tree_request;
 typedef Tlens__V1__TreeResponse tl_tree_response;
 typedef Tlens__V1__TreeResponse__Node tl_node;
 typedef Tlens__V1__Variation tl_variation;
+typedef Tlens__V1__VerifyResponse tl_verify_response;
 typedef Tlens__V1__Window tl_window;
 typedef Tlens__V1__Work tl_work;
 

@@ -67,21 +67,34 @@ need_test_tools() {
     pip_once test-tools "$(<tests/requirements.txt)" -r tests/requirements.txt
 }
 
+# unpack_package NAME DIR
+unpack_package() {
+    mkdir -p "$2"
+    (
+        cd "$2" || exit
+        apt-get download -qq "$1" 2>/dev/null || { apt_as_root update -qq && apt-get download -qq "$1"; }
+        dpkg-deb --extract ./*.deb . && rm ./*.deb
+    ) >&2
+}
+
 # Unpacked and not installed, as installing it would start it on every interface. Debian's build
 # will not start without its templates in their usual place.
 need_alertmanager() {
     local templates=/usr/share/prometheus/alertmanager
     [[ -x .deps/alertmanager/usr/bin/prometheus-alertmanager && -f $templates/default.tmpl ]] && return
     echo "dev: fetching Alertmanager" >&2
-    mkdir -p .deps/alertmanager
-    (
-        cd .deps/alertmanager || exit
-        apt-get download -qq prometheus-alertmanager 2>/dev/null ||
-            { apt_as_root update -qq && apt-get download -qq prometheus-alertmanager; }
-        dpkg-deb --extract ./*.deb . && rm ./*.deb
-    ) >&2
+    unpack_package prometheus-alertmanager .deps/alertmanager
     [[ -f $templates/default.tmpl ]] ||
         as_root install -D -m 644 -t "$templates" ".deps/alertmanager$templates"/*.tmpl
+}
+
+# Before Debian 13 it comes with Prometheus, which is not installed for the same reason.
+need_promtool() {
+    [[ -x .deps/promtool ]] && return
+    echo "dev: fetching promtool" >&2
+    unpack_package promtool .deps/prometheus 2>/dev/null || unpack_package prometheus .deps/prometheus
+    mv .deps/prometheus/usr/bin/promtool .deps/promtool
+    rm -r .deps/prometheus
 }
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.

@@ -1,5 +1,8 @@
 #include "storage/db.h"
 
+#include <inttypes.h>
+#include <sys/statvfs.h>
+
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
@@ -121,13 +124,28 @@ enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *er
                    "another collector has this data folder: %.700s. Point TLENS_SERVER at that "
                    "collector, stop it, or name another folder in TLENS_DATA",
                    err->msg);
-    if (rc == TL_OK)
+    if (rc == TL_OK) {
+        db->checkpoint = tl_mem_strdup(tl_arena_printf(&arena, "%s/checkpoint", dir));
+        tl_dir_remove(db->checkpoint);
         rc = open_rocks(db, tl_arena_printf(&arena, "%s/db", dir), err);
+    }
     tl_arena_free(&arena);
     if (rc != TL_OK)
         tl_db_close(db);
     *out = rc == TL_OK ? db : NULL;
     return rc;
+}
+
+enum tl_status tl_db_check_room(const struct tl_db *db, uint64_t free_bytes_min, struct tl_err *err)
+{
+    struct statvfs disk; /* Some network file systems give no size. */
+    if (fstatvfs(db->lock_fd, &disk) != 0 || disk.f_blocks == 0 ||
+        disk.f_bavail * disk.f_frsize >= free_bytes_min)
+        return TL_OK;
+    return tl_err_set(err, TL_IO,
+                      "its disk has %" PRIu64
+                      " MiB free, and --keep-free (TLENS_KEEP_FREE) is %" PRIu64 " MiB",
+                      (uint64_t)(disk.f_bavail * disk.f_frsize) >> 20, free_bytes_min >> 20);
 }
 
 void tl_db_refresh_lock(struct tl_db *db)
@@ -160,6 +178,7 @@ void tl_db_close(struct tl_db *db)
     }
     tl_lock_release(db->lock_fd);
     tl_map_free(&db->written);
+    tl_mem_free(db->checkpoint);
     tl_mem_free(db);
 }
 

@@ -19,6 +19,7 @@ struct tl_db {
     rocksdb_t *rocks;
     rocksdb_column_family_handle_t *families[TL_FAMILIES];
     int lock_fd;
+    char *checkpoint; /* The folder of a backup that is under way. */
     /* Hashes of dictionary and index keys that are stored already. Every batch repeats its
      * dictionary, and this spares writing it again. Only ingest uses it. */
     struct tl_map written;

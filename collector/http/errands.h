@@ -4,7 +4,7 @@
 #define TL_COLLECTOR_HTTP_ERRANDS_H
 #include <sys/queue.h>
 
-#include "collector/http/server.h"
+#include "proto/http/server.h"
 
 /* Starts zeroed, apart from the first two. */
 struct tl_errands {

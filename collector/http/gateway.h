@@ -1,7 +1,7 @@
 /* collector/http/gateway.h: answers a request in JSON by making the gRPC call that it names. */
 #ifndef TL_COLLECTOR_HTTP_GATEWAY_H
 #define TL_COLLECTOR_HTTP_GATEWAY_H
-#include "collector/http/server.h"
+#include "proto/http/server.h"
 #include "proto/rpc/client.h"
 
 /* `name` is "SERVICE/METHOD". */

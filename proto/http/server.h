@@ -1,7 +1,7 @@
-/* collector/http/server.h: HTTP/1.1 on the loop, one request at a time for each connection.
+/* proto/http/server.h: HTTP/1.1 on the loop, one request at a time for each connection.
  * Threading: the loop's thread. Writing uploads and compressing are done on a worker. */
-#ifndef TL_COLLECTOR_HTTP_SERVER_H
-#define TL_COLLECTOR_HTTP_SERVER_H
+#ifndef TL_PROTO_HTTP_SERVER_H
+#define TL_PROTO_HTTP_SERVER_H
 #include <uv.h>
 
 #include "base/arena.h"

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "collector/http/server.h"
+#include "proto/http/server.h"
 #include "proto/json.h"
 
 const char *tl_http_header(const struct tl_http_request *request, const char *name)

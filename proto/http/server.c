@@ -1,4 +1,4 @@
-#include "collector/http/server.h"
+#include "proto/http/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -375,8 +375,7 @@ enum tl_status tl_http_listen(uv_loop_t *loop, struct tl_address *address,
     if (code == 0)
         return TL_OK;
     tl_http_close(server);
-    return tl_err_set(err, TL_IO, "cannot serve the page on %s:%u: %s", address->host,
-                      address->port,
+    return tl_err_set(err, TL_IO, "cannot serve HTTP on %s:%u: %s", address->host, address->port,
                       code == UV_EINVAL ? "give its address in numbers" : uv_strerror(code));
 }
 

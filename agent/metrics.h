@@ -1,0 +1,9 @@
+/* agent/metrics.h: what the agent tells Prometheus. */
+#ifndef TL_AGENT_METRICS_H
+#define TL_AGENT_METRICS_H
+#include "agent/outbox.h"
+#include "proto/http/monitor.h"
+
+void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state);
+
+#endif

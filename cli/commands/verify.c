@@ -1,0 +1,53 @@
+/* tlens verify */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/backup_file.h"
+#include "cli/commands/commands.h"
+#include "cli/remote.h"
+#include "cli/view/output.h"
+
+static enum tl_status verify_backup(const char *path, struct tl_arena *arena,
+                                    tl_verify_response *tally, struct tl_err *err)
+{
+    enum tl_status rc = tl_backup_file_read(path, tl_backup_tally, tally, err);
+    if (rc == TL_CORRUPT)
+        tally->damage = tl_text_clip(arena, err->msg, SIZE_MAX);
+    return rc == TL_CORRUPT ? TL_OK : rc;
+}
+
+int tl_command_verify(char **args, struct tl_arena *arena)
+{
+    struct tl_target target = {0};
+    struct tl_strings paths = {0};
+    bool json = false;
+    const struct tl_option table[] = {{"json", NULL, "print JSON", .flag = &json}, {0}};
+    const struct tl_options options = {
+        "tlens verify",
+        "[OPTIONS] [BACKUP]",
+        "Checks every checksum of a backup, or of the collector's database. Exits 1 on damage.",
+        {table, tl_target_options(&target)},
+        .operands = &paths};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err;
+    tl_verify_response *tally = TL_NEW(arena, verify_response);
+    enum tl_status rc =
+        paths.count > 1    ? tl_err_set(&err, TL_INVALID, "name one backup, or none")
+        : paths.count == 1 ? verify_backup(paths.items[0], arena, tally, &err)
+                           : tl_remote_ask(&target, TL_METHOD_VERIFY, TL_NEW(arena, verify_request),
+                                           TL_TYPE(verify_response), arena, &tally, &err);
+    if (rc != TL_OK)
+        return tl_command_fail(&err);
+    if (json)
+        tl_output_json(tally);
+    else if (*tally->damage != '\0')
+        tl_log("%s; restore from %s backup", tally->damage, paths.count > 0 ? "another" : "a");
+    else
+        printf("No damage in %" PRIu64 " %s, %" PRIu64 " bytes.\n", tally->records + tally->files,
+               paths.count > 0 ? "files" : "records", tally->bytes);
+    return *tally->damage != '\0';
+}

@@ -1,0 +1,86 @@
+#include "collector/backup_service.h"
+
+static void work(uv_work_t *request)
+{
+    struct tl_backup_service *s = request->data;
+    if (s->ending) {
+        tl_backup_close(s->backup);
+        s->backup = NULL;
+        return;
+    }
+    s->rc = s->backup == NULL ? tl_backup_open(s->db, &s->backup, &s->err) : TL_OK;
+    if (s->rc == TL_OK)
+        s->rc = tl_backup_read(s->backup, &s->part, &s->err);
+    if (s->rc != TL_OK || *s->part.file == '\0') { /* Before the client can ask for another. */
+        tl_backup_close(s->backup);
+        s->backup = NULL;
+    }
+}
+
+static void on_worked(uv_work_t *request, int status);
+
+/* Reads a part or, once the call has closed, clears up. */
+static void start_work(struct tl_backup_service *s)
+{
+    s->ending = s->call == NULL;
+    s->busy = s->working = !s->ending || s->backup != NULL;
+    if (s->working)
+        uv_queue_work(s->loop, &s->work, work, on_worked);
+}
+
+static void on_worked(uv_work_t *request, int status)
+{
+    (void)status;
+    struct tl_backup_service *s = request->data;
+    s->working = false;
+    if (s->call == NULL) {
+        start_work(s);
+    } else if (s->rc != TL_OK) {
+        tl_call_finish(s->call, GRPC_STATUS_INTERNAL, s->err.msg);
+    } else {
+        tl_call_write(s->call, &s->part);
+        if (s->backup != NULL)
+            tl_call_read(s->call);
+        else
+            tl_call_finish(s->call, GRPC_STATUS_OK, "");
+    }
+}
+
+static void on_read(void *user, const struct tl_buf *message)
+{
+    struct tl_backup_service *s = user;
+    if (message != NULL)
+        start_work(s);
+    else
+        tl_call_finish(s->call, GRPC_STATUS_INVALID_ARGUMENT, "send one request for each part");
+}
+
+static void on_close(void *user, grpc_status_code status, const char *detail)
+{
+    (void)status, (void)detail;
+    struct tl_backup_service *s = user;
+    if (s == NULL)
+        return;
+    s->call = NULL;
+    if (!s->working)
+        start_work(s);
+}
+
+static void accept_call(void *user, struct tl_call *call)
+{
+    struct tl_backup_service *s = user;
+    tl_call_handle(call, (struct tl_call_handler){on_read, on_close, s->busy ? NULL : s});
+    if (s->busy) {
+        tl_call_finish(call, GRPC_STATUS_ABORTED, "another backup is under way; wait for it");
+        return;
+    }
+    s->busy = true;
+    s->call = call;
+    tl_call_read(call);
+}
+
+void tl_backup_service_start(struct tl_backup_service *service, struct tl_server *server)
+{
+    service->work.data = service;
+    tl_server_route(server, (struct tl_route){TL_METHOD_BACKUP, accept_call, service});
+}

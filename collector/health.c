@@ -1,0 +1,170 @@
+#include "collector/health.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "grpc/health/v1/health.pb-c.h"
+#include "proto/messages.h"
+
+#define RECENT_NS (5 * TL_MINUTE)
+
+enum { KERNELS_MAX = 20, LABEL_BYTES_MAX = 200 };
+
+struct scrape {
+    struct tl_http_request *request;
+    struct tl_buf text;
+    struct tl_call *call;
+    const tl_kernels_response *top;
+};
+
+struct check {
+    const struct tl_ingest_service *ingest;
+    struct tl_call *call;
+};
+
+/* Templates' names often differ only at their ends. */
+static const char *label_of(struct tl_arena *arena, const char *name)
+{
+    return strlen(name) <= LABEL_BYTES_MAX
+               ? name
+               : tl_arena_printf(arena, "%s~%016" PRIx64,
+                                 tl_text_clip(arena, name, LABEL_BYTES_MAX), tl_hash_text(0, name));
+}
+
+static void add_kernels(struct scrape *scrape)
+{
+    static const char *const METRICS[][2] = {
+        {"tlens_kernel_recent_seconds", "GPU time in the last five minutes, for the top kernels."},
+        {"tlens_kernel_median_seconds", "Their median launch in that time."},
+        {"tlens_kernel_tail_seconds", "Their launch at the 99th percentile."}};
+    for (size_t m = 0; m < TL_COUNT(METRICS); m++) {
+        tl_metrics_head(&scrape->text, METRICS[m][0], METRICS[m][1]);
+        for (size_t i = 0; i < scrape->top->n_kernels; i++) {
+            const tl_row *row = scrape->top->kernels[i];
+            const uint64_t times_ns[] = {row->total_ns, row->p50_ns, row->p99_ns};
+            tl_metrics_labelled(&scrape->text, METRICS[m][0], "kernel",
+                                label_of(&scrape->request->arena, row->name),
+                                (double)times_ns[m] / 1e9);
+        }
+    }
+}
+
+static void on_kernels(void *user, const struct tl_buf *message)
+{
+    struct scrape *scrape = user;
+    if (message == NULL)
+        return;
+    scrape->top = tl_message_unpack(&scrape->request->arena, TL_TYPE(kernels_response),
+                                    message->data, message->size);
+    tl_call_read(scrape->call);
+}
+
+static void on_kernels_closed(void *user, grpc_status_code status, const char *detail)
+{
+    (void)status, (void)detail;
+    struct scrape *scrape = user;
+    tl_metrics_single(&scrape->text, "tlens_collector_query_failing",
+                      "1 if this scrape could not read the top kernels.", scrape->top == NULL);
+    if (scrape->top != NULL)
+        add_kernels(scrape);
+    tl_metrics_send(scrape->request, scrape->text);
+}
+
+static void add_ingest(struct tl_buf *text, struct tl_ingest_state state)
+{
+    static const char BATCHES[] = "tlens_collector_batches_total";
+    tl_metrics_head(text, BATCHES, "Batches that were answered.");
+    tl_metrics_labelled(text, BATCHES, "outcome", "stored", (double)state.stored);
+    tl_metrics_labelled(text, BATCHES, "outcome", "duplicate", (double)state.duplicates);
+    tl_metrics_labelled(text, BATCHES, "outcome", "refused", (double)state.refused);
+    tl_metrics_single(text, "tlens_collector_senders", "Agents and imports that are connected.",
+                      (double)state.senders);
+    tl_metrics_single(text, "tlens_collector_waiting_bytes", "Batches that wait for the disk.",
+                      (double)state.waiting_bytes);
+    tl_metrics_single(text, "tlens_collector_ingest_failing", "1 if the last write failed.",
+                      *state.trouble != '\0');
+}
+
+static void scrape(void *user, struct tl_http_request *request)
+{
+    const struct tl_collector_health *health = user;
+    struct scrape *scrape = tl_arena_alloc(&request->arena, sizeof *scrape);
+    *scrape = (struct scrape){request};
+    add_ingest(&scrape->text, tl_ingest_service_state(health->ingest));
+    tl_kernels_request *top = TL_NEW(&request->arena, kernels_request);
+    top->filter = TL_NEW(&request->arena, filter);
+    top->filter->since_ns = tl_clock_wall_ns() - RECENT_NS;
+    top->limit = KERNELS_MAX;
+    scrape->call = tl_client_call(health->collector, TL_METHOD_KERNELS,
+                                  (struct tl_call_handler){on_kernels, on_kernels_closed, scrape});
+    tl_call_write(scrape->call, top);
+    tl_call_finish(scrape->call, GRPC_STATUS_OK, "");
+    tl_call_read(scrape->call);
+}
+
+static const char *trouble(void *user)
+{
+    const struct tl_collector_health *health = user;
+    return tl_ingest_service_state(health->ingest).trouble;
+}
+
+static void on_check(void *user, const struct tl_buf *message)
+{
+    const struct check *check = user;
+    struct tl_arena arena = {0};
+    const Grpc__Health__V1__HealthCheckRequest *request =
+        message == NULL
+            ? NULL
+            : tl_message_unpack(&arena, &grpc__health__v1__health_check_request__descriptor,
+                                message->data, message->size);
+    Grpc__Health__V1__HealthCheckResponse response = GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__INIT;
+    if (request == NULL) {
+        tl_call_finish(check->call, GRPC_STATUS_INVALID_ARGUMENT, "the request is malformed");
+    } else if (*request->service != '\0' && strcmp(request->service, "tlens.v1.Ingest") != 0) {
+        tl_call_finish(check->call, GRPC_STATUS_NOT_FOUND, "ask about \"\" or tlens.v1.Ingest");
+    } else {
+        response.status =
+            *request->service != '\0' && *tl_ingest_service_state(check->ingest).trouble != '\0'
+                ? GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING
+                : GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING;
+        tl_call_write(check->call, &response);
+        tl_call_finish(check->call, GRPC_STATUS_OK, "");
+    }
+    tl_arena_free(&arena);
+}
+
+static void on_check_closed(void *user, grpc_status_code status, const char *detail)
+{
+    (void)status, (void)detail;
+    tl_mem_free(user);
+}
+
+static void accept_check(void *user, struct tl_call *call)
+{
+    const struct tl_collector_health *health = user;
+    struct check *check = tl_mem_calloc(1, sizeof *check);
+    *check = (struct check){health->ingest, call};
+    tl_call_handle(call, (struct tl_call_handler){on_check, on_check_closed, check});
+    tl_call_read(call);
+}
+
+enum tl_status tl_collector_health_start(struct tl_collector_health *health,
+                                         struct tl_collector_health_setup setup, struct tl_err *err)
+{
+    health->monitor = (struct tl_monitor){health->monitor.address, trouble, scrape, health};
+    health->ingest = setup.ingest;
+    if (health->monitor.address != NULL)
+        health->collector = tl_client_open(setup.rpc, setup.collector);
+    tl_server_route(setup.server,
+                    (struct tl_route){"/grpc.health.v1.Health/Check", accept_check, health});
+    return tl_monitor_start(&health->monitor, setup.loop, setup.insecure, err);
+}
+
+void tl_collector_health_stop(struct tl_collector_health *health)
+{
+    tl_monitor_stop(&health->monitor);
+    tl_client_close(health->collector);
+}

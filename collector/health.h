@@ -1,0 +1,30 @@
+/* collector/health.h: how the collector is doing, for Prometheus, probes and gRPC's Health.Check.
+ */
+#ifndef TL_COLLECTOR_HEALTH_H
+#define TL_COLLECTOR_HEALTH_H
+#include "collector/ingest_service.h"
+#include "proto/http/monitor.h"
+#include "proto/rpc/client.h"
+
+/* Starts zeroed, apart from the monitor's address. */
+struct tl_collector_health {
+    struct tl_monitor monitor;
+    const struct tl_ingest_service *ingest;
+    struct tl_client *collector;
+};
+
+struct tl_collector_health_setup {
+    uv_loop_t *loop;
+    struct tl_rpc *rpc;
+    struct tl_server *server;
+    const struct tl_ingest_service *ingest;
+    const char *collector; /* An address at which `server` listens. */
+    bool insecure;
+};
+
+enum tl_status tl_collector_health_start(struct tl_collector_health *health,
+                                         struct tl_collector_health_setup setup,
+                                         struct tl_err *err);
+void tl_collector_health_stop(struct tl_collector_health *health);
+
+#endif

@@ -1,0 +1,107 @@
+#include "proto/http/monitor.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define PLAIN "text/plain; charset=utf-8"
+
+void tl_metrics_head(struct tl_buf *text, const char *name, const char *help)
+{
+    tl_buf_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                  tl_text_ends(name, "_total") ? "counter" : "gauge");
+}
+
+void tl_metrics_labelled(struct tl_buf *text, const char *name, const char *label,
+                         const char *label_value, double value)
+{
+    tl_buf_printf(text, "%s{%s=\"", name, label);
+    for (const char *at = label_value; *at != '\0'; at++) {
+        if (strchr("\\\"\n", *at) != NULL)
+            tl_buf_byte(text, '\\');
+        tl_buf_byte(text, *at == '\n' ? 'n' : (uint8_t)*at);
+    }
+    tl_buf_printf(text, "\"} %.15g\n", value);
+}
+
+void tl_metrics_single(struct tl_buf *text, const char *name, const char *help, double value)
+{
+    tl_metrics_head(text, name, help);
+    tl_buf_printf(text, "%s %.15g\n", name, value);
+}
+
+void tl_metrics_send(struct tl_http_request *request, struct tl_buf text)
+{
+    uv_rusage_t used;
+    size_t resident_bytes;
+    struct tl_strings open;
+    struct tl_err ignored;
+    tl_metrics_head(&text, "tlens_build_info", "The release, as a label.");
+    tl_metrics_labelled(&text, "tlens_build_info", "version", TL_RELEASE, 1);
+    if (uv_getrusage(&used) == 0)
+        tl_metrics_single(&text, "process_cpu_seconds_total", "User and system time.",
+                          (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                              (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+    if (uv_resident_set_memory(&resident_bytes) == 0)
+        tl_metrics_single(&text, "process_resident_memory_bytes", "Memory in use.",
+                          (double)resident_bytes);
+    if (tl_dir_list("/proc/self/fd", &request->arena, &open, &ignored) == TL_OK)
+        tl_metrics_single(&text, "process_open_fds", "Open descriptors.", (double)open.count - 1);
+    tl_http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", "", text);
+}
+
+static const char *no_upload(void *user, struct tl_http_request *request)
+{
+    (void)user, (void)request;
+    return NULL;
+}
+
+static void answer_check(struct tl_http_request *request, const char *trouble)
+{
+    struct tl_buf body = {0};
+    tl_buf_printf(&body, "%s\n", *trouble != '\0' ? trouble : "ok");
+    tl_http_respond(request, *trouble != '\0' ? 503 : 200, PLAIN, "", body);
+}
+
+static void handle(void *user, struct tl_http_request *request)
+{
+    const struct tl_monitor *monitor = user;
+    if (strcmp(request->path, "/metrics") == 0)
+        monitor->scrape(monitor->user, request);
+    else if (strcmp(request->path, "/healthz") == 0)
+        answer_check(request, "");
+    else if (strcmp(request->path, "/readyz") == 0)
+        answer_check(request, monitor->trouble(monitor->user));
+    else
+        tl_http_refuse(request, 404, "this port serves /metrics, /healthz and /readyz");
+}
+
+enum tl_status tl_monitor_start(struct tl_monitor *monitor, uv_loop_t *loop, bool insecure,
+                                struct tl_err *err)
+{
+    struct tl_address address;
+    if (monitor->address == NULL)
+        return TL_OK;
+    if (tl_address_parse(monitor->address, &address, err) != TL_OK || address.path != NULL)
+        return tl_err_set(err, TL_INVALID, "--metrics takes HOST:PORT, such as 127.0.0.1:7413");
+    if (!insecure && !tl_address_is_local(&address))
+        return tl_err_set(err, TL_INVALID,
+                          "other machines could read the metrics at %s, which have no login; "
+                          "allow that with --insecure",
+                          monitor->address);
+    enum tl_status rc =
+        tl_http_listen(loop, &address, (struct tl_http_handler){no_upload, handle, monitor},
+                       &monitor->server, err);
+    if (rc == TL_OK)
+        tl_log("metrics are at http://%s:%u/metrics", address.host, address.port);
+    return rc;
+}
+
+void tl_monitor_stop(struct tl_monitor *monitor)
+{
+    if (monitor->server != NULL)
+        tl_http_close(monitor->server);
+    monitor->server = NULL;
+}

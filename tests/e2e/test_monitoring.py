@@ -1,0 +1,112 @@
+"""Metrics, probes and logs of both daemons."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import urllib.error
+import urllib.request
+
+import grpc
+import pytest
+
+from rig import ROOT, wait_for
+
+SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
+
+
+def get(daemon, path):
+    address = re.search(r"metrics are at (\S+)/metrics", daemon.log())[1]
+    try:
+        with urllib.request.urlopen(address + path) as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, refusal.read().decode()
+
+
+def metrics(daemon):
+    text = get(daemon, "/metrics")[1]
+    subprocess.run([ROOT / ".deps/promtool", "check", "metrics"], input=text, text=True, check=True)
+    pairs = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+    return {name: float(value) for name, value in pairs}
+
+
+def check(rig, service):
+    with grpc.insecure_channel(rig.env["TLENS_SERVER"]) as channel:
+        request = bytes([10, len(service)]) + service.encode()
+        return channel.unary_unary("/grpc.health.v1.Health/Check")(request)
+
+
+@pytest.fixture
+def monitored(rig):
+    rig.env |= dict.fromkeys(("TLENS_COLLECTOR_METRICS", "TLENS_AGENT_METRICS"), "127.0.0.1:0")
+    return rig
+
+
+def test_metrics_hold_the_top_kernels_whatever_their_names(monitored):
+    rig = monitored
+    collector, agent = rig.collector(), rig.agent()
+    job = rig.job(r"""
+        for i in range(30):
+            gpu.launch(f"k{i}", 1000, 2)
+        for name in ('a"b\\c', "x" * 300 + "1", "x" * 300 + "2"):
+            gpu.launch(name, 5000, 4)
+    """)
+    rig.tlens("run", *job)
+    seen = metrics(collector)
+    assert sum(name.startswith("tlens_kernel_recent_seconds") for name in seen) == 20
+    assert seen[r'tlens_kernel_recent_seconds{kernel="a\"b\\c"}'] == 20e-6
+    assert sum(name.startswith('tlens_kernel_median_seconds{kernel="xx') for name in seen) == 2
+    assert seen['tlens_collector_batches_total{outcome="stored"}'] > 0
+    assert metrics(agent)["tlens_agent_waiting_batches"] == 0
+    assert get(agent, "/healthz") == get(collector, "/readyz") == (200, "ok\n")
+    assert get(agent, "/other")[0] == 404
+
+
+def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitored):
+    rig = monitored
+    rig.env["TLENS_KEEP_FREE"] = shutil.disk_usage(rig.dir).free - (512 << 20)
+    collector, agent = rig.collector(), rig.agent()
+    with (rig.dir / "ballast").open("w") as ballast:
+        os.posix_fallocate(ballast.fileno(), 0, 1 << 30)
+    rig.tlens("run", *rig.job("gpu.launch('k', count=7)"))
+    wait_for(lambda: get(collector, "/readyz")[0] == 503)
+    assert "--keep-free" in get(collector, "/readyz")[1]
+    assert (check(rig, ""), check(rig, "tlens.v1.Ingest")) == (SERVING, NOT_SERVING)
+    assert rig.launches() == {}
+    assert metrics(agent)["tlens_agent_send_failing"] == 1
+    assert get(agent, "/readyz")[0] == 200
+
+    agent.stop()
+    (rig.dir / "ballast").unlink()
+    wait_for(lambda: check(rig, "tlens.v1.Ingest") == SERVING)
+    rig.agent()
+    wait_for(lambda: rig.launches() == {"k": 7})
+
+
+def test_an_agent_that_drops_launches_is_not_ready(monitored):
+    rig = monitored
+    rig.collector().stop()
+    agent = rig.agent("--spool-max", "4KiB")
+    rig.tlens("run", *rig.job("gpu.launch('k')"))
+    assert get(agent, "/readyz") == (503, "the spool is full, and launches are dropped\n")
+    assert metrics(agent)["tlens_agent_shedding"] == 2
+
+
+@pytest.mark.parametrize("name", ["agent", "collector"])
+def test_metrics_are_closed_by_default(rig, name):
+    rig.env |= {"TLENS_LISTEN": "127.0.0.1:0", "TLENS_AGENT": "a.sock", "TLENS_SPOOL": "spool"}
+    said = rig.call(rig.bin / f"tlens-{name}", "--metrics", "tlens.invalid:1", code=2).stderr
+    assert "allow that with --insecure" in said
+
+
+def test_json_logs_keep_any_text_on_one_line(rig):
+    rig.collector().stop()
+    agent = rig.agent("--json-logs", "--spool", 'sp"o\\ol')
+    rig.tlens("run", *rig.job("gpu.launch('k')"))
+    agent.stop()
+    lines = [json.loads(line) for line in agent.log().splitlines()]
+    assert {line["program"] for line in lines} == {"tlens-agent"}
+    assert 'spooling in sp"o\\ol' in lines[0]["message"]
+    assert any("\n  why: " in line["message"] for line in lines)
