@@ -341,6 +341,7 @@ void tl_session_close(struct tl_session *session, bool expected_back)
           session->end != TL_PB(SOURCE__END__RUNNING) || expected_back
               ? session->end
               : TL_PB(SOURCE__END__DISCONNECTED));
+    tl_map_free(session->setup->blobs_sent); /* Its run may now be deleted, and made anew. */
     tl_reducer_free(session->reducer);
     tl_dictionary_free(&session->dictionary);
     tl_buf_free(&session->report);

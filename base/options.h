@@ -27,7 +27,7 @@ struct tl_options {
     const char *program; /* "tlens query" */
     const char *usage;   /* "[OPTIONS] PATH..." */
     const char *about;
-    const struct tl_option *tables[4]; /* Unused ones are NULL. */
+    const struct tl_option *tables[6]; /* Unused ones are NULL. */
     const char *section;         /* With one, --config FILE is offered, and this part is read. */
     struct tl_strings *operands; /* NULL if the program takes none. */
     bool operands_end_options;   /* As for a command to run. */

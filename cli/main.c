@@ -35,6 +35,8 @@ static const struct {
     {"resume", "time it again", tl_command_resume},
     {"env", "print the variables that do what `run` does", tl_command_env},
     {"doctor", "check what capture needs on this machine", tl_command_doctor},
+    {"pin", "keep a run from being removed", tl_command_pin},
+    {"delete", "remove a run", tl_command_delete},
     {"backup", "write all that is stored to one file", tl_command_backup},
     {"restore", "make a data folder from a backup", tl_command_restore},
     {"verify", "check a backup or the database for damage", tl_command_verify},

@@ -1,7 +1,7 @@
 add_subdirectory(web)
 
 add_library(tlens_collector STATIC
-  backup_service.c health.c ingest_service.c pauses.c policies.c query_service.c
+  backup_service.c health.c ingest_service.c pauses.c policies.c query_service.c retention.c
   alerts/bodies.c alerts/book.c alerts/conditions.c alerts/delivery.c alerts/service.c
   alerts/survey.c
   analysis/builds.c analysis/causes.c analysis/changes.c analysis/comparison.c analysis/diff.c
@@ -15,7 +15,7 @@ add_library(tlens_collector STATIC
   query/match.c query/placing.c query/regressions.c query/replays.c query/rows.c query/runs.c
   query/search.c query/selection.c query/settled.c query/shapes.c query/show.c query/sightings.c
   query/stage.c query/status.c query/suggest.c query/timeline.c query/tree.c query/variations.c
-  query/verify.c)
+  query/admin.c)
 target_link_libraries(tlens_collector PUBLIC tlens_storage tlens_trace m
                       PRIVATE tlens_page PkgConfig::libcurl)
 

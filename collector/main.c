@@ -1,4 +1,6 @@
 /* tlens-collector: stores what agents send, and answers queries. */
+#include <stdlib.h>
+
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/paths.h"
@@ -8,6 +10,7 @@
 #include "collector/http/page.h"
 #include "collector/ingest_service.h"
 #include "collector/query_service.h"
+#include "collector/retention.h"
 #include "proto/rpc/address.h"
 
 enum { TICKS_BETWEEN_REFRESHES = 50, TICKS_BETWEEN_PROBES = 10 };
@@ -20,6 +23,7 @@ struct collector {
     struct tl_policies policies;
     struct tl_alert_settings alert_settings;
     struct tl_page page;
+    struct tl_retention retention;
     struct tl_collector_health health;
 
     struct tl_arena arena;
@@ -53,6 +57,7 @@ static bool tick(void *user)
     }
     if (c->ticks % TICKS_BETWEEN_PROBES == 0)
         tl_ingest_service_probe(c->ingest);
+    tl_retention_tick(&c->retention, &c->daemon.loop, c->db);
     tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
 }
@@ -65,6 +70,7 @@ static void on_server_closed(void *user)
 static void stop(void *user)
 {
     struct collector *c = user;
+    c->retention.stopping = true;
     tl_collector_health_stop(&c->health);
     tl_page_stop(&c->page);
     tl_server_close(c->server, on_server_closed, c->rpc);
@@ -144,6 +150,8 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
 int main(int argc, char **argv)
 {
     (void)argc;
+    /* Two queries, alerts, a backup and retention may each hold one for long. */
+    setenv("UV_THREADPOOL_SIZE", "8", false);
     struct collector c = {.keep_free_bytes = UINT64_C(512) << 20};
     const struct tl_option table[] = {
         {"data", "DIR", "the data folder (~/.local/share/tlens)", "TLENS_DATA", .text = &c.data},
@@ -157,14 +165,14 @@ int main(int argc, char **argv)
          "TLENS_COLLECTOR_METRICS", .text = &c.health.monitor.address},
         {0},
     };
-    const struct tl_options options = {"tlens-collector",
-                                       "[OPTIONS]",
-                                       "Stores what agents send, and answers queries.",
-                                       {table, tl_page_options(&c.page),
-                                        tl_alert_options(&c.alert_settings),
-                                        tl_daemon_options(&c.daemon)},
-                                       "collector",
-                                       .config = &c.policies.config};
+    const struct tl_options options = {
+        "tlens-collector",
+        "[OPTIONS]",
+        "Stores what agents send, and answers queries.",
+        {table, tl_page_options(&c.page), tl_alert_options(&c.alert_settings),
+         tl_retention_options(&c.retention), tl_daemon_options(&c.daemon)},
+        "collector",
+        .config = &c.policies.config};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);

@@ -2,10 +2,11 @@
 
 #include <sys/queue.h>
 
+#include "base/text.h"
 #include "collector/query/query.h"
 
-/* libuv has four workers, and ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 19 };
+/* Of libuv's workers. Ingest must always find one free. */
+enum { RUNNING_MAX = 2, METHODS = 21 };
 
 struct method {
     const char *name;
@@ -51,13 +52,16 @@ static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
     struct tl_arena scratch = {0};
-    struct tl_query query = {tl_reader_open(job->method->service->db), &scratch, &job->err,
-                             job->method->service->policies, job->method->service->db};
+    struct tl_query query = {NULL, &scratch, &job->err, job->method->service->policies,
+                             job->method->service->db};
+    if (!tl_text_starts(job->method->name, "/tlens.v1.Admin/"))
+        query.reader = tl_reader_open(query.db);
     void *response = tl_message_new(&scratch, job->method->response);
     job->rc = job->method->answer(&query, job->request, response);
     if (job->rc == TL_OK) /* It points into the reader. */
         job->response = tl_message_copy(&job->arena, response);
-    enum tl_status read_rc = tl_reader_close(query.reader, &job->err);
+    enum tl_status read_rc =
+        query.reader != NULL ? tl_reader_close(query.reader, &job->err) : TL_OK;
     job->rc = read_rc != TL_OK ? read_rc : job->rc;
     tl_arena_free(&scratch);
 }
@@ -161,6 +165,8 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_STATUS, TL_TYPE(status_request), TL_TYPE(status_response), tl_query_status},
             {TL_METHOD_SEARCH, TL_TYPE(search_request), TL_TYPE(search_response), tl_query_search},
             {TL_METHOD_VERIFY, TL_TYPE(verify_request), TL_TYPE(verify_response), tl_query_verify},
+            {TL_METHOD_PIN, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_pin},
+            {TL_METHOD_DELETE, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_delete},
             {TL_METHOD_HEAT, TL_TYPE(heat_request), TL_TYPE(heat_response), tl_query_heat},
             {TL_METHOD_TIMELINE, TL_TYPE(timeline_request), TL_TYPE(timeline_response),
              tl_query_timeline},

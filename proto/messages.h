@@ -39,6 +39,8 @@ enum {
 #define TL_METHOD_ACCESSES "/tlens.v1.Findings/Accesses"
 #define TL_METHOD_BACKUP "/tlens.v1.Admin/Backup"
 #define TL_METHOD_VERIFY "/tlens.v1.Admin/Verify"
+#define TL_METHOD_PIN "/tlens.v1.Admin/Pin"
+#define TL_METHOD_DELETE "/tlens.v1.Admin/Delete"
 #define TL_METHOD_OPEN "/tlens.v1.Page/Open"
 #define TL_METHOD_SEARCH "/tlens.v1.Views/Search"
 #define TL_METHOD_HEAT "/tlens.v1.Views/Heat"
@@ -134,6 +136,7 @@ typedef Tlens__V1__Row tl_row;
 typedef Tlens__V1__Row__Link tl_link;
 typedef Tlens__V1__Row__Point tl_point;
 typedef Tlens__V1__Run tl_run;
+typedef Tlens__V1__RunChange tl_run_change;
 typedef Tlens__V1__RunStatus tl_run_status;
 typedef Tlens__V1__RunsRequest tl_runs_request;
 typedef Tlens__V1__RunsResponse tl_runs_response;

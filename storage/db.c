@@ -116,6 +116,8 @@ enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *er
     struct tl_arena arena = {0};
     struct tl_db *db = tl_mem_calloc(1, sizeof *db);
     db->lock_fd = -1;
+    pthread_mutex_init(&db->collecting, NULL);
+    pthread_mutex_init(&db->writing, NULL);
     enum tl_status rc = tl_dir_claim(dir, "database", TL_DATABASE_FORMAT, err);
     if (rc == TL_OK)
         rc = tl_lock_take(tl_arena_printf(&arena, "%s/lock", dir), &db->lock_fd, err);
@@ -178,6 +180,9 @@ void tl_db_close(struct tl_db *db)
     }
     tl_lock_release(db->lock_fd);
     tl_map_free(&db->written);
+    tl_map_free(&db->unclaimed);
+    pthread_mutex_destroy(&db->collecting);
+    pthread_mutex_destroy(&db->writing);
     tl_mem_free(db->checkpoint);
     tl_mem_free(db);
 }
@@ -195,6 +200,17 @@ void tl_rocks_set(struct tl_db *db, rocksdb_writebatch_t *batch, struct tl_key k
     rocksdb_writebatch_put_cf(batch, catalog, key.bytes, key.size, (const char *)value.data,
                               value.size);
     tl_buf_free(&value);
+}
+
+void tl_rocks_reclaim(struct tl_db *db, enum tl_family family, struct tl_key prefix)
+{
+    uint64_t deleted_at = rocksdb_get_latest_sequence_number(db->rocks), oldest;
+    while (rocksdb_property_int(db->rocks, "rocksdb.oldest-snapshot-sequence", &oldest) == 0 &&
+           oldest != 0 && oldest < deleted_at)
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    struct tl_key until = prefix.size > 0 ? tl_key_after(prefix) : prefix;
+    rocksdb_compact_range_cf(db->rocks, db->families[family], prefix.bytes, prefix.size,
+                             until.size > 0 ? until.bytes : NULL, until.size);
 }
 
 enum tl_status tl_rocks_commit(struct tl_db *db, rocksdb_writebatch_t *batch, const char *doing,

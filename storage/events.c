@@ -16,15 +16,25 @@ static ProtobufCBinaryData put_content(struct tl_write *w, enum tl_key_kind kind
     tl_message_pack(message, &w->value);
     tl_id_mix(&id, w->value.data, w->value.size);
     struct tl_key key = tl_key_id(tl_key_of(kind), id.bytes);
+    tl_write_spare(w, tl_content_mark(key));
     if (tl_write_is_new(w, TL_FAMILY_CONTENT, &key))
         tl_write_put(w, TL_FAMILY_CONTENT, &key, w->value.data, w->value.size);
     return tl_bytes_copy(&w->arena, &id, sizeof id);
+}
+
+static void claim_blob(void *user, uint64_t mark)
+{
+    struct tl_write *w = user;
+    tl_write_spare(w, mark);
+    if (tl_map_get(&w->db->unclaimed, mark) != NULL)
+        tl_map_put(&w->db->unclaimed, mark, &w->db->unclaimed);
 }
 
 static const uint8_t *put_event(struct tl_write *w, const char *run, tl_event event)
 {
     event_record record = TL_PB(EVENT_RECORD__INIT);
     tl_compile compile;
+    tl_content_each_blob(&event, claim_blob, w);
     record.event = &event;
     event.start_ns = 0;
     if (event.compile != NULL) {
@@ -57,6 +67,8 @@ void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *r
     for (size_t i = 0; i < batch->n_blobs; i++) {
         const tl_blob *blob = batch->blobs[i];
         struct tl_key key = tl_key_blob(blob->sha256.data, blob->index);
+        tl_write_spare(w, tl_content_mark(key));
+        tl_map_put(&w->db->unclaimed, tl_content_mark(key), w->db);
         if (tl_write_is_new(w, TL_FAMILY_CONTENT, &key))
             tl_write_put(w, TL_FAMILY_CONTENT, &key, blob->zstd.data, blob->zstd.len);
     }

@@ -16,7 +16,9 @@ static void put_dictionary(struct tl_write *w, const tl_batch *batch)
         Tlens__V1__CodeRecord record = TL_PB(CODE_RECORD__INIT);
         record.code = &code;
         record.kernel = tl_kernel_id(code.name);
-        tl_write_once(w, tl_key_number(tl_key_of(TL_KEY_KERNEL), record.kernel), code.name);
+        struct tl_key name = tl_key_number(tl_key_of(TL_KEY_KERNEL), record.kernel);
+        tl_write_spare(w, tl_content_mark(name));
+        tl_write_once(w, name, code.name);
         code.name = NULL;
         tl_write_message(w, TL_FAMILY_CATALOG, &key, &record);
     }

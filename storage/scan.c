@@ -89,7 +89,7 @@ void *tl_reader_get(struct tl_reader *reader, struct tl_key key,
     char *error = NULL;
     size_t size_bytes;
     rocksdb_readoptions_t *options = new_options(reader);
-    enum tl_family family = key.bytes[0] >= 'a' ? TL_FAMILY_CONTENT : TL_FAMILY_CATALOG;
+    enum tl_family family = tl_family_of(key);
     char *value = rocksdb_get_cf(reader->db->rocks, options, reader->db->families[family],
                                  key.bytes, key.size, &size_bytes, &error);
     rocksdb_readoptions_destroy(options);

@@ -8,6 +8,7 @@ enum { WRITTEN_KEYS_MAX = 1 << 20 };
 
 struct tl_write tl_write_begin(struct tl_db *db, struct tl_err *err)
 {
+    pthread_mutex_lock(&db->writing);
     return (struct tl_write){db, rocksdb_writebatch_create(), rocksdb_readoptions_create(),
                              .err = err};
 }
@@ -25,6 +26,12 @@ void tl_write_message(struct tl_write *w, enum tl_family family, const struct tl
     w->value.size = 0;
     tl_message_pack(message, &w->value);
     tl_write_put(w, family, key, w->value.data, w->value.size);
+}
+
+void tl_write_spare(struct tl_write *w, uint64_t mark)
+{
+    if (w->db->is_marking)
+        tl_map_put(&w->db->spared, mark, w->db);
 }
 
 bool tl_write_is_first(struct tl_write *w, const struct tl_key *key)
@@ -109,6 +116,9 @@ enum tl_status tl_write_commit(struct tl_write *w)
         commit(w);
     if (w->rc != TL_OK || w->db->written.count > WRITTEN_KEYS_MAX)
         tl_map_free(&w->db->written);
+    if (w->db->unclaimed.count > WRITTEN_KEYS_MAX)
+        tl_map_free(&w->db->unclaimed);
+    pthread_mutex_unlock(&w->db->writing);
 
     for (size_t i = 0; i < w->held.count; i++)
         tl_ranges_free(&w->held.items[i]->applied);

@@ -31,6 +31,8 @@ void tl_write_put(struct tl_write *w, enum tl_family family, const struct tl_key
                   const void *value, size_t size_bytes);
 void tl_write_message(struct tl_write *w, enum tl_family family, const struct tl_key *key,
                       const void *message);
+/* Keeps shared content from a collection that is under way. */
+void tl_write_spare(struct tl_write *w, uint64_t mark);
 /* False if this collector has lately written the key. It is taken as written from now on. */
 bool tl_write_is_first(struct tl_write *w, const struct tl_key *key);
 /* The same, but it also asks the database, and so is exact. */

@@ -7,7 +7,7 @@
 #include "storage/reader.h"
 
 struct tl_query {
-    struct tl_reader *reader;
+    struct tl_reader *reader; /* NULL for Admin, as a snapshot would keep what that removes. */
     struct tl_arena *arena;
     struct tl_err *err;
     const struct tl_policies *policies;
@@ -20,7 +20,8 @@ typedef enum tl_status tl_query_fn(struct tl_query *query, const void *request, 
 
 tl_query_fn tl_query_runs, tl_query_kernels, tl_query_launches;
 tl_query_fn tl_query_show, tl_query_compiles, tl_query_tree, tl_query_stage, tl_query_archive;
-tl_query_fn tl_query_findings, tl_query_mute, tl_query_accesses, tl_query_verify;
+tl_query_fn tl_query_findings, tl_query_mute, tl_query_accesses;
+tl_query_fn tl_query_verify, tl_query_pin, tl_query_delete;
 tl_query_fn tl_query_search, tl_query_heat, tl_query_timeline;
 tl_query_fn tl_query_diff, tl_query_regressions, tl_query_hosts, tl_query_status;
 

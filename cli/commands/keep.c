@@ -1,0 +1,51 @@
+/* tlens pin and tlens delete */
+#include <stdio.h>
+
+#include "cli/commands/commands.h"
+#include "cli/remote.h"
+#include "cli/view/output.h"
+
+static int change(char **args, struct tl_arena *arena, bool deletes)
+{
+    struct tl_target target = {0};
+    struct tl_strings runs = {0};
+    bool json = false, unpins = false;
+    const struct tl_option table[] = {{"remove", NULL, "take the pin off", .flag = &unpins},
+                                      {"json", NULL, "print JSON", .flag = &json},
+                                      {0}};
+    const struct tl_options options = {
+        deletes ? "tlens delete" : "tlens pin",
+        "[OPTIONS] RUN",
+        deletes ? "Removes a run for good, with the IR that no other run has."
+                : "Keeps all of a run from retention and from `tlens delete`.",
+        {deletes ? table + 1 : table, tl_target_options(&target)},
+        .operands = &runs};
+    int exit_code;
+    if (!tl_options_parse(&options, args, arena, &exit_code))
+        return exit_code;
+
+    struct tl_err err = {"name one run, in full; `tlens runs` lists them"};
+    tl_run_change request = TL_PB(RUN_CHANGE__INIT), *done;
+    if (runs.count != 1 || tl_run_name_check(runs.items[0], &err) != TL_OK)
+        return tl_command_fail(&err);
+    request.run = runs.items[0];
+    request.pinned = !deletes && !unpins;
+    if (tl_remote_ask(&target, deletes ? TL_METHOD_DELETE : TL_METHOD_PIN, &request,
+                      TL_TYPE(run_change), arena, &done, &err) != TL_OK)
+        return tl_command_fail(&err);
+    if (json)
+        tl_output_json(done);
+    else
+        printf("%s run %s.\n", deletes ? "Deleted" : unpins ? "Unpinned" : "Pinned", request.run);
+    return 0;
+}
+
+int tl_command_pin(char **args, struct tl_arena *arena)
+{
+    return change(args, arena, false);
+}
+
+int tl_command_delete(char **args, struct tl_arena *arena)
+{
+    return change(args, arena, true);
+}

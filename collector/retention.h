@@ -1,0 +1,26 @@
+/* collector/retention.h: now and then, removes what is too old, and the oldest of what is too much.
+ * Threading: the loop's thread. A pass runs on a worker. */
+#ifndef TL_COLLECTOR_RETENTION_H
+#define TL_COLLECTOR_RETENTION_H
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "base/options.h"
+#include "storage/db.h"
+
+/* Starts zeroed. */
+struct tl_retention {
+    uint64_t keep_raw_ns, keep_runs_ns, size_bytes_max; /* 0 for no limit. */
+    uint64_t interval_ns;
+    struct tl_option options[5];
+
+    struct tl_db *db; /* Set while a pass runs. */
+    uv_work_t work;
+    uint64_t due_ns;
+    atomic_bool stopping; /* A pass then ends after the run that it is at. */
+};
+
+const struct tl_option *tl_retention_options(struct tl_retention *retention);
+void tl_retention_tick(struct tl_retention *retention, uv_loop_t *loop, struct tl_db *db);
+
+#endif
