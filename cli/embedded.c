@@ -102,8 +102,9 @@ static struct daemon describe(const struct tl_target *target, enum tl_embedded w
 /* The daemon outlives this job, so it takes nothing that is about the job. */
 static char **daemon_environment(struct tl_arena *arena)
 {
-    static const char *const LEFT_OUT[] = {"CUDA_INJECTION", "NVTX_INJECTION", "LD_PRELOAD=",
-                                           "TLENS_RUN=",     "TLENS_JOB=",     "TLENS_LABELS="};
+    static const char *const LEFT_OUT[] = {
+        "CUDA_INJECTION", "NVTX_INJECTION", "LD_PRELOAD=", "TLENS_RUN=",
+        "TLENS_JOB=",     "TLENS_LABELS=",  "TLENS_TLS="};
     struct tl_strings kept = {0};
     for (char **entry = environ; *entry != NULL; entry++) {
         size_t i = 0;

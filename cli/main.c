@@ -40,6 +40,8 @@ static const struct {
     {"backup", "write all that is stored to one file", tl_command_backup},
     {"restore", "make a data folder from a backup", tl_command_restore},
     {"verify", "check a backup or the database for damage", tl_command_verify},
+    {"certs", "make certificates for a cluster", tl_command_certs},
+    {"token", "add, list or revoke a collector's tokens", tl_command_token},
     {"stop", "end the embedded agent and collector", tl_command_stop},
 };
 

@@ -1,7 +1,7 @@
 add_subdirectory(web)
 
 add_library(tlens_collector STATIC
-  backup_service.c health.c ingest_service.c pauses.c policies.c query_service.c retention.c
+  access.c backup_service.c health.c ingest_service.c pauses.c policies.c query_service.c retention.c
   alerts/bodies.c alerts/book.c alerts/conditions.c alerts/delivery.c alerts/service.c
   alerts/survey.c
   analysis/builds.c analysis/causes.c analysis/changes.c analysis/comparison.c analysis/diff.c

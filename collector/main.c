@@ -1,9 +1,13 @@
 /* tlens-collector: stores what agents send, and answers queries. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/daemon.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "base/text.h"
+#include "collector/access.h"
 #include "collector/alerts/service.h"
 #include "collector/backup_service.h"
 #include "collector/health.h"
@@ -23,6 +27,7 @@ struct collector {
     struct tl_policies policies;
     struct tl_alert_settings alert_settings;
     struct tl_page page;
+    struct tl_access access;
     struct tl_retention retention;
     struct tl_collector_health health;
 
@@ -55,8 +60,10 @@ static bool tick(void *user)
         c->refresh.data = c->db;
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
     }
-    if (c->ticks % TICKS_BETWEEN_PROBES == 0)
+    if (c->ticks % TICKS_BETWEEN_PROBES == 0) {
         tl_ingest_service_probe(c->ingest);
+        tl_access_reload(&c->access, &c->daemon.loop);
+    }
     tl_retention_tick(&c->retention, &c->daemon.loop, c->db);
     tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
@@ -71,9 +78,41 @@ static void stop(void *user)
 {
     struct collector *c = user;
     c->retention.stopping = true;
+    c->access.server = NULL;
     tl_collector_health_stop(&c->health);
     tl_page_stop(&c->page);
     tl_server_close(c->server, on_server_closed, c->rpc);
+}
+
+/* The page and the metrics call the collector at *own, which is plain. If no listener is, they get
+ * a socket in the user's private folder. */
+static enum tl_status listen_all(struct collector *c, struct tl_buf *bound, const char **own,
+                                 struct tl_err *err)
+{
+    enum tl_status rc = TL_OK;
+    size_t secure = 0;
+    for (size_t i = 0; i < c->listen.count; i++)
+        secure += tl_text_starts(c->listen.items[i], TL_ADDRESS_TLS);
+    if (c->access.dir != NULL && secure == 0)
+        return tl_err_set(err, TL_INVALID,
+                          "--tls guards only a listener on tls://HOST:PORT, and there is none");
+    if (secure == c->listen.count) {
+        const char *home;
+        struct tl_id random = tl_id_random();
+        rc = tl_paths_private(&c->arena, &home, err);
+        if (rc == TL_OK)
+            tl_strings_push(&c->arena, &c->listen,
+                            tl_arena_printf(&c->arena, "unix:%s/collector-%016" PRIx64 ".sock",
+                                            home, tl_id_prefix(&random)));
+    }
+    for (size_t i = 0; i < c->listen.count && rc == TL_OK; i++) {
+        tl_buf_text(bound, i > 0 ? " and " : "");
+        size_t start = bound->size;
+        rc = tl_server_listen(c->server, c->listen.items[i], c->insecure, bound, err);
+        if (*own == NULL && !tl_text_starts(c->listen.items[i], TL_ADDRESS_TLS))
+            *own = tl_arena_strdup(&c->arena, tl_buf_str(bound) + start);
+    }
+    return rc;
 }
 
 static enum tl_status serve(struct collector *c, struct tl_err *err)
@@ -90,12 +129,9 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
 
     struct tl_buf bound = {0};
     const char *own = NULL;
-    enum tl_status rc = TL_OK;
-    for (size_t i = 0; i < c->listen.count && rc == TL_OK; i++) {
-        tl_buf_text(&bound, i > 0 ? " and " : "");
-        rc = tl_server_listen(c->server, c->listen.items[i], c->insecure, &bound, err);
-        own = i == 0 ? tl_arena_strdup(&c->arena, tl_buf_str(&bound)) : own;
-    }
+    enum tl_status rc = tl_access_start(&c->access, c->server, err);
+    if (rc == TL_OK)
+        rc = listen_all(c, &bound, &own, err);
     if (rc == TL_OK)
         rc = tl_page_start(
             &c->page,
@@ -119,6 +155,7 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
         uv_run(&c->daemon.loop, UV_RUN_DEFAULT);
     }
     tl_buf_free(&bound);
+    tl_access_free(&c->access);
     tl_page_free(&c->page);
     tl_alert_service_free(c->alerts);
     tl_query_service_free(query);
@@ -155,8 +192,10 @@ int main(int argc, char **argv)
     struct collector c = {.keep_free_bytes = UINT64_C(512) << 20};
     const struct tl_option table[] = {
         {"data", "DIR", "the data folder (~/.local/share/tlens)", "TLENS_DATA", .text = &c.data},
-        {"listen", "ADDRESS", "HOST:PORT or unix:PATH; repeatable (" TL_ADDRESS_DEFAULT ")",
+        {"listen", "ADDRESS", "[tls://]HOST:PORT or unix:PATH; repeatable (" TL_ADDRESS_DEFAULT ")",
          "TLENS_LISTEN", .list = &c.listen},
+        {"tls", "DIR", "its certificate, key and tokens, for tls://", "TLENS_TLS",
+         .text = &c.access.dir},
         {"insecure", NULL, "allow an address that other machines can reach", "TLENS_INSECURE",
          .flag = &c.insecure},
         {"keep-free", "SIZE", "store nothing while the disk has less free (512MiB)",

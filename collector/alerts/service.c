@@ -14,7 +14,7 @@ enum { REST_FOR_EACH_WORKED = 4 };
 struct round {
     struct tl_alert_service *service;
     struct tl_call *call; /* NULL once closed, and for the timer's. */
-    bool working;
+    bool working, may_act;
     STAILQ_ENTRY(round) link;
 
     uv_work_t work;
@@ -27,6 +27,7 @@ struct round {
 
 struct tl_alert_service {
     uv_loop_t *loop;
+    const struct tl_server *server;
     struct tl_alert_settings *settings;
     struct tl_survey survey;
     STAILQ_HEAD(, round) queued;
@@ -212,10 +213,13 @@ static void on_read(void *user, const struct tl_buf *message)
     if (message != NULL)
         r->request =
             tl_message_unpack(&r->arena, TL_TYPE(alerts_request), message->data, message->size);
-    if (r->request != NULL)
-        enqueue(r);
-    else
+    if (r->request == NULL)
         tl_call_finish(r->call, GRPC_STATUS_INVALID_ARGUMENT, "the request is malformed");
+    else if (r->request->action != TL_PB(ALERTS_REQUEST__ACTION__LIST) && !r->may_act)
+        tl_call_finish(r->call, GRPC_STATUS_PERMISSION_DENIED,
+                       "this needs a token with the role admin");
+    else
+        enqueue(r);
 }
 
 static void on_close(void *user, grpc_status_code status, const char *detail)
@@ -230,6 +234,7 @@ static void accept_call(void *user, struct tl_call *call)
 {
     struct round *r = new_round(user);
     r->call = call;
+    r->may_act = tl_server_caller_is_admin(r->service->server);
     tl_call_handle(call, (struct tl_call_handler){on_read, on_close, r});
     tl_call_read(call);
 }
@@ -239,8 +244,11 @@ struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server 
                                               struct tl_alert_settings *settings)
 {
     struct tl_alert_service *service = tl_mem_calloc(1, sizeof *service);
-    *service = (struct tl_alert_service){
-        loop, settings, {db, policies}, .due_ns = tl_clock_steady_ns() + settings->every_ns};
+    *service = (struct tl_alert_service){loop,
+                                         server,
+                                         settings,
+                                         {db, policies},
+                                         .due_ns = tl_clock_steady_ns() + settings->every_ns};
     STAILQ_INIT(&service->queued);
     tl_server_route(server, (struct tl_route){TL_METHOD_ALERTS, accept_call, service});
     return service;

@@ -203,7 +203,7 @@ enum tl_status tl_page_start(struct tl_page *page, struct tl_page_setup setup, s
         page->url = tl_arena_printf(&page->arena, "%s/", page->url);
     if (page->http == NULL)
         return TL_OK;
-    if (tl_address_parse(page->http, &address, err) != TL_OK || address.path != NULL)
+    if (tl_address_parse(page->http, &address, err) != TL_OK || address.path != NULL || address.tls)
         return tl_err_set(err, TL_INVALID, "--http takes HOST:PORT, such as 127.0.0.1:7412");
     if (!tl_address_is_local(&address) && !setup.insecure)
         return tl_err_set(err, TL_INVALID,

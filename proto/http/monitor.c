@@ -84,7 +84,8 @@ enum tl_status tl_monitor_start(struct tl_monitor *monitor, uv_loop_t *loop, boo
     struct tl_address address;
     if (monitor->address == NULL)
         return TL_OK;
-    if (tl_address_parse(monitor->address, &address, err) != TL_OK || address.path != NULL)
+    if (tl_address_parse(monitor->address, &address, err) != TL_OK || address.path != NULL ||
+        address.tls)
         return tl_err_set(err, TL_INVALID, "--metrics takes HOST:PORT, such as 127.0.0.1:7413");
     if (!insecure && !tl_address_is_local(&address))
         return tl_err_set(err, TL_INVALID,

@@ -14,6 +14,8 @@ enum tl_status tl_address_parse(const char *text, struct tl_address *address, st
         address->path = text + strlen(tl_text_starts(text, "unix:///") ? "unix://" : "unix:");
         return TL_OK;
     }
+    address->tls = tl_text_starts(text, TL_ADDRESS_TLS);
+    text += address->tls ? strlen(TL_ADDRESS_TLS) : 0;
     const char *colon = strrchr(text, ':');
     size_t length = colon != NULL ? (size_t)(colon - text) : 0;
     bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
@@ -23,7 +25,7 @@ enum tl_status tl_address_parse(const char *text, struct tl_address *address, st
         tl_parse_count(colon + 1, &port, err) != TL_OK || port > UINT16_MAX)
         return tl_err_set(err, TL_INVALID,
                           "'%s' is not an address; write HOST:PORT, like " TL_ADDRESS_DEFAULT
-                          ", or unix:PATH",
+                          ", tls://HOST:PORT or unix:PATH",
                           text);
     memcpy(address->host, text, length);
     address->port = (unsigned)port;

@@ -1,4 +1,5 @@
-/* proto/rpc/address.h: where a collector is: "HOST:PORT", "[::1]:PORT" or "unix:PATH". */
+/* proto/rpc/address.h: where a collector is: "HOST:PORT", "[::1]:PORT", either after
+ * "tls://", or "unix:PATH". */
 #ifndef TL_PROTO_RPC_ADDRESS_H
 #define TL_PROTO_RPC_ADDRESS_H
 #include <stdbool.h>
@@ -6,11 +7,13 @@
 #include "base/err.h"
 
 #define TL_ADDRESS_DEFAULT "127.0.0.1:7411"
+#define TL_ADDRESS_TLS "tls://"
 
 struct tl_address {
     const char *path; /* Of a Unix socket; else NULL. Points into the parsed text. */
     char host[256];   /* With its brackets, if it has them. */
     unsigned port;
+    bool tls;
 };
 
 enum tl_status tl_address_parse(const char *text, struct tl_address *address, struct tl_err *err);

@@ -1,9 +1,10 @@
 #include "proto/rpc/client.h"
 
-#include <grpc/grpc_security.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "proto/rpc/address.h"
+#include "proto/rpc/tls.h"
 
 struct tl_client {
     struct tl_rpc *rpc;
@@ -24,8 +25,18 @@ struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
         tl_rpc_arg(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
     };
     struct tl_client *client = tl_mem_calloc(1, sizeof *client);
-    grpc_channel_credentials *credentials = grpc_insecure_credentials_create();
     client->rpc = rpc;
+    grpc_channel_credentials *credentials;
+    struct tl_err err;
+    if (!tl_text_starts(address, TL_ADDRESS_TLS)) {
+        credentials = grpc_insecure_credentials_create();
+    } else if (tl_tls_client(&credentials, &err) == TL_OK) {
+        address += strlen(TL_ADDRESS_TLS);
+    } else { /* Each call on it fails with that message. */
+        client->channel =
+            grpc_lame_client_channel_create(address, GRPC_STATUS_UNAUTHENTICATED, err.msg);
+        return client;
+    }
     client->channel =
         grpc_channel_create(address, credentials, &(grpc_channel_args){TL_COUNT(args), args});
     grpc_channel_credentials_release(credentials);
@@ -59,6 +70,11 @@ const char *tl_client_reason(grpc_status_code status, const char *detail)
         return "it does not know this request; it is an older release, or not tlens";
     if (tl_text_starts(detail, "DNS resolution failed"))
         return "no such host";
+    if (strstr(detail, "is not in peer certificate") != NULL)
+        return "its certificate is for other names; use one of them, or add this to `tlens certs`";
+    if (strstr(detail, "Ssl handshake failed") != NULL)
+        return "TLS failed: its certificate has expired or is not from the authority in "
+               "TLENS_CREDENTIALS, or it does not listen on tls://";
     if (tl_text_starts(detail, "failed to connect") && strstr(detail, ": ") != NULL) {
         while (strstr(detail, ": ") != NULL)
             detail = strstr(detail, ": ") + 2;

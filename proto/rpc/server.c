@@ -1,10 +1,13 @@
 #include "proto/rpc/server.h"
 
-#include <grpc/grpc_security.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/socket.h"
 #include "proto/rpc/address.h"
+#include "proto/rpc/tls.h"
+
+#define BEARER "Bearer "
 
 enum { MESSAGE_BYTES_MAX = 4 << 20 };
 
@@ -13,7 +16,9 @@ struct tl_server {
     grpc_server *core;
     TL_VEC(struct tl_route) routes;
     size_t calls;
-    bool was_busy;
+    bool was_busy, caller_is_admin;
+    struct tl_guard guard;
+    struct tl_arena arena;
 
     struct tl_rpc_op accept, shutdown;
     bool accepting, shut_down;
@@ -31,6 +36,7 @@ static void free_if_done(struct tl_server *server)
         return;
     grpc_server_destroy(server->core);
     server->closed(server->user);
+    tl_arena_free(&server->arena);
     tl_mem_free(server->routes.items);
     tl_mem_free(server);
 }
@@ -55,21 +61,62 @@ static void ignore_close(void *user, grpc_status_code status, const char *detail
     (void)user, (void)status, (void)detail;
 }
 
+static const grpc_auth_property *property(const grpc_auth_context *context, const char *name)
+{
+    grpc_auth_property_iterator found = grpc_auth_context_find_properties_by_name(context, name);
+    return grpc_auth_property_iterator_next(&found);
+}
+
+static struct tl_cursor token_in(const grpc_metadata_array *metadata)
+{
+    for (size_t i = 0; i < metadata->count; i++) {
+        const grpc_slice *value = &metadata->metadata[i].value;
+        struct tl_cursor text =
+            tl_cursor_of(GRPC_SLICE_START_PTR(*value), GRPC_SLICE_LENGTH(*value));
+        struct tl_cursor scheme = tl_cursor_take(&text, strlen(BEARER));
+        if (grpc_slice_str_cmp(metadata->metadata[i].key, "authorization") == 0 && !text.failed &&
+            strncasecmp((const char *)scheme.at, BEARER, scheme.left) == 0)
+            return text;
+    }
+    return (struct tl_cursor){0};
+}
+
+/* Only a call that is known to have come to a plain listener passes the guard by. */
+static struct tl_admission admit(const struct tl_server *server, const char *method)
+{
+    struct tl_admission admission = {.is_admin = true};
+    if (server->guard.admit == NULL)
+        return admission;
+    grpc_auth_context *context = grpc_call_auth_context(server->incoming);
+    const grpc_auth_property *type = property(context, GRPC_TRANSPORT_SECURITY_TYPE_PROPERTY_NAME);
+    if (type == NULL || strcmp(type->value, "insecure") != 0)
+        admission = server->guard.admit(
+            server->guard.user, method,
+            (struct tl_caller){token_in(&server->metadata),
+                               property(context, GRPC_X509_PEM_CERT_PROPERTY_NAME) != NULL});
+    grpc_auth_context_release(context);
+    return admission;
+}
+
 static void dispatch(struct tl_server *server)
 {
     struct tl_call *call =
         tl_call_adopt_server(server->rpc, server->incoming, on_call_freed, server);
     server->calls++;
     server->was_busy = true;
+    struct tl_admission admission = {GRPC_STATUS_UNIMPLEMENTED, "no such method"};
     for (size_t i = 0; i < server->routes.count; i++) {
         const struct tl_route *route = &server->routes.items[i];
-        if (grpc_slice_str_cmp(server->details.method, route->method) == 0) {
+        if (grpc_slice_str_cmp(server->details.method, route->method) == 0)
+            admission = admit(server, route->method);
+        if (admission.status == GRPC_STATUS_OK) {
+            server->caller_is_admin = admission.is_admin;
             route->accept(route->user, call);
             return;
         }
     }
     tl_call_handle(call, (struct tl_call_handler){.on_close = ignore_close});
-    tl_call_finish(call, GRPC_STATUS_UNIMPLEMENTED, "no such method");
+    tl_call_finish(call, admission.status, admission.refusal);
 }
 
 static void accept_next(struct tl_server *server)
@@ -114,6 +161,21 @@ struct tl_server *tl_server_new(struct tl_rpc *rpc)
     return server;
 }
 
+void tl_server_guard(struct tl_server *server, struct tl_guard guard)
+{
+    server->guard = guard;
+}
+
+bool tl_server_caller_is_admin(const struct tl_server *server)
+{
+    return server->caller_is_admin;
+}
+
+void tl_server_cancel_calls(struct tl_server *server)
+{
+    grpc_server_cancel_all_calls(server->core);
+}
+
 void tl_server_route(struct tl_server *server, struct tl_route route)
 {
     TL_VEC_PUSH(&server->routes, route);
@@ -139,21 +201,29 @@ enum tl_status tl_server_listen(struct tl_server *server, const char *address, b
         rc = tl_socket_vacate(parts.path, err);
     if (rc != TL_OK)
         return rc;
-    if (!insecure && !tl_address_is_local(&parts))
-        return tl_err_set(err, TL_INVALID,
-                          "other machines could reach %s, with no encryption or login. Listen on "
-                          "loopback, or pass --insecure on a network that you trust",
-                          address);
+    if (parts.tls && server->guard.admit == NULL)
+        return tl_err_set(err, TL_INVALID, "%s needs --tls DIR; `tlens certs` makes one", address);
+    if (!insecure && !parts.tls && !tl_address_is_local(&parts))
+        return tl_err_set(
+            err, TL_INVALID,
+            "other machines could reach %s, with no encryption or login. Listen on "
+            "tls://HOST:PORT or loopback, or pass --insecure on a network that you trust",
+            address);
 
-    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
-    int port = grpc_server_add_http2_port(server->core, address, credentials);
+    const char *scheme = parts.tls ? TL_ADDRESS_TLS : "";
+    grpc_server_credentials *credentials;
+    if (!parts.tls)
+        credentials = grpc_insecure_server_credentials_create();
+    else if (tl_tls_server(server->guard.credentials, &server->arena, &credentials, err) != TL_OK)
+        return TL_INVALID;
+    int port = grpc_server_add_http2_port(server->core, address + strlen(scheme), credentials);
     grpc_server_credentials_release(credentials);
     if (port <= 0)
         return explain_failed_bind(address, err);
     if (parts.path != NULL)
         tl_buf_text(bound, address);
     else
-        tl_buf_printf(bound, "%s:%d", parts.host, port);
+        tl_buf_printf(bound, "%s%s:%d", scheme, parts.host, port);
     return TL_OK;
 }
 

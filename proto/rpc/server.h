@@ -11,9 +11,31 @@ struct tl_route {
     void *user;
 };
 
+/* What a call over TLS has shown. */
+struct tl_caller {
+    struct tl_cursor token; /* Empty for none. */
+    bool has_certificate;   /* From our authority. */
+};
+
+struct tl_admission {
+    grpc_status_code status;
+    const char *refusal;
+    bool is_admin;
+};
+
+struct tl_guard {
+    const char *credentials; /* A folder, as tls.h describes. */
+    struct tl_admission (*admit)(void *user, const char *method, struct tl_caller caller);
+    void *user;
+};
+
 struct tl_server *tl_server_new(struct tl_rpc *rpc);
+void tl_server_guard(struct tl_server *server, struct tl_guard guard); /* Before a TLS listener. */
+bool tl_server_caller_is_admin(
+    const struct tl_server *server); /* Only within a route's `accept`. */
+void tl_server_cancel_calls(struct tl_server *server);
 void tl_server_route(struct tl_server *server, struct tl_route route);
-/* Appends the address to `bound`, with the port filled in if it was 0. There is no TLS, so an
+/* Appends the address to `bound`, with the port filled in if it was 0. Without TLS, an
  * address that other machines can reach is refused unless `insecure` is set. */
 enum tl_status tl_server_listen(struct tl_server *server, const char *address, bool insecure,
                                 struct tl_buf *bound, struct tl_err *err);

@@ -29,7 +29,7 @@ def test_secrets_in_variables_and_arguments_are_neither_spooled_nor_stored(rig):
             tl.store(x, 1)
         fill[(1,)](Tensor(4))
     """)
-    names = ["HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "NCCL_SECRET", "TRITON_API_KEY", "TORCH_PASSWORD"]
+    names = ["HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "NCCL_SECRET", "TRITON_API_KEY", "TLENS_TOKEN"]
     env = {name: f"hunter2-{name}" for name in names} | {"NCCL_ALGO": "plain-to-see"}
     words = ["--token", "hunter2-a", "--api-key=hunter2-b", "https://ada:hunter2-c@example.com/x"]
     rig.tlens("run", "--run", "r", *job, *words, env=env)

@@ -1,0 +1,109 @@
+#include "collector/access.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proto/messages.h"
+
+/* A method that is not listed is for admins. */
+static unsigned roles_needed(const char *method)
+{
+    static const char *const READING[] = {
+        "/tlens.v1.Query/", "/tlens.v1.Inspect/", "/tlens.v1.Judge/", "/tlens.v1.Views/",
+        TL_METHOD_FINDINGS, TL_METHOD_ACCESSES,   TL_METHOD_ALERTS};
+    if (tl_text_starts(method, "/grpc.health.v1."))
+        return 0;
+    for (size_t i = 0; i < TL_COUNT(READING); i++)
+        if (tl_text_starts(method, READING[i]))
+            return TL_ROLE_READ;
+    return strcmp(method, TL_METHOD_SEND) == 0 ? TL_ROLE_INGEST : TL_ROLE_ADMIN;
+}
+
+/* Hashes are compared, so the time that it takes tells nothing of a token. */
+static unsigned roles_of(const struct tl_tokens *tokens, const char *sha256)
+{
+    for (size_t i = 0; i < tokens->count; i++)
+        if (strcasecmp(tokens->items[i].sha256, sha256) == 0)
+            return tokens->items[i].roles;
+    return 0;
+}
+
+static struct tl_admission admit(void *user, const char *method, struct tl_caller caller)
+{
+    const struct tl_access *access = user;
+    struct tl_arena arena = {0};
+    unsigned needed = roles_needed(method), roles = caller.has_certificate ? TL_ROLE_INGEST : 0;
+    if (caller.token.left > 0)
+        roles |= roles_of(&access->now.tokens, tl_token_hash(&arena, caller.token));
+    tl_arena_free(&arena);
+    if ((roles & needed) == needed)
+        return (struct tl_admission){.is_admin = roles == TL_ROLE_ADMIN};
+    if (roles == 0)
+        return (struct tl_admission){GRPC_STATUS_UNAUTHENTICATED,
+                                     caller.token.left > 0
+                                         ? "the token is unknown or revoked; ask for another"
+                                         : "it wants a token; put one in TLENS_TOKEN"};
+    return (struct tl_admission){GRPC_STATUS_PERMISSION_DENIED,
+                                 needed == TL_ROLE_READ ? "this needs a token with the role read"
+                                 : needed == TL_ROLE_INGEST
+                                     ? "this needs a token with the role ingest"
+                                     : "this needs a token with the role admin"};
+}
+
+static void read_tokens(const char *dir, struct tl_token_reading *reading)
+{
+    *reading = (struct tl_token_reading){0};
+    reading->rc = tl_tokens_read(dir, &reading->arena, &reading->tokens, &reading->err);
+}
+
+enum tl_status tl_access_start(struct tl_access *access, struct tl_server *server,
+                               struct tl_err *err)
+{
+    if (access->dir == NULL)
+        return TL_OK;
+    access->server = server;
+    tl_server_guard(server, (struct tl_guard){access->dir, admit, access});
+    read_tokens(access->dir, &access->now);
+    *err = access->now.err;
+    return access->now.rc;
+}
+
+static void read_again(uv_work_t *work)
+{
+    struct tl_access *access = work->data;
+    read_tokens(access->dir, &access->next);
+}
+
+static void on_read_again(uv_work_t *work, int status)
+{
+    (void)status;
+    struct tl_access *access = work->data;
+    const struct tl_tokens *before = &access->now.tokens;
+    bool revoked = false;
+    for (size_t i = 0; i < before->count; i++) {
+        unsigned roles = roles_of(before, before->items[i].sha256);
+        revoked |= (roles_of(&access->next.tokens, before->items[i].sha256) & roles) != roles;
+    }
+    if (access->next.rc != TL_OK && strcmp(access->next.err.msg, access->now.err.msg) != 0)
+        tl_log("a token that cannot be read is refused: %s", access->next.err.msg);
+    tl_arena_free(&access->now.arena);
+    access->now = access->next;
+    work->data = NULL;
+    if (revoked && access->server != NULL)
+        tl_server_cancel_calls(access->server);
+}
+
+void tl_access_reload(struct tl_access *access, uv_loop_t *loop)
+{
+    if (access->server == NULL || access->work.data != NULL)
+        return;
+    access->work.data = access;
+    uv_queue_work(loop, &access->work, read_again, on_read_again);
+}
+
+void tl_access_free(struct tl_access *access)
+{
+    tl_arena_free(&access->now.arena);
+}

@@ -1,0 +1,73 @@
+#include "proto/tokens.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "proto/blob.h"
+
+enum { FILE_BYTES_MAX = 16 << 20, HASH_DIGITS = 2 * TL_SHA256_BYTES };
+
+unsigned tl_roles_parse(struct tl_arena *arena, const char *text)
+{
+    struct tl_strings names = {0};
+    tl_strings_split(arena, &names, text);
+    unsigned roles = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        unsigned role = strcasecmp(names.items[i], "ingest") == 0  ? TL_ROLE_INGEST
+                        : strcasecmp(names.items[i], "read") == 0  ? TL_ROLE_READ
+                        : strcasecmp(names.items[i], "admin") == 0 ? TL_ROLE_ADMIN
+                                                                   : 0;
+        if (role == 0)
+            return 0;
+        roles |= role;
+    }
+    return roles;
+}
+
+const char *tl_token_hash(struct tl_arena *arena, struct tl_cursor token)
+{
+    ProtobufCBinaryData sha256 = tl_blob_name(arena, token);
+    struct tl_buf hex = {0};
+    for (size_t i = 0; i < sha256.len; i++)
+        tl_buf_printf(&hex, "%02x", sha256.data[i]);
+    return tl_buf_finish(&hex, arena);
+}
+
+/* False if it is neither a token nor empty. */
+static bool add_line(struct tl_arena *arena, struct tl_tokens *tokens, size_t line)
+{
+    char *text = tl_arena_strdup(arena, tokens->lines.items[line]), *rest, *words[4];
+    text[strcspn(text, "#")] = '\0';
+    for (size_t i = 0; i < TL_COUNT(words); i++)
+        words[i] = strtok_r(i == 0 ? text : NULL, " \t\r", &rest);
+    if (words[0] == NULL)
+        return true;
+    if (words[1] == NULL || words[2] == NULL || words[3] != NULL || strlen(words[2]) != HASH_DIGITS)
+        return false;
+    struct tl_token token = {words[0], words[1], words[2], tl_roles_parse(arena, words[1]), line};
+    if (token.roles != 0)
+        TL_ARENA_PUSH(arena, tokens->items, tokens->count, token);
+    return token.roles != 0;
+}
+
+enum tl_status tl_tokens_read(const char *dir, struct tl_arena *arena, struct tl_tokens *tokens,
+                              struct tl_err *err)
+{
+    *tokens = (struct tl_tokens){0};
+    const char *path = tl_arena_printf(arena, "%s/" TL_TOKENS_FILE, dir);
+    struct tl_buf file = {0};
+    enum tl_status rc = tl_file_read(path, FILE_BYTES_MAX, &file, err);
+    const char *text = tl_buf_finish(&file, arena);
+    if (rc != TL_OK)
+        return rc == TL_NOT_FOUND ? TL_OK : TL_IO;
+    tokens->lines = tl_text_lines(arena, text + (tl_text_starts(text, "\xef\xbb\xbf") ? 3 : 0));
+    for (size_t i = 0; i < tokens->lines.count; i++)
+        if (!add_line(arena, tokens, i) && rc == TL_OK)
+            rc = tl_err_set(err, TL_INVALID,
+                            "%s:%zu: expected a name, roles out of ingest, read and admin, and a "
+                            "SHA-256",
+                            path, i + 1);
+    return rc;
+}
