@@ -111,3 +111,14 @@ def test_size_takes_all_raw_launches_and_then_no_more_runs_than_it_must(rig):
     wait_for(lambda: sum(p.stat().st_size for p in rig.dir.glob("served/db/*.sst")) < 200 << 10)
     collector.stop()
     assert collector.log().count("removed run") == 1
+
+
+def test_ir_that_arrives_while_its_last_owner_is_deleted_stays(rig):
+    rig.tlens("import", "--run", "r0", JOB / "same-01")
+    expected = answers(rig, "r0")
+    for n in range(8):
+        importing = rig.start("import", "--run", f"r{n + 1}", JOB / "same-01")
+        time.sleep(n / 100)
+        rig.tlens("delete", f"r{n}")
+        assert importing.wait() == 0
+        assert answers(rig, f"r{n + 1}") == expected
