@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,11 +16,17 @@
 enum tl_status tl_destination_open(struct tl_destination *to, struct tl_arena *arena,
                                    const char *path, struct tl_err *err)
 {
-    *to = (struct tl_destination){path};
+    char real[PATH_MAX]; /* A link stays a link. /dev/stdout and its like are written in place. */
+    if (strcmp(path, "-") != 0 && !tl_text_starts(path, "/dev/") &&
+        !tl_text_starts(path, "/proc/") && readlink(path, real, sizeof real) > 0 &&
+        realpath(path, real) != NULL)
+        *to = (struct tl_destination){tl_arena_strdup(arena, real)};
+    else
+        *to = (struct tl_destination){path};
     struct stat info;
     bool is_stdout = strcmp(path, "-") == 0;
-    if (!is_stdout && (lstat(path, &info) != 0 || S_ISREG(info.st_mode)))
-        to->temporary = tl_arena_printf(arena, "%s.%d" TL_FILE_UNFINISHED, path, getpid());
+    if (!is_stdout && (lstat(to->path, &info) != 0 || S_ISREG(info.st_mode)))
+        to->temporary = tl_arena_printf(arena, "%s.%d" TL_FILE_UNFINISHED, to->path, getpid());
     int fd = is_stdout ? dup(STDOUT_FILENO)
                        : open(to->temporary != NULL ? to->temporary : path,
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

@@ -44,7 +44,7 @@ struct tl_ingest_service {
     bool is_writing;
     enum tl_status rc;
     struct tl_err err;
-    struct tl_err trouble; /* A copy that the worker does not touch. */
+    struct tl_err trouble; /* A copy that the worker does not change. */
 };
 
 static void on_written(uv_work_t *work, int status);
@@ -53,9 +53,11 @@ static void write_group(uv_work_t *work)
 {
     struct tl_ingest_service *service = work->data;
     service->rc = tl_db_check_room(service->db, service->keep_free_bytes, &service->err);
-    if (service->rc == TL_OK)
+    if (service->rc == TL_OK && service->writing.count > 0)
         service->rc =
             tl_ingest(service->db, service->writing.items, service->writing.count, &service->err);
+    else if (service->rc == TL_OK && *service->trouble.msg != '\0')
+        service->rc = tl_db_check_writing(service->db, &service->err);
 }
 
 static void unpause(struct sender *sender)
@@ -214,7 +216,7 @@ struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_serve
 
 void tl_ingest_service_probe(struct tl_ingest_service *service)
 {
-    if (*service->trouble.msg == '\0' || service->is_writing)
+    if (service->is_writing)
         return;
     service->is_writing = true;
     uv_queue_work(service->loop, &service->work, write_group, on_written);

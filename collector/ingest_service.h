@@ -17,7 +17,7 @@ struct tl_ingest_state {
 
 struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
                                                 struct tl_db *db, uint64_t keep_free_bytes);
-/* After a failure, finds out whether it could write again, though nothing may be being sent. */
+/* Finds out whether it could write, though nothing may be being sent. */
 void tl_ingest_service_probe(struct tl_ingest_service *service);
 struct tl_ingest_state tl_ingest_service_state(const struct tl_ingest_service *service);
 void tl_ingest_service_free(struct tl_ingest_service *service); /* Once the loop has ended. */

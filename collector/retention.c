@@ -75,8 +75,9 @@ static bool went_well(struct pass *p, enum tl_status rc)
 
 static bool remove_run(struct pass *p, const struct aged *aged, const char *setting)
 {
-    bool removed = went_well(
-        p, tl_prune_run(p->retention->db, aged->run, p->now_ns, aged->arrived_ns, &p->err));
+    uint64_t now_ns = p->retention->trusts_silence ? p->now_ns : 0; /* Then all are recent. */
+    bool removed =
+        went_well(p, tl_prune_run(p->retention->db, aged->run, now_ns, aged->arrived_ns, &p->err));
     if (removed)
         tl_log("removed run %s, for --%s", aged->run, setting);
     return removed;
@@ -85,16 +86,15 @@ static bool remove_run(struct pass *p, const struct aged *aged, const char *sett
 static void prune_by_age(struct pass *p)
 {
     const struct tl_retention *r = p->retention;
-    bool removed = false;
     for (size_t i = 0; goes_on(p) && i < p->runs.count; i++) {
         const struct aged *aged = &p->runs.items[i];
         uint64_t age_ns = p->now_ns - TL_MIN(p->now_ns, aged->arrived_ns);
-        if (r->keep_runs_ns > 0 && age_ns > r->keep_runs_ns && remove_run(p, aged, "keep-runs"))
-            removed = true;
-        else if (goes_on(p) && r->keep_raw_ns > 0 && aged->has_raw)
+        bool removed =
+            r->keep_runs_ns > 0 && age_ns > r->keep_runs_ns && remove_run(p, aged, "keep-runs");
+        if (!removed && goes_on(p) && r->keep_raw_ns > 0 && aged->has_raw)
             went_well(p, tl_prune_raw(r->db, aged->run, p->now_ns, r->keep_raw_ns, &p->err));
     }
-    if (goes_on(p) && removed)
+    if (goes_on(p))
         p->rc = tl_prune_content(r->db, &p->err);
 }
 
@@ -121,7 +121,8 @@ static void prune_by_size(struct pass *p)
 static void run_pass(uv_work_t *work)
 {
     struct pass p = {work->data, .now_ns = tl_clock_wall_ns()};
-    list_runs(&p);
+    if ((p.retention->keep_raw_ns | p.retention->keep_runs_ns | p.retention->size_bytes_max) != 0)
+        list_runs(&p);
     prune_by_age(&p);
     prune_by_size(&p);
     if (p.rc != TL_OK)
@@ -138,11 +139,14 @@ static void after_pass(uv_work_t *work, int status)
     r->due_ns = tl_clock_steady_ns() + r->interval_ns;
 }
 
-void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_db *db)
+void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_db *db, bool is_storing)
 {
-    if ((r->keep_raw_ns | r->keep_runs_ns | r->size_bytes_max) == 0 || r->db != NULL ||
-        tl_clock_steady_ns() < r->due_ns)
+    uint64_t now_ns = tl_clock_steady_ns();
+    if (!is_storing || r->storing_since_ns == 0)
+        r->storing_since_ns = is_storing ? now_ns : 0;
+    if (r->db != NULL || now_ns < r->due_ns)
         return;
+    r->trusts_silence = is_storing && now_ns - r->storing_since_ns >= TL_LIVE_NS;
     r->db = db;
     r->work.data = r;
     uv_queue_work(loop, &r->work, run_pass, after_pass);

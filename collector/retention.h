@@ -16,11 +16,13 @@ struct tl_retention {
 
     struct tl_db *db; /* Set while a pass runs. */
     uv_work_t work;
-    uint64_t due_ns;
+    uint64_t due_ns, storing_since_ns; /* The second is 0 while it is not. */
+    bool trusts_silence;
     atomic_bool stopping; /* A pass then ends after the run that it is at. */
 };
 
 const struct tl_option *tl_retention_options(struct tl_retention *retention);
-void tl_retention_tick(struct tl_retention *retention, uv_loop_t *loop, struct tl_db *db);
+void tl_retention_tick(struct tl_retention *retention, uv_loop_t *loop, struct tl_db *db,
+                       bool is_storing);
 
 #endif

@@ -18,19 +18,53 @@ struct tl_backup {
     uint8_t data[PART_BYTES];
 };
 
+static enum tl_status make_checkpoint(struct tl_db *db, const char *dir, struct tl_err *err)
+{
+    char *error = NULL;
+    rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(db->rocks, &error);
+    if (error == NULL) {
+        rocksdb_checkpoint_create(checkpoint, dir, 0, &error);
+        rocksdb_checkpoint_object_destroy(checkpoint);
+    }
+    return tl_rocks_status(error, "make a checkpoint", err);
+}
+
+/* As a database of its own, since the live one's caches would hide what is on the disk. */
+static enum tl_status read_all(const char *dir, tl_verify_response *tally, struct tl_err *err)
+{
+    struct tl_db copy = {0};
+    if (tl_rocks_open(&copy, dir, true, err) != TL_OK)
+        return TL_CORRUPT;
+    char *error = NULL;
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(options, false);
+    for (size_t i = 0; i < TL_FAMILIES && error == NULL; i++) {
+        rocksdb_iterator_t *it = rocksdb_create_iterator_cf(copy.rocks, options, copy.families[i]);
+        for (rocksdb_iter_seek_to_first(it); rocksdb_iter_valid(it); rocksdb_iter_next(it)) {
+            size_t size_bytes;
+            rocksdb_iter_value(it, &size_bytes);
+            tally->records++;
+            tally->bytes += size_bytes;
+        }
+        rocksdb_iter_get_error(it, &error);
+        rocksdb_iter_destroy(it);
+    }
+    rocksdb_readoptions_destroy(options);
+    tl_rocks_close(&copy);
+    return tl_rocks_status(error, "read the database", err) == TL_OK ? TL_OK : TL_CORRUPT;
+}
+
 enum tl_status tl_backup_open(struct tl_db *db, struct tl_backup **out, struct tl_err *err)
 {
     struct tl_backup *backup = *out = tl_mem_calloc(1, sizeof *backup);
     backup->dir = db->checkpoint;
     backup->fd = -1;
-    char *error = NULL;
-    rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(db->rocks, &error);
-    if (error == NULL) {
-        rocksdb_checkpoint_create(checkpoint, backup->dir, 0, &error);
-        rocksdb_checkpoint_object_destroy(checkpoint);
-    }
-    enum tl_status rc = tl_rocks_status(error, "make a checkpoint", err);
-    return rc == TL_OK ? tl_dir_list(backup->dir, &backup->arena, &backup->files, err) : rc;
+    enum tl_status rc = make_checkpoint(db, backup->dir, err);
+    if (rc == TL_OK)
+        rc = tl_dir_list(backup->dir, &backup->arena, &backup->files, err);
+    if (rc == TL_OK && read_all(backup->dir, &(tl_verify_response){0}, err) != TL_OK)
+        rc = tl_err_wrap(err, TL_CORRUPT, "its database is damaged, so keep the backups you have");
+    return rc;
 }
 
 enum tl_status tl_backup_read(struct tl_backup *backup, tl_backup_part *part, struct tl_err *err)
@@ -69,20 +103,11 @@ void tl_backup_close(struct tl_backup *backup)
 
 enum tl_status tl_db_verify(struct tl_db *db, tl_verify_response *tally, struct tl_err *err)
 {
-    char *error = NULL;
-    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
-    rocksdb_readoptions_set_fill_cache(options, false);
-    for (size_t i = 0; i < TL_FAMILIES && error == NULL; i++) {
-        rocksdb_iterator_t *it = rocksdb_create_iterator_cf(db->rocks, options, db->families[i]);
-        for (rocksdb_iter_seek_to_first(it); rocksdb_iter_valid(it); rocksdb_iter_next(it)) {
-            size_t size_bytes;
-            rocksdb_iter_value(it, &size_bytes);
-            tally->records++;
-            tally->bytes += size_bytes;
-        }
-        rocksdb_iter_get_error(it, &error);
-        rocksdb_iter_destroy(it);
-    }
-    rocksdb_readoptions_destroy(options);
-    return tl_rocks_status(error, "read the database", err);
+    pthread_mutex_lock(&db->collecting);
+    enum tl_status rc = make_checkpoint(db, db->verifying, err);
+    if (rc == TL_OK)
+        rc = read_all(db->verifying, tally, err);
+    tl_dir_remove(db->verifying);
+    pthread_mutex_unlock(&db->collecting);
+    return rc;
 }

@@ -13,7 +13,8 @@ enum tl_status tl_backup_open(struct tl_db *db, struct tl_backup **out, struct t
 enum tl_status tl_backup_read(struct tl_backup *backup, tl_backup_part *part, struct tl_err *err);
 void tl_backup_close(struct tl_backup *backup); /* Accepts NULL. */
 
-/* Reads every record, which checks each block's checksum and merges each profile. */
+/* Reads every record, which checks each block's checksum and merges each profile.
+ * TL_CORRUPT on damage, which tl_backup_open also looks for. */
 enum tl_status tl_db_verify(struct tl_db *db, tl_verify_response *tally, struct tl_err *err);
 
 #endif

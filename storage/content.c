@@ -6,6 +6,7 @@
 
 struct collection {
     struct tl_reader *reader;
+    uint64_t removals; /* As the reader sees them. */
     struct tl_map marks;
     TL_VEC(struct tl_key) dead;
 };
@@ -99,6 +100,8 @@ static enum tl_status sweep(const struct collection *c, struct tl_db *db, struct
             rocksdb_writebatch_delete_cf(batch, db->families[tl_family_of(key)], key.bytes,
                                          key.size);
     }
+    if (db->removals == c->removals)
+        tl_rocks_set(db, batch, tl_key_of(TL_KEY_UNCOLLECTED), NULL);
     tl_map_free(&db->written);
     return tl_rocks_commit(db, batch, "write the database", err);
 }
@@ -107,21 +110,24 @@ enum tl_status tl_prune_content(struct tl_db *db, struct tl_err *err)
 {
     pthread_mutex_lock(&db->collecting);
     pthread_mutex_lock(&db->writing);
-    struct collection c = {tl_reader_open(db)};
-    db->is_marking = true;
-    for (size_t i = 0; i < db->unclaimed.capacity; i++)
+    struct collection c = {tl_reader_open(db), db->removals};
+    bool is_due = tl_reader_get(c.reader, tl_key_of(TL_KEY_UNCOLLECTED), NULL) != NULL;
+    db->is_marking = is_due;
+    for (size_t i = 0; is_due && i < db->unclaimed.capacity; i++)
         if (db->unclaimed.slots[i].value == db)
             mark(&c, db->unclaimed.slots[i].key);
     pthread_mutex_unlock(&db->writing);
 
-    mark_events(&c, TL_KEY_SOURCE_EVENT);
-    mark_events(&c, TL_KEY_RUN_EVENT);
-    mark_names(&c);
-    find_dead(&c);
+    if (is_due) {
+        mark_events(&c, TL_KEY_SOURCE_EVENT);
+        mark_events(&c, TL_KEY_RUN_EVENT);
+        mark_names(&c);
+        find_dead(&c);
+    }
     enum tl_status rc = tl_reader_close(c.reader, err);
 
     pthread_mutex_lock(&db->writing);
-    if (rc == TL_OK && c.dead.count > 0)
+    if (rc == TL_OK && is_due)
         rc = sweep(&c, db, err);
     db->is_marking = false;
     tl_map_free(&db->spared);

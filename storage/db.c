@@ -86,7 +86,7 @@ static const char *merge_name(void *state)
     return "tlens.profile";
 }
 
-static enum tl_status open_rocks(struct tl_db *db, const char *path, struct tl_err *err)
+enum tl_status tl_rocks_open(struct tl_db *db, const char *path, bool read_only, struct tl_err *err)
 {
     char *error = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create(), *shared = rocksdb_options_create();
@@ -100,7 +100,11 @@ static enum tl_status open_rocks(struct tl_db *db, const char *path, struct tl_e
                                        rocksdb_mergeoperator_create(NULL, tl_mem_free, merge_onto,
                                                                     merge_operands, free_merged,
                                                                     merge_name));
-    if (error == NULL)
+    if (error == NULL && read_only)
+        db->rocks = rocksdb_open_for_read_only_column_families(
+            shared, path, TL_FAMILIES, FAMILY_NAMES, (const rocksdb_options_t *const *)families,
+            db->families, false, &error);
+    else if (error == NULL)
         db->rocks = rocksdb_open_column_families(shared, path, TL_FAMILIES, FAMILY_NAMES,
                                                  (const rocksdb_options_t *const *)families,
                                                  db->families, &error);
@@ -109,6 +113,13 @@ static enum tl_status open_rocks(struct tl_db *db, const char *path, struct tl_e
     rocksdb_options_destroy(shared);
     rocksdb_options_destroy(defaults);
     return tl_rocks_status(error, "open the database", err);
+}
+
+void tl_rocks_close(struct tl_db *db)
+{
+    for (size_t i = 0; i < TL_FAMILIES; i++)
+        rocksdb_column_family_handle_destroy(db->families[i]);
+    rocksdb_close(db->rocks);
 }
 
 enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *err)
@@ -128,8 +139,10 @@ enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *er
                    err->msg);
     if (rc == TL_OK) {
         db->checkpoint = tl_mem_strdup(tl_arena_printf(&arena, "%s/checkpoint", dir));
+        db->verifying = tl_mem_strdup(tl_arena_printf(&arena, "%s/verifying", dir));
         tl_dir_remove(db->checkpoint);
-        rc = open_rocks(db, tl_arena_printf(&arena, "%s/db", dir), err);
+        tl_dir_remove(db->verifying);
+        rc = tl_rocks_open(db, tl_arena_printf(&arena, "%s/db", dir), false, err);
     }
     tl_arena_free(&arena);
     if (rc != TL_OK)
@@ -148,6 +161,11 @@ enum tl_status tl_db_check_room(const struct tl_db *db, uint64_t free_bytes_min,
                       "its disk has %" PRIu64
                       " MiB free, and --keep-free (TLENS_KEEP_FREE) is %" PRIu64 " MiB",
                       (uint64_t)(disk.f_bavail * disk.f_frsize) >> 20, free_bytes_min >> 20);
+}
+
+enum tl_status tl_db_check_writing(struct tl_db *db, struct tl_err *err)
+{
+    return tl_rocks_commit(db, rocksdb_writebatch_create(), "write the database", err);
 }
 
 void tl_db_refresh_lock(struct tl_db *db)
@@ -174,9 +192,7 @@ void tl_db_close(struct tl_db *db)
         return;
     if (db->rocks != NULL) {
         flush(db);
-        for (size_t i = 0; i < TL_FAMILIES; i++)
-            rocksdb_column_family_handle_destroy(db->families[i]);
-        rocksdb_close(db->rocks);
+        tl_rocks_close(db);
     }
     tl_lock_release(db->lock_fd);
     tl_map_free(&db->written);
@@ -184,6 +200,7 @@ void tl_db_close(struct tl_db *db)
     pthread_mutex_destroy(&db->collecting);
     pthread_mutex_destroy(&db->writing);
     tl_mem_free(db->checkpoint);
+    tl_mem_free(db->verifying);
     tl_mem_free(db);
 }
 

@@ -15,6 +15,7 @@ enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *er
 /* TL_IO if its disk has less free. */
 enum tl_status tl_db_check_room(const struct tl_db *db, uint64_t free_bytes_min,
                                 struct tl_err *err);
+enum tl_status tl_db_check_writing(struct tl_db *db, struct tl_err *err); /* It changes nothing. */
 /* Tells hosts that share the folder that it is still in use. Call every few seconds. */
 void tl_db_refresh_lock(struct tl_db *db);
 void tl_db_close(struct tl_db *db); /* After its last ingest and reader. Accepts NULL. */

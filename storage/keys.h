@@ -20,6 +20,7 @@
  *     'W' run source time event             those of 'E' that bear on findings
  *     'F' run event
  *     'B' run build
+ *     'X'                                   nothing: content has yet to be collected
  * Family "content", by the hash of the value
  *     'e' event                             EventRecord
  *     'b' build                             Build
@@ -62,6 +63,7 @@ enum tl_key_kind {
     TL_KEY_BLOB = 'f',
     TL_KEY_ALERT = 'N',
     TL_KEY_MUTE = 'M',
+    TL_KEY_UNCOLLECTED = 'X',
 };
 
 /* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,

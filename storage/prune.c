@@ -112,6 +112,8 @@ enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t now_ns,
     enum tl_status rc =
         c.record != NULL ? check_removable(&c, now_ns, quiet_since_ns, err) : TL_NOT_FOUND;
     if (rc == TL_OK) {
+        db->removals++;
+        rocksdb_writebatch_put(c.batch, tl_key_of(TL_KEY_UNCOLLECTED).bytes, 1, "", 0);
         remove_indexes(&c);
         for (size_t i = 0; i < TL_COUNT(OWN); i++)
             remove_under(&c, TL_FAMILY_CATALOG, tl_key_in_run(OWN[i], run));

@@ -16,7 +16,8 @@ enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t now_ns,
 /* Those that are older than `keep_ns`, unless the run is pinned. */
 enum tl_status tl_prune_raw(struct tl_db *db, const char *run, uint64_t now_ns, uint64_t keep_ns,
                             struct tl_err *err);
-/* In content.c. It reads every run's events. */
+/* In content.c. If a run has been removed since it last got through, it reads every run's events.
+ */
 enum tl_status tl_prune_content(struct tl_db *db, struct tl_err *err);
 
 uint64_t tl_prune_table_bytes(struct tl_db *db); /* Of the database's tables. */

@@ -20,15 +20,16 @@ struct tl_db {
     rocksdb_t *rocks;
     rocksdb_column_family_handle_t *families[TL_FAMILIES];
     int lock_fd;
-    char *checkpoint;           /* The folder of a backup that is under way. */
-    pthread_mutex_t collecting; /* Content. Taken before the next. */
-    pthread_mutex_t writing;    /* Runs and content. It guards the rest. */
+    char *checkpoint, *verifying; /* Folders, while a backup or a check is under way. */
+    pthread_mutex_t collecting;   /* Content, or verifying. Taken before the next. */
+    pthread_mutex_t writing;      /* Runs and content. It guards the rest. */
     /* Hashes of dictionary and index keys that are stored already. Every batch repeats its
      * dictionary, and this spares writing it again. */
     struct tl_map written;
     /* By tl_content_mark. A blob that has come ahead of its event has the database as its value. */
     struct tl_map unclaimed, spared;
-    bool is_marking; /* Ingest then notes in `spared` what it refers to. */
+    uint64_t removals; /* Of runs, since it was opened. */
+    bool is_marking;   /* Ingest then notes in `spared` what it refers to. */
 };
 
 /* Of a key that starts with its kind. */
@@ -42,6 +43,10 @@ uint64_t tl_content_mark(struct tl_key key);
 void tl_content_each_blob(const tl_event *event, void (*each)(void *user, uint64_t mark),
                           void *user);
 
+/* These two see to `rocks` and `families` alone. */
+enum tl_status tl_rocks_open(struct tl_db *db, const char *path, bool read_only,
+                             struct tl_err *err);
+void tl_rocks_close(struct tl_db *db);
 /* TL_OK if `error` is NULL. Otherwise moves RocksDB's message into `err` and frees it. */
 enum tl_status tl_rocks_status(char *error, const char *doing, struct tl_err *err);
 /* Puts a message in the catalog or, with NULL, deletes the key. */

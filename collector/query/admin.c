@@ -10,9 +10,10 @@ enum tl_status tl_query_verify(struct tl_query *query, const void *request, void
 {
     (void)request;
     tl_verify_response *tally = response;
-    if (tl_db_verify(query->db, tally, query->err) != TL_OK)
+    enum tl_status rc = tl_db_verify(query->db, tally, query->err);
+    if (rc == TL_CORRUPT)
         tally->damage = tl_text_clip(query->arena, query->err->msg, SIZE_MAX);
-    return TL_OK;
+    return rc == TL_CORRUPT ? TL_OK : rc;
 }
 
 static enum tl_status blamed(enum tl_status rc)

@@ -20,6 +20,7 @@ struct folder {
 /* Only gRPC's callback uses it, under a lock of gRPC's. */
 struct served {
     const char *dir;
+    bool takes_certificates;
     uint64_t hash;
 };
 
@@ -119,15 +120,18 @@ static grpc_ssl_certificate_config_reload_status reload(void *user,
     struct folder f = {0};
     struct tl_err err;
     bool sound = read_folder(served->dir, true, &arena, &f, &err) == TL_OK;
+    if (sound && served->takes_certificates && f.ca == NULL)
+        sound = tl_err_set(&err, TL_INVALID, TL_TLS_CA " has gone, which needs a restart") == TL_OK;
     uint64_t hash = sound ? tl_hash_text(tl_hash_text(0, f.certificate), f.ca != NULL ? f.ca : "")
                           : tl_hash_text(0, err.msg);
     bool changed = hash != served->hash;
     served->hash = hash;
     if (changed && !sound)
         tl_log("still serving the certificate that was read before: %s", err.msg);
-    if (changed && sound)
+    if (changed && sound) /* gRPC aborts without roots, even where it never uses them. */
         *config = grpc_ssl_server_certificate_config_create(
-            f.ca, &(grpc_ssl_pem_key_cert_pair){f.key, f.certificate}, 1);
+            f.ca != NULL ? f.ca : f.certificate,
+            &(grpc_ssl_pem_key_cert_pair){f.key, f.certificate}, 1);
     tl_arena_free(&arena);
     return changed && sound ? GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW
                             : GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
@@ -144,6 +148,7 @@ enum tl_status tl_tls_server(const char *dir, struct tl_arena *arena, grpc_serve
             grpc_ssl_server_credentials_create_options_using_config_fetcher(
                 f.ca != NULL ? GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY
                              : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
-                reload, tl_arena_copy(arena, &(struct served){dir}, sizeof(struct served))));
+                reload,
+                tl_arena_copy(arena, &(struct served){dir, f.ca != NULL}, sizeof(struct served))));
     return rc;
 }

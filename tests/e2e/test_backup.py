@@ -56,16 +56,21 @@ def test_a_damaged_or_foreign_backup_restores_nothing(rig):
         rig.tlens("restore", "--data", "new", "-", stdin=piped)
 
 
-def test_verify_finds_a_changed_byte_in_a_table(rig):
-    collector = rig.collector()
-    fill(rig)
-    collector.stop()
-    table = max(rig.dir.glob("served/db/*.sst"), key=lambda path: path.stat().st_size)
-    content = bytearray(table.read_bytes())
-    content[len(content) // 3] ^= 1
-    table.write_bytes(content)
+def test_a_changed_byte_is_found_behind_the_cache_and_replaces_no_backup(rig):
     rig.collector()
-    assert table.name in rig.json("verify", code=1)["damage"]
+    fill(rig)
+    rig.tlens("backup", "good")
+    (rig.dir / "latest").symlink_to("good")
+    rig.tlens("backup", "latest")
+    answers(rig)
+    for table in rig.dir.glob("served/db/*.sst"):
+        whole = table.read_bytes()
+        table.write_bytes(whole[:9] + bytes([whole[9] ^ 1]) + whole[10:])
+        assert table.name in rig.json("verify", code=1)["damage"]
+        assert "is damaged" in rig.tlens("backup", "latest", code=2).stderr
+        table.write_bytes(whole)
+    assert (rig.dir / "latest").is_symlink()
+    assert rig.json("verify", "good")["files"] > 4
 
 
 def test_backups_take_turns_and_one_that_is_given_up_leaves_nothing(rig, api):

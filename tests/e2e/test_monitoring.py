@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -83,6 +85,18 @@ def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitor
     wait_for(lambda: check(rig, "tlens.v1.Ingest") == SERVING)
     rig.agent()
     wait_for(lambda: rig.launches() == {"k": 7})
+
+
+def test_a_collector_whose_writes_fail_stays_unready(monitored):
+    rig = monitored
+    collector, agent = rig.collector(), rig.agent()
+    resource.prlimit(collector.process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
+    rig.tlens("run", *rig.job("for i in range(200): gpu.launch(f'k{i}')"))
+    wait_for(lambda: get(collector, "/readyz")[0] == 503)
+    agent.stop()
+    time.sleep(2.5)
+    assert "File too large" in get(collector, "/readyz")[1]
+    assert "storing batches again" not in collector.log()
 
 
 def test_an_agent_that_drops_launches_is_not_ready(monitored):

@@ -42,6 +42,15 @@ def test_an_agent_with_a_certificate_writes_and_cannot_read(rig):
     assert all(path.stat().st_mode & 0o077 == 0 for path in rig.dir.glob("c/*/tls.key"))
 
 
+def test_a_collector_without_an_authority_takes_tokens_alone(rig):
+    certs(rig)
+    (rig.dir / "c/collector/ca.crt").unlink()
+    reader = token(rig, "ada", "read")
+    serve(rig)
+    assert "wants a token" in refusal(rig, "runs", TLENS_CREDENTIALS="c/agent")
+    assert rig.json("runs", env={"TLENS_TOKEN": reader})["runs"] == []
+
+
 def test_every_call_of_the_protocol_needs_its_role(rig, api):
     certs(rig)
     tokens = {role: token(rig, role, role) for role in ("ingest", "read", "admin")} | {"none": "x"}
