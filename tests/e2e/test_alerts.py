@@ -28,6 +28,8 @@ TRAINING = """
 class Hook(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.startswith("/secret"):  # Meant for another test's, which had this port.
+            return
         status = self.server.status
         (self.server.bodies if status == 200 else self.server.refused).append(body)
         self.send_response(status)

@@ -105,18 +105,17 @@ def test_a_revoked_token_stops_an_open_stream_and_its_batches_wait_for_the_next(
 
 
 def test_a_failed_handshake_is_explained_and_a_new_certificate_needs_no_restart(rig):
-    certs(rig)
+    rig.tlens("certs", "--host", "tlens.invalid", "c")
     certs(rig, "other")
     rig.env["TLENS_TOKEN"] = token(rig, "ada", "read")
     collector = serve(rig)
-    by_name = ["runs", "--server", collector.address.replace("127.0.0.1", "localhost")]
-    assert "is for other names" in refusal(rig, *by_name)
+    assert "is for other names" in refusal(rig, "runs")
+    certs(rig)
+    rig.tlens("runs")
     assert "not from the authority" in refusal(rig, "runs", TLENS_CREDENTIALS="other/client")
     assert "No such file" in refusal(rig, "runs", TLENS_CREDENTIALS="absent")
     rig.write("other/agent/ca.crt", (rig.dir / "c/client/ca.crt").read_text())
     assert "role" not in refusal(rig, "runs", TLENS_CREDENTIALS="other/agent", TLENS_TOKEN="")
-    certs(rig, "c", "--host", "localhost")
-    rig.tlens(*by_name)
 
     rig.write("c/collector/tls.key", "")
     rig.tlens("runs")
