@@ -92,6 +92,11 @@ char *tl_text_defuse(char *text, const char *allowed)
     return overwrite(text, allowed);
 }
 
+size_t tl_utf8_mark_bytes(const char *text)
+{
+    return tl_text_starts(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 bool tl_text_starts(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -12,7 +12,8 @@
 size_t tl_utf8_decode(const char *text, size_t size_bytes, uint32_t *character);
 void tl_utf8_encode(struct tl_buf *out, uint32_t character); /* Half a pair becomes U+FFFD. */
 bool tl_utf8_valid(const char *text);
-bool tl_utf16_leads(uint32_t unit);                    /* Whether it is a pair's first half. */
+size_t tl_utf8_mark_bytes(const char *text); /* Of a byte order mark at its start, or 0. */
+bool tl_utf16_leads(uint32_t unit);          /* Whether it is a pair's first half. */
 bool tl_utf16_join(uint32_t *lead, uint32_t follower); /* False if that is no second half. */
 
 /* A copy of at most `size_bytes_max`, with '?' for each byte that is not UTF-8. */
