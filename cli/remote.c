@@ -11,11 +11,8 @@ enum { EMBEDDED_TRIES = 3 }; /* It may be exiting just as it is called. */
 
 struct exchange {
     const struct tl_remote *remote;
-    const ProtobufCMessageDescriptor *type;
-    struct tl_arena *arena;
     struct tl_err *err;
-    struct tl_call *call; /* NULL once closed. */
-    void *response;
+    struct tl_question question;
     enum tl_status rc;
 };
 
@@ -66,24 +63,13 @@ enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code 
                           : "");
 }
 
-static void on_read(void *user, const struct tl_buf *message)
-{
-    struct exchange *exchange = user;
-    if (message == NULL)
-        return;
-    exchange->response =
-        tl_message_unpack(exchange->arena, exchange->type, message->data, message->size);
-    tl_call_read(exchange->call);
-}
-
 static void on_close(void *user, grpc_status_code status, const char *detail)
 {
     struct exchange *exchange = user;
-    exchange->call = NULL;
     if (status != GRPC_STATUS_OK)
         exchange->rc = tl_remote_error(exchange->remote, status, tl_client_reason(status, detail),
                                        exchange->err);
-    else if (exchange->response == NULL)
+    else if (exchange->question.answer == NULL)
         exchange->rc =
             tl_remote_error(exchange->remote, status, "its answer is malformed", exchange->err);
 }
@@ -93,17 +79,13 @@ enum tl_status tl_remote_call(struct tl_remote *remote, const char *method, cons
                               void *response, struct tl_err *err)
 {
     for (int tries = 1;; tries++) {
-        struct exchange exchange = {remote, type, arena, err};
+        struct exchange exchange = {remote, err, {type, arena, on_close, &exchange}};
         struct tl_client *client = tl_client_open(remote->rpc, remote->target->address);
-        exchange.call =
-            tl_client_call(client, method, (struct tl_call_handler){on_read, on_close, &exchange});
-        tl_call_write(exchange.call, request);
-        tl_call_finish(exchange.call, GRPC_STATUS_OK, "");
-        tl_call_read(exchange.call);
-        while (exchange.call != NULL)
+        tl_client_ask(client, method, request, &exchange.question);
+        while (exchange.question.call != NULL)
             uv_run(&remote->loop, UV_RUN_ONCE);
         tl_client_close(client);
-        memcpy(response, &exchange.response, sizeof exchange.response);
+        memcpy(response, &exchange.question.answer, sizeof exchange.question.answer);
         if (exchange.rc != TL_UNAVAILABLE || remote->target->server != NULL ||
             tries == EMBEDDED_TRIES)
             return exchange.rc;

@@ -16,8 +16,7 @@ enum { KERNELS_MAX = 20, LABEL_BYTES_MAX = 200 };
 struct scrape {
     struct tl_http_request *request;
     struct tl_buf text;
-    struct tl_call *call;
-    const tl_kernels_response *top;
+    struct tl_question top;
 };
 
 struct check {
@@ -34,7 +33,7 @@ static const char *label_of(struct tl_arena *arena, const char *name)
                                  tl_text_clip(arena, name, LABEL_BYTES_MAX), tl_hash_text(0, name));
 }
 
-static void add_kernels(struct scrape *scrape)
+static void add_kernels(struct scrape *scrape, const tl_kernels_response *top)
 {
     static const char *const METRICS[][2] = {
         {"tlens_kernel_recent_seconds", "GPU time in the last five minutes, for the top kernels."},
@@ -42,8 +41,8 @@ static void add_kernels(struct scrape *scrape)
         {"tlens_kernel_tail_seconds", "Their launch at the 99th percentile."}};
     for (size_t m = 0; m < TL_COUNT(METRICS); m++) {
         tl_metrics_head(&scrape->text, METRICS[m][0], METRICS[m][1]);
-        for (size_t i = 0; i < scrape->top->n_kernels; i++) {
-            const tl_row *row = scrape->top->kernels[i];
+        for (size_t i = 0; i < top->n_kernels; i++) {
+            const tl_row *row = top->kernels[i];
             const uint64_t times_ns[] = {row->total_ns, row->p50_ns, row->p99_ns};
             tl_metrics_labelled(&scrape->text, METRICS[m][0], "kernel",
                                 label_of(&scrape->request->arena, row->name),
@@ -52,24 +51,15 @@ static void add_kernels(struct scrape *scrape)
     }
 }
 
-static void on_kernels(void *user, const struct tl_buf *message)
-{
-    struct scrape *scrape = user;
-    if (message == NULL)
-        return;
-    scrape->top = tl_message_unpack(&scrape->request->arena, TL_TYPE(kernels_response),
-                                    message->data, message->size);
-    tl_call_read(scrape->call);
-}
-
 static void on_kernels_closed(void *user, grpc_status_code status, const char *detail)
 {
     (void)status, (void)detail;
     struct scrape *scrape = user;
     tl_metrics_single(&scrape->text, "tlens_collector_query_failing",
-                      "1 if this scrape could not read the top kernels.", scrape->top == NULL);
-    if (scrape->top != NULL)
-        add_kernels(scrape);
+                      "1 if this scrape could not read the top kernels.",
+                      scrape->top.answer == NULL);
+    if (scrape->top.answer != NULL)
+        add_kernels(scrape, scrape->top.answer);
     tl_metrics_send(scrape->request, scrape->text);
 }
 
@@ -92,17 +82,14 @@ static void scrape(void *user, struct tl_http_request *request)
 {
     const struct tl_collector_health *health = user;
     struct scrape *scrape = tl_arena_alloc(&request->arena, sizeof *scrape);
-    *scrape = (struct scrape){request};
+    *scrape = (struct scrape){
+        request, .top = {TL_TYPE(kernels_response), &request->arena, on_kernels_closed, scrape}};
     add_ingest(&scrape->text, tl_ingest_service_state(health->ingest));
     tl_kernels_request *top = TL_NEW(&request->arena, kernels_request);
     top->filter = TL_NEW(&request->arena, filter);
     top->filter->since_ns = tl_clock_wall_ns() - RECENT_NS;
     top->limit = KERNELS_MAX;
-    scrape->call = tl_client_call(health->collector, TL_METHOD_KERNELS,
-                                  (struct tl_call_handler){on_kernels, on_kernels_closed, scrape});
-    tl_call_write(scrape->call, top);
-    tl_call_finish(scrape->call, GRPC_STATUS_OK, "");
-    tl_call_read(scrape->call);
+    tl_client_ask(health->collector, TL_METHOD_KERNELS, top, &scrape->top);
 }
 
 static const char *trouble(void *user)

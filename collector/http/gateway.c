@@ -8,30 +8,19 @@
 
 struct passage {
     struct tl_http_request *request;
-    const ProtobufCMessageDescriptor *type;
-    struct tl_call *call;
-    void *response;
+    struct tl_question question;
 };
-
-static void on_read(void *user, const struct tl_buf *message)
-{
-    struct passage *p = user;
-    if (message == NULL)
-        return;
-    p->response = tl_message_unpack(&p->request->arena, p->type, message->data, message->size);
-    tl_call_read(p->call);
-}
 
 static void on_close(void *user, grpc_status_code status, const char *detail)
 {
     struct passage *p = user;
     struct tl_buf body = {0};
-    if (status != GRPC_STATUS_OK || p->response == NULL) {
+    if (status != GRPC_STATUS_OK || p->question.answer == NULL) {
         tl_http_refuse(p->request, status == GRPC_STATUS_INVALID_ARGUMENT ? 400 : 500, "%s",
                        tl_client_reason(status, detail));
         return;
     }
-    tl_json_message(&body, p->response);
+    tl_json_message(&body, p->question.answer);
     tl_buf_byte(&body, '\n');
     tl_http_respond(p->request, 200, TL_HTTP_JSON, "", body);
 }
@@ -64,11 +53,8 @@ void tl_gateway_call(struct tl_client *collector, struct tl_http_request *reques
                        method->input->short_name);
     } else {
         struct passage *p = tl_arena_alloc(arena, sizeof *p);
-        *p = (struct passage){request, method->output};
-        p->call = tl_client_call(collector, tl_arena_printf(arena, "/tlens.v1.%s", name),
-                                 (struct tl_call_handler){on_read, on_close, p});
-        tl_call_write(p->call, tl_json_message_read(arena, method->input, json));
-        tl_call_finish(p->call, GRPC_STATUS_OK, "");
-        tl_call_read(p->call);
+        *p = (struct passage){request, {method->output, arena, on_close, p}};
+        tl_client_ask(collector, tl_arena_printf(arena, "/tlens.v1.%s", name),
+                      tl_json_message_read(arena, method->input, json), &p->question);
     }
 }

@@ -56,6 +56,32 @@ struct tl_call *tl_client_call(struct tl_client *client, const char *method,
     return call;
 }
 
+static void on_answer(void *user, const struct tl_buf *message)
+{
+    struct tl_question *q = user;
+    if (message == NULL)
+        return;
+    q->answer = tl_message_unpack(q->arena, q->type, message->data, message->size);
+    tl_call_read(q->call);
+}
+
+static void on_question_closed(void *user, grpc_status_code status, const char *detail)
+{
+    struct tl_question *q = user;
+    q->call = NULL;
+    q->done(q->user, status, detail);
+}
+
+void tl_client_ask(struct tl_client *client, const char *method, const void *request,
+                   struct tl_question *question)
+{
+    question->call = tl_client_call(
+        client, method, (struct tl_call_handler){on_answer, on_question_closed, question});
+    tl_call_write(question->call, request);
+    tl_call_finish(question->call, GRPC_STATUS_OK, "");
+    tl_call_read(question->call);
+}
+
 void tl_client_close(struct tl_client *client)
 {
     if (client == NULL)

@@ -2,6 +2,7 @@
  * After a failure, close it and open another: the caller decides when to try again. */
 #ifndef TL_PROTO_RPC_CLIENT_H
 #define TL_PROTO_RPC_CLIENT_H
+#include "proto/messages.h"
 #include "proto/rpc/call.h"
 
 struct tl_client;
@@ -10,6 +11,19 @@ struct tl_client;
 struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address);
 struct tl_call *tl_client_call(struct tl_client *client, const char *method,
                                struct tl_call_handler handler);
+/* A call with one message each way. The caller sets the first four, and keeps it until `done`. */
+struct tl_question {
+    const ProtobufCMessageDescriptor *type; /* Of the answer, which is made in the arena. */
+    struct tl_arena *arena;
+    void (*done)(void *user, grpc_status_code status, const char *detail);
+    void *user;
+
+    void *answer;         /* NULL unless a sound one came. */
+    struct tl_call *call; /* NULL once it has closed. */
+};
+
+void tl_client_ask(struct tl_client *client, const char *method, const void *request,
+                   struct tl_question *question);
 void tl_client_close(struct tl_client *client); /* Accepts NULL. */
 
 /* Words for a failed call's status and detail, without gRPC's account of its own workings. */
