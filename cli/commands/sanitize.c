@@ -84,15 +84,21 @@ static void export_interpreter(const struct sanitizing *s)
     setenv("TORCHDYNAMO_DISABLE", "1", true);
 }
 
-/* PyTorch's pool would hide an overrun in a block that it owns. */
+/* PyTorch's pool would hide an overrun in a block that it owns, and so would a neighbour that
+ * begins where an allocation ends. */
 static void wrap_command(struct sanitizing *s)
 {
     const char *words[] = {"compute-sanitizer",  "--tool", s->tool,         "--log-file", s->log,
                            "--target-processes", "all",    "--print-limit", PRINT_LIMIT};
     struct tl_strings wrapped = {0};
-    for (size_t i = 0; i < TL_COUNT(words) + s->command.count; i++)
-        tl_strings_push(s->arena, &wrapped,
-                        i < TL_COUNT(words) ? words[i] : s->command.items[i - TL_COUNT(words)]);
+    for (size_t i = 0; i < TL_COUNT(words); i++)
+        tl_strings_push(s->arena, &wrapped, words[i]);
+    if (strcmp(s->tool, "memcheck") == 0) {
+        tl_strings_push(s->arena, &wrapped, "--padding");
+        tl_strings_push(s->arena, &wrapped, "1024");
+    }
+    for (size_t i = 0; i < s->command.count; i++)
+        tl_strings_push(s->arena, &wrapped, s->command.items[i]);
     s->command = wrapped;
     setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", false);
     const char *injected = getenv(TL_INJECTION);

@@ -394,7 +394,9 @@ def test_the_commands_end_and_signals_are_never_missed(rig):
 def test_compute_sanitizer_is_wrapped_and_its_kernels_are_known_by_their_builds(rig):
     """Its stand-in runs the job, and writes what the real one wrote for such a fault."""
     tool = """#!/bin/sh
-    echo "$2 $PYTORCH_NO_CUDA_MEMORY_CACHING"; log=$4; shift 8; "$@"; cp said.txt "$log"
+    echo "$2 $PYTORCH_NO_CUDA_MEMORY_CACHING"; log=$4; shift 8
+    if [ "$1" = --padding ]; then echo padded; shift 2; fi
+    "$@"; cp said.txt "$log"
     """
     rig.write("compute-sanitizer", tool).chmod(0o755)
     job = rig.triton_job("""
@@ -412,6 +414,7 @@ def test_compute_sanitizer_is_wrapped_and_its_kernels_are_known_by_their_builds(
         ("memcheck", clean, "fixed"),
     ):
         rig.write("said.txt", said)
-        assert rig.tlens("sanitize", "--tool", name, *job).stdout == f"{name} 1\n"
+        told = rig.tlens("sanitize", "--tool", name, *job).stdout.split()
+        assert told == [name, "1", *["padded"] * (name == "memcheck")]
         assert findings(rig, "--all")["gather_kernel"]["state"] == state
     assert json.loads(rig.tlens("findings", "--sarif").stdout)["runs"][0]["results"] == []
