@@ -9,9 +9,9 @@ target_include_directories(tlens_cupti_headers SYSTEM INTERFACE ${TLENS_CUPTI_IN
 
 # It lives in the user's process, so it links nothing but libc.
 add_library(tlens_capture MODULE
-  activity.c api.c budget.c buffers.c calls.c driver.c heavy.c hello.c hooks.c inject.c loader.c
-  marks.c process.c queue.c records.c scopes.c sender.c stretches.c timing.c variants.c vitals.c
-  wire.c)
+  activity.c api.c budget.c buffers.c builtins.c calls.c driver.c heavy.c hello.c hooks.c inject.c
+  loader.c marks.c process.c queue.c records.c scopes.c sender.c stretches.c timing.c variants.c
+  vitals.c wire.c)
 target_link_libraries(tlens_capture PRIVATE tlens_cupti_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tlens_capture PRIVATE LINKER:-z,nodelete)
 set_target_properties(tlens_capture PROPERTIES

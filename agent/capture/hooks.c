@@ -1,5 +1,5 @@
-/* libtlens_capture.so, as the Python hooks call it. A change here needs a new HOOKS_VERSION, and
- * the same change in agent/python/tlens/_capture.py. */
+/* libtlens_capture.so, as the Python hooks call it. A change here or in builtins.c needs a new
+ * HOOKS_VERSION, and the same change in agent/python/tlens/_capture.py. */
 #include <stdatomic.h>
 
 #include "agent/capture/api.h"
@@ -9,14 +9,14 @@
 #include "agent/capture/variants.h"
 #include "agent/capture/vitals.h"
 
-enum { HOOKS_VERSION = 1 };
+enum { HOOKS_VERSION = 2 };
 
 #define EXPORTED(declaration) \
     TL_EXPORT declaration; \
     declaration
 
 /* The hooks must then call tlens_hand_over before the job starts a profiler of its own. */
-EXPORTED(bool tlens_attach(int version))
+EXPORTED(int tlens_attach(int version))
 {
     if (version == HOOKS_VERSION)
         tl_timing_follow_calls();
@@ -51,25 +51,9 @@ EXPORTED(void tlens_hold(bool held))
     tl_timing_hold(held);
 }
 
-EXPORTED(void tlens_step(void))
-{
-    tl_steps_add();
-}
-
-EXPORTED(bool tlens_mark(enum tl_chance mark))
-{
-    return mark < TL_MARKS && tl_timing_mark(mark);
-}
-
 EXPORTED(bool tlens_offer(enum tl_chance mark))
 {
     return tl_timing_offer(mark);
-}
-
-/* For the benchmark, which weighs stretches and the time between them apart. */
-EXPORTED(bool tlens_in_stretch(void))
-{
-    return tl_timing_in_stretch();
 }
 
 EXPORTED(int tlens_rest_wanted_ms(void))
@@ -128,17 +112,6 @@ EXPORTED(bool tlens_take_fresh(struct tl_variant *variant))
 EXPORTED(unsigned tlens_count_variants(void))
 {
     return tl_variants_count();
-}
-
-EXPORTED(void tlens_push(uintptr_t owner, const char *name, uint64_t flops, uint64_t flop_bits,
-                         uint64_t bytes))
-{
-    tl_scopes_push(owner, name, (struct tl_frame_work){flops, flop_bits, bytes});
-}
-
-EXPORTED(void tlens_pop(uintptr_t owner))
-{
-    tl_scopes_pop(owner);
 }
 
 EXPORTED(void tlens_add_trial(int depth))

@@ -27,7 +27,7 @@ class Workload:
     ranks: int = 1
 
 
-LAUNCH_BOUND = {"none": 7, "tlens": 7, "every launch": 5, "floor": 5, **PEERS}
+LAUNCH_BOUND = {"none": 10, "tlens": 10, "every launch": 5, "floor": 5, **PEERS}
 GPU_BOUND = {"none": 2, "tlens": 2, "every launch": 1, "floor": 1, **PEERS}
 WORKLOADS = {
     "tiny": Workload(LAUNCH_BOUND, 0.06, samples=True),

@@ -28,6 +28,7 @@ _HOOKS = {
     "torch._inductor.runtime.triton_heuristics": "_inductor.on_heuristics",
     "torch._inductor.select_algorithm": "_inductor.on_select_algorithm",
     "torch.autograd.profiler": "_profilers.on_torch_profiler",
+    "torch.compiler": "_scopes.on_compiler",
     "torch.cuda": "_chances.on_cuda",
     "triton.compiler.compiler": "_compiles.on_compiler",
     "triton.profiler.profile": "_profilers.on_proton",

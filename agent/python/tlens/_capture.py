@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from ctypes import c_bool, c_char, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-_HOOKS_VERSION = 1
+_HOOKS_VERSION = 2
 _WAIT_MS = 200
 AT_STEP, AT_SYNC = range(2)
 
@@ -37,15 +37,12 @@ class Fault(ctypes.Structure):
 
 # Name: whether it may wait, and so lets go of the interpreter; its result; its arguments.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
-    "attach": (True, c_bool, c_int),
     "cuda_started": (True, None),
     "hand_over": (True, c_char_p, c_bool),
     "take_back": (True, None, c_bool),
     "hold": (True, None, c_bool),
-    "step": (False, None),
-    "mark": (False, c_bool, c_int),
+    "builtin": (False, ctypes.py_object, c_char_p, ctypes.py_object),
     "offer": (True, c_bool, c_int),
-    "in_stretch": (False, c_bool),
     "rest_wanted_ms": (False, c_int),
     "may_call_main": (False, c_bool),
     "on_main": (False, c_int, c_void_p),
@@ -55,10 +52,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "bind": (False, None, c_void_p, c_char_p, c_uint64, c_char_p),
     "take_fresh": (False, c_bool, ctypes.POINTER(Variant)),
     "count_variants": (False, c_uint),
-    "push": (False, None, c_size_t, c_char_p, c_uint64, c_uint64, c_uint64),
-    "pop": (False, None, c_size_t),
     "add_trial": (False, None, c_int),
 }
+_BUILTINS = ("push", "pop", "mark_step", "in_stretch")
 
 call: dict[str, Any] = {}
 
@@ -75,19 +71,19 @@ def attach() -> bool:
     if call:
         return True
     if reports := os.environ.get("TLENS_REPORTS"):
-        call.update(dict.fromkeys(_FUNCTIONS, lambda *_: None))
+        call.update(dict.fromkeys((*_FUNCTIONS, *_BUILTINS), lambda *_: None))
         call["report"] = lambda report, *_: _append(reports, report)
         return True
     path = os.environ.get("TLENS_CAPTURE") or os.environ.get("CUDA_INJECTION64_PATH", "")
     if "libtlens_capture" not in path:
         return False
+    if not ctypes.CDLL(path).tlens_attach(_HOOKS_VERSION):
+        raise RuntimeError(f"the hooks and {path} are of different releases")
     found = {}
     for name, (waits, result, *arguments) in _FUNCTIONS.items():
         found[name] = (ctypes.CDLL if waits else ctypes.PyDLL)(path)[f"tlens_{name}"]
         found[name].restype, found[name].argtypes = result, arguments
-    if not found["attach"](_HOOKS_VERSION):
-        raise RuntimeError(f"the hooks and {path} are of different releases")
-    call.update(found)
+    call.update(found, **{name: found["builtin"](name.encode(), None) for name in _BUILTINS})
     return True
 
 

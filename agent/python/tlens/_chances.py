@@ -17,8 +17,8 @@ _capturing_graphs: set[int] = set()
 _marks_own_steps = False
 
 
-def mark(kind: int) -> None:
-    if _capture.call["mark"](kind) and _capture.call["offer"](kind):
+def _offer(mark: int) -> None:
+    if _capture.call["offer"](mark):
         _samples.arm()
 
 
@@ -28,16 +28,16 @@ def _is_captured() -> bool:
 
 
 def optimizer_stepped() -> None:
-    if not _marks_own_steps:
-        mark(_capture.AT_STEP)
+    if not _marks_own_steps and _capture.call["mark_step"]():
+        _offer(_capture.AT_STEP)
 
 
 def step() -> None:
     global _marks_own_steps
     if _is_captured():
         _marks_own_steps = True
-        _capture.call["step"]()
-        mark(_capture.AT_STEP)
+        if _capture.call["mark_step"](True):
+            _offer(_capture.AT_STEP)
 
 
 def _call_on_main(offers_rest: bool) -> None:
@@ -60,12 +60,6 @@ def offer_rest() -> None:
         _call_on_main(offers_rest=True)
         time.sleep(_REST_PAUSE_S)
     _call_on_main(offers_rest=False)
-
-
-def _synchronize(original: Callable[[], Any]) -> Any:
-    result = original()
-    mark(_capture.AT_SYNC)
-    return result
 
 
 def _hold(graph: Any, held: bool) -> None:
@@ -93,7 +87,9 @@ def _end_capture(original: Callable[..., Any], graph: Any, /, *args: Any, **kwar
 
 def on_cuda(cuda: Any) -> None:
     """torch.cuda.synchronize itself stays as it is, since torch.compile knows it by sight."""
-    if hasattr(cuda.torch._C, "_cuda_synchronize"):
-        _patch.wrap(cuda.torch._C, "_cuda_synchronize", _synchronize)
+    if original := getattr(cuda.torch._C, "_cuda_synchronize", None):
+        both = (original, functools.partial(_offer, _capture.AT_SYNC))
+        marking = _capture.call["builtin"](b"_cuda_synchronize", both)
+        cuda.torch._C._cuda_synchronize = marking or original
     _patch.wrap(cuda.CUDAGraph, "capture_begin", _begin_capture)
     _patch.wrap(cuda.CUDAGraph, "capture_end", _end_capture)

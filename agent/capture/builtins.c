@@ -1,0 +1,106 @@
+/* What the Python hooks call in every step, as built-in functions. Once a step, the way through
+ * ctypes is out of the caches, and took 1 % of a step of 13 ms. This uses only the stable ABI of
+ * the Python that is already loaded, so it needs none of its headers. */
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/types.h>
+
+#include "agent/capture/loader.h"
+#include "agent/capture/process.h"
+#include "agent/capture/scopes.h"
+#include "agent/capture/timing.h"
+
+enum { METH_FASTCALL = 0x80 };
+
+typedef struct object object;
+
+struct method { /* PyMethodDef */
+    const char *name;
+    object *(*call)(object *self, object *const *args, ssize_t count);
+    int flags;
+    const char *doc;
+};
+
+static struct {
+    object *(*PyBool_FromLong)(long);
+    const char *(*PyBytes_AsString)(object *);
+    object *(*PyCFunction_NewEx)(const struct method *, object *self, object *module);
+    object *(*PyErr_Occurred)(void);
+    uint64_t (*PyLong_AsUnsignedLongLongMask)(object *);
+    object *(*PyObject_CallObject)(object *, object *args);
+    object *(*PyTuple_GetItem)(object *, ssize_t);
+    void (*Py_DecRef)(object *);
+} py;
+
+/* push(owner, name: bytes[, flops, flop_bits, bytes]). An owner is known by its address. */
+static object *push(object *self, object *const *args, ssize_t count)
+{
+    (void)self;
+    uint64_t work[3] = {0};
+    for (ssize_t i = 2; i < count && i < 5; i++)
+        work[i - 2] = py.PyLong_AsUnsignedLongLongMask(args[i]);
+    const char *name = count >= 2 ? py.PyBytes_AsString(args[1]) : "";
+    if (name == NULL || (count > 2 && py.PyErr_Occurred() != NULL))
+        return NULL;
+    if (count >= 2)
+        tl_scopes_push((uintptr_t)args[0], name, (struct tl_frame_work){work[0], work[1], work[2]});
+    return py.PyBool_FromLong(false);
+}
+
+/* pop(owner) */
+static object *pop(object *self, object *const *args, ssize_t count)
+{
+    (void)self;
+    if (count == 1)
+        tl_scopes_pop((uintptr_t)args[0]);
+    return py.PyBool_FromLong(false);
+}
+
+/* mark_step([is_the_job's_own]): whether the mark is worth offering. */
+static object *mark_step(object *self, object *const *args, ssize_t count)
+{
+    (void)self, (void)args;
+    if (count > 0)
+        tl_steps_add();
+    return py.PyBool_FromLong(tl_timing_mark(TL_AT_STEP));
+}
+
+/* For the benchmark, which weighs stretches and the time between them apart. */
+static object *in_stretch(object *self, object *const *args, ssize_t count)
+{
+    (void)self, (void)args, (void)count;
+    return py.PyBool_FromLong(tl_timing_in_stretch());
+}
+
+/* `self` is PyTorch's function and ours that offers the mark. The GPU's errors come to light in
+ * this call, and their tracebacks then show no frame of ours. */
+static object *synchronize(object *self, object *const *args, ssize_t count)
+{
+    (void)args, (void)count;
+    object *result = py.PyObject_CallObject(py.PyTuple_GetItem(self, 0), NULL);
+    if (result == NULL || !tl_timing_mark(TL_AT_SYNC))
+        return result;
+    object *offered = py.PyObject_CallObject(py.PyTuple_GetItem(self, 1), NULL);
+    py.Py_DecRef(offered != NULL ? offered : result);
+    return offered != NULL ? result : NULL;
+}
+
+TL_EXPORT object *tlens_builtin(const char *name, object *self);
+
+/* Call it holding the interpreter. NULL for another name, or a Python without that ABI. */
+object *tlens_builtin(const char *name, object *self)
+{
+    static const struct method METHODS[] = {{"push", push, METH_FASTCALL},
+                                            {"pop", pop, METH_FASTCALL},
+                                            {"mark_step", mark_step, METH_FASTCALL},
+                                            {"in_stretch", in_stretch, METH_FASTCALL},
+                                            {"_cuda_synchronize", synchronize, METH_FASTCALL}};
+#define BIND(function) tl_loader_bind(RTLD_DEFAULT, #function, &py.function)
+    bool bound = BIND(PyBool_FromLong) && BIND(PyBytes_AsString) && BIND(PyCFunction_NewEx) &&
+                 BIND(PyErr_Occurred) && BIND(PyLong_AsUnsignedLongLongMask) &&
+                 BIND(PyObject_CallObject) && BIND(PyTuple_GetItem) && BIND(Py_DecRef);
+    for (size_t i = 0; bound && i < sizeof METHODS / sizeof *METHODS; i++)
+        if (strcmp(name, METHODS[i].name) == 0)
+            return py.PyCFunction_NewEx(&METHODS[i], self, NULL);
+    return NULL;
+}
