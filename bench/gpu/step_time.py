@@ -1,6 +1,7 @@
 """Mean step time under each tool, from processes that take short turns on the same CPUs."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import json
 import random
@@ -63,7 +64,8 @@ class Worker:
 
     def ask(self, order: str) -> Any:
         for rank in self.ranks:
-            print(order, file=rank.stdin, flush=True)
+            with contextlib.suppress(BrokenPipeError):
+                print(order, file=rank.stdin, flush=True)
         answers = [rank.stdout.readline() for rank in self.ranks]
         if not all(answers):
             raise RuntimeError(f"{self.run} has ended:\n{self.log.read_text()[-3000:]}")

@@ -161,6 +161,13 @@ def _loaded(kernel: Any) -> None:
         _report({"outcome": "loaded"}, Recipe.of(kernel.src), kernel.metadata._asdict(), kernel.asm)
 
 
+def _set(original: Callable[..., None], kernel: Any, name: str, value: Any) -> None:
+    """Each launch reads a kernel's attributes, which a descriptor for this one would slow."""
+    original(kernel, name, value)
+    if name == "function" and value:
+        _patch.safely(_loaded, kernel)
+
+
 def loaded_from(folder: pathlib.Path, functions: list[Any], recipe: Recipe | None) -> None:
     """For a kernel that was loaded from its folder in Triton's cache, behind Triton's back."""
     paths = [path for path in folder.iterdir() if path.is_file() and path.name[:2] != "__"]
@@ -177,7 +184,7 @@ def on_compiler(compiler: Any) -> None:
     for package in map(sys.modules.get, ("triton", "triton.compiler")):
         if getattr(package, "compile", None) is original:
             vars(package)["compile"] = compiler.compile
-    compiler.CompiledKernel.function = _patch.OnSet("function", _loaded)
+    _patch.wrap(compiler.CompiledKernel, "__setattr__", _set)
 
 
 def on_cache(cache: Any) -> None:
