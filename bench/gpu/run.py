@@ -3,7 +3,8 @@
     python bench/gpu/run.py PATH/TO/tlens [PART ...]
 
 docs/overhead.md has the method. The parts that time things need the GPU and the host to themselves.
-All take about twenty minutes; of that, each workload that is sampled and `start` take two or three.
+All take about fifteen minutes, and TritonParse must be installed. If Python cannot write bytecode
+beside its packages, set PYTHONPYCACHEPREFIX, or compiling PyTorch swamps `start`.
 """
 
 import argparse
