@@ -8,10 +8,33 @@
 
 enum { FILE_BYTES_MAX = 1 << 20 };
 
+/* Text that was copied from a web page has no-break spaces. Between quotes they are meant. */
+static char *with_plain_spaces(char *line)
+{
+    char *out = line, quote = '\0';
+    for (const char *at = line; *at != '\0'; at++) {
+        bool no_break = quote == '\0' && tl_text_starts(at, "\xc2\xa0");
+        if (*at == quote)
+            quote = '\0';
+        else if (quote == '\0' && (*at == '"' || *at == '\''))
+            quote = *at;
+        *out++ = (char)(no_break ? ' ' : *at);
+        at += no_break;
+    }
+    *out = '\0';
+    return line;
+}
+
+/* With one space between its words. */
 static char *normal_name(char *name)
 {
-    for (char *at = name; *at != '\0'; at++)
-        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    char *out = name;
+    for (const char *at = name; *at != '\0'; at++)
+        if (!isspace((unsigned char)*at))
+            *out++ = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+        else if (!isspace((unsigned char)at[1]))
+            *out++ = ' ';
+    *out = '\0';
     return tl_text_trim(name);
 }
 
@@ -78,7 +101,7 @@ enum tl_status tl_config_read(const char *path, struct tl_arena *arena, struct t
         *end = '\0';
         entry.line++;
         entry.key = NULL;
-        if (!parse_line(tl_text_trim(line), &entry))
+        if (!parse_line(tl_text_trim(with_plain_spaces(line)), &entry))
             rc = tl_err_set(err, TL_INVALID, "%s:%u: expected `key = value` or `[section]`", path,
                             entry.line);
         else if (entry.key != NULL)

@@ -54,6 +54,19 @@ TEST(a_config_file_saved_on_windows_reads_the_same)
     assert_int_equal(config.entries[1].line, 5);
 }
 
+TEST(spaces_of_any_kind_are_plain_ones_outside_quotes)
+{
+    struct tl_config config;
+    const char *path = unit_file("conf", "[Job\u00a0\t llama]\r\u00a0silence\u00a0=\u00a010\u00a0m"
+                                         "\u00a0# note\rspool = '/a\u00a0b'\u00a0");
+    assert_ok(tl_config_read(path, &unit_arena, &config, &unit_err));
+    assert_int_equal(config.count, 2);
+    assert_string_equal(config.entries[0].section, "job llama");
+    assert_string_equal(config.entries[0].key, "silence");
+    assert_string_equal(config.entries[0].value, "10 m");
+    assert_string_equal(config.entries[1].value, "/a\u00a0b");
+}
+
 TEST(a_bad_config_line_is_named)
 {
     struct tl_config config;
@@ -63,4 +76,5 @@ TEST(a_bad_config_line_is_named)
 }
 
 MAIN(CASE(a_flag_beats_a_variable_which_beats_the_file), CASE(a_commands_own_flags_are_left_to_it),
-     CASE(a_config_file_saved_on_windows_reads_the_same), CASE(a_bad_config_line_is_named))
+     CASE(a_config_file_saved_on_windows_reads_the_same),
+     CASE(spaces_of_any_kind_are_plain_ones_outside_quotes), CASE(a_bad_config_line_is_named))
