@@ -40,7 +40,7 @@ TEST(escapes_become_utf8)
 TEST(every_start_of_a_sound_value_asks_for_more)
 {
     static const char TEXT[] =
-        "{\"a\": [1.5e-3, true, null, \"\\u00b5 €\"], \"b\": {\"c\": false}}";
+        "{\"a\": [1.5e-3, true, null, -Infinity, NaN, \"\\u00b5 €\"], \"b\": {\"c\": false}}";
     for (size_t size = 0; size < sizeof TEXT; size++) {
         struct tl_json value;
         struct tl_scanner scanner = tl_scan_inside(json(tl_arena_copy(&unit_arena, TEXT, size)));

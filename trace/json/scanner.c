@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { DEPTH_MAX = 512, TOKEN_BYTES_MAX = 6 };
+enum { DEPTH_MAX = 512, TOKEN_BYTES_MAX = sizeof "-Infinity" - 1 };
 
 static bool is_digit(char c)
 {
@@ -82,7 +82,7 @@ static const char *after_digits(const char *at)
 
 static bool scan_scalar(struct tl_scanner *scanner)
 {
-    static const char *const WORDS[] = {"true", "false", "null"};
+    static const char *const WORDS[] = {"true", "false", "null", "NaN", "Infinity", "-Infinity"};
     const char *at = after_digits(scanner->at + (*scanner->at == '-'));
     for (size_t i = 0; at == NULL && i < TL_COUNT(WORDS); i++)
         if (tl_text_starts(scanner->at, WORDS[i])) {

@@ -1,4 +1,5 @@
-/* trace/json/scanner.h: a strict JSON scanner over text in memory, which copies nothing.
+/* trace/json/scanner.h: a JSON scanner over text in memory, which copies nothing. It is strict but
+ * for NaN, Infinity and -Infinity, which Python writes.
  *
  * Traces need what streaming parsers do not offer: to go back to the start of a damaged event and
  * look for the next, and decimal times turned into nanoseconds with no double between. */
