@@ -50,8 +50,13 @@ bool tl_profile_merge_packed(struct tl_profile *profile, struct tl_cursor packed
     uint64_t id;
     while (!packed.failed && tl_profile_read_entry(&packed, &id, &bytes)) {
         packed.failed = !tl_rollup_decode(&rollup, bytes);
+        if (packed.failed)
+            break;
+        struct tl_rollup *into = tl_profile_at(profile, id);
+        /* A count that wrapped would no longer match its sketch. */
+        packed.failed = into->timed + rollup.timed > INT64_MAX;
         if (!packed.failed)
-            tl_rollup_merge(tl_profile_at(profile, id), &rollup);
+            tl_rollup_merge(into, &rollup);
     }
     tl_rollup_free(&rollup);
     return !packed.failed;

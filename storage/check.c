@@ -7,6 +7,10 @@
 #include "proto/blob.h"
 #include "proto/profile.h"
 
+/* Far more than a batch can stand for, and so few that the database's sums never overflow: one
+ * merge that failed would fail every compaction after it. */
+#define TIMED_MAX (UINT64_C(1) << 36)
+
 static bool labels_fit(tl_label *const *labels, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -107,7 +111,8 @@ static void add_to_totals(struct tl_batch_totals *totals, const tl_code *code,
 }
 
 static const char *check_window(const tl_window *window, const struct tl_map *sites,
-                                struct tl_batch_totals *totals, struct tl_buf *by_code)
+                                struct tl_batch_totals *totals, uint64_t *timed,
+                                struct tl_buf *by_code)
 {
     if (window->start_ns % TL_WINDOW_NS != 0 || window->start_ns > TL_INSTANT_NS_MAX)
         return "a window starts at an impossible time";
@@ -116,7 +121,8 @@ static const char *check_window(const tl_window *window, const struct tl_map *si
     struct tl_rollup rollup = {0};
     for (uint64_t site; !packed.failed && tl_profile_read_entry(&packed, &site, &bytes);) {
         const struct named_site *named = tl_map_get(sites, site);
-        if (named == NULL || !tl_rollup_decode(&rollup, bytes)) {
+        if (named == NULL || !tl_rollup_decode(&rollup, bytes) ||
+            (*timed += rollup.timed) > TIMED_MAX) {
             packed.failed = true;
         } else if (named->trial) {
             totals->trials += rollup.timed + rollup.untimed;
@@ -138,11 +144,12 @@ static const char *check_contents(struct tl_arena *arena, struct tl_checked_batc
     const tl_batch *batch = checked->batch;
     struct tl_map sites = {0};
     struct tl_buf by_code = {0};
+    uint64_t timed = 0;
     const char *fault = check_dictionary(arena, batch, &sites);
     checked->by_code = tl_arena_alloc(arena, batch->n_windows * sizeof *checked->by_code);
     for (size_t i = 0; i < batch->n_windows && fault == NULL; i++) {
         by_code.size = 0;
-        fault = check_window(batch->windows[i], &sites, &checked->totals, &by_code);
+        fault = check_window(batch->windows[i], &sites, &checked->totals, &timed, &by_code);
         checked->by_code[i] = tl_bytes_copy(arena, by_code.data, by_code.size);
     }
     tl_buf_free(&by_code);

@@ -9,4 +9,4 @@ add_library(tlens_trace STATIC
   reduce/basis.c reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c)
 target_link_libraries(tlens_trace
   PUBLIC tlens_proto
-  PRIVATE PkgConfig::expat PkgConfig::libzip PkgConfig::libzstd PkgConfig::zlib m stdc++)
+  PRIVATE PkgConfig::expat PkgConfig::libzip PkgConfig::libzstd PkgConfig::zlib m supc++)

@@ -9,6 +9,8 @@
 #include "trace/ir/mlir.h"
 #include "trace/ir/resources.h"
 
+enum { STAGES_MAX = 64 };
+
 /* Results, paths, and what TritonParse adds. */
 static const char NOT_OPTIONS[] =
     " hash name target triton_version shared tmem_size tensordesc_meta global_scratch_size "
@@ -31,7 +33,8 @@ void tl_stage_files_add(struct tl_arena *arena, struct tl_stage_files *files, co
                         struct tl_cursor content)
 {
     stage = tl_text_clip(arena, stage, TL_ATTRIBUTE_BYTES_MAX);
-    if (content.left == 0 || content.left > TL_BLOB_BYTES_MAX || find(files, stage) != NULL)
+    if (content.left == 0 || content.left > TL_BLOB_BYTES_MAX || files->count == STAGES_MAX ||
+        find(files, stage) != NULL)
         return;
     content.at = tl_arena_copy(arena, content.at, content.left);
     TL_ARENA_PUSH(arena, files->items, files->count, ((struct tl_stage_file){stage, content}));

@@ -23,7 +23,7 @@ struct tl_stage_files {
     size_t count;
 };
 
-/* Copies the content. Empty files, and repeats of a stage, are left out. */
+/* Copies the content. Empty files, repeats of a stage and any past the 64th are left out. */
 void tl_stage_files_add(struct tl_arena *arena, struct tl_stage_files *files, const char *stage,
                         struct tl_cursor content);
 const char *tl_stage_files_text(const struct tl_stage_files *files, const char *stage); /* Or "". */

@@ -1,12 +1,19 @@
 #include "trace/codes.h"
 
-#include <stdlib.h>
+#include <setjmp.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 
-/* From the C++ runtime, whose header is not C. NOLINTNEXTLINE(bugprone-reserved-identifier) */
-char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
+/* From the C++ runtime. Unlike __cxa_demangle it allocates nothing, so it can be left midway.
+ * NOLINTNEXTLINE(bugprone-reserved-identifier) */
+int __gcclibcxx_demangle_callback(const char *mangled, void (*write)(const char *, size_t, void *),
+                                  void *user);
+
+struct demangling {
+    struct tl_buf text;
+    jmp_buf full;
+};
 
 static uint64_t id_of(const tl_code *code)
 {
@@ -15,17 +22,32 @@ static uint64_t id_of(const tl_code *code)
                         code->name);
 }
 
+/* A mangled name refers back to its own parts, so each ten bytes of it can double the text. */
+static void add_piece(const char *piece, size_t size_bytes, void *user)
+{
+    struct demangling *demangling = user;
+    tl_buf_append(&demangling->text, piece, size_bytes);
+    if (demangling->text.size >= TL_NAME_BYTES_MAX)
+        longjmp(demangling->full, 1);
+}
+
+static bool demangle(const char *name, struct demangling *demangling)
+{
+    if (setjmp(demangling->full) != 0)
+        return true;
+    return __gcclibcxx_demangle_callback(name, add_piece, demangling) == 0;
+}
+
 /* The demangler gives up on very long names. They stay mangled, as in torch.profiler's traces. */
 static char *readable_name(struct tl_arena *arena, const char *name)
 {
-    int status;
-    char *demangled = tl_text_starts(name, "_Z") ? __cxa_demangle(name, NULL, NULL, &status) : NULL;
-    if (demangled != NULL)
-        name = demangled;
+    struct demangling demangling = {0};
+    if (tl_text_starts(name, "_Z") && demangle(name, &demangling))
+        name = tl_buf_str(&demangling.text);
     else if (*name == '\0')
         name = "(no name)";
     char *copy = tl_text_clip(arena, name, TL_NAME_BYTES_MAX);
-    free(demangled);
+    tl_buf_free(&demangling.text);
     return copy;
 }
 

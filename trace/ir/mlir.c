@@ -54,11 +54,14 @@ static size_t number_of(struct numbering *values, const char *name, size_t lengt
     return *number;
 }
 
-/* Whether what follows a value's name makes it a definition: "= ", ":2 =", ": type" or ", %b =". */
-static bool is_definition(const char *rest)
+/* Whether what follows a value's name makes it a definition: "= ", ":2 =", ": type" or ", %b =".
+ * The names of one list share its end, which is looked for once. */
+static bool is_definition(const char *rest, const char **list_end)
 {
+    rest = TL_MAX(rest, *list_end);
     while (tl_text_starts(rest, ", %"))
         rest += 3 + tl_mlir_name_length(rest + 3);
+    *list_end = rest;
     return *rest == ':' || tl_text_starts(rest, " = ");
 }
 
@@ -66,7 +69,8 @@ char *tl_mlir_normalise(struct tl_arena *arena, const char *text, const char *ke
 {
     struct tl_buf out = {0};
     struct numbering values = {arena};
-    for (const char *at = text; *at != '\0';) {
+    size_t kernel_bytes = strlen(kernel);
+    for (const char *at = text, *list_end = text; *at != '\0';) {
         size_t length = *at == '%' || *at == '@' ? tl_mlir_name_length(at + 1) : 0;
         if ((at == text || at[-1] == '\n') && tl_text_starts(at, "#loc")) {
             at += strcspn(at, "\n");
@@ -74,10 +78,10 @@ char *tl_mlir_normalise(struct tl_arena *arena, const char *text, const char *ke
         } else if (tl_text_starts(at, " loc(")) {
             at = tl_mlir_after_brackets(at + strlen(" loc"));
         } else if (*at == '%' && length > 0) {
-            bool defines = is_definition(at + 1 + length);
+            bool defines = is_definition(at + 1 + length, &list_end);
             tl_buf_printf(&out, "%%%zu", number_of(&values, at + 1, length, defines));
             at += 1 + length;
-        } else if (*at == '@' && length == strlen(kernel) && tl_text_starts(at + 1, kernel)) {
+        } else if (*at == '@' && length == kernel_bytes && tl_text_starts(at + 1, kernel)) {
             tl_buf_text(&out, "@kernel");
             at += 1 + length;
         } else {
@@ -98,8 +102,8 @@ static char *type_of(struct tl_arena *arena, const char *at)
     at += *star != '\0' ? strlen(POINTER) : 0;
     bool is_float = at[0] == 'f' && isdigit((unsigned char)at[1]);
     at += is_float;
-    int length = (int)strcspn(at, "<>, )\n");
-    return tl_arena_printf(arena, "%s%s%.*s", star, is_float ? "fp" : "", length, at);
+    return tl_arena_printf(arena, "%s%s%s", star, is_float ? "fp" : "",
+                           tl_text_clip(arena, at, strcspn(at, "<>, )\n")));
 }
 
 tl_parameter **tl_mlir_parameters(struct tl_arena *arena, const char *text, size_t *count)
