@@ -32,11 +32,18 @@ struct source {
 /* Valid until the next call. */
 static struct tl_cursor take(struct source *from, size_t size_bytes)
 {
-    tl_buf_consume(&from->held, from->used);
-    while (from->held.size < size_bytes && tl_input_read(from->input, &from->held))
-        continue;
-    from->used = TL_MIN(size_bytes, from->held.size);
-    return (struct tl_cursor){from->held.data, from->used, from->used < size_bytes};
+    if (from->held.size - from->used < size_bytes) {
+        tl_buf_consume(&from->held, from->used);
+        from->used = 0;
+        while (from->held.size < size_bytes && tl_input_read(from->input, &from->held))
+            continue;
+    }
+    struct tl_cursor ahead = tl_cursor_of(from->held.data, from->held.size);
+    tl_cursor_take(&ahead, from->used);
+    struct tl_cursor part = tl_cursor_take(&ahead, TL_MIN(size_bytes, ahead.left));
+    part.failed = part.left < size_bytes;
+    from->used += part.left;
+    return part;
 }
 
 static bool read_batches(struct source *from, bool (*each)(void *user, tl_batch *batch), void *user,

@@ -1,10 +1,11 @@
 #include "trace/import/archived.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/map.h"
 #include "trace/archive.h"
-#include <string.h>
 
 static enum tl_status read_through(const char *path, bool (*each)(void *user, tl_batch *batch),
                                    void *user, uint64_t *hash, struct tl_err *err)
@@ -17,23 +18,26 @@ static enum tl_status read_through(const char *path, bool (*each)(void *user, tl
     return rc;
 }
 
-static const tl_source_summary *find(tl_source_summary *const *sources, size_t count,
-                                     ProtobufCBinaryData id)
+static uint64_t key_of(const tl_source *source)
 {
-    while (count-- > 0)
-        if (tl_bytes_equal(sources[count]->source->id, id.data, id.len))
-            return sources[count];
-    return NULL;
+    return tl_hash(0, source->id.data, source->id.len);
 }
+
+struct listing {
+    struct tl_archived *archived;
+    struct tl_map listed;
+};
 
 static bool list_source(void *user, tl_batch *batch)
 {
-    struct tl_archived *archived = user;
-    if (find(archived->sources, archived->count, batch->source->id) == NULL) {
+    struct listing *listing = user;
+    struct tl_archived *archived = listing->archived;
+    if (tl_map_get(&listing->listed, key_of(batch->source)) == NULL) {
         tl_source_summary *summary = TL_NEW(archived->arena, source_summary);
         summary->source = tl_message_copy(archived->arena, batch->source);
         summary->launches_seen = batch->launches_seen;
         TL_ARENA_PUSH(archived->arena, archived->sources, archived->count, summary);
+        tl_map_put(&listing->listed, key_of(batch->source), summary);
     }
     return true;
 }
@@ -44,7 +48,9 @@ enum tl_status tl_archived_check(struct tl_archived *archived, struct tl_err *er
     if (stat(archived->path, &info) != 0 || !S_ISREG(info.st_mode))
         return tl_err_set(err, TL_INVALID,
                           "it is an archive, which is read twice; save it to a file");
-    enum tl_status rc = read_through(archived->path, list_source, archived, &archived->hash, err);
+    struct listing listing = {archived};
+    enum tl_status rc = read_through(archived->path, list_source, &listing, &archived->hash, err);
+    tl_map_free(&listing.listed);
     const tl_source *earliest = NULL;
     for (size_t i = 0; i < archived->count; i++)
         if (earliest == NULL || archived->sources[i]->source->started_ns < earliest->started_ns)
@@ -61,15 +67,17 @@ struct restoring {
     const tl_run *run;
     bool (*emit)(void *user, const tl_batch *batch);
     void *user;
+    struct tl_map stored; /* The run's sources. */
     struct tl_id stream;
     uint64_t number;
 };
 
+/* One label too many is enough for the collector to refuse it. */
 static void add_labels(struct tl_arena *arena, tl_source *source, const tl_run *given)
 {
     tl_label **all = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < given->n_labels + source->n_labels; i++) {
+    for (size_t i = 0; i < given->n_labels + source->n_labels && count <= TL_LABELS_MAX; i++) {
         tl_label *label =
             i < given->n_labels ? given->labels[i] : source->labels[i - given->n_labels];
         if (tl_label_find(all, count, label->key) == NULL)
@@ -83,7 +91,7 @@ static bool send_batch(void *user, tl_batch *batch)
 {
     struct restoring *r = user;
     tl_source *source = batch->source;
-    const tl_source_summary *stored = find(r->run->sources, r->run->n_sources, source->id);
+    const tl_source_summary *stored = tl_map_get(&r->stored, key_of(source));
     if (stored != NULL && stored->source->archive != r->archived->hash)
         return true;
     struct tl_id stream = {0};
@@ -107,15 +115,21 @@ enum tl_status tl_archived_replay(const struct tl_archived *archived, const tl_r
                                   bool (*emit)(void *user, const tl_batch *batch), void *user,
                                   struct tl_err *err)
 {
-    for (size_t i = 0; i < archived->count; i++) {
-        const tl_source_summary *stored =
-            find(run->sources, run->n_sources, archived->sources[i]->source->id);
-        if (stored != NULL && stored->launches_seen < archived->sources[i]->launches_seen)
-            return tl_err_set(err, TL_INVALID,
-                              "run %s holds an earlier part of %s, which cannot be added to; "
-                              "choose another --run",
-                              run->name, archived->path);
-    }
     struct restoring r = {archived, run, emit, user};
-    return read_through(archived->path, send_batch, &r, &(uint64_t){0}, err);
+    enum tl_status rc = TL_OK;
+    for (size_t i = 0; i < run->n_sources; i++)
+        tl_map_put(&r.stored, key_of(run->sources[i]->source), run->sources[i]);
+    for (size_t i = 0; rc == TL_OK && i < archived->count; i++) {
+        const tl_source_summary *stored =
+            tl_map_get(&r.stored, key_of(archived->sources[i]->source));
+        if (stored != NULL && stored->launches_seen < archived->sources[i]->launches_seen)
+            rc = tl_err_set(err, TL_INVALID,
+                            "run %s holds an earlier part of %s, which cannot be added to; "
+                            "choose another --run",
+                            run->name, archived->path);
+    }
+    if (rc == TL_OK)
+        rc = read_through(archived->path, send_batch, &r, &(uint64_t){0}, err);
+    tl_map_free(&r.stored);
+    return rc;
 }

@@ -8,7 +8,9 @@ enum {
     CALLS_MAX = 2 << 20,
     OPERATIONS_MAX = 2 << 20,
     ANNOTATIONS_MAX = 1 << 20,
-    INPUTS_MAX = 8192
+    INPUTS_MAX = 8192,
+    DEPTH_MAX = 4 * TL_SCOPES_MAX,
+    NAME_BYTES_MAX = 1024,
 };
 
 /* Both start with the id that they are found by. */
@@ -33,6 +35,7 @@ struct annotation {
     uint64_t start_ns, end_ns;
     const char *name;
     const struct annotation *parent;
+    size_t depth; /* How many lie around it. */
 };
 
 struct tl_cpu_events {
@@ -61,6 +64,12 @@ static uint32_t thread_of(struct tl_json id)
     return (uint32_t)tl_hash(0, id.at, id.size);
 }
 
+/* It is read again for each launch, so it is kept short. */
+static char *text_of(struct tl_cpu_events *cpu, struct tl_json string, size_t size_bytes_max)
+{
+    return tl_text_clip(&cpu->arena, tl_json_copy(&cpu->arena, string), size_bytes_max);
+}
+
 void tl_cpu_events_add_call(struct tl_cpu_events *cpu, const struct tl_trace_event *event)
 {
     struct call call = {tl_json_u32(tl_json_get(event->args, "correlation")),
@@ -80,7 +89,7 @@ void tl_cpu_events_add_annotation(struct tl_cpu_events *cpu, const struct tl_tra
     annotation.end_ns += annotation.start_ns;
     uint64_t hash = tl_hash(0, event->name.at, event->name.size);
     if (tl_map_get(&cpu->names, hash) == NULL)
-        tl_map_put(&cpu->names, hash, tl_json_copy(&cpu->arena, event->name));
+        tl_map_put(&cpu->names, hash, text_of(cpu, event->name, NAME_BYTES_MAX));
     annotation.name = tl_map_get(&cpu->names, hash);
     cpu->main_thread = thread_of(event->pid);
     TL_VEC_PUSH(&cpu->annotations, annotation);
@@ -169,7 +178,7 @@ void tl_cpu_events_add_operation(struct tl_cpu_events *cpu, const struct tl_trac
             arguments->operation = tl_json_copy(&scratch, event->name);
         arguments->key = tl_message_hash(arguments);
         struct inputs inputs = {tl_message_copy(&cpu->arena, arguments),
-                                tl_json_copy(&cpu->arena, parts[CONSTANTS])};
+                                text_of(cpu, parts[CONSTANTS], TL_ATTRIBUTE_BYTES_MAX)};
         operation.inputs = tl_arena_copy(&cpu->arena, &inputs, sizeof inputs);
         tl_map_put(&cpu->inputs, hash, operation.inputs);
         tl_arena_free(&scratch);
@@ -207,8 +216,12 @@ static void sort(struct tl_cpu_events *cpu)
     tl_sort(cpu->calls.items, cpu->calls.count, sizeof(struct call), by_id);
     tl_sort(cpu->operations.items, cpu->operations.count, sizeof(struct operation), by_id);
     tl_sort(all, cpu->annotations.count, sizeof *all, outer_first);
-    for (size_t i = 1; i < cpu->annotations.count; i++)
-        all[i].parent = enclosing(&all[i - 1], all[i].thread, all[i].start_ns);
+    for (size_t i = 1; i < cpu->annotations.count; i++) {
+        const struct annotation *parent = enclosing(&all[i - 1], all[i].thread, all[i].start_ns);
+        /* Each launch walks up from one. Past the greatest depth, it takes the last one's place. */
+        all[i].parent = parent != NULL && parent->depth + 1 == DEPTH_MAX ? parent->parent : parent;
+        all[i].depth = all[i].parent != NULL ? all[i].parent->depth + 1 : 0;
+    }
     cpu->sorted = true;
 }
 
@@ -216,7 +229,7 @@ static void enter_scopes(const struct tl_cpu_events *cpu, struct tl_arena *arena
                          uint32_t thread, uint64_t at_ns)
 {
     const struct annotation *all = cpu->annotations.items, wanted = {thread, at_ns},
-                            *path[4 * TL_SCOPES_MAX];
+                            *path[DEPTH_MAX];
     size_t low = 0, depth = 0;
     for (size_t high = cpu->annotations.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -226,7 +239,7 @@ static void enter_scopes(const struct tl_cpu_events *cpu, struct tl_arena *arena
             high = middle;
     }
     for (const struct annotation *at = enclosing(low > 0 ? &all[low - 1] : NULL, thread, at_ns);
-         at != NULL && depth < TL_COUNT(path); at = at->parent)
+         at != NULL; at = at->parent)
         path[depth++] = at;
     while (depth > 0)
         tl_tag_enter(arena, tag, path[--depth]->name, NULL);

@@ -238,6 +238,7 @@ static void mix_digests(struct tl_reading *reading, const char *line)
 static void read_line(struct log *log, char *line)
 {
     mix_digests(log->reports.reading, line);
+    tl_text_trim(line); /* Its end alone: a traceback's indents matter. */
     char *text = past(line, MARK);
     struct speaker *s = speaker_of(log, line);
     if (text != NULL && (*text == ' ' || *text == '\0') && !tl_text_ends(text, "=")) {

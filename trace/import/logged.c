@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "trace/ir/mlir.h"
 #include "trace/ir/python.h"
 
-enum { FRAME_TEXT_BYTES_MAX = 200, ALIGNMENT_MAX = 256 };
+enum { FRAME_TEXT_BYTES_MAX = 200, ALIGNMENT_MAX = 256, PARAMETERS_MAX = 1024 };
 
 tl_stack *tl_logged_stack(struct tl_arena *arena, struct tl_json frames)
 {
@@ -52,21 +53,25 @@ static void find_parameters(struct tl_arena *arena, tl_build *build, struct tl_j
                             const struct tl_stage_files *files)
 {
     struct tl_strings names = tl_python_parameters(arena, tl_stage_files_text(files, "python"));
-    struct tl_json constants = tl_json_get(metadata, "src_constants");
+    struct tl_map constants = {0};
+    TL_JSON_EACH (arena, item, tl_json_get(metadata, "src_constants"))
+        tl_map_put(&constants, tl_hash_text(0, item->key), &item->value);
     size_t count, next = 0;
     tl_parameter **typed = tl_mlir_parameters(arena, tl_stage_files_text(files, "ttir"), &count);
     for (size_t i = 0; i < names.count; i++) {
-        struct tl_json value = tl_json_get(constants, tl_arena_printf(arena, "(%zu,)", i));
+        const struct tl_json *value =
+            tl_map_get(&constants, tl_hash_text(0, tl_arena_printf(arena, "(%zu,)", i)));
         tl_parameter *parameter = TL_NEW(arena, build__parameter);
-        if (value.at != NULL) {
+        if (value != NULL) {
             parameter->type = "constexpr";
-            parameter->value = constant_of(arena, value);
+            parameter->value = constant_of(arena, *value);
         } else if (next++ < count) {
             *parameter = *typed[next - 1];
         }
         parameter->name = names.items[i];
         TL_APPEND(arena, build, parameters, parameter);
     }
+    tl_map_free(&constants);
     for (size_t i = 0; next != count && i < build->n_parameters; i++) { /* As with a tuple. */
         build->parameters[i]->type = *build->parameters[i]->value != '\0' ? "constexpr" : "";
         build->parameters[i]->divisible_by = 0;
@@ -138,9 +143,10 @@ tl_compile *tl_logged_compile(struct tl_arena *arena, struct tl_json payload,
     return compile;
 }
 
+/* No real kernel has more parameters than are looked through. */
 static bool is_constant(const tl_build *build, const char *name)
 {
-    for (size_t i = 0; build != NULL && i < build->n_parameters; i++)
+    for (size_t i = 0; build != NULL && i < TL_MIN(build->n_parameters, PARAMETERS_MAX); i++)
         if (strcmp(build->parameters[i]->name, name) == 0)
             return *build->parameters[i]->value != '\0';
     return false;
@@ -164,7 +170,7 @@ tl_arguments *tl_logged_arguments(struct tl_arena *arena, struct tl_json extract
     struct tl_map first_at = {0};
     TL_JSON_EACH (arena, item, extracted) {
         tl_argument *argument = TL_NEW(arena, arguments__argument);
-        argument->name = (char *)item->key;
+        argument->name = tl_text_clip(arena, item->key, TL_ATTRIBUTE_BYTES_MAX);
         struct tl_json value = tl_json_get(item->value, "value");
         if (tl_json_is(tl_json_get(item->value, "type"), "tensor")) {
             uint64_t address = read_tensor(arena, item->value, argument);

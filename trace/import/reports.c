@@ -99,47 +99,50 @@ void tl_reports_add(struct tl_reports *reports, const struct tl_report *report)
         return;
     }
     finding->count += report->count;
-    size_t at = 0;
-    while (at < finding->n_ranks && finding->ranks[at] != report->rank)
-        at++;
-    if (report->rank != TL_NO_RANK && at == finding->n_ranks && at < RANKS_MAX)
-        TL_APPEND(reports->reading->arena, finding, ranks, (uint32_t)report->rank);
+    uint64_t key = tl_hash((uintptr_t)finding, &report->rank, sizeof report->rank);
+    if (report->rank == TL_NO_RANK || finding->n_ranks == RANKS_MAX ||
+        tl_map_get(&reports->ranks_listed, key) != NULL)
+        return;
+    tl_map_put(&reports->ranks_listed, key, finding);
+    TL_APPEND(reports->reading->arena, finding, ranks, (uint32_t)report->rank);
 }
 
-static bool is_kind(const tl_finding *finding, const char *kinds)
+/* The ranks on which a kernel killed its process's context. TL_NO_RANK may be any of them. */
+static struct tl_map ranks_killed(const struct tl_reports *reports)
 {
-    return tl_text_among(finding->kind, kinds);
+    struct tl_map killed = {0};
+    for (size_t i = 0; i < reports->count; i++) {
+        tl_finding *cause = reports->items[i];
+        if (!tl_text_among(cause->kind, " out_of_bounds misaligned assertion fault "))
+            continue;
+        if (cause->n_ranks == 0)
+            tl_map_put(&killed, (uint64_t)TL_NO_RANK, cause);
+        for (size_t j = 0; j < cause->n_ranks; j++)
+            tl_map_put(&killed, cause->ranks[j], cause);
+    }
+    return killed;
 }
 
-/* Once a kernel has killed its process's context, later calls fail and nothing can be freed. */
-static bool is_aftermath(const struct tl_reports *reports, const tl_finding *finding)
+/* On those, later calls fail and nothing can be freed. */
+static bool is_aftermath(const struct tl_map *killed, const tl_finding *finding)
 {
-    if (!is_kind(finding, " fatal_error leak "))
+    if (killed->count == 0 || !tl_text_among(finding->kind, " fatal_error leak "))
         return false;
     size_t explained = 0;
-    for (size_t at = 0; at < TL_MAX(finding->n_ranks, (size_t)1); at++) {
-        bool found = false;
-        for (size_t i = 0; i < reports->count && !found; i++) {
-            const tl_finding *cause = reports->items[i];
-            if (!is_kind(cause, " out_of_bounds misaligned assertion fault "))
-                continue;
-            found = cause->n_ranks == 0 || finding->n_ranks == 0;
-            for (size_t j = 0; j < cause->n_ranks && !found; j++)
-                found = cause->ranks[j] == finding->ranks[at];
-        }
-        explained += found;
-    }
-    return explained == TL_MAX(finding->n_ranks, (size_t)1);
+    for (size_t i = 0; i < finding->n_ranks; i++)
+        explained += tl_map_get(killed, finding->ranks[i]) != NULL;
+    return explained == finding->n_ranks || tl_map_get(killed, (uint64_t)TL_NO_RANK) != NULL;
 }
 
 void tl_reports_finish(struct tl_reports *reports)
 {
     struct tl_reading *reading = reports->reading;
+    struct tl_map killed = ranks_killed(reports);
     tl_event event = TL_PB(EVENT__INIT);
     for (size_t i = 0; i < reports->count; i++) {
         event.finding = reports->items[i];
         event.finding->count_is_least = reports->unprinted > 0 || reading->damage.cut_off;
-        if (!is_aftermath(reports, event.finding))
+        if (!is_aftermath(&killed, event.finding))
             reading->sink.event(reading->sink.user, &event);
     }
     event.finding = NULL;
@@ -149,5 +152,7 @@ void tl_reports_finish(struct tl_reports *reports)
         event.check->unprinted = reports->unprinted;
         reading->sink.event(reading->sink.user, &event);
     }
+    tl_map_free(&killed);
+    tl_map_free(&reports->ranks_listed);
     tl_map_free(&reports->by_key);
 }

@@ -21,7 +21,7 @@ struct tl_reports {
     struct tl_reading *reading;
     tl_finding **items;
     size_t count;
-    struct tl_map by_key;
+    struct tl_map by_key, ranks_listed;
     bool sanitized;     /* compute-sanitizer had a say. */
     uint64_t unprinted; /* Errors that it only counted. */
 };

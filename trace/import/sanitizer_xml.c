@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/import/reports.h"
 
-enum { TEXT_BYTES_MAX = 16 << 10 };
+enum { TEXT_BYTES_MAX = 16 << 10, TAG_BYTES_MAX = 4 << 20 };
 
 struct parsing {
     struct tl_reports reports;
@@ -16,13 +16,14 @@ struct parsing {
     const char *headline;
     unsigned places; /* So far. The first is the finding's. */
     bool in_place;
+    size_t fed_bytes; /* Since a tag last began. Expat scans an unfinished one again and again. */
 };
 
 static void on_start(void *user, const char *name, const char **attributes)
 {
     (void)attributes;
     struct parsing *p = user;
-    p->text.size = 0;
+    p->text.size = p->fed_bytes = 0;
     if (strcmp(name, "record") == 0) {
         tl_arena_free(&p->arena);
         p->report = (struct tl_report){.function = "", .file = "", .rank = TL_NO_RANK};
@@ -86,7 +87,10 @@ enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input
         const char *text = tl_buf_str(&piece);
         size_t blank = begun ? 0 : strspn(text, " \t\r\n");
         begun |= blank < piece.size;
-        sound = XML_Parse(parser, text + blank, (int)(piece.size - blank), false) == XML_STATUS_OK;
+        p.fed_bytes += piece.size;
+        sound =
+            XML_Parse(parser, text + blank, (int)(piece.size - blank), false) == XML_STATUS_OK &&
+            p.fed_bytes <= TAG_BYTES_MAX;
     }
     reading->damage.cut_off = !sound || XML_Parse(parser, "", 0, true) != XML_STATUS_OK;
     tl_reports_finish(&p.reports);

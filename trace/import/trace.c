@@ -22,6 +22,8 @@ struct reader {
 static char *attribute(struct reader *reader, struct tl_json value)
 {
     const char *text = tl_json_text(value, &reader->scratch);
+    if (value.size == 0 || value.at[0] == 'n')
+        return "";
     if (text == NULL) /* A number. */
         text = tl_arena_copy(reader->reading->arena, value.at, TL_MIN(value.size, 32));
     return tl_text_clip(reader->reading->arena, text, TL_ATTRIBUTE_BYTES_MAX);
@@ -128,9 +130,10 @@ static uint64_t tag_of_call_stack(struct tl_codes *codes, struct tl_json call_st
 }
 
 /* Returns the launch's tag or ticket. */
-static uint64_t read_args(struct tl_reading *reading, struct tl_json args, struct tl_launch *launch,
+static uint64_t read_args(struct reader *reader, struct tl_json args, struct tl_launch *launch,
                           tl_code *code)
 {
+    struct tl_reading *reading = reader->reading;
     struct tl_json call_stack = {0};
     uint32_t correlation = 0, operation = 0;
     struct tl_scanner scanner = tl_scan_inside(args);
@@ -157,7 +160,8 @@ static uint64_t read_args(struct tl_reading *reading, struct tl_json args, struc
         else if (tl_json_is(key, "call_stack"))
             call_stack = value;
     }
-    reading->clockless |= call_stack.at != NULL;
+    if (!reader->any_launch) /* A file has tags or tickets, and never both. */
+        reading->clockless = call_stack.at != NULL;
     return reading->clockless ? tag_of_call_stack(reading->codes, call_stack)
                               : tl_cpu_events_ticket(correlation, operation);
 }
@@ -184,7 +188,7 @@ static const char *read_launch(struct reader *reader, const struct tl_trace_even
     tl_code code = TL_PB(CODE__INIT);
     code.kind = kind;
     code.name = (char *)name;
-    uint64_t tag = read_args(reading, event->args, &launch, &code);
+    uint64_t tag = read_args(reader, event->args, &launch, &code);
     launch.code = tl_codes_add(reading->codes, &code);
     tl_json_scaled(event->ts, 3, &launch.start_ns); /* Either stays 0, untimed, if it is bad. */
     tl_json_scaled(event->dur, 3, &launch.duration_ns);

@@ -52,8 +52,11 @@ struct log {
     struct tl_reading *reading;
     struct tl_arena arena, line_arena;
     uint64_t line, byte, at_ns, events;
+    bool after_return;     /* A line feed would end no line of its own. */
     struct tl_map builds;  /* By Triton's hash. */
     struct tl_map tunings; /* By kernel: its trials since its last real launch. */
+    struct tl_map
+        candidate_places; /* By tuning and hash. A tuning that starts over leaves stale ones. */
     struct tl_map samples_by_hash;
     TL_VEC(tl_event *) samples;
 };
@@ -106,9 +109,11 @@ static tl_event *new_tuning(struct log *log, const char *kernel)
 
 static tl_candidate *candidate_of(struct log *log, tl_autotune *tuning, uint64_t triton_hash)
 {
-    for (size_t i = 0; i < tuning->n_candidates; i++)
-        if (tuning->candidates[i]->triton_hash == triton_hash)
-            return tuning->candidates[i];
+    uint64_t key = tl_hash((uintptr_t)tuning, &triton_hash, sizeof triton_hash);
+    size_t *place = tl_map_entry(&log->candidate_places, key, &log->arena, sizeof *place);
+    if (*place < tuning->n_candidates && tuning->candidates[*place]->triton_hash == triton_hash)
+        return tuning->candidates[*place];
+    *place = tuning->n_candidates;
     tl_candidate *candidate = TL_NEW(&log->arena, autotune__candidate);
     candidate->triton_hash = triton_hash;
     TL_APPEND(&log->arena, tuning, candidates, candidate);
@@ -142,13 +147,14 @@ static void read_timings(struct log *log, const struct tl_json *fields)
     tl_event *event = new_tuning(log, tl_json_copy(arena, fields[TUNED]));
     tl_event *trials = tl_map_get(&log->tunings, tl_hash_text(0, event->autotune->kernel));
     struct tl_json_items timings = tl_json_items(arena, fields[TIMINGS]);
+    const char *best = tl_json_copy(arena, fields[BEST]);
     for (size_t i = 0; i < timings.count; i++) {
         tl_candidate *candidate = TL_NEW(arena, autotune__candidate);
         struct tl_json_items quantiles = tl_json_items(arena, timings.items[i].value);
         tl_json_scaled(quantiles.count > 0 ? quantiles.items[0].value : timings.items[i].value, 6,
                        &candidate->time_ns);
         candidate->config = (char *)timings.items[i].key;
-        candidate->won = strcmp(candidate->config, tl_json_copy(arena, fields[BEST])) == 0;
+        candidate->won = strcmp(candidate->config, best) == 0;
         if (trials != NULL && trials->autotune->n_candidates == timings.count)
             candidate->triton_hash = trials->autotune->candidates[i]->triton_hash;
         TL_APPEND(arena, event->autotune, candidates, candidate);
@@ -215,23 +221,31 @@ static const char *read_launch(struct log *log, const struct tl_json *fields)
     return NULL;
 }
 
+/* Passes white space, and the NULs that a crash leaves where a write was lost. */
+static bool has_ended(struct tl_scanner *scanner)
+{
+    while (tl_scan_peek(scanner) == '\0' && scanner->at < scanner->end)
+        scanner->at++;
+    return scanner->at == scanner->end;
+}
+
 /* Returns NULL, or in words what is wrong. Events of other types are TritonParse's own analyses. */
 static const char *read_event(struct log *log, const char *line, size_t size_bytes)
 {
     struct tl_json key, value, fields[FIELDS] = {0};
     struct tl_scanner scanner = {.at = line, .end = line + size_bytes};
-    if (tl_scan_peek(&scanner) == '\0' || *scanner.at == '\x1a')
+    if (has_ended(&scanner) || *scanner.at == '\x1a')
         return NULL;
     for (bool first = true; tl_scan_member(&scanner, &first, &key, &value);)
         for (size_t i = 0; i < FIELDS; i++)
             fields[i] = tl_json_is(key, KEYS[i]) ? value : fields[i];
-    if (scanner.fault != NULL || tl_scan_peek(&scanner) != '\0')
+    if (scanner.fault != NULL || !has_ended(&scanner))
         return "a torn or damaged line";
 
     struct tl_reading *reading = log->reading;
-    /* Stamps are whole seconds, so the line's number keeps events apart and in order. */
+    /* Stamps are whole seconds, so counting the events keeps them apart and in order. */
     uint64_t stamp_ns = instant_of(&log->line_arena, fields[TIME]);
-    log->at_ns = stamp_ns > 0 ? stamp_ns + log->line : log->at_ns + (log->at_ns > 0);
+    log->at_ns = stamp_ns > 0 ? stamp_ns + log->events + 1 : log->at_ns + (log->at_ns > 0);
     if (log->events++ == 0) {
         reading->source->pid = tl_json_u32(fields[PID]);
         reading->started_ns = log->at_ns;
@@ -248,8 +262,9 @@ static const char *read_event(struct log *log, const char *line, size_t size_byt
 static void read_line(struct log *log, char *line, size_t size_bytes, bool is_last)
 {
     struct tl_trace_damage *damage = &log->reading->damage;
+    log->line += !(log->after_return && size_bytes == 0 && *line == '\n');
+    log->after_return = line[size_bytes] == '\r';
     line[size_bytes] = '\0';
-    log->line++;
     const char *fault = read_event(log, line, size_bytes);
     if (fault != NULL && is_last) {
         damage->cut_off = true;
@@ -284,12 +299,13 @@ enum tl_status tl_read_tritonparse(struct tl_reading *reading, struct tl_input *
     read_file_name(reading);
     for (size_t searched = 0; tl_input_read(input, &text); searched = text.size) {
         size_t start = 0;
-        for (uint8_t *end;
-             (end = memchr(text.data + searched, '\n', text.size - searched)) != NULL;) {
-            searched = (size_t)(end - text.data) + 1;
-            read_line(&log, (char *)text.data + start, searched - start - 1, false);
-            start = searched;
-        }
+        /* The search also stops at each NUL. */
+        for (char *all = (char *)tl_buf_str(&text);
+             (searched += strcspn(all + searched, "\r\n")) < text.size; searched++)
+            if (all[searched] != '\0') {
+                read_line(&log, all + start, searched - start, false);
+                start = searched + 1;
+            }
         tl_buf_consume(&text, text.size - start > LINE_BYTES_MAX ? text.size : start);
     }
     read_line(&log, (char *)tl_buf_str(&text), text.size, true);
@@ -299,6 +315,7 @@ enum tl_status tl_read_tritonparse(struct tl_reading *reading, struct tl_input *
     tl_buf_free(&text);
     tl_mem_free(log.samples.items);
     tl_map_free(&log.samples_by_hash);
+    tl_map_free(&log.candidate_places);
     tl_map_free(&log.tunings);
     tl_map_free(&log.builds);
     tl_arena_free(&log.arena);

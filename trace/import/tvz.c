@@ -17,7 +17,7 @@ struct entry {
     struct tl_reading *reading;
     struct tl_tvz_file *file;
     struct tl_map *emitted;
-    struct tl_json grid;
+    uint32_t *grid;
     struct tl_map snapshots; /* By address. */
 
     /* Of one launch. */
@@ -42,10 +42,10 @@ static char *text_in(struct entry *e, struct tl_json value, const char *field)
                         TREE_BYTES_MAX);
 }
 
-static uint32_t *triple_of(struct entry *e, struct tl_json sequence, uint32_t absent)
+static uint32_t *triple_of(struct tl_arena *arena, struct tl_json sequence, uint32_t absent)
 {
-    struct tl_json_items items = tl_json_items(&e->arena, tl_tvz_items(sequence));
-    uint32_t *triple = tl_arena_alloc(&e->arena, 3 * sizeof *triple);
+    struct tl_json_items items = tl_json_items(arena, tl_tvz_items(sequence));
+    uint32_t *triple = tl_arena_alloc(arena, 3 * sizeof *triple);
     for (size_t i = 0; i < 3; i++)
         triple[i] = i < items.count ? tl_json_u32(items.items[i].value) : absent;
     return triple;
@@ -117,7 +117,7 @@ static tl_operation *add_operation(struct entry *e, struct tl_json record, char 
         return NULL;
     tl_operation *operation = TL_NEW(&e->arena, access_trace__operation);
     operation->kind = kind;
-    operation->block = e->block != NULL ? e->block : triple_of(e, (struct tl_json){0}, 0);
+    operation->block = e->block != NULL ? e->block : triple_of(&e->arena, (struct tl_json){0}, 0);
     operation->n_block = 3;
     if (stack->n_frames > 0) {
         operation->file = stack->frames[stack->n_frames - 1]->file;
@@ -245,7 +245,7 @@ static void end_launch(struct entry *e, bool is_last)
     tl_event event = TL_PB(EVENT__INIT);
     tl_replay *replay = event.replay = e->replay;
     tl_arguments *call = replay->call = TL_NEW(&e->arena, arguments);
-    call->grid = triple_of(e, e->grid, 1);
+    call->grid = e->grid;
     call->n_grid = is_last ? 3 : 0;
     call->arguments = e->trace->tensors;
     call->n_arguments = e->trace->n_tensors;
@@ -262,13 +262,14 @@ static void end_launch(struct entry *e, bool is_last)
 
 static void enter_block(struct entry *e, struct tl_json record)
 {
-    uint64_t key = tl_hash(0, triple_of(e, tl_tvz_field(record, "idx"), 0), 3 * sizeof *e->block);
+    uint64_t key =
+        tl_hash(0, triple_of(&e->arena, tl_tvz_field(record, "idx"), 0), 3 * sizeof *e->block);
     if (tl_map_get(&e->blocks, key) != NULL) {
         end_launch(e, false);
         start_launch(e);
     }
     tl_map_put(&e->blocks, key, e);
-    e->block = triple_of(e, tl_tvz_field(record, "idx"), 0);
+    e->block = triple_of(&e->arena, tl_tvz_field(record, "idx"), 0);
 }
 
 static void add_record(struct entry *e, struct tl_json record)
@@ -301,9 +302,11 @@ enum tl_status tl_read_tvz(struct tl_reading *reading, struct tl_err *err)
     struct tl_map emitted = {0};
     enum tl_status rc = tl_tvz_open(reading->path, &file, err);
     TL_JSON_EACH (&arena, launch, rc == TL_OK ? file.launches : (struct tl_json){0}) {
-        struct entry e = {reading, &file, &emitted, tl_tvz_field(launch->value, "grid")};
+        struct entry e = {reading, &file, &emitted,
+                          triple_of(&arena, tl_tvz_field(launch->value, "grid"), 1)};
         TL_JSON_EACH (&arena, tensor, tl_tvz_items(tl_tvz_field(launch->value, "tensors")))
-            tl_map_put(&e.snapshots, number_in(tensor->value, "ptr"), &tensor->value);
+            if (tensor->value.size <= TREE_BYTES_MAX) /* Each launch reads it again. */
+                tl_map_put(&e.snapshots, number_in(tensor->value, "ptr"), &tensor->value);
         start_launch(&e);
         TL_JSON_EACH (&arena, record, tl_tvz_items(tl_tvz_field(launch->value, "records")))
             add_record(&e, record->value);
