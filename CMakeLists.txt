@@ -3,6 +3,7 @@ project(tlens VERSION 0.1.0 LANGUAGES C)
 
 option(TLENS_WERROR "Treat warnings as errors" OFF)
 option(TLENS_TESTS "Build the tests and benchmarks" OFF)
+option(TLENS_FUZZ "Build for libFuzzer, with clang, and nothing but its targets" OFF)
 set(TLENS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +27,10 @@ add_compile_options(
   -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
   $<$<BOOL:${TLENS_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+if(TLENS_FUZZ)
+  set(TLENS_SANITIZE address,undefined)
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -gline-tables-only -fsanitize=fuzzer-no-link")
+endif()
 if(TLENS_SANITIZE)
   add_compile_options(-fsanitize=${TLENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TLENS_SANITIZE})
@@ -33,6 +38,10 @@ else()
   # A launch passes through a dozen small functions in several files.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+if(TLENS_FUZZ)
+  # Unlike gcc's, clang's check takes NULL + 0 for a fault, and so every loop over an empty array.
+  add_compile_options(-fno-sanitize=pointer-overflow)
 endif()
 
 find_package(Threads REQUIRED)
@@ -43,7 +52,14 @@ endforeach()
 include(cmake/protobuf.cmake)
 
 # Each folder may use only those before it.
-foreach(folder base proto trace storage agent collector cli)
+foreach(folder base proto trace storage)
+  add_subdirectory(${folder})
+endforeach()
+if(TLENS_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+foreach(folder agent collector cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -8,7 +8,10 @@ BUILD_PACKAGES=(
     libgrpc-dev libc-ares-dev libre2-dev libssl-dev librocksdb-dev libuv1-dev libxxhash-dev
     libzstd-dev zlib1g-dev libcurl4-openssl-dev libexpat1-dev libzip-dev libhttp-parser-dev
 )
-TEST_PACKAGES=(libcmocka-dev clang-format clang-tidy patchelf shellcheck chromium fonts-dejavu-core)
+TEST_PACKAGES=(
+    libcmocka-dev clang libclang-rt-dev clang-format clang-tidy patchelf shellcheck chromium
+    fonts-dejavu-core
+)
 # Only their headers are used. The capture library opens the job's own CUPTI when it runs.
 NVIDIA_WHEELS=(
     nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88

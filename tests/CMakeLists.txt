@@ -13,6 +13,8 @@ foreach(file ${units})
 endforeach()
 target_sources(test_budget PRIVATE ${PROJECT_SOURCE_DIR}/agent/capture/heavy.c)
 
+add_subdirectory(fuzz)
+
 # In folders of their own, so that a test can have a driver and no CUPTI.
 add_library(fake_driver SHARED fakes/driver.c)
 target_link_libraries(fake_driver PUBLIC tlens_cupti_headers ${CMAKE_DL_LIBS})

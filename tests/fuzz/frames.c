@@ -1,0 +1,63 @@
+/* What a job says to its agent. Each part is a frame's type, in one byte, and its payload. */
+#include "agent/nvml.h"
+#include "agent/session.h"
+#include "base/clock.h"
+#include "tests/fuzz/fuzz.h"
+#include "trace/reduce/reducer.h"
+
+/* This one has no spool and no collector, and the input says how full it is. */
+struct tl_outbox {
+    enum tl_outbox_room room;
+};
+
+enum { SET_ROOM = 255, FEW_SITES = 8 };
+
+void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch)
+{
+    (void)outbox;
+    fuzz_expect_storable(batch);
+}
+
+struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
+{
+    return (struct tl_outbox_state){outbox->room, .trouble = ""};
+}
+
+static struct tl_cursor framed(struct tl_cursor part, uint64_t number)
+{
+    struct tl_buf bytes = {0};
+    struct tl_frame head = {TL_FRAME_MAGIC, TL_FRAME_VERSION, tl_cursor_byte(&part),
+                            .seen = 10 * number, .dropped = number / 8};
+    head.size_bytes = part.left;
+    tl_buf_append(&bytes, &head, sizeof head);
+    tl_buf_append(&bytes, part.at, part.left);
+    return fuzz_finish(&bytes);
+}
+
+void fuzz_frames(struct tl_cursor input)
+{
+    struct tl_outbox outbox = {TL_OUTBOX_ROOMY};
+    struct tl_map blobs = {0};
+    struct tl_session_setup setup = {&outbox,   TL_HOUR, UINT64_MAX,
+                                     FEW_SITES, &blobs,  tl_nvml_new(0)};
+    struct tl_session *session = NULL;
+    struct tl_frame frame;
+    struct tl_cursor payload, unframed = input;
+    enum tl_status rc = tl_frame_next(&unframed, &frame, &payload, &fuzz_err);
+    assert((rc == TL_OK) == (unframed.left < input.left));
+
+    rc = TL_OK;
+    for (uint64_t number = 0; rc == TL_OK && input.left > 0; number++) {
+        struct tl_cursor bytes = framed(fuzz_part(&input), number);
+        rc = tl_frame_next(&bytes, &frame, &payload, &fuzz_err);
+        if (rc == TL_OK && session == NULL)
+            rc = tl_session_open(&setup, &frame, payload, &session, &fuzz_err);
+        else if (rc == TL_OK && frame.type == SET_ROOM)
+            outbox.room = tl_cursor_byte(&payload) % (TL_OUTBOX_FULL + 1);
+        else if (rc == TL_OK)
+            rc = tl_session_take(session, &frame, payload, &fuzz_err);
+    }
+    if (session != NULL)
+        tl_session_close(session, false);
+    tl_nvml_free(setup.nvml);
+}

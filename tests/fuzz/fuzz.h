@@ -1,0 +1,30 @@
+/* tests/fuzz/fuzz.h: the targets, and what each has at hand. A target aborts on a wrong answer. */
+#ifndef TL_TESTS_FUZZ_H
+#define TL_TESTS_FUZZ_H
+#include <assert.h>
+#include <string.h>
+
+#include "proto/messages.h"
+
+typedef void fuzz_target_fn(struct tl_cursor input);
+
+fuzz_target_fn fuzz_batch, fuzz_cache, fuzz_codecs, fuzz_frames, fuzz_http, fuzz_import, fuzz_ir,
+    fuzz_json, fuzz_saved, fuzz_text, fuzz_tvz;
+
+extern struct tl_arena fuzz_arena; /* Freed after each input. */
+extern struct tl_err fuzz_err;
+extern const char *fuzz_scratch; /* A folder that the caller makes and removes. */
+extern const char *fuzz_batches; /* A folder for the batches that are made, or NULL. */
+
+/* An input of several parts has "~~~~" between them. Past the last, parts are empty. */
+struct tl_cursor fuzz_part(struct tl_cursor *input);
+char *fuzz_string(struct tl_cursor bytes);
+const char *fuzz_path(const char *name);
+const char *fuzz_file(const char *name, struct tl_cursor content); /* Returns its path. */
+struct tl_cursor fuzz_finish(struct tl_buf *buf);                  /* Moves it to the arena. */
+bool fuzz_equal(struct tl_cursor a, struct tl_cursor b);
+
+/* Whatever an import or an agent was given, a collector must take the batches that it makes. */
+void fuzz_expect_storable(const tl_batch *batch);
+
+#endif

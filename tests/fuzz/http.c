@@ -1,0 +1,61 @@
+/* Requests to an HTTP server on loopback. Each part is written by itself, on one connection. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "proto/http/server.h"
+#include "tests/fuzz/fuzz.h"
+
+static uv_loop_t loop;
+static struct sockaddr_in place;
+
+static const char *name_upload(void *user, struct tl_http_request *request)
+{
+    (void)user;
+    return strcmp(request->path, "/upload") == 0 ? "upload" : NULL;
+}
+
+static void handle(void *user, struct tl_http_request *request)
+{
+    (void)user;
+    const char *name = tl_http_parameter(request, "name");
+    assert(tl_utf8_valid(name) && strchr(request->path, '?') == NULL);
+    tl_http_refuse(request, 404, "%s has no %s", tl_http_header(request, "Host"), name);
+}
+
+static void listen_once(void)
+{
+    static struct tl_http_server *server;
+    struct tl_address address = {.host = "127.0.0.1"};
+    if (server != NULL)
+        return;
+    signal(SIGPIPE, SIG_IGN);
+    uv_loop_init(&loop);
+    if (tl_http_listen(&loop, &address, (struct tl_http_handler){name_upload, handle}, &server,
+                       &fuzz_err) != TL_OK)
+        abort();
+    uv_ip4_addr(address.host, (int)address.port, &place);
+}
+
+void fuzz_http(struct tl_cursor input)
+{
+    listen_once();
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* Closing then resets it. Otherwise each input would hold a port for a minute. */
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0}, sizeof(struct linger));
+    if (connect(fd, (struct sockaddr *)&place, sizeof place) != 0 && errno != EINPROGRESS)
+        abort();
+    uv_run(&loop, UV_RUN_NOWAIT);
+    while (input.left > 0) {
+        struct tl_cursor part = fuzz_part(&input);
+        send(fd, part.at, part.left, 0);
+        do
+            uv_run(&loop, UV_RUN_NOWAIT);
+        while (loop.active_reqs.count > 0);
+    }
+    close(fd);
+    /* Only the listener may be left. If the server holds on to more, libFuzzer times out. */
+    while (loop.active_handles > 1 || loop.active_reqs.count > 0)
+        uv_run(&loop, UV_RUN_ONCE);
+}

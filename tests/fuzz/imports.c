@@ -1,0 +1,103 @@
+/* Other tools' files, from reading them to their batches. */
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <zip.h>
+
+#include "tests/fuzz/fuzz.h"
+#include "trace/import/recording.h"
+
+enum { SUMMED_LAUNCHES_MAX = 1000 };
+
+static bool take_batch(void *user, const tl_batch *batch)
+{
+    (void)user;
+    fuzz_expect_storable(batch);
+    return true;
+}
+
+static void import(const char *path)
+{
+    struct tl_recordings all = {0};
+    struct tl_found_files found;
+    if (tl_files_find(&all.arena, &(struct tl_strings){(char **)&path, 1}, &found, &fuzz_err) !=
+            TL_OK ||
+        tl_spill_open(&all.spill, &fuzz_err) != TL_OK)
+        abort();
+    for (size_t i = 0; i < found.count; i++) {
+        struct tl_recording recording;
+        enum tl_status rc = tl_recording_read(&all, &found.items[i], (struct tl_input_progress){0},
+                                              &recording, &fuzz_err);
+        assert(rc != TL_IO);
+        if (rc != TL_OK || recording.is_archive)
+            continue;
+        recording.source->run = "fuzz";
+        tl_recording_plan(&all, &recording, NULL, 0);
+        rc = tl_recording_reduce(&all, &recording, take_batch, NULL, &fuzz_err);
+        assert(rc == TL_OK);
+        tl_source_summary *stored = tl_recording_summary(&all, &recording);
+        bool adds_again = tl_recording_plan(&all, &recording, &stored, 1);
+        assert(!adds_again);
+    }
+    tl_recordings_free(&all);
+}
+
+/* A few bytes of a Proton profile may rightly stand for 100 million launches, which take long. */
+static bool sums_many_launches(struct tl_cursor input)
+{
+    static const char KEY[] = "ount\"";
+    char *text = fuzz_string(input);
+    for (char *at = text; (at = strcasestr(at, KEY)) != NULL;) {
+        at += strlen(KEY);
+        if (strtod(at + strspn(at, ": \t\r\n\""), NULL) > SUMMED_LAUNCHES_MAX)
+            return true;
+    }
+    return false;
+}
+
+void fuzz_import(struct tl_cursor input)
+{
+    if (!sums_many_launches(input))
+        import(fuzz_file("log_rank_3_pid_7_host_node_.ndjson", input));
+}
+
+/* The parts are the files of one entry of Triton's cache. */
+void fuzz_cache(struct tl_cursor input)
+{
+    static const char *const FILES[] = {"cache/k.json",   "cache/k.ttir",   "cache/k.ttgir",
+                                        "cache/k.python", "cache/k.amdgcn", "cache/k.cubin"};
+    mkdir(fuzz_path("cache"), 0700);
+    for (size_t i = 0; i < TL_COUNT(FILES); i++)
+        fuzz_file(FILES[i], fuzz_part(&input));
+    import(fuzz_path("cache"));
+}
+
+static struct tl_cursor zipped(const char *const *names, const struct tl_cursor *members,
+                               size_t count)
+{
+    zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);
+    zip_source_keep(memory);
+    zip_t *zip = zip_open_from_source(memory, ZIP_TRUNCATE, NULL);
+    for (size_t i = 0; i < count; i++) {
+        zip_file_add(zip, names[i], zip_source_buffer(zip, members[i].at, members[i].left, 0), 0);
+        zip_set_file_compression(zip, i, ZIP_CM_STORE, 0);
+    }
+    zip_stat_t info;
+    if (zip_close(zip) != 0 || zip_source_stat(memory, &info) != 0 || zip_source_open(memory) != 0)
+        abort();
+    void *content = tl_arena_alloc(&fuzz_arena, info.size);
+    zip_source_read(memory, content, info.size);
+    zip_source_free(memory);
+    return tl_cursor_of(content, info.size);
+}
+
+/* The parts are a manifest and its arrays, as a change to a zip would fail its checksum. */
+void fuzz_tvz(struct tl_cursor input)
+{
+    static const char *const OUTER[] = {"manifest.json", "tensors.npz"};
+    static const char *const INNER[] = {"a.npy", "b.npy", "c.npy"};
+    struct tl_cursor members[TL_COUNT(OUTER)] = {fuzz_part(&input)}, arrays[TL_COUNT(INNER)];
+    for (size_t i = 0; i < TL_COUNT(INNER); i++)
+        arrays[i] = fuzz_part(&input);
+    members[1] = zipped(INNER, arrays, TL_COUNT(INNER));
+    import(fuzz_file("launches.tvz", zipped(OUTER, members, TL_COUNT(OUTER))));
+}

@@ -1,0 +1,34 @@
+/* The readers of a build's stages. The parts are a stage's name, its text, and another stage's. */
+#include "base/text.h"
+#include "tests/fuzz/fuzz.h"
+#include "trace/ir/accesses.h"
+#include "trace/ir/difference.h"
+#include "trace/ir/lines.h"
+#include "trace/ir/mlir.h"
+#include "trace/ir/normalise.h"
+#include "trace/ir/python.h"
+#include "trace/ir/resources.h"
+
+void fuzz_ir(struct tl_cursor input)
+{
+    struct tl_arena *arena = &fuzz_arena;
+    const char *name = fuzz_string(fuzz_part(&input));
+    struct tl_cursor content = fuzz_part(&input);
+    const char *text = fuzz_string(content), *other = fuzz_string(input);
+    tl_build *build = TL_NEW(arena, build);
+    tl_resources_from_cubin(build, content);
+    tl_resources_from_amdgcn(build, text);
+    build->file = tl_lines_home(arena, text, &build->line);
+    build->parameters = tl_mlir_parameters(arena, text, &build->n_parameters);
+    tl_python_parameters(arena, text);
+
+    size_t count;
+    tl_stage_response *stage = TL_NEW(arena, stage_response);
+    tl_lines_fill(arena, build, name, tl_cursor_of(text, content.left), other, stage);
+    assert(stage->n_source_lines == tl_text_lines(arena, stage->text).count);
+    tl_accesses_find(arena, stage, other, &count);
+
+    const char *normal = tl_ir_normalise(arena, name, text, "matmul");
+    tl_ir_difference(arena, normal, tl_ir_normalise(arena, name, other, "matmul"));
+    assert(*tl_ir_difference(arena, normal, normal) == '\0');
+}

@@ -1,0 +1,71 @@
+"""Runs the fuzz targets, one after another, and fails if any finds a fault."""
+
+import argparse
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+
+from seeds import SEEDS
+
+SHORT_PASS = ["-seed=1", "-runs=2000"]
+LIMITS = ["-max_len=16384", "-timeout=10", "-malloc_limit_mb=256"]
+
+
+def call(build, target, *arguments):
+    """Returns whether it found nothing, and what it printed."""
+    with tempfile.TemporaryDirectory(prefix="tlens-fuzz-") as scratch:
+        done = subprocess.run(
+            [build / "bin/fuzz", f"--target={target}", f"--scratch={scratch}", *arguments],
+            env=os.environ | {"TMPDIR": scratch, "UBSAN_OPTIONS": "print_stacktrace=1"},
+            stderr=subprocess.PIPE,
+            errors="replace",
+        )
+    return done.returncode == 0, done.stderr
+
+
+def sow(build):
+    shutil.rmtree(build / "seeds", ignore_errors=True)
+    for target, make in SEEDS.items():
+        (build / "seeds" / target).mkdir(parents=True)
+        for number, seed in enumerate(make()):
+            (build / "seeds" / target / str(number)).write_bytes(seed)
+    for target in list(SEEDS)[: list(SEEDS).index("batch")]:
+        seeds = sorted((build / "seeds" / target).iterdir())
+        call(build, target, f"--batches={build / 'seeds/batch'}", *seeds)
+    if not any((build / "seeds/batch").iterdir()):
+        sys.exit("fuzz: no seed led to a batch")
+
+
+def fuzz(build, target, seconds):
+    """A timed run goes on from the inputs that earlier ones kept. The short pass never does."""
+    corpus = build / ("corpus" if seconds else "seeds") / target
+    corpus.mkdir(parents=True, exist_ok=True)
+    length = [f"-max_total_time={seconds}", corpus] if seconds else SHORT_PASS
+    prefix = f"-artifact_prefix={build}/{target}-"
+    sound, said = call(build, target, *LIMITS, prefix, *length, build / "seeds" / target)
+    if sound:
+        print(f"fuzz {target}: {re.findall('^Done (.*)', said, re.MULTILINE)[-1]}", flush=True)
+    else:
+        print(f"fuzz {target}: FAILED", *said.splitlines()[-80:], sep="\n", flush=True)
+    return sound
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=pathlib.Path)
+    parser.add_argument("seconds", type=int, help="for each target; 0 for the short, seeded pass")
+    parser.add_argument("targets", nargs="*", help=f"out of {', '.join(SEEDS)}; by default all")
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(SEEDS):
+        parser.error(f"no target is called {min(unknown)}; there are {', '.join(SEEDS)}")
+    sow(options.build)
+    results = [fuzz(options.build, target, options.seconds) for target in options.targets or SEEDS]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,288 @@
+"""Each target's first inputs: small cuts of the recordings, and made-up ones for the rest."""
+
+import gzip
+import json
+import pathlib
+import struct
+import tarfile
+
+import zstandard
+
+RECORDINGS = pathlib.Path(__file__).resolve().parents[2] / "recordings"
+NOW_NS = 1_773_489_600 * 10**9
+
+
+def parts(*items):
+    return b"~~~~".join(item.encode() if isinstance(item, str) else item for item in items)
+
+
+def recorded(pattern):
+    path = min(RECORDINGS.glob(pattern))
+    with {".gz": gzip.open, ".zst": zstandard.open}.get(path.suffix, open)(path, "rb") as file:
+        return file.read()
+
+
+def cut(value):
+    """With the first few items of each list, and the start of each text."""
+    if isinstance(value, dict):
+        return {key: cut(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [cut(item) for item in value[:4]]
+    return value[:500] if isinstance(value, str) else value
+
+
+def one_of_each(events, key):
+    return list({event.get(key): cut(event) for event in events}.values())
+
+
+def varints(*numbers):
+    out = bytearray()
+    for number in numbers:
+        while number >= 0x80:
+            out.append(number & 0x7F | 0x80)
+            number >>= 7
+        out.append(number)
+    return bytes(out)
+
+
+def chrome_traces():
+    for pattern in ("job/same-01/*.json.zst", "llama/compiled-cpu-events/*.json.zst"):
+        trace = json.loads(recorded(pattern))
+        events = one_of_each(trace["traceEvents"], "cat")
+        yield json.dumps(cut(trace) | {"traceEvents": events}).encode()
+    linked = {"correlation": 1, "External id": 2, "Input Dims": [[2], []], "grid": [1, 2, 3]}
+    linked |= {"Input type": ["float", "Scalar"], "Concrete Inputs": ["", "1"]}
+    events = [
+        {"ph": "X", "cat": cat, "name": "_Z1kPf", "tid": 1, "ts": 5 + at, "dur": 9, "args": linked}
+        for at, cat in enumerate(("user_annotation", "cpu_op", "cuda_runtime", "kernel"))
+    ]
+    small = json.dumps(events)
+    yield from (small.encode(), small.encode("utf-16"), small.replace("9", "nan", 1).encode())
+    yield from (gzip.compress(small.encode(), mtime=0), zstandard.compress(small.encode()))
+    yield json.dumps(cut(json.loads(recorded("proton/*.chrome_trace").splitlines()[0]))).encode()
+    yield json.dumps(cut(json.loads(recorded("proton/*.hatchet")))).encode()
+
+
+def logged_events():
+    for pattern in ("tritonparse/raw/*", "tritonparse/parsed/*mapped*"):
+        events = [json.loads(line) for line in recorded(pattern).splitlines()]
+        for event in one_of_each(events, "event_type"):
+            event.get("payload", {}).pop("source_mappings", None)
+            yield json.dumps(event).encode() + b"\n"
+
+
+def hooks_reports():
+    stack = {"frames": [{"file": "job.py", "line": 3, "function": "f"}]}
+    build = {"name": "k", "parameters": [{"name": "N", "value": "1"}], "options": {"a": "1"}}
+    events = {
+        "compile": {"outcome": "cached", "build": build, "stack": stack},
+        "finding": {"kind": "race", "kernel": "void k<1>()", "ranks": [1], "stack": stack},
+        "check": {"tool": "bounds"},
+        "replay": {"kernel": "k", "call": {"grid": [1], "key": "ff"}, "trace": {"sha256": "00"}},
+        "autotune": {"kernel": "k", "candidates": [{"config": "a", "won": True}]},
+        "origin": {"file": "k.py", "operations": ["mm"], "lines": stack},
+    }
+    trace = {"operations": [{"kind": "load", "offsets": [-4], "values": [1.5, "NaN"]}]}
+    ttir = "tt.func public @k(%x: i32) {\n}\n"
+    for name, event in events.items():
+        report = {"event": {"start_ns": NOW_NS, name: event}, "files": {"ttir": len(ttir)}}
+        report["metadata"] = {"hash": "a1", "trace": trace}
+        yield f"{json.dumps(report)}\n{ttir}".encode()
+
+
+def logs():
+    yield from logged_events()
+    yield b"".join(hooks_reports())
+    stack = [{"filename": "autotuner.py", "name": "_bench"}]
+    launch = {"event_type": "launch", "name": "k", "compilation_metadata": {"hash": "a1"}}
+    timed = {"event_type": "autotune", "kernel_name": "k", "configs_timings": {"a": [0.5]}}
+    yield "\n".join(map(json.dumps, (launch | {"stack": stack}, timed, launch))).encode()
+    for path in sorted(RECORDINGS.glob("sanitizer/*")):
+        yield path.read_bytes()[:3000]
+        yield b"".join(b"[rank1]: " + line for line in path.read_bytes().splitlines(True)[:12])
+
+
+def json_values():
+    for report in hooks_reports():
+        whole = json.loads(report.splitlines()[0])
+        yield from (json.dumps(it).encode() for it in (whole["event"], whole["metadata"]["trace"]))
+    yield rb'[1.5e-3, -0, "17", true, null, "\u00b5\ud83d\ude00\n", {"a": NaN}, -Infinity]'
+
+
+def cache_entries():
+    for archive in sorted(RECORDINGS.glob("cache/*")):
+        with tarfile.open(archive) as tar:
+            paths = {pathlib.PurePath(it.name): it for it in tar if it.isfile()}
+            entry = min(path for path in paths if path.suffix == ".ttgir" and "matmul" in path.name)
+            yield {
+                path.suffix[1:]: tar.extractfile(member).read()
+                for path, member in paths.items()
+                if path.with_suffix(".ttgir") == entry
+            }
+
+
+def some_lines(text):
+    """The start, the end, and a few of the lines that the readers look for."""
+    lines = text.splitlines(True)
+    words = (b"load", b"store", b"global", b".loc", b".file", b"!DI", b"callsite", b"vgpr_count")
+    found = [line for word in words for line in [it for it in lines if word in it][:2]]
+    return b"".join(line[:300] for line in (*lines[:12], *found, *lines[-5:]))
+
+
+def cubin():
+    """The headers and one section, as a whole one is too large to mutate well."""
+    names, info = b"\0.nv.info\0", struct.pack("<BBHII", 4, 0x2F, 8, 1, 96)
+    head = struct.pack("<4s36xQ12xHH", b"\x7fELF", 64, 2, 0)
+    sections = struct.pack("<I20xQQ24x", 0, 192, len(names))
+    sections += struct.pack("<I20xQQ24x", 1, 192 + len(names), len(info))
+    return head + sections + names + info
+
+
+PYTHON = "@triton.jit\n  def k(x, n='a', # c\n    B: tl.constexpr = (1, 2)):\n    pass\n"
+
+
+def stages():
+    for entry in cache_entries():
+        assembly = "ptx" if "ptx" in entry else "amdgcn"
+        for name, other in (("ttir", "source"), ("ttgir", assembly), (assembly, "llir")):
+            yield parts(name, some_lines(entry[name]), some_lines(entry[other]))
+        yield parts("llir", some_lines(entry["llir"]))
+    yield from (parts("python", PYTHON, PYTHON.upper()), parts("cubin", cubin()))
+
+
+def caches():
+    for entry in cache_entries():
+        ttir, amdgcn = (some_lines(entry.get(name, b""))[:1500] for name in ("ttir", "amdgcn"))
+        yield parts(entry["json"], ttir, "", PYTHON, amdgcn, cubin())
+
+
+def npy(kind, shape, items, by_columns=False):
+    header = f"{{'descr': '{kind}', 'fortran_order': {by_columns}, 'shape': {shape}, }}".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + items
+
+
+def tvzs():
+    def record(kind, **fields):
+        return {"type": f"data:{kind}", "fields": fields}
+
+    a, b, c = ({"key": key} for key in "abc")
+    path = [record("Frame", filename="k.py", lineno=3, func_name="m.k", line_of_code="x")]
+    tensor = record("Tensor", ptr=64, dtype="torch.float16", shape=[2, 2], _stride=[2, 1], data=c)
+    tensor["fields"] |= {"_element_size": 2, "_contiguous": True}
+    records = [
+        record("Grid", idx={"items": [0]}),
+        record("Load", ptr=64, offsets=a, masks=b, call_path=path),
+        record("Transfer", src_ptr=64, dst_ptr=9, src_offsets=a, dst_offsets=a),
+        record("Dot", input_data=c, other_data=a),
+        record("Grid", idx=[0]),
+        record("LoadStoreBytes", type="load", total_bytes_true=8),
+        record("OutOfBoundsRecord", tensor=tensor, user_code_tracebacks=path),
+    ]
+    launch = record("Launch", grid=[2], tensors=[tensor], records=records)
+    yield parts(
+        json.dumps({"version": 1, "launches": [launch]}),
+        npy("<i4", (2, 2), struct.pack("<4i", 0, 2, -2, 8), by_columns=True),
+        npy("|b1", (4,), b"\1\1\0\1"),
+        npy("<f2", (2, 2), struct.pack("<4e", 1, -2, 0, float("inf"))),
+    )
+
+
+def frames():
+    """As agent/capture/frame.h lays them out."""
+
+    def frame(kind, layout="", *numbers, text=b""):
+        return bytes([kind]) + struct.pack("=" + layout, *numbers) + text
+
+    def launch(code, at):
+        times = (NOW_NS + at, NOW_NS + at + 900, 0)
+        return frame(4, "3Q9IHBB", *times, *[2] * 6, code, 7, 0, 1, 1, 0)
+
+    said = [
+        frame(2, "I128s44s", 0, b"H200", b"GPU-1"),
+        frame(3, "4I2Q", 0, 32, 0, 0, 5, 6, text=b"_Z1kPf"),
+        frame(3, "4I2Q", 2, 0, 0, 0, 0, 0, text=b"Memset"),
+        frame(7, "4Q", 0, 100, 16, 8, text=b"step"),
+        frame(8, text=b"version.triton=3.6\0setting.TF32=1\0"),
+        frame(11, "Q", 2),
+        *(launch(at % 2, 1000 * at) for at in range(3)),
+        frame(12, "2Qd", NOW_NS + 10**4, NOW_NS + 10**10, 2.5),
+        frame(13, "3Q", NOW_NS, 2, 5000),
+        frame(14, "5Qd3I2H", NOW_NS, 0, NOW_NS, 1, 10**9, 0.01, 0, 0, 0, 2, 1),
+        frame(5, "3Q", 1, NOW_NS, NOW_NS + 1, text=b"no CUPTI"),
+        frame(6, "B", 1),
+    ]
+    for facts in (
+        "TLENS_RUN=r TLENS_JOB=j TLENS_LABELS=a=1,b=\\, RANK=1 WORLD_SIZE=2 process.pid=7",
+        "SLURM_JOB_ID=5 SLURM_JOB_NAME=j SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_JOB_USER=u",
+        "KUBERNETES_SERVICE_HOST=k JOB_NAME=j POD_NAME=j-0-x POD_NAMESPACE=n JOB_UID=1",
+        "process.host=h process.argument=python process.argument=-m process.argument=train",
+    ):
+        hello = frame(1, "16sQ", b"s" * 16, NOW_NS, text=facts.replace(" ", "\0").encode() + b"\0")
+        yield parts(hello, *said)
+    yield parts(hello, *said[:8], frame(255, "B", 2), *said[8:])
+    for report in hooks_reports():
+        yield parts(hello, frame(9, text=report[:20]), frame(10, text=report[20:]))
+    yield struct.pack("=IHH3Q", 0x736E6C74, 1, 6, 1, 0, 0) + b"\0"
+
+
+def codecs():
+    form = bytes(8) + varints(3, 0, 7, 128)
+    yield b"\0" + parts(
+        form * 2, b"\0\0\3", b"\1\xff\2", b"\0\0\0", b"\4\5\6", b"\1\1\1", "ab", "c"
+    )
+    yield b"\1" + varints(0, NOW_NS, 5000, 1, 6000, 300, 0, 7000, 5100, 2, 1, 2**63)
+    rollup = varints(4, 3, 400, 100, 100, 100, 2, 99, 1)
+    profile = varints(2, 900, 400) + bytes(8) + varints(len(rollup)) + rollup
+    yield b"\2" + parts(profile, profile)
+    many = varints(4, 2**63, 400, 100, 0, 100, 2**63)
+    yield b"\2" + parts(*[b"\0" + bytes(8) + varints(len(many)) + many] * 2)
+    yield b"\3" + parts(varints(1, 5, 9, 0), varints(7, 8, 2**64 - 1, 0))
+    packed = zstandard.compress(form)
+    yield from (b"\4" + packed, b"\4" + varints(0, len(packed)) + packed)
+
+
+def texts():
+    yield b"""\xef\xbb\xbf# note\r\n[ Agent ] ; here\r\nSpool_Max = 1.5 GiB\nflush = "1d12h" # c
+since = 2026-03-14T09:30:00.25+02:00\ncollector = tls://[::1]:7411\nlabels = a=1,b=x\\,y
+listen =\xc2\xa0unix:/run/a\nclass = matmul\n[job llama-ft]\nthreshold = 5 %\nalerts = off\n"""
+    yield b"# tokens\nci ingest,read " + b"0f" * 32 + b"\n"
+    events = json.loads(recorded("llama/eager-cpu-events/*.json.zst"))["traceEvents"]
+    names = sorted({event["name"] for event in events if event.get("cat") == "kernel"})
+    names = [name for name in names if len(name) < 300]
+    for at in range(0, len(names), 6):
+        yield "\n".join(names[at : at + 2]).encode()
+
+
+def requests():
+    head = "GET /api?x=1&name=a%20b+%ff HTTP/1.1\r\nHost: h\r\nAccept-Encoding: gzip\r\n\r\n"
+    yield parts(head[:9], head[9:50], head[50:], head.replace("GET", "HEAD"))
+    yield parts(head.replace("a%20b", "a" * 1100))
+    yield parts("POST /upload HTTP/1.1\r\nContent-Length: 4\r\n\r\nab", "cd")
+    yield parts(
+        "POST /a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nA: b\r\n\r\n"
+    )
+
+
+def saved():
+    source = b"\x0a\x10" + b"s" * 16 + b"\x12\x01r\x22\x06\x0a\x01k\x12\x01v"
+    batch = b"\x08\x01\x22" + varints(len(source)) + source
+    yield parts(batch, batch, batch.replace(b"s", b"t"))
+    yield parts(b"\x0a\x07CURRENT\x12\x02ab", b"\x0a\x07CURRENT", b"\x12\x01a")
+    yield from (b"tlens archive 1\n" + bytes(8), b"tlens backup 1\n" + bytes(16))
+
+
+# The batches that the first five make of their seeds are the seeds of "batch".
+SEEDS = {
+    "trace": chrome_traces,
+    "log": logs,
+    "cache": caches,
+    "tvz": tvzs,
+    "frames": frames,
+    "batch": list,
+    "saved": saved,
+    "codecs": codecs,
+    "ir": stages,
+    "json": json_values,
+    "text": texts,
+    "http": requests,
+}
