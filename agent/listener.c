@@ -8,13 +8,13 @@
 #include "base/log.h"
 #include "base/socket.h"
 
-enum { READ_BYTES = 256 << 10, BACKLOG = 1024 };
+enum { READ_BYTES = 256 << 10, BACKLOG = 1024, CONNECTIONS_MAX = 1024 };
 
 struct watch {
     char run[TL_RUN_BYTES_MAX + 1]; /* "" on any other connection. */
     struct tl_frame_drained counts;
     enum { WATCHING, ASKED, READING_OUT, SENDING } stage;
-    uint64_t until_place, failures;
+    uint64_t until_place, failures, set_aside;
 };
 
 struct connection {
@@ -33,7 +33,7 @@ struct tl_listener {
     size_t handles; /* Those two and the connections. It is freed when none is left. */
     const struct tl_session_setup *setup;
     LIST_HEAD(, connection) connections;
-    bool paused, closing;
+    bool crowded, paused, closing;
     void (*closed)(void *user);
     void *user;
 };
@@ -138,6 +138,8 @@ static enum tl_status take(struct connection *connection, const struct tl_frame 
             tl_session_open(connection->listener->setup, frame, payload, &connection->session, err);
     } else if (frame->type == TL_FRAME_WATCH) {
         tl_frame_read(&payload, connection->watch.run, TL_MIN(payload.left, TL_RUN_BYTES_MAX));
+        connection->watch.set_aside =
+            tl_outbox_state(connection->listener->setup->outbox).set_aside;
     } else if (frame->type == TL_FRAME_DRAIN) {
         connection->watch.stage = ASKED;
         attend_soon(connection->listener);
@@ -207,7 +209,13 @@ static void on_connection(uv_stream_t *pipe, int status)
     connection->pipe.data = connection;
     listener->handles++;
     LIST_INSERT_HEAD(&listener->connections, connection, link);
-    if (uv_accept(pipe, (uv_stream_t *)&connection->pipe) != 0 ||
+    bool crowded = listener->handles > 2 + CONNECTIONS_MAX;
+    if (crowded && !listener->crowded)
+        tl_log("%d processes are connected, which is the limit; others keep trying, and count "
+               "what they drop",
+               CONNECTIONS_MAX);
+    listener->crowded = crowded;
+    if (uv_accept(pipe, (uv_stream_t *)&connection->pipe) != 0 || crowded ||
         uv_read_start((uv_stream_t *)&connection->pipe, offer_room, on_read) != 0)
         hang_up(connection);
 }
@@ -246,7 +254,10 @@ static void drain(struct connection *watcher)
         watch->counts.batches_waiting =
             watch->until_place - TL_MIN(state.stored_before, watch->until_place);
         watch->stage = WATCHING;
-        reply(watcher, TL_FRAME_DRAINED, state.trouble);
+        reply(watcher, TL_FRAME_DRAINED,
+              watch->counts.batches_waiting > 0    ? state.trouble
+              : state.set_aside > watch->set_aside ? state.why_set_aside
+                                                   : "");
     }
 }
 

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "proto/rpc/address.h"
+#include "proto/withhold.h"
 #include "trace/reduce/reducer.h"
 
 struct agent {
@@ -29,6 +30,7 @@ struct agent {
     struct tl_listener *listener; /* NULL once it is closing. */
     uint64_t stored_before;
     struct tl_watch watch;
+    struct tl_tally tally;
 };
 
 static void on_outbox_changed(void *user)
@@ -44,6 +46,13 @@ static void on_ordered(void *user, const tl_pause_response *pause)
     struct agent *a = user;
     if (a->listener != NULL)
         tl_listener_order(a->listener, pause);
+}
+
+static void on_added(void *user, const tl_batch *batch)
+{
+    struct agent *a = user;
+    if (a->monitor.address != NULL)
+        tl_tally_add(&a->tally, batch, tl_clock_steady_ns());
 }
 
 /* Batches that cannot be sent are no work: they are as safe in the spool. */
@@ -62,7 +71,7 @@ static bool tick(void *user)
 static const char *trouble(void *user)
 {
     const struct agent *a = user;
-    return tl_outbox_state(a->sessions.outbox).room == TL_OUTBOX_FULL
+    return tl_outbox_state(a->sessions.outbox).shedding >= TL_SHED_LAUNCHES
                ? "the spool is full, and launches are dropped"
                : "";
 }
@@ -70,7 +79,7 @@ static const char *trouble(void *user)
 static void scrape(void *user, struct tl_http_request *request)
 {
     const struct agent *a = user;
-    tl_agent_metrics_send(request, tl_outbox_state(a->sessions.outbox));
+    tl_agent_metrics_send(request, tl_outbox_state(a->sessions.outbox), &a->tally);
 }
 
 static void on_listener_closed(void *user)
@@ -114,11 +123,28 @@ static enum tl_status open_inputs(struct agent *a, struct tl_err *err)
                : rc;
 }
 
+static enum tl_status check_collector(const struct agent *a, struct tl_err *err)
+{
+    return tl_address_parse(a->outbox.collector, &(struct tl_address){0}, err) == TL_OK
+               ? TL_OK
+               : tl_err_wrap(err, TL_INVALID, "--collector");
+}
+
+/* A new connection also reads the credentials again. */
+static enum tl_status adopt(void *user, struct tl_err *err)
+{
+    struct agent *a = user;
+    if (check_collector(a, err) != TL_OK)
+        return TL_INVALID;
+    tl_map_free(&a->blobs_sent); /* They may have been withheld, or gone to another collector. */
+    tl_outbox_reconnect(a->sessions.outbox);
+    return TL_OK;
+}
+
 static enum tl_status settle_options(struct agent *a, struct tl_err *err)
 {
-    struct tl_address address;
-    if (tl_address_parse(a->outbox.collector, &address, err) != TL_OK)
-        return tl_err_wrap(err, TL_INVALID, "--collector");
+    if (check_collector(a, err) != TL_OK)
+        return TL_INVALID;
     const char *home = NULL;
     if ((a->socket == NULL || a->outbox.spool == NULL) &&
         tl_paths_private(&a->arena, &home, err) != TL_OK)
@@ -140,7 +166,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
     if (rc != TL_OK)
         return rc;
     a->sessions.nvml = tl_nvml_new(a->nvml_ns);
-    rc = tl_outbox_open(&a->daemon.loop, a->outbox, &a->sessions.outbox, err);
+    rc = tl_outbox_open(&a->daemon.loop, &a->outbox, &a->sessions.outbox, err);
     if (rc == TL_OK) {
         rc = open_inputs(a, err);
         if (rc != TL_OK) {
@@ -152,7 +178,7 @@ static enum tl_status run(struct agent *a, struct tl_err *err)
     if (rc == TL_OK) {
         tl_log("listening on %s, spooling in %s and sending to %s", a->socket, a->outbox.spool,
                a->outbox.collector);
-        tl_daemon_run(&a->daemon, (struct tl_daemon_hooks){tick, stop, a});
+        tl_daemon_run(&a->daemon, (struct tl_daemon_hooks){tick, stop, adopt, a});
     }
     tl_nvml_free(a->sessions.nvml);
     tl_daemon_close(&a->daemon);
@@ -168,26 +194,28 @@ int main(int argc, char **argv)
         .nvml_ns = 5 * TL_SECOND,
         .monitor = {NULL, trouble, scrape, &a},
         .following = {.interval_ns = 2 * TL_SECOND},
-        .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, on_outbox_changed, &a, on_ordered},
+        .outbox = {TL_ADDRESS_DEFAULT, NULL, UINT64_C(2) << 30, false, on_outbox_changed, &a,
+                   on_ordered, on_added},
         .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
     };
     const struct tl_option table[] = {
         {"collector", "ADDRESS", "where to send (" TL_ADDRESS_DEFAULT ")", "TLENS_SERVER",
-         .text = &a.outbox.collector},
+         .text = &a.outbox.collector, .reloads = true},
         {"socket", "PATH", "where jobs connect (/tmp/tlens-UID/agent.sock)", "TLENS_AGENT",
          .text = &a.socket},
         {"spool", "DIR", "where batches wait (/tmp/tlens-UID/spool)", "TLENS_SPOOL",
          .text = &a.outbox.spool},
         {"spool-max", "SIZE", "past this, drop launches and count them (2GiB)", "TLENS_SPOOL_MAX",
-         .size_bytes = &a.outbox.spool_bytes_max},
+         .size_bytes = &a.outbox.spool_bytes_max, .reloads = true},
         {"raw-budget", "SIZE", "raw launches for each source and hour, or unlimited (256MiB)",
-         "TLENS_RAW_BUDGET", .size_bytes = &a.sessions.raw_bytes_hourly},
+         "TLENS_RAW_BUDGET", .size_bytes = &a.sessions.raw_bytes_hourly, .reloads = true},
+        tl_withhold_option(&a.outbox.withholds_source),
         {"sites-max", "N", "sites for each source before they coarsen (8192)", "TLENS_SITES_MAX",
-         .count = &a.sessions.sites_max},
+         .count = &a.sessions.sites_max, .reloads = true},
         {"flush-interval", "DURATION", "how long launches stay in memory (5s)",
-         "TLENS_FLUSH_INTERVAL", .duration_ns = &a.sessions.flush_ns},
+         "TLENS_FLUSH_INTERVAL", .duration_ns = &a.sessions.flush_ns, .reloads = true},
         {"drain-timeout", "DURATION", "how long to keep sending when told to stop (10s)",
-         "TLENS_DRAIN_TIMEOUT", .duration_ns = &a.drain_ns},
+         "TLENS_DRAIN_TIMEOUT", .duration_ns = &a.drain_ns, .reloads = true},
         {"nvml-interval", "DURATION", "how often to read GPUs' clocks and errors; 0 for never (5s)",
          "TLENS_NVML_INTERVAL", .duration_ns = &a.nvml_ns},
         {"watch", "DIR", "follow its files, as `tlens import` reads them; repeatable",
@@ -213,13 +241,14 @@ int main(int argc, char **argv)
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);
-    if (tl_options_parse(&options, argv + 1, &a.arena, &exit_code)) {
+    if (tl_settings_parse(&a.daemon.settings, &options, argv + 1, &a.arena, &exit_code)) {
         tl_log_open(options.program, true);
         if (run(&a, &err) != TL_OK) {
             tl_log("%s", err.msg);
             exit_code = TL_EXIT_ERROR;
         }
     }
+    tl_tally_free(&a.tally);
     tl_map_free(&a.blobs_sent);
     tl_arena_free(&a.arena);
     return exit_code;

@@ -1,15 +1,37 @@
 #include "agent/metrics.h"
 
-void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state)
+#include "base/clock.h"
+
+static void add_kernels(struct tl_buf *text, const struct tl_tally *tally, struct tl_arena *arena)
+{
+    static const char *const METRICS[][2] = {
+        {"tlens_agent_kernel_recent_seconds",
+         "GPU time on this node in the last five minutes, for its top kernels."},
+        {"tlens_agent_kernel_mean_seconds", "Their mean launch in that time."}};
+    size_t count;
+    struct tl_tallied **top = tl_tally_list(tally, tl_clock_steady_ns(), arena, &count);
+    for (size_t m = 0; m < TL_COUNT(METRICS); m++) {
+        tl_metrics_head(text, METRICS[m][0], METRICS[m][1]);
+        for (size_t i = 0; i < TL_MIN(count, TL_METRICS_KERNELS); i++)
+            tl_metrics_labelled(text, METRICS[m][0], "kernel", top[i]->kernel,
+                                (double)top[i]->total_ns / (double)(m == 0 ? 1 : top[i]->launches) /
+                                    1e9);
+    }
+}
+
+void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state,
+                           const struct tl_tally *tally)
 {
     struct tl_buf text = {0};
+    add_kernels(&text, tally, &request->arena);
     tl_metrics_single(&text, "tlens_agent_spool_bytes", "What counts towards --spool-max.",
                       (double)state.spool_bytes);
     tl_metrics_single(&text, "tlens_agent_waiting_batches", "Batches not yet acknowledged.",
                       (double)(state.next_place - state.stored_before));
     tl_metrics_single(&text, "tlens_agent_shedding",
-                      "1 while raw launches are left out, 2 while launches are dropped.",
-                      state.room);
+                      "1 while raw launches are left out, 2 while launches are dropped, 3 while "
+                      "builds and findings are too.",
+                      state.shedding);
     tl_metrics_single(&text, "tlens_agent_spool_failing", "1 while the disk refuses batches.",
                       state.disk_failing);
     tl_metrics_single(&text, "tlens_agent_set_aside_batches_total",

@@ -2,8 +2,10 @@
 #ifndef TL_AGENT_METRICS_H
 #define TL_AGENT_METRICS_H
 #include "agent/outbox.h"
+#include "agent/tally.h"
 #include "proto/http/monitor.h"
 
-void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state);
+void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state,
+                           const struct tl_tally *tally);
 
 #endif

@@ -11,11 +11,13 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "proto/rpc/uplink.h"
+#include "proto/withhold.h"
 
 enum {
     UNWRITTEN_BYTES_MAX = 8 << 20,
     UNSPOOLED_BYTES_MAX = 16 << 20, /* Kept in memory alone, because the disk refused them. */
     FILE_BYTES_MIN = 4096,
+    SHARES = 4096, /* Sources are told apart by a hash, and seldom have one in common. */
     BACKOFF_FIRST_MS = 100,
     BACKOFF_MAX_MS = 10000,
 };
@@ -23,6 +25,7 @@ enum {
 struct entry {
     uint64_t place, size_bytes;
     struct tl_buf data; /* Empty while it is on the disk alone. */
+    uint64_t *share;    /* NULL for a batch of an earlier agent. */
     bool on_disk, lent, set_aside;
     TAILQ_ENTRY(entry) link;
 };
@@ -34,12 +37,13 @@ struct chore {
 };
 
 struct tl_outbox {
-    struct tl_outbox_setup setup;
+    const struct tl_outbox_setup *setup;
     uv_loop_t *loop;
     struct tl_spool *spool;
     TAILQ_HEAD(, entry) queue, retired;
     struct entry *first_unsent, *first_unwritten; /* NULL for the end of the queue. */
     uint64_t next_place, spool_bytes, unwritten_bytes, unspooled_bytes, set_aside;
+    uint64_t shares[SHARES]; /* What each source has in the queue. */
 
     uv_work_t errand;
     TL_VEC(struct chore) chores; /* Empty unless the errand is out. */
@@ -51,8 +55,8 @@ struct tl_outbox {
     size_t unanswered;
     uv_timer_t timer; /* The back-off or, when closing, the wait. */
     uint64_t backoff_ms, failures;
-    struct tl_err trouble;
-    bool closing, given_up;
+    struct tl_err trouble, why_set_aside;
+    bool reconnecting, closing, given_up;
 };
 
 static void advance(struct tl_outbox *outbox);
@@ -75,6 +79,8 @@ static void retire(struct tl_outbox *outbox, struct entry *entry, bool set_aside
     TAILQ_REMOVE(&outbox->queue, entry, link);
     TAILQ_INSERT_TAIL(&outbox->retired, entry, link);
     entry->set_aside = set_aside;
+    if (entry->share != NULL)
+        *entry->share -= entry->size_bytes;
     outbox->set_aside += set_aside;
     outbox->spool_bytes -= set_aside && entry->on_disk ? 0 : entry->size_bytes;
     outbox->unspooled_bytes -= entry->on_disk ? 0 : entry->size_bytes;
@@ -130,6 +136,7 @@ static void after_errand(uv_work_t *errand, int status)
         } else if (chore->rc != TL_OK) {
             tl_log("%s; it is set aside, and its launches will show as missing",
                    outbox->disk_err.msg);
+            outbox->why_set_aside = outbox->disk_err;
             retire(outbox, chore->entry, chore->rc != TL_NOT_FOUND);
         }
     }
@@ -169,15 +176,17 @@ static void on_answer(void *user, const tl_send_response *answer)
     struct tl_outbox *outbox = user;
     struct entry *entry = TAILQ_FIRST(&outbox->queue);
     bool refused = answer->outcome == TL_PB(SEND_RESPONSE__OUTCOME__REFUSED);
-    if (refused)
+    if (refused) {
         tl_log("the collector refused batch %" PRIu64 " of the spool, which is set aside: %s",
                entry->place, answer->reason);
+        tl_err_set(&outbox->why_set_aside, TL_INVALID, "%s", answer->reason);
+    }
     if (*outbox->trouble.msg != '\0')
-        tl_log("the collector at %s is storing batches again", outbox->setup.collector);
+        tl_log("the collector at %s is storing batches again", outbox->setup->collector);
     *outbox->trouble.msg = '\0';
     outbox->backoff_ms = 0;
     if (answer->pause != NULL && answer->pause->order != NULL)
-        outbox->setup.ordered(outbox->setup.user, answer->pause);
+        outbox->setup->ordered(outbox->setup->user, answer->pause);
     outbox->unanswered--;
     retire(outbox, entry, refused);
     advance(outbox);
@@ -209,16 +218,17 @@ static void on_uplink_closed(void *user, grpc_status_code status, const char *re
     outbox->first_unsent = TAILQ_FIRST(&outbox->queue);
     if (outbox->closing) {
         outbox->given_up = true;
-    } else if (!TAILQ_EMPTY(&outbox->queue)) {
+    } else if (!TAILQ_EMPTY(&outbox->queue) && !outbox->reconnecting) {
         if (*outbox->trouble.msg == '\0')
             tl_log("cannot send; batches wait in the spool, and jobs are unaffected.\n"
                    "  why: the collector at %s: %s\n  fix: start it, or correct --collector.",
-                   outbox->setup.collector, reason);
+                   outbox->setup->collector, reason);
         tl_err_set(&outbox->trouble, TL_UNAVAILABLE, "the collector at %s: %s",
-                   outbox->setup.collector, reason);
+                   outbox->setup->collector, reason);
         outbox->failures++;
         back_off(outbox);
     }
+    outbox->reconnecting = false;
     advance(outbox);
 }
 
@@ -227,7 +237,7 @@ static void send_ready(struct tl_outbox *outbox)
     bool backing_off = !outbox->closing && uv_is_active((uv_handle_t *)&outbox->timer);
     if (outbox->uplink == NULL && outbox->first_unsent != NULL && !backing_off)
         outbox->uplink =
-            tl_uplink_open(outbox->rpc, outbox->setup.collector,
+            tl_uplink_open(outbox->rpc, outbox->setup->collector,
                            (struct tl_uplink_handler){on_answer, on_uplink_closed, outbox});
     while (outbox->uplink != NULL && outbox->unanswered < TL_UPLINK_WINDOW) {
         struct entry *entry = outbox->first_unsent;
@@ -252,7 +262,7 @@ static void on_closed(uv_handle_t *timer)
         tl_buf_free(&entry->data);
     }
     if (kept > 0)
-        tl_log("%zu batches stay in %s for the next start", kept, outbox->setup.spool);
+        tl_log("%zu batches stay in %s for the next start", kept, outbox->setup->spool);
     if (lost > 0)
         tl_log("%zu batches are lost: they could be neither spooled nor sent", lost);
     tl_spool_close(outbox->spool);
@@ -269,20 +279,20 @@ static void advance(struct tl_outbox *outbox)
         tl_uplink_cancel(outbox->uplink);
     start_errand(outbox);
     if (!outbox->closing) {
-        outbox->setup.changed(outbox->setup.user);
+        outbox->setup->changed(outbox->setup->user);
     } else if (outbox->given_up && outbox->uplink == NULL && outbox->chores.count == 0) {
         tl_rpc_close(outbox->rpc);
         uv_close((uv_handle_t *)&outbox->timer, on_closed);
     }
 }
 
-enum tl_status tl_outbox_open(uv_loop_t *loop, struct tl_outbox_setup setup, struct tl_outbox **out,
-                              struct tl_err *err)
+enum tl_status tl_outbox_open(uv_loop_t *loop, const struct tl_outbox_setup *setup,
+                              struct tl_outbox **out, struct tl_err *err)
 {
     struct tl_spool *spool;
     struct tl_spool_contents contents;
     *out = NULL;
-    enum tl_status rc = tl_spool_open(setup.spool, &spool, &contents, err);
+    enum tl_status rc = tl_spool_open(setup->spool, &spool, &contents, err);
     if (rc != TL_OK)
         return rc;
     struct tl_outbox *outbox = *out = tl_mem_calloc(1, sizeof *outbox);
@@ -304,12 +314,22 @@ enum tl_status tl_outbox_open(uv_loop_t *loop, struct tl_outbox_setup setup, str
     return TL_OK;
 }
 
+static size_t share_of(const tl_source *source)
+{
+    return tl_hash(0, source->id.data, source->id.len) % SHARES;
+}
+
 void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch)
 {
     struct tl_buf data = {0};
-    tl_message_pack(batch, &data);
+    struct tl_arena arena = {0};
+    outbox->setup->added(outbox->setup->user, batch);
+    tl_message_pack(outbox->setup->withholds_source ? tl_withhold(&arena, batch) : batch, &data);
+    tl_arena_free(&arena);
     struct entry *entry = enqueue(outbox, outbox->next_place++, data.size);
     entry->data = data;
+    entry->share = &outbox->shares[share_of(batch->source)];
+    *entry->share += entry->size_bytes;
     outbox->unwritten_bytes += entry->size_bytes;
     if (outbox->first_unwritten == NULL)
         outbox->first_unwritten = entry;
@@ -317,15 +337,31 @@ void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch)
     start_errand(outbox);
 }
 
+static enum tl_shedding shedding_at(uint64_t used_bytes, uint64_t own_bytes, uint64_t limit_bytes)
+{
+    uint64_t part = limit_bytes / 16;
+    return used_bytes >= limit_bytes                                ? TL_SHED_EVERYTHING
+           : used_bytes >= part * (own_bytes >= part / 4 ? 14 : 15) ? TL_SHED_LAUNCHES
+           : used_bytes >= part * 12                                ? TL_SHED_RAW
+                                                                    : TL_SHED_NOTHING;
+}
+
+static enum tl_shedding shedding_for(const struct tl_outbox *outbox, uint64_t own_bytes)
+{
+    return TL_MAX(shedding_at(outbox->spool_bytes, own_bytes, outbox->setup->spool_bytes_max),
+                  shedding_at(outbox->unspooled_bytes, own_bytes, UNSPOOLED_BYTES_MAX));
+}
+
+enum tl_shedding tl_outbox_shedding(const struct tl_outbox *outbox, const tl_source *source)
+{
+    return shedding_for(outbox, outbox->shares[share_of(source)]);
+}
+
 struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
 {
     const struct entry *oldest = TAILQ_FIRST(&outbox->queue), *unwritten = outbox->first_unwritten;
-    uint64_t limit = outbox->setup.spool_bytes_max;
-    bool full = outbox->spool_bytes >= limit || outbox->unspooled_bytes >= UNSPOOLED_BYTES_MAX;
     return (struct tl_outbox_state){
-        .room = full                                   ? TL_OUTBOX_FULL
-                : outbox->spool_bytes >= limit / 4 * 3 ? TL_OUTBOX_TIGHT
-                                                       : TL_OUTBOX_ROOMY,
+        .shedding = shedding_for(outbox, UINT64_MAX),
         .behind = outbox->unwritten_bytes >= UNWRITTEN_BYTES_MAX,
         .stored_before = oldest != NULL ? oldest->place : outbox->next_place,
         .spooled_before = unwritten != NULL ? unwritten->place : outbox->next_place,
@@ -334,6 +370,7 @@ struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
         .trouble = outbox->trouble.msg,
         .spool_bytes = outbox->spool_bytes,
         .set_aside = outbox->set_aside,
+        .why_set_aside = outbox->why_set_aside.msg,
         .disk_failing = outbox->disk_failing,
     };
 }
@@ -342,6 +379,14 @@ void tl_outbox_retry_now(struct tl_outbox *outbox)
 {
     if (uv_is_active((uv_handle_t *)&outbox->timer))
         uv_timer_start(&outbox->timer, on_timer, 0, 0);
+}
+
+void tl_outbox_reconnect(struct tl_outbox *outbox)
+{
+    outbox->reconnecting = outbox->uplink != NULL;
+    if (outbox->reconnecting)
+        tl_uplink_cancel(outbox->uplink);
+    tl_outbox_retry_now(outbox);
 }
 
 void tl_outbox_close(struct tl_outbox *outbox, uint64_t wait_ns)

@@ -9,39 +9,46 @@
 
 struct tl_outbox;
 
-/* The strings are borrowed until it has closed. */
 struct tl_outbox_setup {
     const char *collector, *spool;
     uint64_t spool_bytes_max;
+    bool withholds_source;
     void (*changed)(void *user); /* Something in tl_outbox_state may have. */
     void *user;
     void (*ordered)(void *user, const tl_pause_response *pause); /* The collector passed it on. */
+    void (*added)(void *user, const tl_batch *batch);
 };
 
-enum tl_outbox_room {
-    TL_OUTBOX_ROOMY,
-    TL_OUTBOX_TIGHT, /* Three quarters full: leave out raw launches. */
-    TL_OUTBOX_FULL,  /* Add nothing but a source's last notice. */
+/* What is to be left out, as the spool fills. */
+enum tl_shedding {
+    TL_SHED_NOTHING,
+    TL_SHED_RAW,        /* From three quarters. */
+    TL_SHED_LAUNCHES,   /* From seven eighths, or fifteen sixteenths for a source that holds little.
+                         */
+    TL_SHED_EVERYTHING, /* Builds and findings too, and all but a source's last notice. */
 };
 
 struct tl_outbox_state {
-    enum tl_outbox_room room;
-    bool behind; /* The disk is not keeping up: stop reading for now. */
+    enum tl_shedding shedding; /* For the sources that hold the most. */
+    bool behind;               /* The disk is not keeping up: stop reading for now. */
     /* Batches have rising places. All before these have been acknowledged, and have been written.
      */
     uint64_t stored_before, spooled_before, next_place;
     uint64_t failures;   /* To reach the collector, ever. */
     const char *trouble; /* Why the last try failed; "" if it has been reached since. */
     uint64_t spool_bytes, set_aside;
+    const char *why_set_aside; /* The last. */
     bool disk_failing;
 };
 
-/* The caller owns *out, NULL on failure. */
-enum tl_status tl_outbox_open(uv_loop_t *loop, struct tl_outbox_setup setup, struct tl_outbox **out,
-                              struct tl_err *err);
+/* Borrows the setup, and follows changes to it. The caller owns *out, NULL on failure. */
+enum tl_status tl_outbox_open(uv_loop_t *loop, const struct tl_outbox_setup *setup,
+                              struct tl_outbox **out, struct tl_err *err);
 void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch);
 struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox);
+enum tl_shedding tl_outbox_shedding(const struct tl_outbox *outbox, const tl_source *source);
 void tl_outbox_retry_now(struct tl_outbox *outbox);
+void tl_outbox_reconnect(struct tl_outbox *outbox);
 /* Spools everything, sends what it can within the wait, and frees itself as the loop runs on. */
 void tl_outbox_close(struct tl_outbox *outbox, uint64_t wait_ns);
 

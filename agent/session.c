@@ -32,7 +32,7 @@ struct tl_session {
     uint64_t flush_at_ns;
     double raw_bytes_left; /* Fills up again over an hour. */
     uint64_t raw_counted_ns;
-    bool shedding;
+    bool shedding, holds_reports;
     tl_source_end end; /* Once it has said BYE. */
     uint8_t exit_status;
 };
@@ -91,7 +91,8 @@ static bool has_raw_budget(struct tl_session *session, uint64_t now_ns)
 static void flush(struct tl_session *session, bool last, tl_source_end end)
 {
     struct tl_outbox_state outbox = tl_outbox_state(session->setup->outbox);
-    bool full = outbox.room == TL_OUTBOX_FULL;
+    enum tl_shedding shed = tl_outbox_shedding(session->setup->outbox, session->source);
+    bool full = shed >= TL_SHED_LAUNCHES;
     if (full && tl_reducer_discard(session->reducer, TL_PB(GAP__REASON__SPOOL_FULL)) > 0 &&
         !session->shedding) {
         session->shedding = true;
@@ -103,12 +104,13 @@ static void flush(struct tl_session *session, bool last, tl_source_end end)
     session->shedding &= full;
     uint64_t now_ns = tl_clock_steady_ns();
     session->flush_at_ns = now_ns + session->setup->flush_ns;
-    if (full && !last)
+    if (full && !last && !session->holds_reports)
         return;
+    session->holds_reports = false;
     tl_reducer_set_progress(session->reducer, tl_heartbeat_tell(&session->heartbeat),
                             session->exit_status);
-    tl_reducer_flush(session->reducer,
-                     has_raw_budget(session, now_ns) && outbox.room == TL_OUTBOX_ROOMY, end);
+    tl_reducer_flush(session->reducer, has_raw_budget(session, now_ns) && shed == TL_SHED_NOTHING,
+                     end);
 }
 
 void tl_session_flush(struct tl_session *session, bool now)
@@ -179,10 +181,12 @@ static void read_report(struct tl_session *session)
     struct tl_arena arena = {0};
     struct tl_stage_files files;
     tl_gap gap = TL_PB(GAP__INIT);
-    gap.detail = "a compile or a sample was left out";
-    if (tl_outbox_state(session->setup->outbox).room == TL_OUTBOX_FULL)
+    gap.detail = "a compile, a finding or a sample was left out";
+    if (tl_outbox_state(session->setup->outbox).shedding == TL_SHED_EVERYTHING)
         gap.reason = TL_PB(GAP__REASON__SPOOL_FULL);
-    else if (!tl_hooked_read(&arena, &in, &files, &sink))
+    else if (tl_hooked_read(&arena, &in, &files, &sink))
+        session->holds_reports = true;
+    else
         gap.reason = TL_PB(GAP__REASON__UNREADABLE);
     if (gap.reason != TL_PB(GAP__REASON__UNKNOWN))
         tl_reducer_add_gap(session->reducer, &gap);

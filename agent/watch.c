@@ -25,7 +25,7 @@ static void on_worked(uv_work_t *request, int status)
 static bool has_room(const struct tl_watch *watch)
 {
     struct tl_outbox_state outbox = tl_outbox_state(watch->outbox);
-    return outbox.room == TL_OUTBOX_ROOMY && !outbox.behind;
+    return outbox.shedding == TL_SHED_NOTHING && !outbox.behind;
 }
 
 void tl_watch_attend(struct tl_watch *watch)

@@ -33,7 +33,13 @@ static void stop(struct tl_daemon *daemon, const char *reason)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    stop(handle->data, number == SIGINT ? "SIGINT" : "SIGTERM");
+    struct tl_daemon *daemon = handle->data;
+    if (daemon->hooks.stop == NULL) /* It failed to start, and is closing. */
+        return;
+    if (number != SIGHUP)
+        stop(daemon, number == SIGINT ? "SIGINT" : "SIGTERM");
+    else if (!uv_is_closing((uv_handle_t *)&daemon->timer))
+        tl_settings_reload(&daemon->settings, daemon->hooks.adopt, daemon->hooks.user);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -71,7 +77,7 @@ enum tl_status tl_daemon_open(struct tl_daemon *daemon, struct tl_err *err)
     for (size_t i = 0; i < TL_COUNT(daemon->signals); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, i == 0 ? SIGTERM : SIGINT);
+        uv_signal_start(&daemon->signals[i], on_signal, (int[]){SIGTERM, SIGINT, SIGHUP}[i]);
         uv_unref((uv_handle_t *)&daemon->signals[i]);
     }
     return TL_OK;

@@ -1,17 +1,19 @@
 /* base/daemon.h: what the agent and the collector share: a loop that runs until SIGTERM or SIGINT
- * comes, or until there has been nothing to do for long enough. */
+ * comes, or until there has been nothing to do for long enough. SIGHUP reloads settings. */
 #ifndef TL_BASE_DAEMON_H
 #define TL_BASE_DAEMON_H
 #include <stdbool.h>
 #include <uv.h>
 
-#include "base/options.h"
+#include "base/settings.h"
 
 struct tl_daemon_hooks {
     /* Called ten times a second. Returns whether there has been work since the last call. */
     bool (*tick)(void *user);
     /* Called once. Must lead to every handle of the program being closed. */
     void (*stop)(void *user);
+    /* As for tl_settings_reload. */
+    enum tl_status (*adopt)(void *user, struct tl_err *err);
     void *user;
 };
 
@@ -19,12 +21,13 @@ struct tl_daemon_hooks {
 struct tl_daemon {
     uv_loop_t loop;
     struct tl_option options[4];
+    struct tl_settings settings;
 
     const char *pid_file;
     bool json_logs;
     uint64_t idle_ns, worked_at_ns;
     int pid_fd;
-    uv_signal_t signals[2];
+    uv_signal_t signals[3];
     uv_timer_t timer;
     struct tl_daemon_hooks hooks;
 };

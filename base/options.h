@@ -9,7 +9,7 @@
 #include "base/config.h"
 #include "base/err.h"
 
-enum { TL_EXIT_ERROR = 2 };
+enum { TL_EXIT_ERROR = 2, TL_OPTION_TABLES = 6 };
 
 /* Exactly one of the pointers to a value is set; it gives the option its type. */
 struct tl_option {
@@ -21,13 +21,14 @@ struct tl_option {
     const char **text;
     struct tl_strings *list; /* The option may be repeated. */
     uint64_t *count, *size_bytes, *duration_ns;
+    bool reloads; /* A daemon takes a new value on SIGHUP. */
 };
 
 struct tl_options {
     const char *program; /* "tlens query" */
     const char *usage;   /* "[OPTIONS] PATH..." */
     const char *about;
-    const struct tl_option *tables[6]; /* Unused ones are NULL. */
+    const struct tl_option *tables[TL_OPTION_TABLES]; /* Unused ones are NULL. */
     const char *section;         /* With one, --config FILE is offered, and this part is read. */
     struct tl_strings *operands; /* NULL if the program takes none. */
     bool operands_end_options;   /* As for a command to run. */

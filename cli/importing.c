@@ -240,7 +240,7 @@ static bool send_batch(void *user, const tl_batch *batch)
 
 static enum tl_status send_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
 {
-    im->upload.remote = remote;
+    im->upload = (struct tl_upload){remote, im->setup->withholds_source};
     im->progress = tl_progress_start("storing", 0);
     for (size_t i = 0; i < im->count; i++)
         im->progress.total += im->items[i].adds ? im->items[i].recording.launches : 0;
@@ -331,7 +331,7 @@ static enum tl_status store_archive(struct import *im, const struct archive_item
     run->job = im->result.job;
     run->labels = im->setup->naming.labels.items;
     run->n_labels = im->setup->naming.labels.count;
-    struct tl_upload upload = {remote};
+    struct tl_upload upload = {remote, im->setup->withholds_source};
     rc = tl_archived_replay(&item->archived, run, upload_batch, &upload, err);
     if (tl_upload_finish(&upload, err) != TL_OK)
         rc = tl_err_wrap(err, TL_UNAVAILABLE,

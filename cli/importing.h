@@ -8,7 +8,7 @@ struct tl_import_setup {
     struct tl_target target;
     struct tl_naming naming; /* Settled. */
     struct tl_strings paths;
-    bool shift_to_now, json;
+    bool shift_to_now, withholds_source, json;
     bool quiet; /* Nothing goes to stdout. */
 };
 

@@ -1,6 +1,7 @@
 #include "cli/upload.h"
 
 #include "base/clock.h"
+#include "proto/withhold.h"
 
 #define PATIENCE_NS (20 * TL_SECOND)
 #define PAUSE_NS (200 * TL_MILLISECOND)
@@ -67,7 +68,9 @@ bool tl_upload_send(struct tl_upload *upload, const tl_batch *batch)
         return false;
     struct tl_buf *packed = slot(upload, upload->count++);
     packed->size = 0;
-    tl_message_pack(batch, packed);
+    struct tl_arena arena = {0};
+    tl_message_pack(upload->withholds_source ? tl_withhold(&arena, batch) : batch, packed);
+    tl_arena_free(&arena);
     if (upload->uplink != NULL)
         tl_uplink_send(upload->uplink, packed);
     else

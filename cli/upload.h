@@ -5,9 +5,10 @@
 #include "cli/remote.h"
 #include "proto/rpc/uplink.h"
 
-/* Starts zeroed, apart from `remote`. */
+/* Starts zeroed, apart from the first two. */
 struct tl_upload {
     struct tl_remote *remote;
+    bool withholds_source;
     struct tl_uplink *uplink;
     struct tl_buf unanswered[TL_UPLINK_WINDOW]; /* A ring. */
     size_t first, count;

@@ -11,7 +11,7 @@ struct tl_watcher {
     bool agent_was_stopped; /* On purpose. */
     bool drained;
     struct tl_frame_drained counts;
-    struct tl_err trouble; /* With the collector, if batches are left waiting. */
+    struct tl_err trouble; /* Why batches are left waiting, or else were set aside. */
 };
 
 /* Connects, unless it is connected. */

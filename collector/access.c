@@ -7,8 +7,7 @@
 #include "base/text.h"
 #include "proto/messages.h"
 
-/* A method that is not listed is for admins. */
-static unsigned roles_needed(const char *method)
+unsigned tl_access_roles_needed(const char *method)
 {
     static const char *const READING[] = {
         "/tlens.v1.Query/", "/tlens.v1.Inspect/", "/tlens.v1.Judge/", "/tlens.v1.Views/",
@@ -22,24 +21,27 @@ static unsigned roles_needed(const char *method)
 }
 
 /* Hashes are compared, so the time that it takes tells nothing of a token. */
-static unsigned roles_of(const struct tl_tokens *tokens, const char *sha256)
+static struct tl_token find(const struct tl_tokens *tokens, const char *sha256)
 {
     for (size_t i = 0; i < tokens->count; i++)
         if (strcasecmp(tokens->items[i].sha256, sha256) == 0)
-            return tokens->items[i].roles;
-    return 0;
+            return tokens->items[i];
+    return (struct tl_token){0};
 }
 
-static struct tl_admission admit(void *user, const char *method, struct tl_caller caller)
+static struct tl_admission admit(const struct tl_access *access, unsigned needed,
+                                 struct tl_caller caller)
 {
-    const struct tl_access *access = user;
     struct tl_arena arena = {0};
-    unsigned needed = roles_needed(method), roles = caller.has_certificate ? TL_ROLE_INGEST : 0;
+    struct tl_token token = {0};
     if (caller.token.left > 0)
-        roles |= roles_of(&access->now.tokens, tl_token_hash(&arena, caller.token));
+        token = find(&access->now.tokens, tl_token_hash(&arena, caller.token));
     tl_arena_free(&arena);
+    unsigned roles = token.roles | (caller.certificate != NULL ? TL_ROLE_INGEST : 0);
     if ((roles & needed) == needed)
-        return (struct tl_admission){.is_admin = roles == TL_ROLE_ADMIN};
+        return (struct tl_admission){
+            .is_admin = roles == TL_ROLE_ADMIN,
+            .name = (token.roles & TL_ROLE_INGEST) != 0 ? token.name : caller.certificate};
     if (roles == 0)
         return (struct tl_admission){GRPC_STATUS_UNAUTHENTICATED,
                                      caller.token.left > 0
@@ -50,6 +52,31 @@ static struct tl_admission admit(void *user, const char *method, struct tl_calle
                                  : needed == TL_ROLE_INGEST
                                      ? "this needs a token with the role ingest"
                                      : "this needs a token with the role admin"};
+}
+
+static struct tl_admission admit_call(void *user, const char *method, struct tl_caller caller)
+{
+    return admit(user, tl_access_roles_needed(method), caller);
+}
+
+bool tl_access_admit_request(const struct tl_access *access, unsigned needed,
+                             const struct tl_http_request *request, struct tl_admission *admission)
+{
+    const char *header = tl_http_header(request, "Authorization");
+    struct tl_caller caller = {tl_token_of_header(tl_cursor_of(header, strlen(header)))};
+    *admission =
+        access == NULL ? (struct tl_admission){.is_admin = true} : admit(access, needed, caller);
+    return admission->status == GRPC_STATUS_OK;
+}
+
+void tl_access_refuse_request(struct tl_http_request *request, struct tl_admission admission)
+{
+    if (admission.status != GRPC_STATUS_UNAUTHENTICATED)
+        tl_http_refuse(request, 403, "%s", admission.refusal);
+    else if (*tl_http_header(request, "Authorization") != '\0')
+        tl_http_refuse(request, 401, "%s", admission.refusal);
+    else
+        tl_http_refuse(request, 401, "it wants a token, as `Authorization: Bearer TOKEN`");
 }
 
 static void read_tokens(const char *dir, struct tl_token_reading *reading)
@@ -64,7 +91,7 @@ enum tl_status tl_access_start(struct tl_access *access, struct tl_server *serve
     if (access->dir == NULL)
         return TL_OK;
     access->server = server;
-    tl_server_guard(server, (struct tl_guard){access->dir, admit, access});
+    tl_server_guard(server, (struct tl_guard){access->dir, admit_call, access});
     read_tokens(access->dir, &access->now);
     *err = access->now.err;
     return access->now.rc;
@@ -83,8 +110,8 @@ static void on_read_again(uv_work_t *work, int status)
     const struct tl_tokens *before = &access->now.tokens;
     bool revoked = false;
     for (size_t i = 0; i < before->count; i++) {
-        unsigned roles = roles_of(before, before->items[i].sha256);
-        revoked |= (roles_of(&access->next.tokens, before->items[i].sha256) & roles) != roles;
+        unsigned roles = find(before, before->items[i].sha256).roles;
+        revoked |= (find(&access->next.tokens, before->items[i].sha256).roles & roles) != roles;
     }
     if (access->next.rc != TL_OK && strcmp(access->next.err.msg, access->now.err.msg) != 0)
         tl_log("a token that cannot be read is refused: %s", access->next.err.msg);

@@ -1,7 +1,8 @@
-/* collector/access.h: who may make which call over TLS. Other listeners trust whoever reaches them.
- * Threading: the loop's thread. The tokens are read again on a worker. */
+/* collector/access.h: who may make which call over TLS or on the page. Plain gRPC listeners trust
+ * whoever reaches them. Threading: the loop's thread. The tokens are read again on a worker. */
 #ifndef TL_COLLECTOR_ACCESS_H
 #define TL_COLLECTOR_ACCESS_H
+#include "proto/http/server.h"
 #include "proto/rpc/server.h"
 #include "proto/tokens.h"
 
@@ -25,6 +26,11 @@ enum tl_status tl_access_start(struct tl_access *access, struct tl_server *serve
                                struct tl_err *err);
 /* If a token has lost a role, every open call is cancelled: agents then show theirs again. */
 void tl_access_reload(struct tl_access *access, uv_loop_t *loop);
+unsigned tl_access_roles_needed(const char *method); /* One that it does not know is for admins. */
+/* By the request's Authorization. With `access` NULL, everyone is an admin. */
+bool tl_access_admit_request(const struct tl_access *access, unsigned needed,
+                             const struct tl_http_request *request, struct tl_admission *admission);
+void tl_access_refuse_request(struct tl_http_request *request, struct tl_admission admission);
 void tl_access_free(struct tl_access *access); /* Once the loop has ended. */
 
 #endif

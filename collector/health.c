@@ -1,17 +1,13 @@
 #include "collector/health.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "grpc/health/v1/health.pb-c.h"
 #include "proto/messages.h"
 
 #define RECENT_NS (5 * TL_MINUTE)
-
-enum { KERNELS_MAX = 20, LABEL_BYTES_MAX = 200 };
 
 struct scrape {
     struct tl_http_request *request;
@@ -23,15 +19,6 @@ struct check {
     const struct tl_ingest_service *ingest;
     struct tl_call *call;
 };
-
-/* Templates' names often differ only at their ends. */
-static const char *label_of(struct tl_arena *arena, const char *name)
-{
-    return strlen(name) <= LABEL_BYTES_MAX
-               ? name
-               : tl_arena_printf(arena, "%s~%016" PRIx64,
-                                 tl_text_clip(arena, name, LABEL_BYTES_MAX), tl_hash_text(0, name));
-}
 
 static void add_kernels(struct scrape *scrape, const tl_kernels_response *top)
 {
@@ -45,7 +32,7 @@ static void add_kernels(struct scrape *scrape, const tl_kernels_response *top)
             const tl_row *row = top->kernels[i];
             const uint64_t times_ns[] = {row->total_ns, row->p50_ns, row->p99_ns};
             tl_metrics_labelled(&scrape->text, METRICS[m][0], "kernel",
-                                label_of(&scrape->request->arena, row->name),
+                                tl_metrics_label(&scrape->request->arena, row->name),
                                 (double)times_ns[m] / 1e9);
         }
     }
@@ -81,6 +68,11 @@ static void add_ingest(struct tl_buf *text, struct tl_ingest_state state)
 static void scrape(void *user, struct tl_http_request *request)
 {
     const struct tl_collector_health *health = user;
+    struct tl_admission admission;
+    if (!tl_access_admit_request(health->access, TL_ROLE_READ, request, &admission)) {
+        tl_access_refuse_request(request, admission);
+        return;
+    }
     struct scrape *scrape = tl_arena_alloc(&request->arena, sizeof *scrape);
     *scrape = (struct scrape){
         request, .top = {TL_TYPE(kernels_response), &request->arena, on_kernels_closed, scrape}};
@@ -88,7 +80,7 @@ static void scrape(void *user, struct tl_http_request *request)
     tl_kernels_request *top = TL_NEW(&request->arena, kernels_request);
     top->filter = TL_NEW(&request->arena, filter);
     top->filter->since_ns = tl_clock_wall_ns() - RECENT_NS;
-    top->limit = KERNELS_MAX;
+    top->limit = TL_METRICS_KERNELS;
     tl_client_ask(health->collector, TL_METHOD_KERNELS, top, &scrape->top);
 }
 
@@ -141,10 +133,12 @@ static void accept_check(void *user, struct tl_call *call)
 enum tl_status tl_collector_health_start(struct tl_collector_health *health,
                                          struct tl_collector_health_setup setup, struct tl_err *err)
 {
-    health->monitor = (struct tl_monitor){health->monitor.address, trouble, scrape, health};
+    health->monitor =
+        (struct tl_monitor){health->monitor.address, trouble, scrape, health, setup.access->dir};
     health->ingest = setup.ingest;
-    if (health->monitor.address != NULL)
-        health->collector = tl_client_open(setup.rpc, setup.collector);
+    health->collector = setup.collector;
+    if (health->monitor.address != NULL && tl_text_starts(health->monitor.address, TL_ADDRESS_TLS))
+        health->access = setup.access;
     tl_server_route(setup.server,
                     (struct tl_route){"/grpc.health.v1.Health/Check", accept_check, health});
     return tl_monitor_start(&health->monitor, setup.loop, setup.insecure, err);
@@ -153,5 +147,4 @@ enum tl_status tl_collector_health_start(struct tl_collector_health *health,
 void tl_collector_health_stop(struct tl_collector_health *health)
 {
     tl_monitor_stop(&health->monitor);
-    tl_client_close(health->collector);
 }

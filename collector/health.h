@@ -2,6 +2,7 @@
  */
 #ifndef TL_COLLECTOR_HEALTH_H
 #define TL_COLLECTOR_HEALTH_H
+#include "collector/access.h"
 #include "collector/ingest_service.h"
 #include "proto/http/monitor.h"
 #include "proto/rpc/client.h"
@@ -11,14 +12,15 @@ struct tl_collector_health {
     struct tl_monitor monitor;
     const struct tl_ingest_service *ingest;
     struct tl_client *collector;
+    const struct tl_access *access; /* NULL unless the metrics are served over TLS. */
 };
 
 struct tl_collector_health_setup {
     uv_loop_t *loop;
-    struct tl_rpc *rpc;
     struct tl_server *server;
     const struct tl_ingest_service *ingest;
-    const char *collector; /* An address at which `server` listens. */
+    struct tl_client *collector; /* Of `server` itself. */
+    const struct tl_access *access;
     bool insecure;
 };
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "collector/pauses.h"
 #include "proto/rpc/uplink.h"
+#include "proto/tokens.h"
 #include "storage/ingest.h"
 
 enum { WAITING_BYTES_MAX = 16 << 20 };
@@ -14,6 +15,7 @@ enum { WAITING_BYTES_MAX = 16 << 20 };
 struct sender {
     struct tl_ingest_service *service;
     struct tl_call *call; /* NULL once closed. */
+    char *name;           /* NULL for an admin. */
     size_t unanswered;
     bool sent_all, paused;
     TAILQ_ENTRY(sender) pause_link;
@@ -33,7 +35,8 @@ struct group {
 struct tl_ingest_service {
     uv_loop_t *loop;
     struct tl_db *db;
-    uint64_t keep_free_bytes;
+    const struct tl_server *server;
+    const struct tl_ingest_settings *settings;
     struct tl_pauses pauses;
     struct group waiting, writing;
     size_t waiting_bytes, senders;
@@ -42,6 +45,7 @@ struct tl_ingest_service {
 
     uv_work_t work;
     bool is_writing;
+    uint64_t keep_free_bytes; /* The worker's copy. */
     enum tl_status rc;
     struct tl_err err;
     struct tl_err trouble; /* A copy that the worker does not change. */
@@ -60,6 +64,13 @@ static void write_group(uv_work_t *work)
         service->rc = tl_db_check_writing(service->db, &service->err);
 }
 
+static void start_worker(struct tl_ingest_service *service)
+{
+    service->is_writing = true;
+    service->keep_free_bytes = service->settings->keep_free_bytes;
+    uv_queue_work(service->loop, &service->work, write_group, on_written);
+}
+
 static void unpause(struct sender *sender)
 {
     if (sender->paused)
@@ -73,8 +84,10 @@ static void attend(struct sender *sender)
     struct tl_ingest_service *service = sender->service;
     unpause(sender);
     if (sender->call == NULL) {
-        if (sender->unanswered == 0)
+        if (sender->unanswered == 0) {
+            tl_mem_free(sender->name);
             tl_mem_free(sender);
+        }
     } else if (sender->sent_all) {
         if (sender->unanswered == 0)
             tl_call_finish(sender->call, GRPC_STATUS_OK, "");
@@ -94,8 +107,7 @@ static void start_write(struct tl_ingest_service *service)
     service->writing = service->waiting;
     service->waiting = spare;
     service->waiting_bytes = 0;
-    service->is_writing = true;
-    uv_queue_work(service->loop, &service->work, write_group, on_written);
+    start_worker(service);
     while (!TAILQ_EMPTY(&service->paused))
         attend(TAILQ_FIRST(&service->paused));
 }
@@ -164,6 +176,8 @@ static void enqueue(struct sender *sender, const struct tl_buf *message)
         job->arrival.sent_ns = request->sent_ns;
     }
     job->arrival.arrived_ns = tl_clock_wall_ns();
+    job->arrival.sender = sender->name;
+    job->arrival.host = sender->name != NULL ? tl_token_host(sender->name) : NULL;
     job->sender = sender;
     sender->unanswered++;
     service->waiting_bytes += message->size;
@@ -196,30 +210,33 @@ static void accept_call(void *user, struct tl_call *call)
     sender->service = user;
     sender->service->senders++;
     sender->call = call;
+    struct tl_admission admission = tl_server_admission(sender->service->server);
+    sender->name = admission.is_admin ? NULL : tl_mem_strdup(admission.name);
     tl_call_handle(call, (struct tl_call_handler){on_read, on_close, sender});
     attend(sender);
 }
 
 struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
-                                                struct tl_db *db, uint64_t keep_free_bytes)
+                                                struct tl_db *db,
+                                                const struct tl_ingest_settings *settings)
 {
     struct tl_ingest_service *service = tl_mem_calloc(1, sizeof *service);
     service->loop = loop;
     service->db = db;
-    service->keep_free_bytes = keep_free_bytes;
+    service->server = server;
+    service->settings = settings;
     service->work.data = service;
     TAILQ_INIT(&service->paused);
-    tl_server_route(server, (struct tl_route){TL_METHOD_SEND, accept_call, service});
+    tl_server_route(
+        server, (struct tl_route){TL_METHOD_SEND, accept_call, service, &settings->senders_max});
     tl_pauses_serve(&service->pauses, server);
     return service;
 }
 
 void tl_ingest_service_probe(struct tl_ingest_service *service)
 {
-    if (service->is_writing)
-        return;
-    service->is_writing = true;
-    uv_queue_work(service->loop, &service->work, write_group, on_written);
+    if (!service->is_writing)
+        start_worker(service);
 }
 
 struct tl_ingest_state tl_ingest_service_state(const struct tl_ingest_service *service)

@@ -23,8 +23,8 @@ struct collector {
     const char *data;
     struct tl_strings listen;
     bool insecure;
-    uint64_t keep_free_bytes;
-    struct tl_policies policies;
+    struct tl_ingest_settings ingest_settings;
+    struct tl_query_settings query;
     struct tl_alert_settings alert_settings;
     struct tl_page page;
     struct tl_access access;
@@ -36,6 +36,7 @@ struct collector {
     struct tl_db *db;
     struct tl_rpc *rpc;
     struct tl_server *server;
+    struct tl_client *client; /* Of itself, for the page and the metrics. */
     struct tl_ingest_service *ingest;
     struct tl_alert_service *alerts;
     uv_work_t refresh; /* Its `data` is set while it runs. */
@@ -70,6 +71,14 @@ static bool tick(void *user)
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
 }
 
+static enum tl_status adopt(void *user, struct tl_err *err)
+{
+    struct collector *c = user;
+    c->retention.due_ns = 0;
+    enum tl_status rc = tl_policies_check(&c->query.policies, err);
+    return rc == TL_OK ? tl_alert_settings_settle(&c->alert_settings, &c->arena, err) : rc;
+}
+
 static void on_server_closed(void *user)
 {
     tl_rpc_close(user);
@@ -82,6 +91,7 @@ static void stop(void *user)
     c->access.server = NULL;
     tl_collector_health_stop(&c->health);
     tl_page_stop(&c->page);
+    tl_client_close(c->client);
     tl_server_close(c->server, on_server_closed, c->rpc);
 }
 
@@ -120,13 +130,13 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
 {
     c->rpc = tl_rpc_open(&c->daemon.loop);
     c->server = tl_server_new(c->rpc);
-    c->ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db, c->keep_free_bytes);
+    c->ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db, &c->ingest_settings);
     struct tl_query_service *query =
-        tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->policies);
+        tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->query);
     struct tl_backup_service backups = {&c->daemon.loop, c->db};
     tl_backup_service_start(&backups, c->server);
-    c->alerts =
-        tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->policies, &c->alert_settings);
+    c->alerts = tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->query.policies,
+                                     &c->alert_settings);
 
     struct tl_buf bound = {0};
     const char *own = NULL;
@@ -134,23 +144,25 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
     if (rc == TL_OK)
         rc = listen_all(c, &bound, &own, err);
     if (rc == TL_OK)
-        rc = tl_page_start(
-            &c->page,
-            (struct tl_page_setup){&c->daemon.loop, c->rpc, c->server, c->data, own, c->insecure},
-            err);
+        c->client = tl_client_open(c->rpc, own);
     if (rc == TL_OK)
-        rc = tl_collector_health_start(&c->health,
-                                       (struct tl_collector_health_setup){&c->daemon.loop, c->rpc,
-                                                                          c->server, c->ingest, own,
-                                                                          c->insecure},
-                                       err);
+        rc = tl_page_start(&c->page,
+                           (struct tl_page_setup){&c->daemon.loop, c->server, c->data, own,
+                                                  c->client, &c->access, c->insecure},
+                           err);
+    if (rc == TL_OK)
+        rc = tl_collector_health_start(
+            &c->health,
+            (struct tl_collector_health_setup){&c->daemon.loop, c->server, c->ingest, c->client,
+                                               &c->access, c->insecure},
+            err);
     if (rc == TL_OK) {
         tl_server_start(c->server);
         c->alert_settings.page_url = c->page.url;
         if (c->page.url != NULL)
             tl_log("the page is at %s", c->page.url);
         tl_log("listening on %s with data in %s", tl_buf_str(&bound), c->data);
-        tl_daemon_run(&c->daemon, (struct tl_daemon_hooks){tick, stop, c});
+        tl_daemon_run(&c->daemon, (struct tl_daemon_hooks){tick, stop, adopt, c});
     } else {
         stop(c);
         uv_run(&c->daemon.loop, UV_RUN_DEFAULT);
@@ -170,9 +182,7 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
         tl_strings_push(&c->arena, &c->listen, TL_ADDRESS_DEFAULT);
     enum tl_status rc = c->data != NULL ? TL_OK : tl_paths_data(&c->arena, &c->data, err);
     if (rc == TL_OK)
-        rc = tl_policies_check(&c->policies, err);
-    if (rc == TL_OK)
-        rc = tl_alert_settings_settle(&c->alert_settings, &c->arena, err);
+        rc = adopt(c, err);
     if (rc == TL_OK)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
@@ -190,7 +200,8 @@ int main(int argc, char **argv)
     (void)argc;
     /* Two queries, alerts, a backup and retention may each hold one for long. */
     setenv("UV_THREADPOOL_SIZE", "8", false);
-    struct collector c = {.keep_free_bytes = UINT64_C(512) << 20};
+    struct collector c = {.ingest_settings = {UINT64_C(512) << 20, 4096},
+                          .query = {UINT64_C(4) << 30}};
     const struct tl_option table[] = {
         {"data", "DIR", "the data folder (~/.local/share/tlens)", "TLENS_DATA", .text = &c.data},
         {"listen", "ADDRESS", "[tls://]HOST:PORT or unix:PATH; repeatable (" TL_ADDRESS_DEFAULT ")",
@@ -200,7 +211,11 @@ int main(int argc, char **argv)
         {"insecure", NULL, "allow an address that other machines can reach", "TLENS_INSECURE",
          .flag = &c.insecure},
         {"keep-free", "SIZE", "store nothing while the disk has less free (512MiB)",
-         "TLENS_KEEP_FREE", .size_bytes = &c.keep_free_bytes},
+         "TLENS_KEEP_FREE", .size_bytes = &c.ingest_settings.keep_free_bytes, .reloads = true},
+        {"senders-max", "N", "agents and imports at one time (4096)", "TLENS_SENDERS_MAX",
+         .count = &c.ingest_settings.senders_max, .reloads = true},
+        {"query-max", "SIZE", "refuse a query that reads more (4GiB)", "TLENS_QUERY_MAX",
+         .size_bytes = &c.query.read_bytes_max, .reloads = true},
         {"metrics", "HOST:PORT", "serve /metrics, /healthz and /readyz here",
          "TLENS_COLLECTOR_METRICS", .text = &c.health.monitor.address},
         {0},
@@ -212,11 +227,11 @@ int main(int argc, char **argv)
         {table, tl_page_options(&c.page), tl_alert_options(&c.alert_settings),
          tl_retention_options(&c.retention), tl_daemon_options(&c.daemon)},
         "collector",
-        .config = &c.policies.config};
+        .config = &c.query.policies.config};
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);
-    if (tl_options_parse(&options, argv + 1, &c.arena, &exit_code)) {
+    if (tl_settings_parse(&c.daemon.settings, &options, argv + 1, &c.arena, &exit_code)) {
         tl_log_open(options.program, true);
         if (run(&c, &err) != TL_OK) {
             tl_log("%s", err.msg);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/mem.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -19,6 +20,13 @@ static enum tl_status apply(struct tl_policy *policy, const struct tl_config_ent
         return tl_parse_duration(entry->value, &policy->silence_ns, err);
     if (strcmp(entry->key, "alerts") == 0)
         return tl_parse_flag(entry->value, &policy->alerts, err);
+    static const char *const KEYS[] = {"threshold", "straggler-threshold", "compiles", "silence",
+                                       "alerts"};
+    struct tl_nearest nearest = {.word = entry->key};
+    for (size_t i = 0; i < TL_COUNT(KEYS); i++)
+        tl_nearest_offer(&nearest, KEYS[i]);
+    if (nearest.best != NULL)
+        return tl_err_set(err, TL_INVALID, "unknown key; did you mean %s?", nearest.best);
     return tl_err_set(err, TL_INVALID,
                       "a job has threshold, straggler-threshold, compiles, silence and alerts");
 }

@@ -15,12 +15,14 @@ struct method {
     struct tl_query_service *service;
 };
 
-/* Freed when its call has closed and it is neither queued nor running. */
+/* Freed when its call has closed and it is not running. */
 struct job {
     const struct method *method;
     struct tl_call *call; /* NULL once closed. */
-    bool working;
-    STAILQ_ENTRY(job) link;
+    enum { IDLE, QUEUED, RUNNING } stage;
+    atomic_bool abandoned;
+    TAILQ_ENTRY(job) link;
+    struct tl_query_settings settings;
 
     uv_work_t work;
     struct tl_arena arena;
@@ -32,9 +34,9 @@ struct job {
 struct tl_query_service {
     uv_loop_t *loop;
     struct tl_db *db;
-    const struct tl_policies *policies;
+    const struct tl_query_settings *settings;
     struct method methods[METHODS];
-    STAILQ_HEAD(, job) queued;
+    TAILQ_HEAD(, job) queued;
     size_t running;
 };
 
@@ -42,7 +44,7 @@ static void start_jobs(struct tl_query_service *service);
 
 static void free_if_done(struct job *job)
 {
-    if (job->call != NULL || job->working)
+    if (job->call != NULL || job->stage == RUNNING)
         return;
     tl_arena_free(&job->arena);
     tl_mem_free(job);
@@ -52,10 +54,12 @@ static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
     struct tl_arena scratch = {0};
-    struct tl_query query = {NULL, &scratch, &job->err, job->method->service->policies,
+    struct tl_query query = {NULL, &scratch, &job->err, &job->settings.policies,
                              job->method->service->db};
-    if (!tl_text_starts(job->method->name, "/tlens.v1.Admin/"))
+    if (!tl_text_starts(job->method->name, "/tlens.v1.Admin/")) {
         query.reader = tl_reader_open(query.db);
+        tl_reader_limit(query.reader, job->settings.read_bytes_max, &job->abandoned);
+    }
     void *response = tl_message_new(&scratch, job->method->response);
     job->rc = job->method->answer(&query, job->request, response);
     if (job->rc == TL_OK) /* It points into the reader. */
@@ -79,7 +83,7 @@ static void on_job_done(uv_work_t *work, int status)
                        job->rc == TL_INVALID ? GRPC_STATUS_INVALID_ARGUMENT : GRPC_STATUS_INTERNAL,
                        job->err.msg);
     }
-    job->working = false;
+    job->stage = IDLE;
     free_if_done(job);
     service->running--;
     start_jobs(service);
@@ -87,15 +91,13 @@ static void on_job_done(uv_work_t *work, int status)
 
 static void start_jobs(struct tl_query_service *service)
 {
-    while (service->running < RUNNING_MAX && !STAILQ_EMPTY(&service->queued)) {
-        struct job *job = STAILQ_FIRST(&service->queued);
-        STAILQ_REMOVE_HEAD(&service->queued, link);
-        job->working = job->call != NULL;
-        if (job->working) {
-            service->running++;
-            uv_queue_work(service->loop, &job->work, run_job, on_job_done);
-        }
-        free_if_done(job);
+    while (service->running < RUNNING_MAX && !TAILQ_EMPTY(&service->queued)) {
+        struct job *job = TAILQ_FIRST(&service->queued);
+        TAILQ_REMOVE(&service->queued, job, link);
+        job->stage = RUNNING;
+        job->settings = *service->settings;
+        service->running++;
+        uv_queue_work(service->loop, &job->work, run_job, on_job_done);
     }
 }
 
@@ -109,8 +111,8 @@ static void on_read(void *user, const struct tl_buf *message)
         tl_call_finish(job->call, GRPC_STATUS_INVALID_ARGUMENT, "the request is malformed");
         return;
     }
-    job->working = true;
-    STAILQ_INSERT_TAIL(&job->method->service->queued, job, link);
+    job->stage = QUEUED;
+    TAILQ_INSERT_TAIL(&job->method->service->queued, job, link);
     start_jobs(job->method->service);
 }
 
@@ -119,6 +121,9 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     (void)status, (void)detail;
     struct job *job = user;
     job->call = NULL;
+    job->abandoned = true;
+    if (job->stage == QUEUED)
+        TAILQ_REMOVE(&job->method->service->queued, job, link);
     free_if_done(job);
 }
 
@@ -133,13 +138,14 @@ static void accept_call(void *user, struct tl_call *call)
 }
 
 struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server *server,
-                                              struct tl_db *db, const struct tl_policies *policies)
+                                              struct tl_db *db,
+                                              const struct tl_query_settings *settings)
 {
     struct tl_query_service *service = tl_mem_calloc(1, sizeof *service);
     *service = (struct tl_query_service){
         loop,
         db,
-        policies,
+        settings,
         {
             {TL_METHOD_RUNS, TL_TYPE(runs_request), TL_TYPE(runs_response), tl_query_runs},
             {TL_METHOD_KERNELS, TL_TYPE(kernels_request), TL_TYPE(kernels_response),
@@ -172,7 +178,7 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
              tl_query_timeline},
         },
     };
-    STAILQ_INIT(&service->queued);
+    TAILQ_INIT(&service->queued);
     for (struct method *method = service->methods; method < service->methods + METHODS; method++) {
         method->service = service;
         tl_server_route(server, (struct tl_route){method->name, accept_call, method});

@@ -22,16 +22,30 @@ struct pass {
 const struct tl_option *tl_retention_options(struct tl_retention *r)
 {
     r->interval_ns = 10 * TL_MINUTE;
-    r->options[0] = (struct tl_option){"keep-raw", "DURATION", "remove older raw launches",
-                                       "TLENS_KEEP_RAW", .duration_ns = &r->keep_raw_ns};
-    r->options[1] = (struct tl_option){"keep-runs", "DURATION", "remove older runs",
-                                       "TLENS_KEEP_RUNS", .duration_ns = &r->keep_runs_ns};
-    r->options[2] = (struct tl_option){"data-max", "SIZE",
+    r->options[0] = (struct tl_option){"keep-raw",
+                                       "DURATION",
+                                       "remove older raw launches",
+                                       "TLENS_KEEP_RAW",
+                                       .duration_ns = &r->given.keep_raw_ns,
+                                       .reloads = true};
+    r->options[1] = (struct tl_option){"keep-runs",
+                                       "DURATION",
+                                       "remove older runs",
+                                       "TLENS_KEEP_RUNS",
+                                       .duration_ns = &r->given.keep_runs_ns,
+                                       .reloads = true};
+    r->options[2] = (struct tl_option){"data-max",
+                                       "SIZE",
                                        "past this, remove the oldest raw launches, and then runs",
-                                       "TLENS_DATA_MAX", .size_bytes = &r->size_bytes_max};
-    r->options[3] =
-        (struct tl_option){"retention-interval", "DURATION", "how often to see to those (10m)",
-                           "TLENS_RETENTION_INTERVAL", .duration_ns = &r->interval_ns};
+                                       "TLENS_DATA_MAX",
+                                       .size_bytes = &r->given.size_bytes_max,
+                                       .reloads = true};
+    r->options[3] = (struct tl_option){"retention-interval",
+                                       "DURATION",
+                                       "how often to see to those (10m)",
+                                       "TLENS_RETENTION_INTERVAL",
+                                       .duration_ns = &r->interval_ns,
+                                       .reloads = true};
     return r->options;
 }
 
@@ -75,9 +89,9 @@ static bool went_well(struct pass *p, enum tl_status rc)
 
 static bool remove_run(struct pass *p, const struct aged *aged, const char *setting)
 {
-    uint64_t now_ns = p->retention->trusts_silence ? p->now_ns : 0; /* Then all are recent. */
-    bool removed =
-        went_well(p, tl_prune_run(p->retention->db, aged->run, now_ns, aged->arrived_ns, &p->err));
+    uint64_t silent_since_ns = p->retention->trusts_silence ? p->now_ns - TL_LIVE_NS : 0;
+    bool removed = went_well(
+        p, tl_prune_run(p->retention->db, aged->run, silent_since_ns, aged->arrived_ns, &p->err));
     if (removed)
         tl_log("removed run %s, for --%s", aged->run, setting);
     return removed;
@@ -89,10 +103,10 @@ static void prune_by_age(struct pass *p)
     for (size_t i = 0; goes_on(p) && i < p->runs.count; i++) {
         const struct aged *aged = &p->runs.items[i];
         uint64_t age_ns = p->now_ns - TL_MIN(p->now_ns, aged->arrived_ns);
-        bool removed =
-            r->keep_runs_ns > 0 && age_ns > r->keep_runs_ns && remove_run(p, aged, "keep-runs");
-        if (!removed && goes_on(p) && r->keep_raw_ns > 0 && aged->has_raw)
-            went_well(p, tl_prune_raw(r->db, aged->run, p->now_ns, r->keep_raw_ns, &p->err));
+        bool removed = r->limits.keep_runs_ns > 0 && age_ns > r->limits.keep_runs_ns &&
+                       remove_run(p, aged, "keep-runs");
+        if (!removed && goes_on(p) && r->limits.keep_raw_ns > 0 && aged->has_raw)
+            went_well(p, tl_prune_raw(r->db, aged->run, p->now_ns, r->limits.keep_raw_ns, &p->err));
     }
     if (goes_on(p))
         p->rc = tl_prune_content(r->db, &p->err);
@@ -101,7 +115,8 @@ static void prune_by_age(struct pass *p)
 static bool is_too_large(const struct pass *p)
 {
     const struct tl_retention *r = p->retention;
-    return goes_on(p) && r->size_bytes_max > 0 && tl_prune_table_bytes(r->db) > r->size_bytes_max;
+    return goes_on(p) && r->limits.size_bytes_max > 0 &&
+           tl_prune_table_bytes(r->db) > r->limits.size_bytes_max;
 }
 
 /* Each step gives its room back before the next is weighed, so no more goes than must. */
@@ -121,7 +136,8 @@ static void prune_by_size(struct pass *p)
 static void run_pass(uv_work_t *work)
 {
     struct pass p = {work->data, .now_ns = tl_clock_wall_ns()};
-    if ((p.retention->keep_raw_ns | p.retention->keep_runs_ns | p.retention->size_bytes_max) != 0)
+    if ((p.retention->limits.keep_raw_ns | p.retention->limits.keep_runs_ns |
+         p.retention->limits.size_bytes_max) != 0)
         list_runs(&p);
     prune_by_age(&p);
     prune_by_size(&p);
@@ -148,6 +164,7 @@ void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_db *db
         return;
     r->trusts_silence = is_storing && now_ns - r->storing_since_ns >= TL_LIVE_NS;
     r->db = db;
+    r->limits = r->given;
     r->work.data = r;
     uv_queue_work(loop, &r->work, run_pass, after_pass);
 }

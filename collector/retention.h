@@ -8,9 +8,13 @@
 #include "base/options.h"
 #include "storage/db.h"
 
+struct tl_retention_limits {
+    uint64_t keep_raw_ns, keep_runs_ns, size_bytes_max; /* 0 for none. */
+};
+
 /* Starts zeroed. */
 struct tl_retention {
-    uint64_t keep_raw_ns, keep_runs_ns, size_bytes_max; /* 0 for no limit. */
+    struct tl_retention_limits given, limits; /* The second is a pass's copy. */
     uint64_t interval_ns;
     struct tl_option options[5];
 

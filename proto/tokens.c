@@ -26,6 +26,20 @@ unsigned tl_roles_parse(struct tl_arena *arena, const char *text)
     return roles;
 }
 
+const char *tl_token_host(const char *name)
+{
+    return tl_text_starts(name, TL_NODE_PREFIX) ? name + strlen(TL_NODE_PREFIX) : NULL;
+}
+
+struct tl_cursor tl_token_of_header(struct tl_cursor authorization)
+{
+    static const char BEARER[] = "Bearer ";
+    struct tl_cursor scheme = tl_cursor_take(&authorization, strlen(BEARER));
+    return !authorization.failed && strncasecmp((const char *)scheme.at, BEARER, scheme.left) == 0
+               ? authorization
+               : (struct tl_cursor){0};
+}
+
 const char *tl_token_hash(struct tl_arena *arena, struct tl_cursor token)
 {
     ProtobufCBinaryData sha256 = tl_blob_name(arena, token);
@@ -44,7 +58,8 @@ static bool add_line(struct tl_arena *arena, struct tl_tokens *tokens, size_t li
         words[i] = strtok_r(i == 0 ? text : NULL, " \t\r", &rest);
     if (words[0] == NULL)
         return true;
-    if (words[1] == NULL || words[2] == NULL || words[3] != NULL || strlen(words[2]) != HASH_DIGITS)
+    if (words[1] == NULL || words[2] == NULL || words[3] != NULL ||
+        strlen(words[2]) != HASH_DIGITS || !tl_utf8_valid(words[0]))
         return false;
     struct tl_token token = {words[0], words[1], words[2], tl_roles_parse(arena, words[1]), line};
     if (token.roles != 0)

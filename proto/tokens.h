@@ -6,6 +6,7 @@
 #include "base/buf.h"
 
 #define TL_TOKENS_FILE "tokens"
+#define TL_NODE_PREFIX "node:"
 
 enum { TL_ROLE_INGEST = 1, TL_ROLE_READ = 2, TL_ROLE_ADMIN = 4 | TL_ROLE_INGEST | TL_ROLE_READ };
 
@@ -25,6 +26,9 @@ struct tl_tokens {
 enum tl_status tl_tokens_read(const char *dir, struct tl_arena *arena, struct tl_tokens *tokens,
                               struct tl_err *err);
 unsigned tl_roles_parse(struct tl_arena *arena, const char *text); /* 0 if one is unknown. */
+/* The one host for which a token or certificate named "node:HOST" may write; else NULL. */
+const char *tl_token_host(const char *name);
+struct tl_cursor tl_token_of_header(struct tl_cursor authorization); /* Empty for none. */
 const char *tl_token_hash(struct tl_arena *arena, struct tl_cursor token);
 
 #endif

@@ -14,7 +14,7 @@ static const char DB_OPTIONS[] =
     "max_open_files=512;max_background_jobs=2;"
     /* Or an idle embedded collector would hold tens of megabytes of a home folder. */
     "allow_fallocate=false;info_log_level=WARN_LEVEL;keep_log_file_num=2;stats_dump_period_sec=0;"
-    "max_manifest_file_size=4M";
+    "max_manifest_file_size=4M;db_host_id=";
 
 static const char *const FAMILY_NAMES[TL_FAMILIES] = {"default", "profiles", "launches", "content"};
 

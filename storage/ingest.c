@@ -1,5 +1,8 @@
 #include "storage/ingest.h"
 
+#include <string.h>
+#include <strings.h>
+
 #include "base/clock.h"
 #include "base/hash.h"
 #include "storage/summaries.h"
@@ -113,6 +116,32 @@ static void put_data(struct tl_write *w, const struct tl_checked_batch *checked)
     }
 }
 
+/* A name without a domain stands for that host in any. Files may name none. */
+static bool is_on(const char *host, const char *named)
+{
+    size_t length = strlen(host);
+    return *named == '\0' || (strncasecmp(named, host, length) == 0 &&
+                              (named[length] == '\0' || named[length] == '.'));
+}
+
+/* Whoever has a file may resume its import. */
+static enum tl_status check_sender(struct tl_write *w, struct tl_arrival *arrival,
+                                   const tl_source *source, const struct tl_key *key)
+{
+    if (arrival->host != NULL && !is_on(arrival->host, source->host))
+        return tl_err_set(&arrival->reason, TL_INVALID,
+                          "%s may not write for the host %s; give that host its own credentials",
+                          arrival->sender, source->host);
+    const tl_source_summary *known =
+        arrival->sender != NULL ? tl_write_hold(w, *key, TL_TYPE(source_summary))->message : NULL;
+    if (w->rc == TL_OK && known != NULL && *known->sender != '\0' && known->source->file == NULL &&
+        strcmp(known->sender, arrival->sender) != 0)
+        return tl_err_set(&arrival->reason, TL_INVALID,
+                          "another sender than %s began this source, and alone may add to it",
+                          arrival->sender);
+    return TL_OK;
+}
+
 static void add(struct tl_write *w, struct tl_arrival *arrival)
 {
     struct tl_checked_batch checked;
@@ -121,6 +150,10 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
         return;
     const tl_batch *batch = checked.batch;
     const char *run = batch->source->run;
+    struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_SOURCE, run), batch->source->id.data);
+    arrival->verdict = check_sender(w, arrival, batch->source, &key);
+    if (arrival->verdict != TL_OK)
+        return;
     arrival->run_hash = tl_hash_text(0, run);
     struct tl_held *stream =
         tl_write_hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
@@ -130,11 +163,12 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
 
     tl_run_record *record =
         tl_write_hold(w, tl_key_in_run(TL_KEY_RUN, run), TL_TYPE(run_record))->message;
-    struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_SOURCE, run), batch->source->id.data);
     tl_source_summary *summary = tl_write_hold(w, key, TL_TYPE(source_summary))->message;
     if (w->rc != TL_OK)
         return;
     tl_summaries_add(&w->arena, record, summary, &checked);
+    if (arrival->sender != NULL && *summary->sender == '\0')
+        summary->sender = (char *)arrival->sender;
     summary->arrived_ns = arrival->arrived_ns;
     summary->clock_ahead_ns =
         arrival->sent_ns ? (int64_t)(arrival->sent_ns - arrival->arrived_ns) : 0;

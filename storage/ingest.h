@@ -8,6 +8,9 @@
 struct tl_arrival {
     ProtobufCBinaryData batch;
     uint64_t sent_ns, arrived_ns;
+    /* NULL if it may write anything. A source is its first sender's alone, and with a `host` the
+     * sender writes for no other. */
+    const char *sender, *host;
 
     /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
     enum tl_status verdict;

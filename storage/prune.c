@@ -82,8 +82,8 @@ static void remove_indexes(struct change *c)
     tl_mem_free(days.items);
 }
 
-static enum tl_status check_removable(struct change *c, uint64_t now_ns, uint64_t quiet_since_ns,
-                                      struct tl_err *err)
+static enum tl_status check_removable(struct change *c, uint64_t silent_since_ns,
+                                      uint64_t quiet_since_ns, struct tl_err *err)
 {
     if (c->record->run->pinned)
         return tl_err_set(err, TL_BUSY, "run %s is pinned; first `tlens pin --remove %s`", c->run,
@@ -91,8 +91,8 @@ static enum tl_status check_removable(struct change *c, uint64_t now_ns, uint64_
     struct tl_sources sources = tl_reader_sources(c->reader, c->run);
     for (size_t i = 0; i < sources.count; i++) {
         const tl_source_summary *source = sources.items[i];
-        if (source->arrived_ns > quiet_since_ns || (source->end == TL_PB(SOURCE__END__RUNNING) &&
-                                                    source->arrived_ns + TL_LIVE_NS > now_ns))
+        if (source->arrived_ns > quiet_since_ns ||
+            (source->end == TL_PB(SOURCE__END__RUNNING) && source->arrived_ns > silent_since_ns))
             return tl_err_set(err, TL_BUSY,
                               "run %s is live, and would come back in part; wait until it has "
                               "ended, or has been silent for ten minutes",
@@ -101,7 +101,7 @@ static enum tl_status check_removable(struct change *c, uint64_t now_ns, uint64_
     return TL_OK;
 }
 
-enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t now_ns,
+enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t silent_since_ns,
                             uint64_t quiet_since_ns, struct tl_err *err)
 {
     static const enum tl_key_kind OWN[] = {TL_KEY_RUN,       TL_KEY_SOURCE,       TL_KEY_APPLIED,
@@ -110,7 +110,7 @@ enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t now_ns,
                                            TL_KEY_RUN_EVENT, TL_KEY_RUN_BUILD};
     struct change c = begin(db, run);
     enum tl_status rc =
-        c.record != NULL ? check_removable(&c, now_ns, quiet_since_ns, err) : TL_NOT_FOUND;
+        c.record != NULL ? check_removable(&c, silent_since_ns, quiet_since_ns, err) : TL_NOT_FOUND;
     if (rc == TL_OK) {
         db->removals++;
         rocksdb_writebatch_put(c.batch, tl_key_of(TL_KEY_UNCOLLECTED).bytes, 1, "", 0);

@@ -10,8 +10,9 @@
 
 /* These three give TL_NOT_FOUND for a run that is not there. */
 enum tl_status tl_prune_pin(struct tl_db *db, const char *run, bool pinned, struct tl_err *err);
-/* TL_BUSY if it is pinned or live, or if a batch has arrived after `quiet_since_ns`. */
-enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t now_ns,
+/* TL_BUSY if it is pinned, if a source that has not ended was heard after `silent_since_ns`, or if
+ * any was after `quiet_since_ns`. */
+enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t silent_since_ns,
                             uint64_t quiet_since_ns, struct tl_err *err);
 /* Those that are older than `keep_ns`, unless the run is pinned. */
 enum tl_status tl_prune_raw(struct tl_db *db, const char *run, uint64_t now_ns, uint64_t keep_ns,

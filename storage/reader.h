@@ -6,6 +6,8 @@
  * Threading: one thread for each reader; any number of readers. Calls block on the disk. */
 #ifndef TL_STORAGE_READER_H
 #define TL_STORAGE_READER_H
+#include <stdatomic.h>
+
 #include "storage/db.h"
 #include "storage/tables.h"
 
@@ -24,6 +26,9 @@ struct tl_sources {
 };
 
 struct tl_reader *tl_reader_open(struct tl_db *db);
+/* The reader fails with TL_INVALID once it has read more, or once *abandoned is set. */
+void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
+                     const atomic_bool *abandoned);
 enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err);
 
 /* The sorted names of the runs that were active on any day that the span touches. */

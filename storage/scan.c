@@ -1,11 +1,31 @@
 #include "storage/scan.h"
 
+#include <inttypes.h>
+
 struct tl_reader *tl_reader_open(struct tl_db *db)
 {
     struct tl_reader *reader = tl_mem_calloc(1, sizeof *reader);
     reader->db = db;
     reader->snapshot = rocksdb_create_snapshot(db->rocks);
     return reader;
+}
+
+void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
+                     const atomic_bool *abandoned)
+{
+    reader->read_bytes_max = read_bytes_max;
+    reader->abandoned = abandoned;
+}
+
+static void charge(struct tl_reader *reader, size_t size_bytes)
+{
+    reader->read_bytes += size_bytes;
+    if (reader->rc == TL_OK && reader->abandoned != NULL &&
+        (reader->read_bytes > reader->read_bytes_max || *reader->abandoned))
+        reader->rc = tl_err_set(&reader->err, TL_INVALID,
+                                "this would read over %" PRIu64 " bytes, the collector's "
+                                "--query-max; ask about a shorter time, one job or one run",
+                                reader->read_bytes_max);
 }
 
 enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err)
@@ -74,6 +94,7 @@ bool tl_scan_next(struct tl_scan *scan)
     }
     scan->key.at = (const uint8_t *)rocksdb_iter_key(scan->iterator, &scan->key.left);
     scan->value.at = (const uint8_t *)rocksdb_iter_value(scan->iterator, &scan->value.left);
+    charge(scan->reader, scan->key.left + scan->value.left);
     return true;
 }
 
@@ -94,6 +115,7 @@ void *tl_reader_get(struct tl_reader *reader, struct tl_key key,
                                  key.bytes, key.size, &size_bytes, &error);
     rocksdb_readoptions_destroy(options);
     check(reader, error);
+    charge(reader, value != NULL ? key.size + size_bytes : key.size);
     void *found = NULL;
     if (value != NULL && type != NULL)
         found = tl_reader_unpack(reader, &reader->arena, type, tl_cursor_of(value, size_bytes));

@@ -11,6 +11,8 @@ struct tl_reader {
     struct tl_arena arena;
     struct tl_map names;   /* By kernel. */
     struct tl_map content; /* By the start of its id. */
+    uint64_t read_bytes, read_bytes_max;
+    const atomic_bool *abandoned; /* NULL without a limit. */
     enum tl_status rc;
     struct tl_err err;
 };

@@ -47,8 +47,8 @@ enum tl_frame_type {
     /* Between `tlens run` and the agent. */
     TL_FRAME_WATCH = 100, /* A run's name: count its sources from now on. */
     TL_FRAME_DRAIN,       /* Answer once what has come so far is stored, or cannot be for now. */
-    TL_FRAME_DRAINED,     /* tl_frame_drained, then why the collector cannot be reached. */
-    TL_FRAME_STOPPING,    /* The agent was told to stop: do not start another. */
+    TL_FRAME_DRAINED,  /* tl_frame_drained, then why batches wait or, if none do, were set aside. */
+    TL_FRAME_STOPPING, /* The agent was told to stop: do not start another. */
 };
 
 struct tl_frame {

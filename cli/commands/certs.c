@@ -9,7 +9,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands/commands.h"
-#include "proto/rpc/tls.h"
+#include "proto/credentials.h"
+#include "proto/messages.h"
+#include "proto/tokens.h"
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_*"
 #define AUTHORITY_LIFE_NS (3653 * TL_DAY)
@@ -22,7 +24,7 @@ struct identity {
 };
 
 struct kind {
-    const char *name; /* Also of its folder. */
+    const char *name; /* Also of its folder, unless it is a node's. */
     uint64_t life_ns;
     const char *purpose, *hosts; /* NULL for the authority, and for all but a collector. */
 };
@@ -121,16 +123,16 @@ static enum tl_status find_authority(struct tl_arena *arena, const char *dir, st
     return TL_OK;
 }
 
-static enum tl_status make_all(struct tl_arena *arena, const char *root, const char *hosts,
-                               uint64_t life_ns, struct tl_err *err)
+static enum tl_status make_all(struct tl_arena *arena, const char *root, const struct kind *kinds,
+                               size_t count, struct tl_err *err)
 {
-    const struct kind kinds[] = {
-        {"collector", life_ns, "serverAuth", hosts}, {"agent", life_ns, "clientAuth"}, {"client"}};
     struct identity ca = {0};
     enum tl_status rc =
         find_authority(arena, tl_arena_printf(arena, "%s/authority", root), &ca, err);
-    for (size_t i = 0; rc == TL_OK && i < TL_COUNT(kinds); i++) {
-        const char *dir = tl_arena_printf(arena, "%s/%s", root, kinds[i].name);
+    for (size_t i = 0; rc == TL_OK && i < count; i++) {
+        const char *node = tl_token_host(kinds[i].name);
+        const char *dir = node != NULL ? tl_arena_printf(arena, "%s/nodes/%s", root, node)
+                                       : tl_arena_printf(arena, "%s/%s", root, kinds[i].name);
         struct identity own = {0};
         rc = save(dir, TL_TLS_CA, ca.certificate, NULL, err);
         if (rc == TL_OK && kinds[i].purpose != NULL)
@@ -160,16 +162,18 @@ static const char *list_hosts(struct tl_arena *arena, struct tl_strings hosts)
 
 int tl_command_certs(char **args, struct tl_arena *arena)
 {
-    struct tl_strings hosts = {0}, dirs = {0};
+    struct tl_strings hosts = {0}, nodes = {0}, dirs = {0};
     uint64_t life_ns = 365 * TL_DAY;
     const struct tl_option table[] = {
         {"host", "HOST", "a name or address at which the collector is reached; repeatable",
          .list = &hosts},
+        {"node", "HOST", "make credentials that write for this host alone; repeatable",
+         .list = &nodes},
         {"valid-for", "DURATION", "how long the certificates last (365d)", .duration_ns = &life_ns},
         {0}};
     const struct tl_options options = {
         "tlens certs",
-        "--host HOST [OPTIONS] DIR",
+        "[--host HOST] [--node HOST] [OPTIONS] DIR",
         "Makes an authority, and credentials for the collector, agents and clients. Run again, it\n"
         "renews them under the same authority.",
         {table},
@@ -180,11 +184,30 @@ int tl_command_certs(char **args, struct tl_arena *arena)
 
     struct tl_err err = {"write `tlens certs --host HOST DIR`, with a host that has no port"};
     const char *names = list_hosts(arena, hosts);
-    if (dirs.count != 1 || hosts.count == 0 || names == NULL ||
-        make_all(arena, dirs.items[0], names, life_ns, &err) != TL_OK)
+    if (dirs.count != 1 || hosts.count + nodes.count == 0 || names == NULL)
         return tl_command_fail(&err);
-    tl_log("in %s, give collector/ to --tls, and agent/ and client/ to TLENS_CREDENTIALS.\n"
-           "Keep authority/ off the cluster.",
-           dirs.items[0]);
+    const struct kind usual[] = {
+        {"collector", life_ns, "serverAuth", names}, {"agent", life_ns, "clientAuth"}, {"client"}};
+    struct kind *kinds = NULL;
+    size_t count = 0;
+    for (size_t i = 0; hosts.count > 0 && i < TL_COUNT(usual); i++)
+        TL_ARENA_PUSH(arena, kinds, count, usual[i]);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const char *name = tl_arena_printf(arena, TL_NODE_PREFIX "%s", nodes.items[i]);
+        if (strlen(name) > ub_common_name || *nodes.items[i] == '.' ||
+            tl_run_name_check(nodes.items[i], &err) != TL_OK) {
+            tl_err_set(&err, TL_INVALID, "--node takes a host's name, of up to 59 letters");
+            return tl_command_fail(&err);
+        }
+        TL_ARENA_PUSH(arena, kinds, count, ((struct kind){name, life_ns, "clientAuth"}));
+    }
+    if (make_all(arena, dirs.items[0], kinds, count, &err) != TL_OK)
+        return tl_command_fail(&err);
+    if (hosts.count > 0)
+        tl_log("in %s, give collector/ to --tls, and agent/ and client/ to TLENS_CREDENTIALS.",
+               dirs.items[0]);
+    if (nodes.count > 0)
+        tl_log("give each folder in %s/nodes to its agent's TLENS_CREDENTIALS.", dirs.items[0]);
+    tl_log("keep %s/authority off the cluster.", dirs.items[0]);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* tlens import */
 #include "cli/commands/commands.h"
 #include "cli/importing.h"
+#include "proto/withhold.h"
 
 int tl_command_import(char **args, struct tl_arena *arena)
 {
@@ -8,6 +9,7 @@ int tl_command_import(char **args, struct tl_arena *arena)
     const struct tl_option table[] = {
         {"shift-to-now", NULL, "move the times so that the last launch ends now",
          .flag = &setup.shift_to_now},
+        tl_withhold_option(&setup.withholds_source),
         {"json", NULL, "print JSON", .flag = &setup.json},
         {0},
     };

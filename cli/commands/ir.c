@@ -74,6 +74,10 @@ static enum tl_status read_stage(struct lister *l, struct subject of, const char
     bool has_cubin = tl_build_stage(of.build, "cubin") != NULL;
     if (strcmp(name, "sass") == 0 && has_cubin)
         return read_sass(l, of, stage, err);
+    if (of.build->n_stages == 0)
+        return tl_err_set(err, TL_INVALID,
+                          "no source or IR of %s was stored, as with --withhold-source",
+                          of.build->name);
     struct tl_strings names = {0};
     for (size_t i = 0; i < of.build->n_stages; i++)
         tl_strings_push(l->inspection.arena, &names, of.build->stages[i]->name);

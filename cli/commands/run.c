@@ -97,6 +97,9 @@ static void conclude(struct launcher *l)
     } else if (watcher->counts.batches_waiting > 0) {
         tl_log("run %s waits in the agent's spool: %s", run,
                *l->trouble.msg != '\0' ? l->trouble.msg : watcher->trouble.msg);
+    } else if (*watcher->trouble.msg != '\0') {
+        tl_log("run %s may lack batches, as the agent has set some aside: %s", run,
+               watcher->trouble.msg);
     } else if (watcher->counts.launches > 0) {
         tl_log("stored run %s; see `tlens query --run %s`", run, run);
     }

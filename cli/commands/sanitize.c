@@ -24,6 +24,7 @@
 #include "cli/view/notes.h"
 #include "cli/view/units.h"
 #include "proto/findings.h"
+#include "proto/withhold.h"
 #include "trace/hooked.h"
 
 #define PRINT_LIMIT "100000"
@@ -235,6 +236,7 @@ int tl_command_sanitize(char **args, struct tl_arena *arena)
          .flag = &s.fake_tensors},
         {"concurrent-blocks", "N", "run this many blocks at a time (1)", .count = &s.concurrent},
         {"target", "GPU", "what the command is told that it has (cuda:90)", .text = &s.gpu},
+        tl_withhold_option(&s.import.withholds_source),
         {0}};
     const struct tl_options options = {
         "tlens sanitize",

@@ -39,8 +39,13 @@ static enum tl_status rewrite(const struct keeper *k, const char *added, struct 
 static enum tl_status add(const struct keeper *k, struct tl_err *err)
 {
     uint8_t secret[SECRET_BYTES];
-    if (tl_run_name_check(k->name, err) != TL_OK)
-        return tl_err_set(err, TL_INVALID, "a token's name takes letters, digits and ._-");
+    const char *host = tl_token_host(k->name);
+    if (tl_run_name_check(host != NULL ? host : k->name, err) != TL_OK)
+        return tl_err_set(
+            err, TL_INVALID,
+            "a token's name takes letters, digits and ._-, also after " TL_NODE_PREFIX);
+    if (host != NULL && tl_roles_parse(k->arena, k->roles) != TL_ROLE_INGEST)
+        return tl_err_set(err, TL_INVALID, "a node's token takes --role ingest");
     if (k->named != NULL)
         return tl_err_set(err, TL_INVALID, "%s has a token; revoke that first", k->name);
     if (tl_roles_parse(k->arena, k->roles) == 0 || strpbrk(k->roles, " \t\r\n") != NULL)

@@ -13,7 +13,7 @@ struct tl_receiver {
     struct tl_err trouble;                           /* Empty while all is well. */
 };
 
-/* Call before any thread starts. */
+/* Its first call sets libcurl up, on which no other thread may be at work. */
 enum tl_status tl_receiver_open(struct tl_receiver *receiver, struct tl_arena *arena,
                                 enum tl_receiver_kind kind, const char *url, struct tl_err *err);
 /* Sends what the records say it has not heard, and notes that in them. Alertmanager also hears

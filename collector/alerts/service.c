@@ -28,7 +28,10 @@ struct round {
 struct tl_alert_service {
     uv_loop_t *loop;
     const struct tl_server *server;
-    struct tl_alert_settings *settings;
+    const struct tl_alert_settings *settings;
+    const struct tl_policies *policies;
+    struct tl_alert_settings round_settings; /* These two are the worker's copies. */
+    struct tl_policies round_policies;
     struct tl_survey survey;
     STAILQ_HEAD(, round) queued;
     bool running;
@@ -43,17 +46,17 @@ const struct tl_option *tl_alert_options(struct tl_alert_settings *s)
     s->resend_ns = TL_MINUTE;
     const struct tl_option options[TL_COUNT(s->options)] = {
         {"alertmanager", "URL", "send alerts to this Alertmanager; repeatable",
-         "TLENS_ALERTMANAGER", .list = &s->urls[TL_RECEIVER_ALERTMANAGER]},
+         "TLENS_ALERTMANAGER", .list = &s->urls[TL_RECEIVER_ALERTMANAGER], .reloads = true},
         {"webhook", "URL", "post them here as JSON; repeatable", "TLENS_WEBHOOK",
-         .list = &s->urls[TL_RECEIVER_WEBHOOK]},
+         .list = &s->urls[TL_RECEIVER_WEBHOOK], .reloads = true},
         {"slack", "URL", "post them here in Slack's form; repeatable", "TLENS_SLACK",
-         .list = &s->urls[TL_RECEIVER_SLACK]},
+         .list = &s->urls[TL_RECEIVER_SLACK], .reloads = true},
         {"alert-interval", "DURATION", "look for trouble this often (5s)", "TLENS_ALERT_INTERVAL",
-         .duration_ns = &s->every_ns},
+         .duration_ns = &s->every_ns, .reloads = true},
         {"resolve-after", "DURATION", "resolve what has been gone this long (2m)",
-         "TLENS_RESOLVE_AFTER", .duration_ns = &s->resolve_ns},
+         "TLENS_RESOLVE_AFTER", .duration_ns = &s->resolve_ns, .reloads = true},
         {"resend-interval", "DURATION", "remind Alertmanager this often (1m)",
-         "TLENS_RESEND_INTERVAL", .duration_ns = &s->resend_ns},
+         "TLENS_RESEND_INTERVAL", .duration_ns = &s->resend_ns, .reloads = true},
     };
     memcpy(s->options, options, sizeof options);
     return s->options;
@@ -62,13 +65,17 @@ const struct tl_option *tl_alert_options(struct tl_alert_settings *s)
 enum tl_status tl_alert_settings_settle(struct tl_alert_settings *s, struct tl_arena *arena,
                                         struct tl_err *err)
 {
+    struct tl_receiver *receivers = NULL;
+    size_t count = 0;
     for (enum tl_receiver_kind kind = 0; kind < TL_RECEIVER_KINDS; kind++)
         for (size_t i = 0; i < s->urls[kind].count; i++) {
             struct tl_receiver receiver;
             if (tl_receiver_open(&receiver, arena, kind, s->urls[kind].items[i], err) != TL_OK)
                 return TL_INVALID;
-            TL_ARENA_PUSH(arena, s->receivers, s->count, receiver);
+            TL_ARENA_PUSH(arena, receivers, count, receiver);
         }
+    s->receivers = receivers;
+    s->count = count;
     return TL_OK;
 }
 
@@ -94,7 +101,7 @@ static enum tl_status store(struct tl_db *db, const struct tl_book *book, struct
 static enum tl_status take_round(struct round *r, struct tl_book *book, struct tl_map *stored)
 {
     struct tl_survey *survey = &r->service->survey;
-    const struct tl_alert_settings *settings = r->service->settings;
+    const struct tl_alert_settings *settings = &r->service->round_settings;
     tl_alerts_response *found = TL_NEW(book->arena, alerts_response);
     tl_alert_record *acted_on = NULL;
     enum tl_status rc =
@@ -188,6 +195,10 @@ static void start_next(struct tl_alert_service *service)
         return;
     STAILQ_REMOVE_HEAD(&service->queued, link);
     service->running = true;
+    if (service->round_policies.config.entries != service->policies->config.entries)
+        tl_survey_free(&service->survey); /* What it remembers was judged by others. */
+    service->round_policies = *service->policies;
+    service->round_settings = *service->settings;
     service->started_ns = tl_clock_steady_ns();
     uv_queue_work(service->loop, &r->work, work, on_worked);
 }
@@ -234,20 +245,21 @@ static void accept_call(void *user, struct tl_call *call)
 {
     struct round *r = new_round(user);
     r->call = call;
-    r->may_act = tl_server_caller_is_admin(r->service->server);
+    r->may_act = tl_server_admission(r->service->server).is_admin;
     tl_call_handle(call, (struct tl_call_handler){on_read, on_close, r});
     tl_call_read(call);
 }
 
 struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
                                               struct tl_db *db, const struct tl_policies *policies,
-                                              struct tl_alert_settings *settings)
+                                              const struct tl_alert_settings *settings)
 {
     struct tl_alert_service *service = tl_mem_calloc(1, sizeof *service);
     *service = (struct tl_alert_service){loop,
                                          server,
                                          settings,
-                                         {db, policies},
+                                         policies,
+                                         .survey = {db, &service->round_policies},
                                          .due_ns = tl_clock_steady_ns() + settings->every_ns};
     STAILQ_INIT(&service->queued);
     tl_server_route(server, (struct tl_route){TL_METHOD_ALERTS, accept_call, service});

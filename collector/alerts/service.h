@@ -23,10 +23,10 @@ enum tl_status tl_alert_settings_settle(struct tl_alert_settings *settings, stru
 
 struct tl_alert_service;
 
-/* Borrows all until it is freed. */
+/* Borrows all until it is freed. Each round takes the settings and policies as they are then. */
 struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
                                               struct tl_db *db, const struct tl_policies *policies,
-                                              struct tl_alert_settings *settings);
+                                              const struct tl_alert_settings *settings);
 void tl_alert_service_tick(struct tl_alert_service *service); /* Starts a round if one is due. */
 void tl_alert_service_free(struct tl_alert_service *service); /* Once the loop has ended. */
 

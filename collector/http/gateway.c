@@ -16,8 +16,11 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     struct passage *p = user;
     struct tl_buf body = {0};
     if (status != GRPC_STATUS_OK || p->question.answer == NULL) {
-        tl_http_refuse(p->request, status == GRPC_STATUS_INVALID_ARGUMENT ? 400 : 500, "%s",
-                       tl_client_reason(status, detail));
+        tl_http_refuse(p->request,
+                       status == GRPC_STATUS_INVALID_ARGUMENT     ? 400
+                       : status == GRPC_STATUS_RESOURCE_EXHAUSTED ? 503
+                                                                  : 500,
+                       "%s", tl_client_reason(status, detail));
         return;
     }
     tl_json_message(&body, p->question.answer);
@@ -39,7 +42,14 @@ static const ProtobufCMethodDescriptor *find(struct tl_arena *arena, const char 
     return NULL;
 }
 
-void tl_gateway_call(struct tl_client *collector, struct tl_http_request *request, const char *name)
+static bool acts_on_alert(const ProtobufCMessage *message)
+{
+    return message->descriptor == TL_TYPE(alerts_request) &&
+           ((const tl_alerts_request *)message)->action != TL_PB(ALERTS_REQUEST__ACTION__LIST);
+}
+
+void tl_gateway_call(struct tl_client *collector, struct tl_http_request *request, const char *name,
+                     bool is_admin)
 {
     struct tl_arena *arena = &request->arena;
     const ProtobufCMethodDescriptor *method = find(arena, name);
@@ -52,9 +62,13 @@ void tl_gateway_call(struct tl_client *collector, struct tl_http_request *reques
         tl_http_refuse(request, 400, "the body must be a %s as a JSON object",
                        method->input->short_name);
     } else {
+        const void *message = tl_json_message_read(arena, method->input, json);
         struct passage *p = tl_arena_alloc(arena, sizeof *p);
         *p = (struct passage){request, {method->output, arena, on_close, p}};
-        tl_client_ask(collector, tl_arena_printf(arena, "/tlens.v1.%s", name),
-                      tl_json_message_read(arena, method->input, json), &p->question);
+        if (!is_admin && acts_on_alert(message))
+            tl_http_refuse(request, 403, "this needs a token with the role admin");
+        else
+            tl_client_ask(collector, tl_arena_printf(arena, "/tlens.v1.%s", name), message,
+                          &p->question);
     }
 }

@@ -5,7 +5,7 @@
 #include "proto/rpc/client.h"
 
 /* `name` is "SERVICE/METHOD". */
-void tl_gateway_call(struct tl_client *collector, struct tl_http_request *request,
-                     const char *name);
+void tl_gateway_call(struct tl_client *collector, struct tl_http_request *request, const char *name,
+                     bool is_admin);
 
 #endif

@@ -27,8 +27,9 @@ enum { SECRET_DIGITS = 32, NAME_BYTES_MAX = 200 };
 
 const struct tl_option *tl_page_options(struct tl_page *page)
 {
-    page->options[0] = (struct tl_option){"http", "HOST:PORT", "serve the page and its API here",
-                                          "TLENS_HTTP", .text = &page->http};
+    page->options[0] =
+        (struct tl_option){"http", "ADDRESS", "serve the page and its API at [tls://]HOST:PORT",
+                           "TLENS_HTTP", .text = &page->http};
     page->options[1] =
         (struct tl_option){"page-url", "URL", "where people reach it, for alerts' links",
                            "TLENS_PAGE_URL", .text = &page->url};
@@ -73,10 +74,23 @@ static const char *admitted_path(const struct tl_page *page, struct tl_http_requ
                : NULL;
 }
 
+/* Behind a login, the page's URL is no secret. */
+static bool admit(const struct tl_page *page, struct tl_http_request *request, const char *call,
+                  struct tl_admission *admission)
+{
+    unsigned needed =
+        strcmp(call, "import") == 0 ? TL_ROLE_INGEST | TL_ROLE_READ
+        : strchr(call, '/') == NULL || strcmp(call, "Page/Open") == 0
+            ? TL_ROLE_READ
+            : tl_access_roles_needed(tl_arena_printf(&request->arena, "/tlens.v1.%s", call));
+    return tl_access_admit_request(page->access, needed, request, admission);
+}
+
 static const char *name_upload(void *user, struct tl_http_request *request)
 {
     const char *path = admitted_path(user, request);
-    if (path == NULL || strcmp(path, API "import") != 0 || strcmp(request->method, "POST") != 0)
+    if (path == NULL || strcmp(path, API "import") != 0 || strcmp(request->method, "POST") != 0 ||
+        !admit(user, request, "import", &(struct tl_admission){0}))
         return NULL;
     const char *name = tl_text_file_name(tl_http_parameter(request, "name"));
     return name[strspn(name, ".")] != '\0' ? tl_text_clip(&request->arena, name, NAME_BYTES_MAX)
@@ -114,12 +128,17 @@ static void handle(void *user, struct tl_http_request *request)
         return;
     }
     page->used_ns = tl_clock_steady_ns();
+    struct tl_admission admission;
     if (!tl_text_starts(path, API))
         send_file(request, *path != '\0' ? path : "index.html");
     else if (strcmp(request->method, "POST") != 0)
         tl_http_refuse(request, 405, "the API takes POST");
+    else if (!admit(page, request, path + strlen(API), &admission))
+        tl_access_refuse_request(request, admission);
+    else if (request->too_long)
+        tl_http_refuse(request, 413, "the request is over 1 MiB");
     else if (!tl_errands_start(&page->errands, request, path + strlen(API)))
-        tl_gateway_call(page->collector, request, path + strlen(API));
+        tl_gateway_call(page->collector, request, path + strlen(API), admission.is_admin);
 }
 
 static enum tl_status serve(struct tl_page *page, struct tl_address *address, const char *root,
@@ -127,17 +146,19 @@ static enum tl_status serve(struct tl_page *page, struct tl_address *address, co
 {
     enum tl_status rc =
         tl_http_listen(page->errands.loop, address,
-                       (struct tl_http_handler){name_upload, handle, page}, &page->server, err);
+                       (struct tl_http_handler){name_upload, handle, page,
+                                                page->access != NULL ? page->access->dir : NULL},
+                       &page->server, err);
     if (rc != TL_OK)
         return rc;
     page->root = root;
-    page->is_local = tl_address_is_local(address);
-    page->collector = tl_client_open(page->rpc, page->errands.collector);
+    page->is_local = tl_address_is_local(address) && page->access == NULL;
     char *host = address->host;
     if (tl_text_among(host, " 0.0.0.0 [::] "))
         uv_os_gethostname(host, &(size_t){sizeof address->host});
     if (page->url == NULL)
-        page->url = tl_arena_printf(&page->arena, "http://%s:%u%s", host, address->port, root);
+        page->url = tl_arena_printf(&page->arena, "http%s://%s:%u%s", address->tls ? "s" : "", host,
+                                    address->port, root);
     return TL_OK;
 }
 
@@ -191,9 +212,9 @@ static void accept_open(void *user, struct tl_call *call)
 enum tl_status tl_page_start(struct tl_page *page, struct tl_page_setup setup, struct tl_err *err)
 {
     struct tl_address address;
-    page->rpc = setup.rpc;
+    page->collector = setup.collector;
     page->data = setup.data;
-    page->errands = (struct tl_errands){setup.loop, setup.collector};
+    page->errands = (struct tl_errands){setup.loop, setup.address};
     tl_server_route(setup.server, (struct tl_route){TL_METHOD_OPEN, accept_open, page});
     if (page->url != NULL &&
         (page->http == NULL || !tl_text_starts(page->url, "http") || !strstr(page->url, "://")))
@@ -203,12 +224,17 @@ enum tl_status tl_page_start(struct tl_page *page, struct tl_page_setup setup, s
         page->url = tl_arena_printf(&page->arena, "%s/", page->url);
     if (page->http == NULL)
         return TL_OK;
-    if (tl_address_parse(page->http, &address, err) != TL_OK || address.path != NULL || address.tls)
-        return tl_err_set(err, TL_INVALID, "--http takes HOST:PORT, such as 127.0.0.1:7412");
-    if (!tl_address_is_local(&address) && !setup.insecure)
+    if (tl_address_parse(page->http, &address, err) != TL_OK || address.path != NULL)
         return tl_err_set(err, TL_INVALID,
-                          "other machines could reach the page at %s, which has no login; "
-                          "allow that with --insecure",
+                          "--http takes HOST:PORT, such as 127.0.0.1:7412, or tls://HOST:PORT");
+    page->access = setup.access->dir != NULL ? setup.access : NULL;
+    if (address.tls && page->access == NULL)
+        return tl_err_set(err, TL_INVALID, "%s needs --tls DIR; `tlens certs` makes one",
+                          page->http);
+    if (!tl_address_is_local(&address) && !address.tls && !setup.insecure)
+        return tl_err_set(err, TL_INVALID,
+                          "other machines could reach the page at %s, with no encryption. Serve it "
+                          "on tls://HOST:PORT, or allow that with --insecure",
                           page->http);
     return serve(page, &address, "/", err);
 }
@@ -224,7 +250,6 @@ void tl_page_stop(struct tl_page *page)
     if (page->server != NULL)
         tl_http_close(page->server);
     tl_errands_stop(&page->errands);
-    tl_client_close(page->collector);
 }
 
 void tl_page_free(struct tl_page *page)

@@ -1,10 +1,12 @@
 /* collector/http/page.h: serves the page and its API, and Page.Open.
  *
  * Without --http it starts on demand, on loopback, under a path that only the owner of the data
- * folder can learn. That path and the port are kept, so that links outlast the collector. */
+ * folder can learn. That path and the port are kept, so that links outlast the collector. With
+ * --http, a collector that has tokens asks for one in each call of the API. */
 #ifndef TL_COLLECTOR_HTTP_PAGE_H
 #define TL_COLLECTOR_HTTP_PAGE_H
 #include "base/options.h"
+#include "collector/access.h"
 #include "collector/http/errands.h"
 #include "proto/rpc/client.h"
 #include "proto/rpc/server.h"
@@ -15,7 +17,7 @@ struct tl_page {
     struct tl_option options[3];
 
     struct tl_arena arena;
-    struct tl_rpc *rpc;
+    const struct tl_access *access; /* NULL if it has no login. */
     const char *data, *root;
     struct tl_errands errands;
     struct tl_http_server *server;
@@ -26,9 +28,10 @@ struct tl_page {
 
 struct tl_page_setup {
     uv_loop_t *loop;
-    struct tl_rpc *rpc;
     struct tl_server *server;
-    const char *data, *collector; /* The second is an address at which `server` listens. */
+    const char *data, *address;  /* The second is one at which `server` listens, */
+    struct tl_client *collector; /* and this is a client of it. */
+    const struct tl_access *access;
     bool insecure;
 };
 

@@ -36,7 +36,8 @@ enum tl_status tl_query_delete(struct tl_query *query, const void *request, void
     ((tl_run_change *)response)->run = asked->run;
     enum tl_status rc = tl_run_name_check(asked->run, query->err);
     if (rc == TL_OK)
-        rc = tl_prune_run(query->db, asked->run, tl_clock_wall_ns(), UINT64_MAX, query->err);
+        rc = tl_prune_run(query->db, asked->run, tl_clock_wall_ns() - TL_LIVE_NS, UINT64_MAX,
+                          query->err);
     if (rc != TL_OK)
         return blamed(rc);
     tl_log("removed run %s, on request", asked->run);

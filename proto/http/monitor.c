@@ -1,12 +1,24 @@
 #include "proto/http/monitor.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #define PLAIN "text/plain; charset=utf-8"
+
+enum { LABEL_BYTES_MAX = 200 };
+
+const char *tl_metrics_label(struct tl_arena *arena, const char *name)
+{
+    const char *start = tl_text_clip(arena, name, LABEL_BYTES_MAX);
+    return strlen(name) <= LABEL_BYTES_MAX
+               ? start
+               : tl_arena_printf(arena, "%s~%016" PRIx64, start, tl_hash_text(0, name));
+}
 
 void tl_metrics_head(struct tl_buf *text, const char *name, const char *help)
 {
@@ -85,18 +97,21 @@ enum tl_status tl_monitor_start(struct tl_monitor *monitor, uv_loop_t *loop, boo
     if (monitor->address == NULL)
         return TL_OK;
     if (tl_address_parse(monitor->address, &address, err) != TL_OK || address.path != NULL ||
-        address.tls)
-        return tl_err_set(err, TL_INVALID, "--metrics takes HOST:PORT, such as 127.0.0.1:7413");
-    if (!insecure && !tl_address_is_local(&address))
+        (address.tls && monitor->credentials == NULL))
+        return tl_err_set(err, TL_INVALID,
+                          "--metrics takes HOST:PORT, such as 127.0.0.1:7413; on a collector with "
+                          "--tls, also after tls://");
+    if (!insecure && !address.tls && !tl_address_is_local(&address))
         return tl_err_set(err, TL_INVALID,
                           "other machines could read the metrics at %s, which have no login; "
                           "allow that with --insecure",
                           monitor->address);
-    enum tl_status rc =
-        tl_http_listen(loop, &address, (struct tl_http_handler){no_upload, handle, monitor},
-                       &monitor->server, err);
+    enum tl_status rc = tl_http_listen(
+        loop, &address, (struct tl_http_handler){no_upload, handle, monitor, monitor->credentials},
+        &monitor->server, err);
     if (rc == TL_OK)
-        tl_log("metrics are at http://%s:%u/metrics", address.host, address.port);
+        tl_log("metrics are at http%s://%s:%u/metrics", address.tls ? "s" : "", address.host,
+               address.port);
     return rc;
 }
 

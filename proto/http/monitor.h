@@ -4,12 +4,14 @@
 #define TL_PROTO_HTTP_MONITOR_H
 #include "proto/http/server.h"
 
-/* Starts zeroed, apart from the first four. */
+/* Starts zeroed, apart from the first five. */
 struct tl_monitor {
     const char *address;                /* NULL to serve nothing. */
     const char *(*trouble)(void *user); /* Why the daemon is not ready, or "". */
     void (*scrape)(void *user, struct tl_http_request *request); /* Leads to tl_metrics_send. */
     void *user;
+    const char
+        *credentials; /* NULL if it cannot speak TLS. Over that, `scrape` asks for a token. */
 
     struct tl_http_server *server;
 };
@@ -18,6 +20,11 @@ enum tl_status tl_monitor_start(struct tl_monitor *monitor, uv_loop_t *loop, boo
                                 struct tl_err *err);
 void tl_monitor_stop(struct tl_monitor *monitor);
 
+enum { TL_METRICS_KERNELS = 20 };
+
+/* A kernel's name, cut to a label's length. Templates' often differ only at their ends, so a hash
+ * stands for the rest. */
+const char *tl_metrics_label(struct tl_arena *arena, const char *name);
 /* Prometheus's text format. A name that ends in _total is a counter's, and any other a gauge's. */
 void tl_metrics_head(struct tl_buf *text, const char *name, const char *help);
 void tl_metrics_labelled(struct tl_buf *text, const char *name, const char *label,

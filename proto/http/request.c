@@ -45,5 +45,6 @@ void tl_http_refuse(struct tl_http_request *request, int status, const char *fmt
     tl_buf_text(&body, "{\"error\": ");
     tl_json_string(&body, text);
     tl_buf_text(&body, "}\n");
-    tl_http_respond(request, status, TL_HTTP_JSON, "", body);
+    tl_http_respond(request, status, TL_HTTP_JSON,
+                    status == 401 ? "WWW-Authenticate: Bearer\r\n" : "", body);
 }

@@ -12,6 +12,7 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "proto/http/secure.h"
 
 enum {
     CONNECTIONS_MAX = 256,
@@ -24,6 +25,7 @@ enum {
 struct tl_http_server {
     uv_tcp_t tcp;
     struct tl_http_handler handler;
+    struct tl_secure_identity identity; /* Without a context unless it speaks TLS. */
     LIST_HEAD(, connection) connections;
     size_t count;
     bool closing, closed;
@@ -35,7 +37,7 @@ struct exchange {
     struct tl_buf text, head, answer; /* The first is the part of the head that is being read. */
     const char *type, *headers;
     int upload_fd, upload_error, status;
-    bool in_value, whole, too_long, last;
+    bool in_value, whole, last;
 };
 
 struct connection {
@@ -47,6 +49,7 @@ struct connection {
     uv_timer_t timer;
     uv_work_t work;
     uv_write_t write;
+    SSL *tls;
     http_parser parser;
     bool lent; /* To a handler or a worker, and so not to be closed. */
     unsigned handles;
@@ -71,8 +74,10 @@ static void end_exchange(struct connection *c)
 
 static void free_if_done(struct tl_http_server *server)
 {
-    if (server->closed && server->count == 0)
-        tl_mem_free(server);
+    if (!server->closed || server->count > 0)
+        return;
+    SSL_CTX_free(server->identity.context);
+    tl_mem_free(server);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -81,6 +86,7 @@ static void on_closed(uv_handle_t *handle)
     if (--c->handles > 0)
         return;
     end_exchange(c);
+    SSL_free(c->tls);
     LIST_REMOVE(c, link);
     c->server->count--;
     free_if_done(c->server);
@@ -159,9 +165,9 @@ static int on_head(http_parser *parser)
 static int on_body(http_parser *parser, const char *at, size_t size_bytes)
 {
     struct connection *c = parser->data;
-    c->now.too_long |=
+    c->request.too_long |=
         c->request.upload == NULL && c->request.body.size + size_bytes > BODY_BYTES_MAX;
-    if (!c->now.too_long)
+    if (!c->request.too_long)
         tl_buf_append(&c->request.body, at, size_bytes);
     return 0;
 }
@@ -200,7 +206,7 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = uv_buf_init(((struct connection *)handle->data)->server->incoming, READ_BYTES);
 }
 
-static void on_read(uv_stream_t *stream, ssize_t size_bytes, const uv_buf_t *buffer)
+static bool parse(struct connection *c, struct tl_cursor came)
 {
     static const http_parser_settings STEPS = {.on_url = on_text,
                                                .on_header_field = on_name,
@@ -208,16 +214,35 @@ static void on_read(uv_stream_t *stream, ssize_t size_bytes, const uv_buf_t *buf
                                                .on_headers_complete = on_head,
                                                .on_body = on_body,
                                                .on_message_complete = on_whole};
-    struct connection *c = stream->data;
-    size_t used = size_bytes > 0
-                      ? http_parser_execute(&c->parser, &STEPS, buffer->base, (size_t)size_bytes)
+    size_t used = came.left > 0
+                      ? http_parser_execute(&c->parser, &STEPS, (const char *)came.at, came.left)
                       : 0;
-    if (size_bytes < 0 || (used < (size_t)size_bytes && !c->now.whole)) {
+    c->now.last |= used < came.left; /* A request that came early is not kept. */
+    return used == came.left || c->now.whole;
+}
+
+/* What TLS itself answers is a few kilobytes, for which a sound peer's socket has room. */
+static bool parse_sealed(struct connection *c, struct tl_cursor came)
+{
+    struct tl_buf plain = {0}, reply = {0};
+    bool sound = tl_secure_unseal(c->tls, came, &plain, &reply);
+    if (reply.size > 0)
+        sound &= uv_try_write((uv_stream_t *)&c->tcp, &(uv_buf_t){(char *)reply.data, reply.size},
+                              1) == (int)reply.size;
+    sound = sound && parse(c, tl_cursor_of(plain.data, plain.size));
+    tl_buf_free(&plain);
+    tl_buf_free(&reply);
+    return sound;
+}
+
+static void on_read(uv_stream_t *stream, ssize_t size_bytes, const uv_buf_t *buffer)
+{
+    struct connection *c = stream->data;
+    if (size_bytes >= 0 &&
+        (c->tls != NULL ? parse_sealed : parse)(c, tl_cursor_of(buffer->base, (size_t)size_bytes)))
+        go_on(c);
+    else
         hang_up(c);
-        return;
-    }
-    c->now.last |= used < (size_t)size_bytes; /* A request that came early is not kept. */
-    go_on(c);
 }
 
 static void go_on(struct connection *c)
@@ -238,8 +263,6 @@ static void go_on(struct connection *c)
     c->lent = true;
     if (saves)
         uv_queue_work(c->tcp.loop, &c->work, save_body, on_saved);
-    else if (c->now.too_long)
-        tl_http_refuse(request, 413, "the request is over 1 MiB");
     else if (c->now.upload_error != 0)
         tl_http_refuse(request, 507,
                        "the collector cannot save it in %s: %s. Make room, or set TMPDIR",
@@ -284,6 +307,18 @@ static void compress_answer(uv_work_t *work)
         tl_arena_printf(&c->request.arena, "%sContent-Encoding: gzip\r\n", c->now.headers);
 }
 
+/* All of the answer is then in its head. */
+static bool seal(struct connection *c)
+{
+    struct tl_buf sealed = {0};
+    bool sound = tl_secure_seal(c->tls, &c->now.head, &sealed) &&
+                 tl_secure_seal(c->tls, &c->now.answer, &sealed);
+    tl_buf_free(&c->now.head);
+    tl_buf_free(&c->now.answer);
+    c->now.head = sealed;
+    return sound;
+}
+
 static void send_answer(uv_work_t *work, int status)
 {
     (void)status;
@@ -294,13 +329,16 @@ static void send_answer(uv_work_t *work, int status)
                   "Cache-Control: no-cache\r\nX-Content-Type-Options: nosniff\r\n\r\n",
                   now->status, http_status_str((enum http_status)now->status), now->type,
                   now->answer.size, now->headers, now->last ? "Connection: close\r\n" : "");
+    if (strcmp(c->request.method, "HEAD") == 0)
+        now->answer.size = 0;
+    bool sound = c->tls == NULL || seal(c);
     uv_buf_t parts[] = {uv_buf_init((char *)now->head.data, (unsigned)now->head.size),
                         uv_buf_init((char *)now->answer.data, (unsigned)now->answer.size)};
-    bool has_body = now->answer.size > 0 && strcmp(c->request.method, "HEAD") != 0;
     c->lent = false;
     uv_timer_start(&c->timer, on_silence, SILENCE_MS, 0);
-    if (c->server->closing ||
-        uv_write(&c->write, (uv_stream_t *)&c->tcp, parts, has_body ? 2 : 1, on_written) != 0)
+    if (c->server->closing || !sound ||
+        uv_write(&c->write, (uv_stream_t *)&c->tcp, parts, now->answer.size > 0 ? 2 : 1,
+                 on_written) != 0)
         hang_up(c);
 }
 
@@ -332,7 +370,9 @@ static void on_connection(uv_stream_t *listener, int status)
     c->tcp.data = c->timer.data = c->work.data = c->write.data = c->parser.data = c;
     LIST_INSERT_HEAD(&server->connections, c, link);
     server->count++;
-    if (uv_accept(listener, (uv_stream_t *)&c->tcp) != 0 || server->count > CONNECTIONS_MAX) {
+    if (uv_accept(listener, (uv_stream_t *)&c->tcp) != 0 || server->count > CONNECTIONS_MAX ||
+        (server->identity.context != NULL &&
+         (c->tls = tl_secure_accept(&server->identity)) == NULL)) {
         hang_up(c);
         return;
     }
@@ -368,6 +408,12 @@ enum tl_status tl_http_listen(uv_loop_t *loop, struct tl_address *address,
 {
     struct tl_http_server *server = tl_mem_calloc(1, sizeof *server);
     server->handler = handler;
+    server->identity.dir = handler.credentials;
+    if (address->tls && tl_secure_refresh(&server->identity, err) != TL_OK) {
+        tl_mem_free(server);
+        *out = NULL;
+        return TL_INVALID;
+    }
     uv_tcp_init(loop, &server->tcp);
     server->tcp.data = server;
     int code = bind_to(server, address);

@@ -17,6 +17,7 @@ struct tl_http_request {
     struct tl_strings headers; /* Names and values in turn. */
     struct tl_buf body;
     const char *upload; /* The file that holds the body in its place. It goes with the request. */
+    bool too_long;      /* The body is over 1 MiB, and was not kept. */
 };
 
 struct tl_http_handler {
@@ -26,6 +27,7 @@ struct tl_http_handler {
     /* Must see that tl_http_respond is called, then or later. */
     void (*handle)(void *user, struct tl_http_request *request);
     void *user;
+    const char *credentials; /* The folder, for an address with TLS. */
 };
 
 struct tl_http_server;

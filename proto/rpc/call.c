@@ -3,6 +3,9 @@
 #include <grpc/byte_buffer_reader.h>
 #include <grpc/support/alloc.h>
 #include <protobuf-c/protobuf-c.h>
+#include <string.h>
+
+#include "proto/rpc/probe.h"
 
 struct outgoing {
     grpc_byte_buffer *bytes;
@@ -27,6 +30,10 @@ struct tl_call {
     grpc_status_code status;
     grpc_slice detail;
     int cancelled;
+
+    char *tls_address; /* NULL once it has been probed, and for a plain one. */
+    uv_work_t probe;
+    const char *tls_fault;
 };
 
 static void start(struct tl_call *call, const grpc_op *ops, size_t count, struct tl_rpc_op *tag)
@@ -46,16 +53,49 @@ static void drop_first(struct tl_call *call)
     tl_mem_free(message);
 }
 
+static void settle(struct tl_call *call);
+
+static void probe(uv_work_t *work)
+{
+    struct tl_call *call = work->data;
+    call->tls_fault = tl_probe_tls(call->tls_address);
+}
+
+static void on_probed(uv_work_t *work, int status)
+{
+    (void)status;
+    struct tl_call *call = work->data;
+    tl_mem_free(call->tls_address);
+    call->tls_address = NULL;
+    if (call->tls_fault != NULL)
+        call->status = GRPC_STATUS_UNAUTHENTICATED;
+    settle(call);
+}
+
+static bool may_be_for_tls(const struct tl_call *call, const char *detail)
+{
+    return call->tls_address != NULL && call->status == GRPC_STATUS_UNAVAILABLE &&
+           strstr(detail, "failed to connect") != NULL;
+}
+
 static void settle(struct tl_call *call)
 {
     if (--call->pending > 0)
         return;
     call->read_all = call->wrote_all = true; /* The handler can start nothing more. */
     char *detail = grpc_slice_to_c_string(call->detail);
+    if (may_be_for_tls(call, detail)) {
+        gpr_free(detail);
+        call->pending++;
+        call->probe.data = call;
+        uv_queue_work(tl_rpc_loop(call->rpc), &call->probe, probe, on_probed);
+        return;
+    }
     bool abandoned = call->freed != NULL && call->cancelled;
     call->handler.on_close(call->handler.user, abandoned ? GRPC_STATUS_CANCELLED : call->status,
-                           detail);
+                           call->tls_fault != NULL ? call->tls_fault : detail);
     gpr_free(detail);
+    tl_mem_free(call->tls_address);
     while (call->first != NULL)
         drop_first(call);
     grpc_slice_unref(call->detail);
@@ -187,9 +227,10 @@ static struct tl_call *adopt(struct tl_rpc *rpc, grpc_call *core)
     return call;
 }
 
-struct tl_call *tl_call_adopt_client(struct tl_rpc *rpc, grpc_call *core)
+struct tl_call *tl_call_adopt_client(struct tl_rpc *rpc, grpc_call *core, const char *tls_address)
 {
     struct tl_call *call = adopt(rpc, core);
+    call->tls_address = tls_address != NULL ? tl_mem_strdup(tls_address) : NULL;
     call->status = GRPC_STATUS_UNKNOWN;
     grpc_op begin[] = {
         {.op = GRPC_OP_SEND_INITIAL_METADATA},

@@ -28,8 +28,9 @@ void tl_call_cancel(struct tl_call *call);
 /* Whoever gets a new call names its handler before returning to the loop. */
 void tl_call_handle(struct tl_call *call, struct tl_call_handler handler);
 
-/* For client.c and server.c; both take over `core`. */
-struct tl_call *tl_call_adopt_client(struct tl_rpc *rpc, grpc_call *core);
+/* For client.c and server.c; both take over `core`. A call that cannot connect to its
+ * `tls_address`, which may be NULL, finds out why before it closes. */
+struct tl_call *tl_call_adopt_client(struct tl_rpc *rpc, grpc_call *core, const char *tls_address);
 /* `freed(server)` follows the handler's on_close. */
 struct tl_call *tl_call_adopt_server(struct tl_rpc *rpc, grpc_call *core, void (*freed)(void *),
                                      void *server);

@@ -9,6 +9,7 @@
 struct tl_client {
     struct tl_rpc *rpc;
     grpc_channel *channel;
+    char *tls_address;
 };
 
 struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
@@ -32,6 +33,7 @@ struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
         credentials = grpc_insecure_credentials_create();
     } else if (tl_tls_client(&credentials, &err) == TL_OK) {
         address += strlen(TL_ADDRESS_TLS);
+        client->tls_address = tl_mem_strdup(address);
     } else { /* Each call on it fails with that message. */
         client->channel =
             grpc_lame_client_channel_create(address, GRPC_STATUS_UNAUTHENTICATED, err.msg);
@@ -51,7 +53,7 @@ struct tl_call *tl_client_call(struct tl_client *client, const char *method,
                                                tl_rpc_queue(client->rpc), name, NULL,
                                                gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
     grpc_slice_unref(name);
-    struct tl_call *call = tl_call_adopt_client(client->rpc, core);
+    struct tl_call *call = tl_call_adopt_client(client->rpc, core, client->tls_address);
     tl_call_handle(call, handler);
     return call;
 }
@@ -87,6 +89,7 @@ void tl_client_close(struct tl_client *client)
     if (client == NULL)
         return;
     grpc_channel_destroy(client->channel);
+    tl_mem_free(client->tls_address);
     tl_mem_free(client);
 }
 
@@ -98,9 +101,6 @@ const char *tl_client_reason(grpc_status_code status, const char *detail)
         return "no such host";
     if (strstr(detail, "is not in peer certificate") != NULL)
         return "its certificate is for other names; use one of them, or add this to `tlens certs`";
-    if (strstr(detail, "Ssl handshake failed") != NULL)
-        return "TLS failed: its certificate has expired or is not from the authority in "
-               "TLENS_CREDENTIALS, or it does not listen on tls://";
     if (tl_text_starts(detail, "failed to connect") && strstr(detail, ": ") != NULL) {
         while (strstr(detail, ": ") != NULL)
             detail = strstr(detail, ": ") + 2;

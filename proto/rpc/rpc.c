@@ -104,6 +104,11 @@ void tl_rpc_close(struct tl_rpc *rpc)
     uv_close((uv_handle_t *)&rpc->wake, on_closed);
 }
 
+uv_loop_t *tl_rpc_loop(struct tl_rpc *rpc)
+{
+    return rpc->wake.loop;
+}
+
 grpc_completion_queue *tl_rpc_queue(struct tl_rpc *rpc)
 {
     return rpc->queue;

@@ -24,6 +24,7 @@ struct tl_rpc_op {
     struct tl_rpc_op *next;
 };
 
+uv_loop_t *tl_rpc_loop(struct tl_rpc *rpc);
 grpc_completion_queue *tl_rpc_queue(struct tl_rpc *rpc);
 /* Has the loop call op->done soon, as though gRPC had finished it. */
 void tl_rpc_post(struct tl_rpc *rpc, struct tl_rpc_op *op, bool ok);

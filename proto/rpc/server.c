@@ -1,22 +1,32 @@
 #include "proto/rpc/server.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/socket.h"
+#include "base/text.h"
 #include "proto/rpc/address.h"
 #include "proto/rpc/tls.h"
+#include "proto/tokens.h"
 
-#define BEARER "Bearer "
+enum { MESSAGE_BYTES_MAX = 1 << 20, CALLS_MAX = 256, NAME_BYTES_MAX = 256 };
 
-enum { MESSAGE_BYTES_MAX = 4 << 20 };
+struct served {
+    struct tl_route route;
+    struct tl_server *server;
+    size_t calls;
+};
 
 struct tl_server {
     struct tl_rpc *rpc;
     grpc_server *core;
-    TL_VEC(struct tl_route) routes;
+    TL_VEC(struct served) routes;
+    struct served refusals;
     size_t calls;
-    bool was_busy, caller_is_admin;
+    bool was_busy;
+    struct tl_admission admission;
+    char certificate[NAME_BYTES_MAX], refusal[128];
     struct tl_guard guard;
     struct tl_arena arena;
 
@@ -43,9 +53,10 @@ static void free_if_done(struct tl_server *server)
 
 static void on_call_freed(void *owner)
 {
-    struct tl_server *server = owner;
-    server->calls--;
-    free_if_done(server);
+    struct served *served = owner;
+    served->calls--;
+    served->server->calls--;
+    free_if_done(served->server);
 }
 
 static void on_shut_down(void *owner, bool ok)
@@ -71,18 +82,25 @@ static struct tl_cursor token_in(const grpc_metadata_array *metadata)
 {
     for (size_t i = 0; i < metadata->count; i++) {
         const grpc_slice *value = &metadata->metadata[i].value;
-        struct tl_cursor text =
-            tl_cursor_of(GRPC_SLICE_START_PTR(*value), GRPC_SLICE_LENGTH(*value));
-        struct tl_cursor scheme = tl_cursor_take(&text, strlen(BEARER));
-        if (grpc_slice_str_cmp(metadata->metadata[i].key, "authorization") == 0 && !text.failed &&
-            strncasecmp((const char *)scheme.at, BEARER, scheme.left) == 0)
-            return text;
+        if (grpc_slice_str_cmp(metadata->metadata[i].key, "authorization") == 0)
+            return tl_token_of_header(
+                tl_cursor_of(GRPC_SLICE_START_PTR(*value), GRPC_SLICE_LENGTH(*value)));
     }
     return (struct tl_cursor){0};
 }
 
+static const char *certificate_in(struct tl_server *server, const grpc_auth_context *context)
+{
+    const grpc_auth_property *name = property(context, GRPC_X509_CN_PROPERTY_NAME);
+    bool is_sound = name != NULL && *name->value != '\0' && tl_utf8_valid(name->value) &&
+                    strlen(name->value) < sizeof server->certificate;
+    snprintf(server->certificate, sizeof server->certificate, "%s",
+             is_sound ? name->value : "(no name)");
+    return property(context, GRPC_X509_PEM_CERT_PROPERTY_NAME) != NULL ? server->certificate : NULL;
+}
+
 /* Only a call that is known to have come to a plain listener passes the guard by. */
-static struct tl_admission admit(const struct tl_server *server, const char *method)
+static struct tl_admission ask_guard(struct tl_server *server, const char *method)
 {
     struct tl_admission admission = {.is_admin = true};
     if (server->guard.admit == NULL)
@@ -92,31 +110,47 @@ static struct tl_admission admit(const struct tl_server *server, const char *met
     if (type == NULL || strcmp(type->value, "insecure") != 0)
         admission = server->guard.admit(
             server->guard.user, method,
-            (struct tl_caller){token_in(&server->metadata),
-                               property(context, GRPC_X509_PEM_CERT_PROPERTY_NAME) != NULL});
+            (struct tl_caller){token_in(&server->metadata), certificate_in(server, context)});
     grpc_auth_context_release(context);
     return admission;
 }
 
+static struct tl_admission admit(struct tl_server *server, const struct served *served)
+{
+    struct tl_admission admission = ask_guard(server, served->route.method);
+    uint64_t calls_max = served->route.calls_max != NULL ? *served->route.calls_max : CALLS_MAX;
+    if (admission.status != GRPC_STATUS_OK || served->calls < calls_max)
+        return admission;
+    snprintf(server->refusal, sizeof server->refusal,
+             "it has its limit of %" PRIu64 " such calls open; try again later%s", calls_max,
+             served->route.calls_max != NULL ? ", or raise its --senders-max" : "");
+    return (struct tl_admission){GRPC_STATUS_RESOURCE_EXHAUSTED, server->refusal};
+}
+
 static void dispatch(struct tl_server *server)
 {
+    struct served *served = NULL;
+    for (size_t i = 0; served == NULL && i < server->routes.count; i++)
+        if (grpc_slice_str_cmp(server->details.method, server->routes.items[i].route.method) == 0)
+            served = &server->routes.items[i];
+    server->admission = served != NULL
+                            ? admit(server, served)
+                            : (struct tl_admission){GRPC_STATUS_UNIMPLEMENTED, "no such method"};
+    if (served == NULL || server->admission.status != GRPC_STATUS_OK)
+        served = &server->refusals;
     struct tl_call *call =
-        tl_call_adopt_server(server->rpc, server->incoming, on_call_freed, server);
+        tl_call_adopt_server(server->rpc, server->incoming, on_call_freed, served);
+    served->calls++;
     server->calls++;
     server->was_busy = true;
-    struct tl_admission admission = {GRPC_STATUS_UNIMPLEMENTED, "no such method"};
-    for (size_t i = 0; i < server->routes.count; i++) {
-        const struct tl_route *route = &server->routes.items[i];
-        if (grpc_slice_str_cmp(server->details.method, route->method) == 0)
-            admission = admit(server, route->method);
-        if (admission.status == GRPC_STATUS_OK) {
-            server->caller_is_admin = admission.is_admin;
-            route->accept(route->user, call);
-            return;
-        }
-    }
+    served->route.accept(served->route.user, call);
+}
+
+static void refuse(void *user, struct tl_call *call)
+{
+    const struct tl_server *server = user;
     tl_call_handle(call, (struct tl_call_handler){.on_close = ignore_close});
-    tl_call_finish(call, admission.status, admission.refusal);
+    tl_call_finish(call, server->admission.status, server->admission.refusal);
 }
 
 static void accept_next(struct tl_server *server)
@@ -149,11 +183,18 @@ struct tl_server *tl_server_new(struct tl_rpc *rpc)
         /* Or a second collector would share the port, and get half of the batches. */
         tl_rpc_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
         tl_rpc_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, MESSAGE_BYTES_MAX),
+        /* gRPC would inflate a message whole before it looked at the size. */
+        tl_rpc_arg(GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE),
+        /* Or it would take in megabytes for each call that is not being read. */
+        tl_rpc_arg(GRPC_ARG_HTTP2_BDP_PROBE, 0),
+        tl_rpc_arg(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300000),
+        tl_rpc_arg(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20000),
         tl_rpc_arg(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000),
         tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIME_MS, 120000),
     };
     struct tl_server *server = tl_mem_calloc(1, sizeof *server);
     server->rpc = rpc;
+    server->refusals = (struct served){{NULL, refuse, server}, server};
     server->core = grpc_server_create(&(grpc_channel_args){TL_COUNT(args), args}, NULL);
     server->accept = (struct tl_rpc_op){.done = on_accept, .owner = server};
     server->shutdown = (struct tl_rpc_op){.done = on_shut_down, .owner = server};
@@ -166,9 +207,9 @@ void tl_server_guard(struct tl_server *server, struct tl_guard guard)
     server->guard = guard;
 }
 
-bool tl_server_caller_is_admin(const struct tl_server *server)
+struct tl_admission tl_server_admission(const struct tl_server *server)
 {
-    return server->caller_is_admin;
+    return server->admission;
 }
 
 void tl_server_cancel_calls(struct tl_server *server)
@@ -178,7 +219,7 @@ void tl_server_cancel_calls(struct tl_server *server)
 
 void tl_server_route(struct tl_server *server, struct tl_route route)
 {
-    TL_VEC_PUSH(&server->routes, route);
+    TL_VEC_PUSH(&server->routes, ((struct served){route, server}));
 }
 
 static enum tl_status explain_failed_bind(const char *address, struct tl_err *err)

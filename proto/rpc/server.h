@@ -9,18 +9,20 @@ struct tl_route {
     const char *method;
     void (*accept)(void *user, struct tl_call *call); /* Must call tl_call_handle. */
     void *user;
+    const uint64_t *calls_max; /* Open at one time. With NULL, 256. */
 };
 
 /* What a call over TLS has shown. */
 struct tl_caller {
-    struct tl_cursor token; /* Empty for none. */
-    bool has_certificate;   /* From our authority. */
+    struct tl_cursor token;  /* Empty for none. */
+    const char *certificate; /* The name in one from our authority; NULL for none. */
 };
 
 struct tl_admission {
     grpc_status_code status;
     const char *refusal;
     bool is_admin;
+    const char *name; /* Of its token or certificate; NULL on a plain listener. */
 };
 
 struct tl_guard {
@@ -31,10 +33,10 @@ struct tl_guard {
 
 struct tl_server *tl_server_new(struct tl_rpc *rpc);
 void tl_server_guard(struct tl_server *server, struct tl_guard guard); /* Before a TLS listener. */
-bool tl_server_caller_is_admin(
-    const struct tl_server *server); /* Only within a route's `accept`. */
+/* Only within a route's `accept`, and no longer does its name last. */
+struct tl_admission tl_server_admission(const struct tl_server *server);
 void tl_server_cancel_calls(struct tl_server *server);
-void tl_server_route(struct tl_server *server, struct tl_route route);
+void tl_server_route(struct tl_server *server, struct tl_route route); /* Before it starts. */
 /* Appends the address to `bound`, with the port filled in if it was 0. Without TLS, an
  * address that other machines can reach is refused unless `insecure` is set. */
 enum tl_status tl_server_listen(struct tl_server *server, const char *address, bool insecure,

@@ -1,15 +1,11 @@
-/* proto/rpc/tls.h: gRPC's credentials, from a folder whose files are named as in a Kubernetes
- * secret. They are read anew for each connection, so they can be replaced at any time. */
+/* proto/rpc/tls.h: gRPC's credentials, from a folder. They are read anew for each connection, so
+ * they can be replaced at any time. */
 #ifndef TL_PROTO_RPC_TLS_H
 #define TL_PROTO_RPC_TLS_H
 #include <grpc/grpc_security.h>
 
 #include "base/arena.h"
 #include "base/err.h"
-
-#define TL_TLS_CA "ca.crt"
-#define TL_TLS_CERTIFICATE "tls.crt"
-#define TL_TLS_KEY "tls.key"
 
 /* From TLENS_CREDENTIALS and TLENS_TOKEN. The caller owns *out, NULL on failure. */
 enum tl_status tl_tls_client(grpc_channel_credentials **out, struct tl_err *err);

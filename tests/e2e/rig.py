@@ -5,6 +5,7 @@ import os
 import pathlib
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import textwrap
 import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("TLENS_TEST_PATIENCE_S", 120))
 TRITONS = sorted(path.name.removeprefix("triton-") for path in ROOT.glob(".deps/triton-*"))
 
 
@@ -41,6 +42,13 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def reload(self):
+        """Returns what it logged."""
+        before = len(self.log())
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: " the settings" in self.log()[before:])
+        return self.log()[before:]
 
     def stop(self):
         self.process.terminate()

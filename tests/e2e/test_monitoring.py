@@ -61,7 +61,11 @@ def test_metrics_hold_the_top_kernels_whatever_their_names(monitored):
     assert seen[r'tlens_kernel_recent_seconds{kernel="a\"b\\c"}'] == 20e-6
     assert sum(name.startswith('tlens_kernel_median_seconds{kernel="xx') for name in seen) == 2
     assert seen['tlens_collector_batches_total{outcome="stored"}'] > 0
-    assert metrics(agent)["tlens_agent_waiting_batches"] == 0
+    seen = metrics(agent)
+    assert seen["tlens_agent_waiting_batches"] == 0
+    assert sum(name.startswith("tlens_agent_kernel_recent_seconds") for name in seen) == 20
+    assert seen[r'tlens_agent_kernel_recent_seconds{kernel="a\"b\\c"}'] == 20e-6
+    assert seen[r'tlens_agent_kernel_mean_seconds{kernel="a\"b\\c"}'] == 5e-6
     assert get(agent, "/healthz") == get(collector, "/readyz") == (200, "ok\n")
     assert get(agent, "/other")[0] == 404
 
@@ -105,7 +109,7 @@ def test_an_agent_that_drops_launches_is_not_ready(monitored):
     agent = rig.agent("--spool-max", "4KiB")
     rig.tlens("run", *rig.job("gpu.launch('k')"))
     assert get(agent, "/readyz") == (503, "the spool is full, and launches are dropped\n")
-    assert metrics(agent)["tlens_agent_shedding"] == 2
+    assert metrics(agent)["tlens_agent_shedding"] == 3
 
 
 @pytest.mark.parametrize("name", ["agent", "collector"])

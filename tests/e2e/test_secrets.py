@@ -5,9 +5,15 @@ import gzip
 import pytest
 import zstandard
 
-from rig import wait_for
+from rig import ROOT, wait_for
 
 ZSTD_FRAME = b"\x28\xb5\x2f\xfd"
+STRAY = """import torch, triton, triton.language as tl
+@triton.jit
+def stray(x):
+    recipe = tl.load(x + tl.arange(0, 8))
+stray[(1,)](torch.zeros(4))
+"""
 
 
 def readable(data):
@@ -41,3 +47,41 @@ def test_secrets_in_variables_and_arguments_are_neither_spooled_nor_stored(rig):
     for kept in (spooled, logged, readable(gzip.decompress((rig.dir / "r.tlens.gz").read_bytes()))):
         assert b"plain-to-see" in kept
         assert b"hunter2" not in kept
+
+
+@pytest.mark.mostly_python
+@pytest.mark.parametrize("withheld", [False, True])
+def test_source_and_ir_can_be_kept_on_the_node(rig, withheld):
+    rig.env["TLENS_WITHHOLD_SOURCE"] = int(withheld)
+    job = rig.triton_job("""
+        @triton.jit
+        def fill(x, BLOCK: tl.constexpr):
+            recipe = tl.arange(0, BLOCK)
+            tl.store(x + recipe, recipe)
+        @triton.jit
+        def broken(x):
+            tl.store(x, tl.arange(0, 3))  # recipe
+        fill[(1,)](Tensor(64), int(sys.argv[1]))  # recipe
+        try:
+            broken[(1,)](Tensor(4))
+        except Exception:
+            pass
+    """)
+    for block in (32, 64):
+        rig.tlens("run", "--run", f"block-{block}", *job, block)
+    rig.tlens("import", "--run", "log", ROOT / "recordings/tritonparse/raw")
+    stray = rig.write("stray.py", STRAY)
+    rig.tlens("sanitize", "--run", "check", "python", stray)
+
+    for run in ("block-32", "log", "check"):
+        rig.tlens("export", "--run", run, "--archive", "--output", f"{run}.tlens.gz")
+    stored = b"".join(readable(gzip.decompress(path.read_bytes())) for path in rig.dir.glob("*.gz"))
+    assert [text in stored for text in (b"recipe", b"tt.func", b"tl.load")] == [not withheld] * 3
+    [kernel] = rig.json("diff", "block-32", "block-64")["kernels"]
+    assert "BLOCK 32 → 64" in kernel["causes"]
+    [finding] = rig.json("findings", "--run", "check")["findings"]
+    assert (finding["kernel"], finding["line"]) == ("stray", 4)
+    for command in (["show", "fill"], ["findings", finding["id"]], ["compiles"]):
+        rig.tlens(*command)
+    shown = rig.tlens("ir", "fill", code=2 * withheld)
+    assert ("--withhold-source" in shown.stderr) == withheld

@@ -1,13 +1,20 @@
 """TLS, certificates, tokens and roles."""
 
+import json
+import shutil
+import ssl
 import time
+import urllib.error
 import urllib.request
 
 import grpc
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from rig import wait_for
+from rig import PATIENCE_S, wait_for
 from traces import series, trace
+
+ROLES = ("ingest", "read", "ingest,read", "admin")
 
 
 def certs(rig, folder="c", *args):
@@ -115,20 +122,62 @@ def test_a_failed_handshake_is_explained_and_a_new_certificate_needs_no_restart(
     assert "not from the authority" in refusal(rig, "runs", TLENS_CREDENTIALS="other/client")
     assert "No such file" in refusal(rig, "runs", TLENS_CREDENTIALS="absent")
     rig.write("other/agent/ca.crt", (rig.dir / "c/client/ca.crt").read_text())
-    assert "role" not in refusal(rig, "runs", TLENS_CREDENTIALS="other/agent", TLENS_TOKEN="")
+    assert "rejects the tls.crt" in refusal(rig, "runs", TLENS_CREDENTIALS="other/agent")
+    assert "an unknown authority" in refusal(rig, "runs", TLENS_CREDENTIALS="")
 
     rig.write("c/collector/tls.key", "")
     rig.tlens("runs")
     assert "still serving the certificate" in collector.log()
-    certs(rig, "c", "--valid-for", "1ms")
-    time.sleep(1.1)
+    certs(rig, "c", "--valid-for", "4s")
+    wait_for(lambda: "its certificate has expired" in rig.tlens("runs", code=None).stderr)
     assert "tls.crt has expired" in refusal(rig, "runs", TLENS_CREDENTIALS="c/agent")
+
+
+def test_a_plain_listener_is_told_from_a_failed_handshake(rig):
+    address = rig.collector().address
+    assert "does not speak TLS" in refusal(rig, "runs", TLENS_SERVER=f"tls://{address}")
+
+
+def test_an_agent_cannot_write_as_another(rig, api):
+    certs(rig, "c", "--node", "gpu1")
+    rig.env["TLENS_TOKEN"] = token(rig, "ada", "read")
+    tokens = {name: token(rig, name, "ingest") for name in ("node:gpu2", "one", "other")}
+    address = serve(rig).address.removeprefix("tls://")
+    agent = rig.agent(env={"TLENS_CREDENTIALS": "c/nodes/gpu1", "TLENS_TOKEN": ""})
+    for host in ("GPU1.cluster", "gpu12"):
+        done = rig.tlens("run", "--run", "r", *rig.job("gpu.launch('k')"), env={"TLENS_HOST": host})
+        assert ("stored run" in done.stderr) == (host != "gpu12")
+    for said in (agent.log(), done.stderr):
+        assert "node:gpu1 may not write for the host gpu12" in said
+    [theirs] = rig.run()["sources"]
+    assert (theirs["source"]["host"], theirs["sender"]) == ("GPU1.cluster", "node:gpu1")
+
+    def send(name, source_id, host, stream):
+        source = api.Source(id=source_id, run="r", host=host)
+        batch = api.Batch(format=1, stream=stream * 16, number=1, source=source, end="FAILED")
+        request = api.SendRequest(batch=batch.SerializeToString())
+        trust = grpc.ssl_channel_credentials((rig.dir / "c/client/ca.crt").read_bytes())
+        with grpc.secure_channel(address, trust) as channel:
+            login = [("authorization", f"Bearer {tokens[name]}")]
+            [answer] = api.IngestStub(channel).Send(iter([request]), metadata=login)
+        return answer.reason or api.SendResponse.Outcome.Name(answer.outcome)
+
+    their_id = bytes.fromhex(theirs["source"]["id"])
+    assert "may not write for the host" in send("node:gpu2", b"n" * 16, "gpu1", b"a")
+    assert "alone may add" in send("node:gpu2", their_id, "gpu2", b"a")
+    assert "alone may add" in send("one", their_id, "gpu1", b"a")
+    assert send("one", b"n" * 16, "any", b"a") == "STORED"
+    assert "alone may add" in send("other", b"n" * 16, "any", b"b")
+    assert send("other", b"m" * 16, "any", b"a") == "DUPLICATE"
+    assert theirs in rig.run()["sources"]
+    assert len(rig.run()["sources"]) == 2
 
 
 @pytest.mark.parametrize(
     ("args", "words"),
     [
         (["--listen", "tls://127.0.0.1:0"], "needs --tls DIR"),
+        (["--listen", "127.0.0.1:0", "--http", "tls://127.0.0.1:0"], "needs --tls DIR"),
         (["--listen", "127.0.0.1:0", "--tls", "."], "and there is none"),
         (["--listen", "tls://127.0.0.1:0", "--tls", "."], "needs both tls.crt and tls.key"),
         (["--listen", "tls://127.0.0.1:0", "--tls", "bad"], "tokens:2: expected a name"),
@@ -139,10 +188,78 @@ def test_a_collector_does_not_start_half_guarded(rig, args, words):
     assert words in rig.call(rig.bin / "tlens-collector", *args, code=2).stderr
 
 
-def test_the_page_of_a_guarded_collector_still_reaches_it(rig):
+def post(rig, url, secret=None, body=b"{}"):
+    trust = ssl.create_default_context(cafile=rig.dir / "c/client/ca.crt")
+    request = urllib.request.Request(
+        url, body, {"Authorization": f"Bearer {secret}"} if secret else {}
+    )
+    try:
+        with urllib.request.urlopen(request, context=trust) as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+@pytest.mark.parametrize("scheme", ["tls://", ""])
+def test_the_pages_api_needs_the_same_roles(rig, scheme):
     certs(rig)
-    rig.env |= {"TLENS_HTTP": "127.0.0.1:0", "TLENS_TOKEN": token(rig, "ada", "admin")}
+    tokens = [None, "x", *(token(rig, r.replace(",", "-"), r) for r in ROLES)]
+    rig.env |= {"TLENS_HTTP": f"{scheme}127.0.0.1:0", "TLENS_TOKEN": tokens[-1]}
     serve(rig)
     url = rig.tlens("ui", "--no-open").stdout.strip()
-    with urllib.request.urlopen(f"{url}api/v1/Query/Runs", b"{}") as answer:
-        assert b'"runs"' in answer.read()
+    assert url.startswith("https://" if scheme else "http://")
+
+    def statuses(call, body=b"{}"):
+        return [post(rig, f"{url}api/v1/{call}", secret, body)[0] for secret in tokens]
+
+    large = trace(series(20_000))
+    assert statuses("import?run=r", large) == [401, 401, 403, 403, 200, 200]
+    assert statuses("Query/Runs") == statuses("Page/Open") == [401, 401, 403, 200, 200, 200]
+    assert statuses("Alerts/Review") == [401, 401, 403, 200, 200, 200]
+    assert statuses("repro?kernel=absent") == [401, 401, 403, 400, 400, 400]
+    for call, body in ("Findings/SetMute", b"{}"), ("Alerts/Review", b'{"action": "accept"}'):
+        assert statuses(call, body) == [401, 401, 403, 403, 403, 400]
+    [run] = json.loads(post(rig, f"{url}api/v1/Query/Runs", tokens[3])[1])["runs"]
+    assert run["launches"] == 20_000
+
+
+def test_https_takes_a_new_certificate_and_guards_the_metrics(rig):
+    certs(rig)
+    reader = token(rig, "prometheus", "read")
+    rig.env["TLENS_COLLECTOR_METRICS"] = "tls://127.0.0.1:0"
+    url = serve(rig).log().split("metrics are at ")[1].split("/metrics")[0]
+    assert post(rig, f"{url}/metrics", body=None)[0] == 401
+    assert post(rig, f"{url}/readyz", body=None) == (200, "ok\n")
+    shutil.rmtree(rig.dir / "c/authority")
+    certs(rig)
+    time.sleep(1.1)
+    assert "tlens_collector_senders 0" in post(rig, f"{url}/metrics", reader, None)[1]
+
+
+def test_a_browser_logs_in_and_out_and_a_revoked_token_ends_its_visit(rig):
+    certs(rig)
+    secret = token(rig, "ada", "ingest,read")
+    rig.env["TLENS_HTTP"] = "tls://127.0.0.1:0"
+    url = serve(rig).log().split("the page is at ")[1].split()[0]
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(ignore_https_errors=True)
+
+        def log_in(text):
+            page.get_by_label("Token").fill(text)
+            page.get_by_role("button", name="Log in").click()
+
+        page.goto(f"{url}?view=import")
+        log_in("wrong")
+        expect(page.locator("main")).to_contain_text("unknown or revoked")
+        log_in(f" {secret} ")
+        page.locator("input[type=file]").set_input_files(rig.write("t.json", trace(series(7))))
+        wait_for(lambda: page.title() and rig.json("runs", env={"TLENS_TOKEN": secret})["runs"])
+        page.get_by_role("button", name="Log out").click()
+        log_in(secret)
+        expect(page.locator("footer")).to_contain_text("built")
+        rig.tlens("token", "--tls", "c/collector", "revoke", "ada")
+        wait_for(lambda: post(rig, f"{url}api/v1/Query/Runs", secret)[0] == 401)
+        page.get_by_role("link", name="Home").click()
+        expect(page.locator("main")).to_contain_text("unknown or revoked")

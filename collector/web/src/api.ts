@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { askForLogin, authorization } from "./login";
 import type { Calls } from "./messages";
 
 type Loose<T> = T extends unknown[] | string | number | boolean | null
@@ -9,22 +10,27 @@ export type Request<Name extends keyof Calls> = Loose<Calls[Name][0]>;
 
 export const UNREACHABLE = "The collector does not answer. Run `tlens ui` to start it, then retry.";
 
-export function readAnswer<T>(ok: boolean, text: string): T {
+export function readAnswer<T>(status: number, text: string): T {
+  if (status === 401) askForLogin();
   let body: T & { error?: string };
   try {
     body = JSON.parse(text) as typeof body;
   } catch {
     throw new Error(UNREACHABLE);
   }
-  if (!ok) throw new Error(body.error ?? UNREACHABLE);
+  if (status !== 200) throw new Error(body.error ?? UNREACHABLE);
   return body;
 }
 
 async function post<T>(path: string, body?: string): Promise<T> {
-  const response = await fetch(`api/v1/${path}`, { method: "POST", body }).catch(() => {
+  const response = await fetch(`api/v1/${path}`, {
+    method: "POST",
+    headers: authorization(),
+    body,
+  }).catch(() => {
     throw new Error(UNREACHABLE);
   });
-  return readAnswer(response.ok, await response.text());
+  return readAnswer(response.status, await response.text());
 }
 
 export const call = <Name extends keyof Calls>(name: Name, request: Request<Name>) =>

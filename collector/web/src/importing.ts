@@ -1,6 +1,7 @@
 // Imports go on while the user looks at other views.
 import { useEffect, useState } from "preact/hooks";
 import { messageOf, readAnswer, UNREACHABLE } from "./api";
+import { authorization } from "./login";
 
 export interface Upload {
   name: string;
@@ -43,6 +44,9 @@ export function useUploads(): Upload[] {
 function transfer(url: string, upload: Upload, body?: Blob): Promise<XMLHttpRequest> {
   const request = new XMLHttpRequest();
   request.open(body ? "POST" : "GET", url);
+  // What has no body is fetched from another site, which must not see the token.
+  for (const [name, value] of Object.entries(body ? authorization() : {}))
+    request.setRequestHeader(name, value);
   request.responseType = body ? "text" : "blob";
   (body ? request.upload : request).onprogress = ({ loaded, total }) =>
     update(
@@ -77,7 +81,7 @@ async function store(upload: Upload, source: Blob | string, { job = "", run = ""
       body,
     );
     if (!status) throw new Error(UNREACHABLE);
-    const { result, notes } = readAnswer<Imported>(status === 200, responseText);
+    const { result, notes } = readAnswer<Imported>(status, responseText);
     update(upload, { doing: "done", run: result.run, notes });
   } catch (error) {
     update(upload, { doing: "failed", notes: messageOf(error) });

@@ -2,6 +2,7 @@ import { type FunctionComponent, render } from "preact";
 import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { messageOf, useCall } from "./api";
 import { importFiles } from "./importing";
+import { hasToken, setToken, useLoginAsked } from "./login";
 import { Problem } from "./parts/basics";
 import { adjust, go, href, type Params, useParams, visit } from "./route";
 import "./style/theme.css";
@@ -15,6 +16,7 @@ import { Home } from "./views/Home";
 import { ImportView } from "./views/Import";
 import { IrView } from "./views/ir/Ir";
 import { KernelView } from "./views/kernel/Kernel";
+import { Login } from "./views/Login";
 import { MemoryView } from "./views/memory/Memory";
 import { RunView } from "./views/run/Run";
 import { Search } from "./views/Search";
@@ -88,6 +90,7 @@ function Footer() {
 function App() {
   const params = useParams();
   const [theme, toggleTheme] = useTheme();
+  const loginAsked = useLoginAsked();
   const name = isTritonParseLink(params) ? "link" : (params.view ?? "home");
   return (
     <>
@@ -119,9 +122,14 @@ function App() {
           <button class="quiet" onClick={toggleTheme}>
             {theme === "dark" ? "Light" : "Dark"}
           </button>
+          {hasToken() && (
+            <button class="quiet" onClick={() => setToken(null)}>
+              Log out
+            </button>
+          )}
         </span>
       </nav>
-      <Main key={name + theme} name={name} params={params} />
+      {loginAsked ? <Login /> : <Main key={name + theme} name={name} params={params} />}
       <Footer />
     </>
   );

@@ -1,0 +1,110 @@
+#include "agent/tally.h"
+
+#include "base/hash.h"
+#include "proto/http/monitor.h"
+#include "proto/profile.h"
+
+enum { KERNELS_MAX = 4096 }; /* In a minute. */
+
+static void clear(struct tl_tally_minute *minute)
+{
+    tl_map_free(&minute->kernels);
+    tl_arena_free(&minute->arena);
+}
+
+static struct tl_tallied *entry_of(struct tl_tally_minute *minute, const char *name)
+{
+    uint64_t key = tl_hash_text(0, name);
+    if (minute->kernels.count >= KERNELS_MAX)
+        return tl_map_get(&minute->kernels, key);
+    struct tl_tallied *entry = tl_map_entry(&minute->kernels, key, &minute->arena, sizeof *entry);
+    if (entry->kernel == NULL)
+        entry->kernel = tl_metrics_label(&minute->arena, name);
+    return entry;
+}
+
+/* Leaves out copies and autotuning's trials. */
+static void map_sites(struct tl_tally_minute *minute, const tl_batch *batch, struct tl_map *sites)
+{
+    struct tl_map codes = {0}, trials = {0};
+    for (size_t i = 0; i < batch->n_codes; i++) {
+        const tl_code *code = batch->codes[i];
+        struct tl_tallied *entry =
+            code->kind == TL_PB(CODE__KIND__KERNEL) ? entry_of(minute, code->name) : NULL;
+        if (entry != NULL)
+            tl_map_put(&codes, code->id, entry);
+    }
+    for (size_t i = 0; i < batch->n_tags; i++)
+        if (batch->tags[i]->trial)
+            tl_map_put(&trials, batch->tags[i]->id, batch->tags[i]);
+    for (size_t i = 0; i < batch->n_sites; i++) {
+        struct tl_tallied *entry = tl_map_get(&codes, batch->sites[i]->code);
+        if (entry != NULL && tl_map_get(&trials, batch->sites[i]->tag) == NULL)
+            tl_map_put(sites, batch->sites[i]->id, entry);
+    }
+    tl_map_free(&codes);
+    tl_map_free(&trials);
+}
+
+void tl_tally_add(struct tl_tally *tally, const tl_batch *batch, uint64_t now_ns)
+{
+    struct tl_tally_minute *minute = &tally->minutes[now_ns / TL_MINUTE % TL_TALLY_MINUTES];
+    if (minute->number != now_ns / TL_MINUTE)
+        clear(minute);
+    minute->number = now_ns / TL_MINUTE;
+    struct tl_map sites = {0};
+    map_sites(minute, batch, &sites);
+    for (size_t i = 0; i < batch->n_windows; i++) {
+        ProtobufCBinaryData rollups = batch->windows[i]->rollups;
+        struct tl_cursor packed = tl_cursor_of(rollups.data, rollups.len), bytes;
+        struct tl_rollup rollup = {0};
+        tl_profile_read_activity(&packed);
+        for (uint64_t site; tl_profile_read_entry(&packed, &site, &bytes);) {
+            struct tl_tallied *entry = tl_map_get(&sites, site);
+            if (entry != NULL && tl_rollup_decode_totals(&rollup, &bytes)) {
+                entry->launches += rollup.timed + rollup.unseen.launches;
+                entry->total_ns += tl_rollup_all_ns(&rollup);
+            }
+        }
+        tl_rollup_free(&rollup);
+    }
+    tl_map_free(&sites);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return TL_COMPARE((*(struct tl_tallied *const *)b)->total_ns,
+                      (*(struct tl_tallied *const *)a)->total_ns);
+}
+
+struct tl_tallied **tl_tally_list(const struct tl_tally *tally, uint64_t now_ns,
+                                  struct tl_arena *arena, size_t *count)
+{
+    struct tl_map sums = {0};
+    struct tl_tallied **list = NULL;
+    *count = 0;
+    for (size_t m = 0; m < TL_TALLY_MINUTES; m++) {
+        const struct tl_tally_minute *minute = &tally->minutes[m];
+        bool is_recent = now_ns / TL_MINUTE - minute->number < TL_TALLY_MINUTES;
+        for (size_t i = 0; is_recent && i < minute->kernels.capacity; i++) {
+            const struct tl_tallied *part = minute->kernels.slots[i].value;
+            if (part == NULL || part->launches == 0)
+                continue;
+            struct tl_tallied *sum =
+                tl_map_entry(&sums, minute->kernels.slots[i].key, arena, sizeof *sum);
+            if (sum->kernel == NULL)
+                TL_ARENA_PUSH(arena, list, *count, sum);
+            *sum = (struct tl_tallied){part->kernel, sum->launches + part->launches,
+                                       sum->total_ns + part->total_ns};
+        }
+    }
+    tl_map_free(&sums);
+    tl_sort(list, *count, sizeof *list, by_time);
+    return list;
+}
+
+void tl_tally_free(struct tl_tally *tally)
+{
+    for (size_t i = 0; i < TL_TALLY_MINUTES; i++)
+        clear(&tally->minutes[i]);
+}

@@ -1,0 +1,29 @@
+/* agent/tally.h: the GPU time of a node's kernels in the last five minutes, for its metrics. */
+#ifndef TL_AGENT_TALLY_H
+#define TL_AGENT_TALLY_H
+#include "base/map.h"
+#include "proto/messages.h"
+
+enum { TL_TALLY_MINUTES = 6 }; /* The one under way, and five whole ones. */
+
+struct tl_tallied {
+    const char *kernel; /* As a metric's label. */
+    uint64_t launches, total_ns;
+};
+
+/* Starts zeroed. */
+struct tl_tally {
+    struct tl_tally_minute {
+        uint64_t number;
+        struct tl_map kernels;
+        struct tl_arena arena;
+    } minutes[TL_TALLY_MINUTES];
+};
+
+void tl_tally_add(struct tl_tally *tally, const tl_batch *batch, uint64_t now_ns);
+/* Most time first, in the arena. The names last until the next addition. */
+struct tl_tallied **tl_tally_list(const struct tl_tally *tally, uint64_t now_ns,
+                                  struct tl_arena *arena, size_t *count);
+void tl_tally_free(struct tl_tally *tally);
+
+#endif

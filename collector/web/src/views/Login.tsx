@@ -1,0 +1,33 @@
+import { useState } from "preact/hooks";
+import { hasToken, setToken } from "../login";
+import { Problem } from "../parts/basics";
+
+export function Login() {
+  const [token, type] = useState("");
+  const submit = (event: Event) => {
+    event.preventDefault();
+    setToken(token.trim());
+  };
+  return (
+    <main>
+      <h1>Log in</h1>
+      {hasToken() && <Problem text="That token is unknown or revoked. Ask for another." />}
+      <p>
+        Whoever runs this collector makes you a token with <code>tlens token add NAME</code>.
+      </p>
+      <form class="controls" onSubmit={submit}>
+        <input
+          type="password"
+          aria-label="Token"
+          placeholder="tlens_…"
+          autocomplete="current-password"
+          required
+          pattern="\s*[!-~]+\s*"
+          value={token}
+          onInput={({ currentTarget }) => type(currentTarget.value)}
+        />
+        <button>Log in</button>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,28 @@
+/* proto/credentials.h: a folder of credentials, whose files are named as in a Kubernetes secret.
+ * Threading: any thread. Reading blocks on the disk. */
+#ifndef TL_PROTO_CREDENTIALS_H
+#define TL_PROTO_CREDENTIALS_H
+#include <openssl/ssl.h>
+
+#include "base/arena.h"
+#include "base/err.h"
+
+#define TL_TLS_CA "ca.crt"
+#define TL_TLS_CERTIFICATE "tls.crt"
+#define TL_TLS_KEY "tls.key"
+
+/* Each is NULL if its file is absent. */
+struct tl_credentials {
+    char *ca, *certificate, *key, *token;
+};
+
+enum tl_status tl_credentials_read(const char *dir, bool needs_pair, struct tl_arena *arena,
+                                   struct tl_credentials *f, struct tl_err *err);
+/* Those of TLENS_CREDENTIALS and TLENS_TOKEN. */
+enum tl_status tl_credentials_of_client(struct tl_arena *arena, struct tl_credentials *f,
+                                        struct tl_err *err);
+/* For either side of a connection. It shows the certificate, if there is one, and trusts the
+ * authority or else the system's. The caller owns it; NULL if OpenSSL refuses them. */
+SSL_CTX *tl_credentials_context(const struct tl_credentials *f);
+
+#endif

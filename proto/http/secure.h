@@ -1,0 +1,23 @@
+/* proto/http/secure.h: the server's side of TLS, on bytes that its user reads and writes.
+ * Threading: one caller at a time for an identity, and for each connection. */
+#ifndef TL_PROTO_HTTP_SECURE_H
+#define TL_PROTO_HTTP_SECURE_H
+#include "base/buf.h"
+#include "proto/credentials.h"
+
+/* Starts zeroed, apart from the first. */
+struct tl_secure_identity {
+    const char *dir;
+    SSL_CTX *context;
+    uint64_t read_ns;
+};
+
+/* Reads the folder again, at most once a second. On failure it keeps what it had. */
+enum tl_status tl_secure_refresh(struct tl_secure_identity *identity, struct tl_err *err);
+
+SSL *tl_secure_accept(struct tl_secure_identity *identity); /* For SSL_free; NULL on failure. */
+/* Each appends to `out` what is to be sent. False if the connection is over. */
+bool tl_secure_unseal(SSL *tls, struct tl_cursor came, struct tl_buf *plain, struct tl_buf *out);
+bool tl_secure_seal(SSL *tls, const struct tl_buf *plain, struct tl_buf *out);
+
+#endif

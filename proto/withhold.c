@@ -1,0 +1,52 @@
+#include "proto/withhold.h"
+
+#include <string.h>
+
+struct tl_option tl_withhold_option(bool *flag)
+{
+    return (struct tl_option){"withhold-source",       NULL,         "send no source text or IR",
+                              "TLENS_WITHHOLD_SOURCE", .flag = flag, .reloads = true};
+}
+
+static void clear_texts(tl_stack *stack)
+{
+    for (size_t i = 0; stack != NULL && i < stack->n_frames; i++)
+        stack->frames[i]->text = "";
+}
+
+/* A compiler's error quotes the source, and an assert's message its condition. */
+static void clear_event(tl_event *event)
+{
+    if (event->compile != NULL) {
+        clear_texts(event->compile->stack);
+        if (*event->compile->error != '\0')
+            event->compile->error = "its error was withheld, with the source";
+        if (event->compile->build != NULL)
+            event->compile->build->n_stages = 0;
+    }
+    if (event->origin != NULL)
+        clear_texts(event->origin->lines);
+    if (event->finding != NULL) {
+        clear_texts(event->finding->stack);
+        event->finding->source = NULL;
+        event->finding->expression = "";
+        if (strcmp(event->finding->kind, "assertion") == 0)
+            event->finding->message = "its text was withheld, with the source";
+    }
+    if (event->check != NULL && *event->check->why_not != '\0' && *event->check->kernel != '\0')
+        event->check->why_not = "the reason was withheld, with the source";
+    if (event->replay != NULL)
+        event->replay->trace = NULL;
+}
+
+const tl_batch *tl_withhold(struct tl_arena *arena, const tl_batch *batch)
+{
+    tl_batch *bare = tl_arena_copy(arena, batch, sizeof *batch);
+    bare->n_blobs = bare->n_events = 0;
+    for (size_t i = 0; i < batch->n_events; i++) {
+        tl_event *event = tl_message_copy(arena, batch->events[i]);
+        clear_event(event);
+        TL_APPEND(arena, bare, events, event);
+    }
+    return bare;
+}
