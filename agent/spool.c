@@ -60,8 +60,10 @@ static enum tl_status take_stock(struct tl_spool *spool, struct tl_arena *arena,
         const char *ending = parse_name(names.items[i], &place);
         const char *path = tl_arena_printf(arena, "%s/%s", spool->dir, names.items[i]);
         struct stat info;
-        if (*ending == '\0' || stat(path, &info) != 0)
+        if (*ending == '\0')
             continue;
+        if (stat(path, &info) != 0) /* Reading it will tell. */
+            info.st_size = 0;
         contents->next_place = TL_MAX(contents->next_place, place + 1);
         if (strcmp(ending, BATCH) == 0)
             TL_VEC_PUSH(&contents->batches, ((struct tl_spooled){place, (uint64_t)info.st_size}));

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,6 +146,19 @@ bool tl_path_sync(const char *path)
     return synced;
 }
 
+/* Or a power cut could take away a new folder with all that was synced in it. A parent that cannot
+ * be read is not one that we made. */
+static enum tl_status sync_parents(struct tl_arena *arena, const char *dir, struct tl_err *err)
+{
+    for (char *path = tl_arena_strdup(arena, dir);
+         strcmp(path, "/") != 0 && strcmp(path, ".") != 0;) {
+        path = dirname(path);
+        if (!tl_path_sync(path) && errno != EACCES && errno != EINVAL && errno != EROFS)
+            return tl_err_errno(err, "sync the folder %s", path);
+    }
+    return TL_OK;
+}
+
 enum tl_status tl_dir_claim(const char *dir, const char *kind, unsigned version, struct tl_err *err)
 {
     struct tl_arena arena = {0};
@@ -155,7 +169,9 @@ enum tl_status tl_dir_claim(const char *dir, const char *kind, unsigned version,
         rc = tl_file_read(tl_arena_printf(&arena, "%s/FORMAT", dir), 256, &found, err);
 
     if (rc == TL_NOT_FOUND) {
-        rc = tl_file_publish(dir, "FORMAT", line, strlen(line), err);
+        rc = sync_parents(&arena, dir, err);
+        if (rc == TL_OK)
+            rc = tl_file_publish(dir, "FORMAT", line, strlen(line), err);
     } else if (rc == TL_OK && strcmp(tl_buf_str(&found), line) != 0) {
         bool same_kind =
             tl_text_starts(tl_buf_str(&found), tl_arena_printf(&arena, "tlens %s ", kind));

@@ -1,0 +1,100 @@
+/* Fails each call that the spool makes of the disk, in turn, and then cuts the power. */
+#include "tests/unit/unit.h"
+
+#include "agent/spool.h"
+#include "tests/unit/disk.h"
+
+enum { BATCHES = 5 };
+
+/* What the spool has promised of each batch. */
+struct promises {
+    uint64_t places[BATCHES]; /* 0 unless it was accepted, and is not acknowledged. */
+    bool all_went_well;
+};
+
+static const char *text_of(size_t batch)
+{
+    return tl_arena_printf(&unit_arena, "%zu: a batch, long enough to be torn", batch);
+}
+
+static bool went_well(struct promises *p, enum tl_status rc)
+{
+    assert_true(rc == TL_OK || *unit_err.msg != '\0');
+    *unit_err.msg = '\0';
+    p->all_went_well &= rc == TL_OK;
+    return rc == TL_OK;
+}
+
+/* One life of an agent: it writes some batches, and has the first of them acknowledged. */
+static void live(const char *dir, size_t first, size_t end, struct promises *p)
+{
+    struct tl_spool *spool;
+    struct tl_spool_contents contents;
+    bool opened = went_well(p, tl_spool_open(dir, &spool, &contents, &unit_err));
+    tl_mem_free(contents.batches.items);
+    for (size_t i = first; opened && i < end; i++) {
+        struct tl_buf batch = {(uint8_t *)text_of(i), strlen(text_of(i))};
+        uint64_t place = contents.next_place++;
+        p->places[i] = went_well(p, tl_spool_write(spool, place, &batch, &unit_err)) ? place : 0;
+    }
+    struct tl_buf sent = {0};
+    if (p->places[first] != 0 &&
+        went_well(p, tl_spool_read(spool, p->places[first], &sent, &unit_err))) {
+        assert_string_equal(tl_buf_str(&sent), text_of(first));
+        tl_spool_remove(spool, p->places[first]);
+        p->places[first] = 0;
+    }
+    tl_buf_free(&sent);
+    tl_spool_close(spool);
+}
+
+static void check_kept(const char *dir, const struct promises *p)
+{
+    struct tl_spool *spool;
+    struct tl_spool_contents contents;
+    bool kept[BATCHES] = {0};
+    assert_ok(tl_spool_open(dir, &spool, &contents, &unit_err));
+    for (size_t i = 0; i < contents.batches.count; i++) {
+        struct tl_buf batch = {0};
+        assert_ok(tl_spool_read(spool, contents.batches.items[i].place, &batch, &unit_err));
+        size_t number = (size_t)(batch.data[0] - '0');
+        assert_string_equal(tl_buf_str(&batch), text_of(number));
+        kept[number] = true;
+        tl_buf_free(&batch);
+    }
+    for (size_t i = 0; i < BATCHES; i++)
+        assert_true(kept[i] || p->places[i] == 0);
+    tl_mem_free(contents.batches.items);
+    tl_spool_close(spool);
+}
+
+static void sweep(bool lasting)
+{
+    for (enum disk_loss loss = 0; loss < DISK_LOSSES; loss++)
+        for (unsigned nth = 1;; nth++) {
+            const char *dir = unit_path(tl_arena_printf(&unit_arena, "%u-%u/new/spool", loss, nth));
+            struct promises p = {.all_went_well = true};
+            disk_fail_at(nth, lasting);
+            live(dir, 0, 3, &p);
+            live(dir, 3, BATCHES, &p);
+            bool failed = disk_restart(loss);
+            check_kept(dir, &p);
+            if (!failed) {
+                assert_true(p.all_went_well && nth > 10 * BATCHES);
+                break;
+            }
+        }
+}
+
+TEST(what_was_accepted_outlasts_any_one_fault_and_then_a_power_cut)
+{
+    sweep(false);
+}
+
+TEST(what_was_accepted_outlasts_a_power_cut_at_any_instant)
+{
+    sweep(true);
+}
+
+MAIN(CASE(what_was_accepted_outlasts_any_one_fault_and_then_a_power_cut),
+     CASE(what_was_accepted_outlasts_a_power_cut_at_any_instant))
