@@ -26,6 +26,7 @@ static struct tl_arena_block *link_block(struct tl_arena_block **at, size_t size
 void *tl_arena_alloc(struct tl_arena *arena, size_t size_bytes)
 {
     size_bytes = (size_bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    arena->given_bytes += size_bytes;
     if (size_bytes > BLOCK_BYTES / 4) /* Goes second, so that the first block's room stays. */
         return link_block(arena->blocks ? &arena->blocks->next : &arena->blocks, size_bytes)->data;
     if (size_bytes >= arena->free_bytes) {
@@ -76,7 +77,7 @@ void tl_arena_free(struct tl_arena *arena)
         arena->blocks = block->next;
         tl_mem_free(block);
     }
-    arena->free_bytes = 0;
+    arena->free_bytes = arena->given_bytes = 0;
 }
 
 void tl_strings_push(struct tl_arena *arena, struct tl_strings *list, const char *text)

@@ -11,6 +11,7 @@
 struct tl_arena {
     struct tl_arena_block *blocks;
     size_t free_bytes; /* At the end of the first block. */
+    size_t given_bytes;
 };
 
 /* Zeroed, and aligned for any type. */

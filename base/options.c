@@ -144,9 +144,15 @@ static enum tl_status read_entry(struct parser *p, const struct tl_config_entry 
     if (tl_config_is_job(entry->section))
         return TL_OK;
     if (*entry->section != '\0' && strcmp(entry->section, p->options->section) != 0) {
-        for (size_t i = 0; i < TL_COUNT(SECTIONS); i++)
+        struct tl_nearest nearest = {.word = entry->section};
+        for (size_t i = 0; i < TL_COUNT(SECTIONS); i++) {
             if (strcmp(entry->section, SECTIONS[i]) == 0)
                 return TL_OK;
+            tl_nearest_offer(&nearest, SECTIONS[i]);
+        }
+        if (nearest.best != NULL)
+            return tl_err_set(&p->err, TL_INVALID, "unknown section [%s]; did you mean [%s]?",
+                              entry->section, nearest.best);
         return tl_err_set(&p->err, TL_INVALID, "unknown section [%s]; this program reads [%s]",
                           entry->section, p->options->section);
     }

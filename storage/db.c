@@ -9,11 +9,15 @@
 #include "proto/profile.h"
 #include "storage/rocks.h"
 
+enum { OPENING_BYTES = 1 << 20 };
+
 static const char DB_OPTIONS[] =
     "create_if_missing=true;create_missing_column_families=true;max_total_wal_size=128M;"
     "max_open_files=512;max_background_jobs=2;"
     /* Or an idle embedded collector would hold tens of megabytes of a home folder. */
-    "allow_fallocate=false;info_log_level=WARN_LEVEL;keep_log_file_num=2;stats_dump_period_sec=0;"
+    "allow_fallocate=false;keep_log_file_num=2;stats_dump_period_sec=0;"
+    /* Debian's build aborts at the second line that a full disk keeps out of its own log. */
+    "info_log_level=HEADER_LEVEL;"
     "max_manifest_file_size=4M;db_host_id=";
 
 static const char *const FAMILY_NAMES[TL_FAMILIES] = {"default", "profiles", "launches", "content"};
@@ -137,6 +141,8 @@ enum tl_status tl_db_open(const char *dir, struct tl_db **out, struct tl_err *er
                    "another collector has this data folder: %.700s. Point TLENS_SERVER at that "
                    "collector, stop it, or name another folder in TLENS_DATA",
                    err->msg);
+    if (rc == TL_OK && tl_db_check_room(db, OPENING_BYTES, err) != TL_OK)
+        rc = tl_err_set(err, TL_IO, "the disk of %s is full; make room, and start again", dir);
     if (rc == TL_OK) {
         db->checkpoint = tl_mem_strdup(tl_arena_printf(&arena, "%s/checkpoint", dir));
         db->verifying = tl_mem_strdup(tl_arena_printf(&arena, "%s/verifying", dir));

@@ -8,6 +8,12 @@
 #include "storage/summaries.h"
 #include "storage/write.h"
 
+enum {
+    /* A write holds its batches unpacked, which can take a hundred times their size. */
+    WRITE_BYTES_MAX = 64 << 20,
+    INDEX_ENTRIES_MAX = 1 << 19, /* From one batch. */
+};
+
 static void put_dictionary(struct tl_write *w, const tl_batch *batch)
 {
     struct tl_key codes = tl_key_in_run(TL_KEY_CODE, batch->source->run);
@@ -45,6 +51,24 @@ static void index_day(struct tl_write *w, const char *run, uint64_t instant_ns)
     tl_write_once(w, tl_key_run(key, run), "");
 }
 
+static bool starts_day(const tl_batch *batch, size_t window)
+{
+    return window == 0 || batch->windows[window]->start_ns / TL_DAY !=
+                              batch->windows[window - 1]->start_ns / TL_DAY;
+}
+
+static enum tl_status check_index_cost(const tl_batch *batch, struct tl_err *err)
+{
+    size_t days = 0;
+    for (size_t i = 0; i < batch->n_windows; i++)
+        days += starts_day(batch, i);
+    if (days * batch->n_codes <= INDEX_ENTRIES_MAX)
+        return TL_OK;
+    return tl_err_set(err, TL_INVALID,
+                      "the batch has %zu codes on %zu days, and the limit is %d of both multiplied",
+                      batch->n_codes, days, INDEX_ENTRIES_MAX);
+}
+
 static void put_indexes(struct tl_write *w, const tl_batch *batch)
 {
     const char *run = batch->source->run;
@@ -55,7 +79,7 @@ static void put_indexes(struct tl_write *w, const tl_batch *batch)
     }
     for (size_t i = 0; i < batch->n_windows; i++) {
         uint64_t day = batch->windows[i]->start_ns / TL_DAY;
-        if (i > 0 && day == batch->windows[i - 1]->start_ns / TL_DAY)
+        if (!starts_day(batch, i))
             continue;
         index_day(w, run, day * TL_DAY);
         for (size_t j = 0; j < batch->n_codes; j++) {
@@ -146,6 +170,8 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
 {
     struct tl_checked_batch checked;
     arrival->verdict = tl_batch_check(&w->arena, arrival->batch, &checked, &arrival->reason);
+    if (arrival->verdict == TL_OK)
+        arrival->verdict = check_index_cost(checked.batch, &arrival->reason);
     if (arrival->verdict != TL_OK)
         return;
     const tl_batch *batch = checked.batch;
@@ -178,11 +204,22 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
     tl_write_events(w, batch, record);
 }
 
+static bool has_room(const struct tl_write *w)
+{
+    size_t changed_bytes;
+    rocksdb_writebatch_data(w->changes, &changed_bytes);
+    return w->arena.given_bytes + changed_bytes < WRITE_BYTES_MAX;
+}
+
 enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,
                          struct tl_err *err)
 {
-    struct tl_write w = tl_write_begin(db, err);
-    for (size_t i = 0; i < count && w.rc == TL_OK; i++)
-        add(&w, arrivals[i]);
-    return tl_write_commit(&w);
+    enum tl_status rc = TL_OK;
+    for (size_t done = 0; rc == TL_OK && done < count;) {
+        struct tl_write w = tl_write_begin(db, err);
+        while (done < count && w.rc == TL_OK && has_room(&w))
+            add(&w, arrivals[done++]);
+        rc = tl_write_commit(&w);
+    }
+    return rc;
 }

@@ -19,7 +19,8 @@ struct tl_arrival {
     struct tl_err reason;
 };
 
-/* Commits the data, the indexes and the streams' applied numbers in one synced write. On failure,
+/* Commits the data, the indexes and the streams' applied numbers in one synced write, or several if
+ * they are very large. On failure,
  * each batch is stored whole or not at all, and offering it again is right either way. */
 enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,
                          struct tl_err *err);

@@ -12,6 +12,10 @@ foreach(file ${units})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_sources(test_budget PRIVATE ${PROJECT_SOURCE_DIR}/agent/capture/heavy.c)
+target_sources(test_spool_faults PRIVATE unit/disk.c)
+foreach(call fdatasync fsync mkdir open openat opendir read rename renameat stat unlink unlinkat write)
+  target_link_options(test_spool_faults PRIVATE LINKER:--wrap=${call})
+endforeach()
 
 add_subdirectory(fuzz)
 
@@ -27,6 +31,9 @@ set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
 add_library(fake_nvml SHARED fakes/nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
+
+add_library(fake_machine SHARED fakes/machine.c)
+target_link_libraries(fake_machine PRIVATE ${CMAKE_DL_LIBS})
 
 # gpu/check_timing.py builds this where it runs. Here it is only compiled, for the linters' sake.
 add_library(cupti_floor OBJECT gpu/workloads/cupti_floor.c)

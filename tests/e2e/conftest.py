@@ -12,6 +12,8 @@ from rig import ROOT, Rig
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build", help="the build folder to test")
     parser.addoption("--tsan", help="a build folder whose capture library and fakes have TSan")
+    parser.addoption("--faults", type=int, default=40, help="how many the chaos test strikes")
+    parser.addoption("--seed", type=int, default=1, help="of the chaos test")
 
 
 @pytest.fixture(scope="session")

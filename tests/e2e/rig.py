@@ -1,5 +1,6 @@
 """Real tlens processes in a scratch folder."""
 
+import itertools
 import json
 import os
 import pathlib
@@ -29,7 +30,7 @@ class Daemon:
     """An agent or collector that was started by hand."""
 
     def __init__(self, rig, name, args, env):
-        self.path = rig.dir / f"{name}-{len(rig.processes)}.log"
+        self.path = rig.dir / f"{name}-{next(rig.numbers)}.log"
         with self.path.open("w") as log:
             self.process = rig.spawn(rig.bin / f"tlens-{name}", *args, env=env, stderr=log)
         wait_for(lambda: "listening on" in self.log() or self.process.poll() is not None)
@@ -61,7 +62,7 @@ class Rig:
         self.dir = pathlib.Path(
             tempfile.mkdtemp(prefix="tlens-", dir="/tmp")
         )  # Short, for sockets.
-        self.processes, self.daemons = [], []
+        self.processes, self.daemons, self.numbers = [], [], itertools.count()
         self.sanitized = "TLENS_SANITIZE:STRING=address" in (build / "CMakeCache.txt").read_text()
         self.env = {
             "PATH": f"{self.dir}:{os.environ['PATH']}",
@@ -175,6 +176,12 @@ class Rig:
     def daemon(self, name, *args, env=None):
         self.daemons.append(Daemon(self, name, args, env))
         return self.daemons[-1]
+
+    def forget(self, daemon):
+        """One that has ended."""
+        daemon.process.communicate()
+        self.daemons.remove(daemon)
+        self.processes.remove(daemon.process)
 
     def collector(self, address="127.0.0.1:0", data="served"):
         """Commands use it from now on, and agents send to it."""

@@ -60,6 +60,7 @@ def test_a_collector_takes_new_thresholds_receivers_and_retention(rig):
     ("fault", "words"),
     [
         ("keep-runz = 1ms", "did you mean keep-runs"),
+        ("[colector]\nkeep-runs = 1ms", "did you mean [collector]"),
         ("webhook = nowhere", "takes a URL"),
         ("[job]\ntreshold = 5%", "did you mean threshold"),
     ],

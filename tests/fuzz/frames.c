@@ -7,7 +7,7 @@
 
 /* This one has no spool and no collector, and the input says how full it is. */
 struct tl_outbox {
-    enum tl_outbox_room room;
+    enum tl_shedding shedding;
 };
 
 enum { SET_ROOM = 255, FEW_SITES = 8 };
@@ -20,7 +20,13 @@ void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch)
 
 struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
 {
-    return (struct tl_outbox_state){outbox->room, .trouble = ""};
+    return (struct tl_outbox_state){outbox->shedding, .trouble = ""};
+}
+
+enum tl_shedding tl_outbox_shedding(const struct tl_outbox *outbox, const tl_source *source)
+{
+    (void)source;
+    return outbox->shedding;
 }
 
 static struct tl_cursor framed(struct tl_cursor part, uint64_t number)
@@ -36,7 +42,7 @@ static struct tl_cursor framed(struct tl_cursor part, uint64_t number)
 
 void fuzz_frames(struct tl_cursor input)
 {
-    struct tl_outbox outbox = {TL_OUTBOX_ROOMY};
+    struct tl_outbox outbox = {TL_SHED_NOTHING};
     struct tl_map blobs = {0};
     struct tl_session_setup setup = {&outbox,   TL_HOUR, UINT64_MAX,
                                      FEW_SITES, &blobs,  tl_nvml_new(0)};
@@ -53,7 +59,7 @@ void fuzz_frames(struct tl_cursor input)
         if (rc == TL_OK && session == NULL)
             rc = tl_session_open(&setup, &frame, payload, &session, &fuzz_err);
         else if (rc == TL_OK && frame.type == SET_ROOM)
-            outbox.room = tl_cursor_byte(&payload) % (TL_OUTBOX_FULL + 1);
+            outbox.shedding = tl_cursor_byte(&payload) % (TL_SHED_EVERYTHING + 1);
         else if (rc == TL_OK)
             rc = tl_session_take(session, &frame, payload, &fuzz_err);
     }

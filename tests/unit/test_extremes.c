@@ -30,6 +30,27 @@ TEST(a_merge_fails_before_a_count_wraps)
     tl_profile_free(&profile);
 }
 
+TEST(an_estimate_stops_short_of_overflowing)
+{
+    struct feed *feed = feed_open("r", TL_SITES_MAX_DEFAULT);
+    tl_reducer_begin_stretch(feed->reducer, TL_ALL_SAMPLED);
+    for (int i = 0; i < 4; i++)
+        feed_add(feed, "k", (struct tl_launch){FEED_START_NS, TL_DURATION_NS_MAX / 2});
+    tl_reducer_add_unseen(feed->reducer, FEED_START_NS, FEED_START_NS + TL_SECOND, 1e4);
+    feed_close(feed);
+    struct tl_profile profile = {0};
+    const tl_batch *batch = feed->batches[feed->count - 1];
+    uint64_t most_ns = 0;
+    for (size_t i = 0; i < batch->n_windows; i++) {
+        ProtobufCBinaryData rollups = batch->windows[i]->rollups;
+        assert_true(tl_profile_merge_packed(&profile, tl_cursor_of(rollups.data, rollups.len)));
+    }
+    for (size_t i = 0; i < profile.entries.count; i++)
+        most_ns = TL_MAX(most_ns, profile.entries.items[i]->rollup.unseen.total_ns);
+    assert_int_equal(most_ns, UINT64_C(1) << 63);
+    tl_profile_free(&profile);
+}
+
 static enum tl_status check_with(tl_batch *batch, uint64_t launches)
 {
     struct tl_buf packed = {0};
@@ -97,7 +118,7 @@ TEST(a_build_keeps_its_first_64_stages)
     assert_int_equal(files.count, 64);
 }
 
-MAIN(CASE(a_merge_fails_before_a_count_wraps),
+MAIN(CASE(an_estimate_stops_short_of_overflowing), CASE(a_merge_fails_before_a_count_wraps),
      CASE(a_batch_that_could_make_a_merge_fail_is_refused),
      CASE(a_name_that_demangles_to_terabytes_is_cut_at_the_limit),
      CASE(each_name_of_a_long_list_of_results_is_a_definition),

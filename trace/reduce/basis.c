@@ -53,11 +53,16 @@ void tl_basis_repeat(struct tl_basis *basis, uint64_t start_ns, uint64_t end_ns,
     }
 }
 
+static uint64_t rounded(double number)
+{
+    return (uint64_t)TL_MIN(number + 0.5, 0x1p63);
+}
+
 /* Rounded from the start of the basis, so that a rare site's fractions add up. */
 static uint64_t scaled(const struct tl_basis *basis, uint64_t sum, double multiple)
 {
-    return (uint64_t)((double)sum * (basis->multiple_done + multiple) + 0.5) -
-           (uint64_t)((double)sum * basis->multiple_done + 0.5);
+    return rounded((double)sum * (basis->multiple_done + multiple)) -
+           rounded((double)sum * basis->multiple_done);
 }
 
 bool tl_basis_estimate(struct tl_basis *basis, struct tl_builder *builder, size_t size_max)
