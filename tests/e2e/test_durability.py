@@ -8,6 +8,7 @@ import pytest
 
 from rig import wait_for
 from traces import series, trace
+from wire import send
 
 # Launches until its input ends, then says how many.
 STEADY = """
@@ -23,14 +24,6 @@ STEADY = """
 
 def stored(rig):
     return sum(rig.launches().values())
-
-
-def send(api, rig, batches, **fields):
-    """Returns the outcomes' names."""
-    with grpc.insecure_channel(rig.env["TLENS_SERVER"]) as channel:
-        requests = (api.SendRequest(batch=batch, **fields) for batch in batches)
-        answers = api.IngestStub(channel).Send(requests)
-        return [api.SendResponse.Outcome.Name(answer.outcome) for answer in answers]
 
 
 def spool_batches(rig, ranks=1):
