@@ -1,6 +1,6 @@
 """How long the page takes to become usable on a very large run and IR, against a small one.
 
-python bench/page.py PATH/TO/tlens [ROUNDS]
+python bench/page.py BUILD [ROUNDS]
 """
 
 import gzip
@@ -94,12 +94,12 @@ def measure(url: str, rounds: int) -> None:
             )
 
 
-def main(program: str, rounds: str = "7") -> None:
+def main(build: str, rounds: str = "7") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
 
         def tlens(command: str, *args: object) -> str:
-            words = [program, command, "--data", str(folder / "data"), *map(str, args)]
+            words = [f"{build}/bin/tlens", command, "--data", str(folder / "data"), *map(str, args)]
             return subprocess.check_output(words, text=True)
 
         [log] = SMALL.glob("*.ndjson.zst")

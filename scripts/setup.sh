@@ -100,6 +100,12 @@ need_promtool() {
     rm -r .deps/prometheus
 }
 
+# Debian has none, so without micromamba its one test is skipped.
+need_grpcurl() {
+    [[ -x .deps/grpcurl/bin/grpcurl ]] || ! command -v micromamba >/dev/null ||
+        micromamba create -q -y -p "$PWD/.deps/grpcurl" -c conda-forge grpcurl=1.9.3 >&2
+}
+
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.
 need_job_python() {
     local wanted="$TORCH ${TRITONS[*]} $TRITONPARSE ${TILELENS[*]}" job=$PWD/.deps/torch version

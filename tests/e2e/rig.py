@@ -40,6 +40,11 @@ class Daemon:
     def log(self):
         return self.path.read_text()
 
+    def memory_mb(self, field="VmHWM"):
+        """The most that it has held, or with VmRSS what it holds."""
+        status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1000
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -128,3 +128,28 @@ def test_json_logs_keep_any_text_on_one_line(rig):
     assert {line["program"] for line in lines} == {"tlens-agent"}
     assert 'spooling in sp"o\\ol' in lines[0]["message"]
     assert any("\n  why: " in line["message"] for line in lines)
+
+
+@pytest.mark.skipif(not (ROOT / ".deps/grpcurl").exists(), reason="grpcurl needs micromamba")
+def test_grpcurl_works_with_our_proto_files(rig):
+    rig.tlens("certs", "--host", "127.0.0.1", "c")
+    token = rig.tlens(
+        "token", "--tls", "c/collector", "add", "ada", "--role", "admin"
+    ).stdout.strip()
+    rig.env |= {"TLENS_TLS": "c/collector", "TLENS_CREDENTIALS": "c/client", "TLENS_TOKEN": token}
+    address = rig.collector("tls://127.0.0.1:0").address.removeprefix("tls://")
+    rig.tlens("import", ROOT / "recordings/job/same-01")
+
+    def grpcurl(proto, method, request):
+        flags = ["-cacert", "c/client/ca.crt", "-H", f"authorization: Bearer {token}"]
+        flags += ["-import-path", ROOT / "proto", "-proto", proto, "-d", json.dumps(request)]
+        return json.loads(
+            rig.call(ROOT / ".deps/grpcurl/bin/grpcurl", *flags, address, method).stdout
+        )
+
+    [row] = grpcurl("tlens/v1/query.proto", "tlens.v1.Query/Kernels", {"kernel": "matmul_kernel"})[
+        "kernels"
+    ]
+    assert int(row["launches"]) == rig.launches()["matmul_kernel"]
+    health = grpcurl("grpc/health/v1/health.proto", "grpc.health.v1.Health/Check", {})
+    assert health == {"status": "SERVING"}
