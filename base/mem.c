@@ -1,5 +1,6 @@
 #include "base/mem.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,11 @@ char *tl_mem_strdup(const char *text)
 void tl_mem_free(void *block)
 {
     free(block);
+}
+
+void tl_mem_trim(void)
+{
+    malloc_trim(0);
 }
 
 void *tl_mem_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)

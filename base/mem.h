@@ -17,6 +17,9 @@ __attribute__((returns_nonnull)) void *tl_mem_resize(void *block, size_t size_by
 __attribute__((returns_nonnull)) char *tl_mem_strdup(const char *text);
 void tl_mem_free(void *block); /* Accepts NULL. */
 
+/* Gives free pages back to the system. The C library keeps each thread's peak for that thread. */
+void tl_mem_trim(void);
+
 /* Returns `items` with room for at least `needed`, and updates *capacity. */
 __attribute__((returns_nonnull)) void *tl_mem_grow(void *items, size_t *capacity, size_t needed,
                                                    size_t item_bytes);

@@ -1,5 +1,6 @@
 /* tlens-collector: stores what agents send, and answers queries. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/daemon.h"
@@ -43,9 +44,10 @@ struct collector {
     unsigned ticks;
 };
 
-static void refresh_lock(uv_work_t *work)
+static void refresh(uv_work_t *work)
 {
     tl_db_refresh_lock(work->data);
+    tl_mem_trim();
 }
 
 static void on_refreshed(uv_work_t *work, int status)
@@ -59,7 +61,7 @@ static bool tick(void *user)
     struct collector *c = user;
     if (++c->ticks % TICKS_BETWEEN_REFRESHES == 0 && c->refresh.data == NULL) {
         c->refresh.data = c->db;
-        uv_queue_work(&c->daemon.loop, &c->refresh, refresh_lock, on_refreshed);
+        uv_queue_work(&c->daemon.loop, &c->refresh, refresh, on_refreshed);
     }
     if (c->ticks % TICKS_BETWEEN_PROBES == 0) {
         tl_ingest_service_probe(c->ingest);
@@ -200,6 +202,10 @@ int main(int argc, char **argv)
     (void)argc;
     /* Two queries, alerts, a backup and retention may each hold one for long. */
     setenv("UV_THREADPOOL_SIZE", "8", false);
+    /* Left to itself, the C library raises these until each worker keeps 64 MB that it has freed.
+     */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
     struct collector c = {.ingest_settings = {UINT64_C(512) << 20, 4096},
                           .query = {UINT64_C(4) << 30}};
     const struct tl_option table[] = {

@@ -26,6 +26,10 @@ struct tl_sources {
 };
 
 struct tl_reader *tl_reader_open(struct tl_db *db);
+/* A reader of the same instant, whose memory goes when it is joined. What it has read, and any
+ * failure, then count as the other's, which is not used meanwhile. */
+struct tl_reader *tl_reader_branch(const struct tl_reader *reader);
+void tl_reader_join(struct tl_reader *reader, struct tl_reader *branch);
 /* The reader fails with TL_INVALID once it has read more, or once *abandoned is set. */
 void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
                      const atomic_bool *abandoned);

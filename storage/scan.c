@@ -10,6 +10,31 @@ struct tl_reader *tl_reader_open(struct tl_db *db)
     return reader;
 }
 
+static void release(struct tl_reader *reader)
+{
+    tl_map_free(&reader->names);
+    tl_map_free(&reader->content);
+    tl_arena_free(&reader->arena);
+    tl_mem_free(reader);
+}
+
+struct tl_reader *tl_reader_branch(const struct tl_reader *reader)
+{
+    struct tl_reader *branch = tl_mem_calloc(1, sizeof *branch);
+    *branch = *reader;
+    branch->arena = (struct tl_arena){0};
+    branch->names = branch->content = (struct tl_map){0};
+    return branch;
+}
+
+void tl_reader_join(struct tl_reader *reader, struct tl_reader *branch)
+{
+    reader->read_bytes = branch->read_bytes;
+    reader->rc = branch->rc;
+    reader->err = branch->err;
+    release(branch);
+}
+
 void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
                      const atomic_bool *abandoned)
 {
@@ -34,10 +59,7 @@ enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err)
     if (rc != TL_OK)
         *err = reader->err;
     rocksdb_release_snapshot(reader->db->rocks, reader->snapshot);
-    tl_map_free(&reader->names);
-    tl_map_free(&reader->content);
-    tl_arena_free(&reader->arena);
-    tl_mem_free(reader);
+    release(reader);
     return rc;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "collector/analysis/stragglers.h"
+#include "collector/query/aside.h"
 #include "collector/query/coverage.h"
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
@@ -44,9 +45,9 @@ static void credit(struct ranking *r, const tl_source *source, const struct tl_s
     if (accounts[0]->row == NULL)
         accounts[0]->row = TL_NEW(arena, hosts_response__gpu);
     tl_gpu_standing *row = accounts[0]->row;
-    row->host = source->host;
-    row->uuid = gpu->uuid;
-    row->model = gpu->model;
+    row->host = tl_arena_strdup(arena, source->host);
+    row->uuid = tl_arena_strdup(arena, gpu->uuid);
+    row->model = tl_arena_strdup(arena, gpu->model);
     row->runs++;
     row->straggled += standing->straggler != NULL;
     tl_strings_add(arena, &accounts[0]->jobs, source->job);
@@ -61,21 +62,32 @@ static void rank(struct ranking *r, struct tl_subjects sources)
         return;
     double threshold =
         tl_policy_of(r->query->policies, sources.items[0]->run->job).thresholds.straggler;
-    const struct tl_standing *standings = tl_find_stragglers(r->query->arena, sources, threshold);
+    const struct tl_standing *standings =
+        tl_find_stragglers(sources.items[0]->arena, sources, threshold);
     for (size_t i = 0; i < sources.count; i++)
         if (standings[i].peers_ns[TL_ROLE_COMPUTE] > 0 &&
             tl_filter_takes(r->filter, sources.items[i]->source))
             credit(r, sources.items[i]->source, &standings[i]);
 }
 
-static void add_run(struct ranking *r, const tl_run_record *record, struct tl_span span)
+static struct tl_subjects load(struct tl_query *query, const tl_run_record *record,
+                               struct tl_span span)
 {
-    struct tl_loader loader = tl_loader_open(r->query, record);
+    struct tl_loader loader = tl_loader_open(query, record);
     struct tl_subjects sources =
         tl_loader_by_source(&loader, tl_loader_steady_spans(&loader, span));
     tl_loader_close(&loader);
+    return sources;
+}
+
+/* A run on one GPU is kept, to be ranked with the others of its lineage. */
+static void add_run(struct ranking *r, const tl_run_record *record, struct tl_span span)
+{
+    struct tl_query aside = tl_aside_begin(r->query);
+    struct tl_subjects sources = load(&aside, record, span);
     rank(r, sources);
-    if (sources.count == 1) {
+    tl_aside_end(r->query, &aside);
+    if (sources.count == 1 && (sources = load(r->query, record, span)).count == 1) {
         struct tl_subjects *peers =
             tl_map_entry(&r->alone, tl_lineage_of(record), r->query->arena, sizeof *peers);
         TL_ARENA_PUSH(r->query->arena, peers->items, peers->count, sources.items[0]);

@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #include "collector/analysis/steady.h"
+#include "collector/analysis/steps.h"
+#include "collector/query/aside.h"
 #include "collector/query/selection.h"
 #include "collector/query/settled.h"
 #include "trace/codes.h"
@@ -276,13 +278,16 @@ const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_rec
     return subject;
 }
 
-const struct tl_subject *tl_load_span(struct tl_query *query, const tl_run_record *record,
-                                      struct tl_span span)
+tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struct tl_span *span)
 {
-    struct tl_loader loader = tl_loader_open(query, record);
-    const struct tl_subject *subject = read_spans(&loader, NULL, (struct tl_spans){&span, 1});
+    struct tl_query aside = tl_aside_begin(query);
+    struct tl_loader loader = tl_loader_open(&aside, record);
+    tl_pace *pace = tl_pace_of(query->arena,
+                               span != NULL ? read_spans(&loader, NULL, (struct tl_spans){span, 1})
+                                            : read_steady(&loader));
     tl_loader_close(&loader);
-    return subject;
+    tl_aside_end(query, &aside);
+    return pace;
 }
 
 static const char *read_stage(void *user, const tl_build *build, const char *name)

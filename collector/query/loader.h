@@ -25,8 +25,8 @@ void tl_loader_close(struct tl_loader *loader);
 struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within);
 /* The whole run without those, and with its compiles. */
 const struct tl_subject *tl_load_steady(struct tl_query *query, const tl_run_record *record);
-const struct tl_subject *tl_load_span(struct tl_query *query, const tl_run_record *record,
-                                      struct tl_span span);
+/* Of that or, unless it is NULL, of the span. */
+tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struct tl_span *span);
 /* Adds the span in at most `parts` of a round length. Of a captured run, it leaves out the first
  * window, which holds start-up. */
 void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,

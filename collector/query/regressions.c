@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "collector/analysis/stragglers.h"
+#include "collector/query/aside.h"
 #include "collector/query/coverage.h"
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
@@ -69,7 +70,6 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
     enum tl_status rc = tl_select(query, asked->filter, &selection);
     if (rc != TL_OK)
         return rc;
-    struct tl_regressions found = {0};
     struct tl_map searched = {0};
     size_t with_base = 0;
     for (size_t i = selection.count; i-- > 0;) {
@@ -77,21 +77,29 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
         struct tl_thresholds thresholds =
             tl_policy_of(query->policies, record->run->job).thresholds;
         thresholds.slowdown = asked->threshold > 0 ? asked->threshold : thresholds.slowdown;
+        struct tl_query aside = tl_aside_begin(query);
+        tl_regressions_response *part = TL_NEW(aside.arena, regressions_response);
+        struct tl_regressions found = {0};
         if (record->run->total_ns > 0)
-            search_run(query, &selection, i, thresholds, !asked->without_stragglers, answer,
-                       &found);
-        if (!tl_run_counts(record) || record->sources_cut_off > 0)
-            continue;
-        if (tl_map_get(&searched, tl_lineage_of(record)) == NULL)
-            tl_lineage_search(query, &selection, i, 0, RUNS_MAX, thresholds.slowdown, &found);
-        else
-            with_base++;
-        tl_map_put(&searched, tl_lineage_of(record), record);
+            search_run(&aside, &selection, i, thresholds, !asked->without_stragglers, part, &found);
+        if (tl_run_counts(record) && record->sources_cut_off == 0) {
+            if (tl_map_get(&searched, tl_lineage_of(record)) == NULL)
+                tl_lineage_search(&aside, &selection, i, 0, RUNS_MAX, thresholds.slowdown, &found);
+            else
+                with_base++;
+            tl_map_put(&searched, tl_lineage_of(record), record);
+        }
+        for (size_t j = 0; j < found.count; j++)
+            TL_APPEND(query->arena, answer, regressions,
+                      tl_message_copy(query->arena, found.items[j]));
+        for (size_t j = 0; j < part->n_stragglers; j++)
+            TL_APPEND(query->arena, answer, stragglers,
+                      tl_message_copy(query->arena, part->stragglers[j]));
+        tl_aside_end(query, &aside);
     }
     tl_map_free(&searched);
-    tl_sort(found.items, found.count, sizeof *found.items, costliest_first);
-    answer->regressions = found.items;
-    answer->n_regressions = found.count;
+    tl_sort(answer->regressions, answer->n_regressions, sizeof *answer->regressions,
+            costliest_first);
     if (selection.count > 0 && with_base == 0)
         TL_APPEND(
             query->arena, answer, notes,

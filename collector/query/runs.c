@@ -1,5 +1,4 @@
 /* Query.Runs, and the two methods that page through a run. */
-#include "collector/analysis/steps.h"
 #include "collector/query/coverage.h"
 #include "collector/query/loader.h"
 
@@ -32,8 +31,7 @@ enum tl_status tl_query_runs(struct tl_query *query, const void *request, void *
          i--) {
         tl_run *run = describe(query, &selection.runs[i - 1]);
         if (asked->with_pace)
-            run->pace =
-                tl_pace_of(query->arena, tl_load_steady(query, selection.runs[i - 1].record));
+            run->pace = tl_load_pace(query, selection.runs[i - 1].record, NULL);
         if (asked->with_sources) {
             struct tl_sources sources =
                 tl_selected_sources(query, &selection, &selection.runs[i - 1]);

@@ -3,6 +3,7 @@
 #include "collector/query/settled.h"
 
 #include "base/hash.h"
+#include "collector/query/aside.h"
 #include "proto/columns.h"
 #include "trace/reduce/reducer.h"
 #include "trace/reduce/sites.h"
@@ -97,9 +98,8 @@ static void add_source(struct settling *s)
     tl_arena_free(&arena);
 }
 
-static void read_pages(struct settling *s)
+static void read_pages(struct settling *s, struct tl_query *query)
 {
-    struct tl_query *query = s->loader->query;
     tl_launches_request request = TL_PB(LAUNCHES_REQUEST__INIT);
     ProtobufCBinaryData source = {0};
     request.run = s->loader->record->run->name;
@@ -141,7 +141,9 @@ bool tl_read_settled(struct tl_loader *loader, struct tl_subject *subject)
         if (loader->sources.items[i]->launches_raw < loader->sources.items[i]->launches_stored)
             return false;
     struct settling s = {loader, subject, .sites.sites_max = TL_SITES_MAX_DEFAULT};
-    read_pages(&s);
+    struct tl_query aside = tl_aside_begin(loader->query);
+    read_pages(&s, &aside);
+    tl_aside_end(loader->query, &aside);
     tl_reader_profiles(
         loader->query->reader,
         (struct tl_profile_scan){

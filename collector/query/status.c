@@ -1,6 +1,5 @@
 /* Judge.Status */
 #include "collector/analysis/hangs.h"
-#include "collector/analysis/steps.h"
 #include "collector/query/coverage.h"
 #include "collector/query/loader.h"
 
@@ -17,11 +16,10 @@ static bool is_live(const tl_run_record *record, uint64_t now_ns)
 static tl_pace *latest_pace(struct tl_query *query, const tl_run_record *record)
 {
     const tl_run *run = record->run;
-    if (run->end_ns - run->start_ns < TL_MINUTE + TL_WINDOW_NS)
-        return tl_pace_of(query->arena, tl_load_steady(query, record));
     uint64_t until_ns = tl_window_of(run->end_ns);
-    return tl_pace_of(query->arena, tl_load_span(query, record,
-                                                 (struct tl_span){until_ns - TL_MINUTE, until_ns}));
+    bool is_young = run->end_ns - run->start_ns < TL_MINUTE + TL_WINDOW_NS;
+    return tl_load_pace(query, record,
+                        is_young ? NULL : &(struct tl_span){until_ns - TL_MINUTE, until_ns});
 }
 
 static tl_run_status *describe(struct tl_query *query, const struct tl_selection *one,
