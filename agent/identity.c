@@ -288,5 +288,9 @@ struct tl_identity tl_identify(struct tl_arena *arena, const struct tl_process *
 
     char *run = shared_run(arena, process);
     source->run = run != NULL ? run : made_up_run(arena, process, source->job);
-    return (struct tl_identity){source, run == NULL && has_peers(process, source)};
+    const char *asked = fact(process, "TLENS_WITHHOLD_SOURCE");
+    bool withholds = false;
+    if (*asked != '\0' && tl_parse_flag(asked, &withholds, &(struct tl_err){0}) != TL_OK)
+        withholds = true; /* What has been sent cannot be taken back. */
+    return (struct tl_identity){source, run == NULL && has_peers(process, source), withholds};
 }

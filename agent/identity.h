@@ -18,6 +18,7 @@ struct tl_identity {
     tl_source *source;
     /* The run's name had to be made up, and yet other ranks seem to start elsewhere. */
     bool ranks_will_part;
+    bool withholds_source;
 };
 
 struct tl_process tl_process_read(struct tl_arena *arena, struct tl_frame_hello head,

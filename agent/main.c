@@ -51,7 +51,7 @@ static void on_ordered(void *user, const tl_pause_response *pause)
 static void on_added(void *user, const tl_batch *batch)
 {
     struct agent *a = user;
-    if (a->monitor.address != NULL)
+    if (a->monitor.address != NULL && batch->source->file == NULL && batch->source->archive == 0)
         tl_tally_add(&a->tally, batch, tl_clock_steady_ns());
 }
 
@@ -71,7 +71,7 @@ static bool tick(void *user)
 static const char *trouble(void *user)
 {
     const struct agent *a = user;
-    return tl_outbox_state(a->sessions.outbox).shedding >= TL_SHED_LAUNCHES
+    return tl_outbox_shedding(a->sessions.outbox, NULL) >= TL_SHED_LAUNCHES
                ? "the spool is full, and launches are dropped"
                : "";
 }
@@ -79,7 +79,7 @@ static const char *trouble(void *user)
 static void scrape(void *user, struct tl_http_request *request)
 {
     const struct agent *a = user;
-    tl_agent_metrics_send(request, tl_outbox_state(a->sessions.outbox), &a->tally);
+    tl_agent_metrics_send(request, a->sessions.outbox, &a->tally);
 }
 
 static void on_listener_closed(void *user)

@@ -19,9 +19,10 @@ static void add_kernels(struct tl_buf *text, const struct tl_tally *tally, struc
     }
 }
 
-void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state,
+void tl_agent_metrics_send(struct tl_http_request *request, const struct tl_outbox *outbox,
                            const struct tl_tally *tally)
 {
+    struct tl_outbox_state state = tl_outbox_state(outbox);
     struct tl_buf text = {0};
     add_kernels(&text, tally, &request->arena);
     tl_metrics_single(&text, "tlens_agent_spool_bytes", "What counts towards --spool-max.",
@@ -31,7 +32,7 @@ void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_sta
     tl_metrics_single(&text, "tlens_agent_shedding",
                       "1 while raw launches are left out, 2 while launches are dropped, 3 while "
                       "builds and findings are too.",
-                      state.shedding);
+                      tl_outbox_shedding(outbox, NULL));
     tl_metrics_single(&text, "tlens_agent_spool_failing", "1 while the disk refuses batches.",
                       state.disk_failing);
     tl_metrics_single(&text, "tlens_agent_set_aside_batches_total",

@@ -5,7 +5,7 @@
 #include "agent/tally.h"
 #include "proto/http/monitor.h"
 
-void tl_agent_metrics_send(struct tl_http_request *request, struct tl_outbox_state state,
+void tl_agent_metrics_send(struct tl_http_request *request, const struct tl_outbox *outbox,
                            const struct tl_tally *tally);
 
 #endif

@@ -354,14 +354,17 @@ static enum tl_shedding shedding_for(const struct tl_outbox *outbox, uint64_t ow
 
 enum tl_shedding tl_outbox_shedding(const struct tl_outbox *outbox, const tl_source *source)
 {
-    return shedding_for(outbox, outbox->shares[share_of(source)]);
+    uint64_t own_bytes = source != NULL ? outbox->shares[share_of(source)] : 0;
+    for (size_t i = 0; source == NULL && i < SHARES; i++)
+        own_bytes = TL_MAX(own_bytes, outbox->shares[i]);
+    return shedding_for(outbox, own_bytes);
 }
 
 struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox)
 {
     const struct entry *oldest = TAILQ_FIRST(&outbox->queue), *unwritten = outbox->first_unwritten;
     return (struct tl_outbox_state){
-        .shedding = shedding_for(outbox, UINT64_MAX),
+        .shedding = shedding_for(outbox, 0),
         .behind = outbox->unwritten_bytes >= UNWRITTEN_BYTES_MAX,
         .stored_before = oldest != NULL ? oldest->place : outbox->next_place,
         .spooled_before = unwritten != NULL ? unwritten->place : outbox->next_place,

@@ -29,7 +29,7 @@ enum tl_shedding {
 };
 
 struct tl_outbox_state {
-    enum tl_shedding shedding; /* For the sources that hold the most. */
+    enum tl_shedding shedding; /* For every source. */
     bool behind;               /* The disk is not keeping up: stop reading for now. */
     /* Batches have rising places. All before these have been acknowledged, and have been written.
      */
@@ -46,6 +46,7 @@ enum tl_status tl_outbox_open(uv_loop_t *loop, const struct tl_outbox_setup *set
                               struct tl_outbox **out, struct tl_err *err);
 void tl_outbox_add(struct tl_outbox *outbox, const tl_batch *batch);
 struct tl_outbox_state tl_outbox_state(const struct tl_outbox *outbox);
+/* With NULL, for the source that holds the most. */
 enum tl_shedding tl_outbox_shedding(const struct tl_outbox *outbox, const tl_source *source);
 void tl_outbox_retry_now(struct tl_outbox *outbox);
 void tl_outbox_reconnect(struct tl_outbox *outbox);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/withhold.h"
 #include "trace/hooked.h"
 #include "trace/reduce/reducer.h"
 
@@ -32,7 +33,7 @@ struct tl_session {
     uint64_t flush_at_ns;
     double raw_bytes_left; /* Fills up again over an hour. */
     uint64_t raw_counted_ns;
-    bool shedding, holds_reports;
+    bool withholds_source, shedding, holds_reports;
     tl_source_end end; /* Once it has said BYE. */
     uint8_t exit_status;
 };
@@ -42,7 +43,10 @@ static void emit(void *user, const tl_batch *batch)
     struct tl_session *session = user;
     if (batch->raw != NULL)
         session->raw_bytes_left -= (double)batch->raw->columns.len;
-    tl_outbox_add(session->setup->outbox, batch);
+    struct tl_arena arena = {0};
+    tl_outbox_add(session->setup->outbox,
+                  session->withholds_source ? tl_withhold(&arena, batch) : batch);
+    tl_arena_free(&arena);
 }
 
 enum tl_status tl_session_open(const struct tl_session_setup *setup, const struct tl_frame *frame,
@@ -62,6 +66,7 @@ enum tl_status tl_session_open(const struct tl_session_setup *setup, const struc
                identity.source->run);
     session->setup = setup;
     session->source = identity.source;
+    session->withholds_source = identity.withholds_source;
     session->heartbeat = (struct tl_heartbeat){&session->arena, setup->nvml};
     session->reducer = tl_reducer_new((struct tl_reducer_setup){tl_id_random(), session->source,
                                                                 &session->dictionary.codes,
@@ -175,8 +180,8 @@ static void read_report(struct tl_session *session)
     struct tl_map *sent = session->setup->blobs_sent;
     if (sent->count > BLOBS_REMEMBERED_MAX)
         tl_map_free(sent);
-    struct tl_sink sink = {add_event, add_blob, session->reducer, sent,
-                           tl_hash_text(0, session->source->run)};
+    struct tl_sink sink = {add_event, session->withholds_source ? NULL : add_blob, session->reducer,
+                           sent, tl_hash_text(0, session->source->run)};
     struct tl_cursor in = tl_cursor_of(session->report.data, session->report.size);
     struct tl_arena arena = {0};
     struct tl_stage_files files;

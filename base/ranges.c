@@ -2,14 +2,26 @@
 
 #include <string.h>
 
-bool tl_ranges_add(struct tl_ranges *set, uint64_t number)
+/* How many ranges start at or below it. New numbers are nearly always the highest. */
+static size_t place_of(const struct tl_ranges *set, uint64_t number)
 {
-    size_t at = set->count; /* New numbers are nearly always the highest. */
+    size_t at = set->count;
     while (at > 0 && set->items[at - 1].first > number)
         at--;
-    if (at > 0 && set->items[at - 1].last >= number)
-        return false;
+    return at;
+}
 
+bool tl_ranges_has(const struct tl_ranges *set, uint64_t number)
+{
+    size_t at = place_of(set, number);
+    return at > 0 && set->items[at - 1].last >= number;
+}
+
+bool tl_ranges_add(struct tl_ranges *set, uint64_t number)
+{
+    if (tl_ranges_has(set, number))
+        return false;
+    size_t at = place_of(set, number);
     bool joins_below = at > 0 && set->items[at - 1].last + 1 == number;
     bool joins_above = at < set->count && set->items[at].first - 1 == number;
     if (joins_below && joins_above) {

@@ -30,9 +30,7 @@ JOB = """
     import random
     end = time.time() + float(sys.argv[1])
     while time.time() < end:
-        for i in range(400):
-            gpu.launch(f"k{i}", int(random.gauss(20_000, 500)), 5, grid=1 + i % 7, start_ns=time.time_ns())
-        time.sleep(0.08)
+        gpu.step(*((f"k{i}", int(random.gauss(20_000, 500)), 5) for i in range(400)), seconds=0.1)
 """
 
 

@@ -238,6 +238,16 @@ static bool send_batch(void *user, const tl_batch *batch)
     return tl_upload_send(&im->upload, batch);
 }
 
+/* `rc` is how reading went. What the collector has refused, it would refuse again. */
+static enum tl_status finish_upload(struct tl_upload *upload, enum tl_status rc, struct tl_err *err)
+{
+    enum tl_status sent = tl_upload_finish(upload, err);
+    if (sent == TL_OK && (rc == TL_OK || rc == TL_INVALID))
+        return rc;
+    return tl_err_wrap(err, sent != TL_OK ? TL_UNAVAILABLE : rc, "the import stopped%s",
+                       sent == TL_INVALID ? "" : ", and the same command will resume it");
+}
+
 static enum tl_status send_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
 {
     im->upload = (struct tl_upload){remote, im->setup->withholds_source};
@@ -248,12 +258,9 @@ static enum tl_status send_files(struct import *im, struct tl_remote *remote, st
     for (size_t i = 0; rc == TL_OK && im->upload.rc == TL_OK && i < im->count; i++)
         if (im->items[i].adds)
             rc = tl_recording_reduce(&im->recordings, &im->items[i].recording, send_batch, im, err);
-    if (tl_upload_finish(&im->upload, err) != TL_OK)
-        rc = TL_UNAVAILABLE;
+    rc = finish_upload(&im->upload, rc, err);
     tl_progress_clear(&im->progress);
-    return rc == TL_OK
-               ? rc
-               : tl_err_wrap(err, rc, "the import stopped, and the same command will resume it");
+    return rc;
 }
 
 static void print_summary(struct import *im)
@@ -333,9 +340,7 @@ static enum tl_status store_archive(struct import *im, const struct archive_item
     run->n_labels = im->setup->naming.labels.count;
     struct tl_upload upload = {remote, im->setup->withholds_source};
     rc = tl_archived_replay(&item->archived, run, upload_batch, &upload, err);
-    if (tl_upload_finish(&upload, err) != TL_OK)
-        rc = tl_err_wrap(err, TL_UNAVAILABLE,
-                         "the import stopped, and the same command will resume it");
+    rc = finish_upload(&upload, rc, err);
     if (rc == TL_OK && upload.stored == 0) {
         item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
         tl_log("%s: already in run %s; nothing changed", item->result->path, run->name);

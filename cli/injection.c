@@ -14,9 +14,17 @@
 #include "base/text.h"
 #include "cli/python.h"
 
-const char *const TL_INJECTION_VARIABLES[] = {
-    "TLENS_AGENT", "TLENS_CAPTURE", TL_INJECTION,   "NVTX_INJECTION64_PATH", "PYTHONPATH",
-    "TLENS_JOB",   "TLENS_RUN",     "TLENS_LABELS", "TLENS_BUDGET",          NULL};
+const char *const TL_INJECTION_VARIABLES[] = {"TLENS_AGENT",
+                                              "TLENS_CAPTURE",
+                                              TL_INJECTION,
+                                              "NVTX_INJECTION64_PATH",
+                                              "PYTHONPATH",
+                                              "TLENS_JOB",
+                                              "TLENS_RUN",
+                                              "TLENS_LABELS",
+                                              "TLENS_BUDGET",
+                                              "TLENS_WITHHOLD_SOURCE",
+                                              NULL};
 
 const struct tl_option *tl_injection_options(struct tl_injection *injection)
 {

@@ -14,8 +14,8 @@ enum { WAITING_BYTES_MAX = 16 << 20 };
 /* Freed when its call has closed and none of its batches is left. */
 struct sender {
     struct tl_ingest_service *service;
-    struct tl_call *call; /* NULL once closed. */
-    char *name;           /* NULL for an admin. */
+    struct tl_call *call;           /* NULL once closed. */
+    struct tl_sender_rights rights; /* It owns the name. */
     size_t unanswered;
     bool sent_all, paused;
     TAILQ_ENTRY(sender) pause_link;
@@ -85,7 +85,7 @@ static void attend(struct sender *sender)
     unpause(sender);
     if (sender->call == NULL) {
         if (sender->unanswered == 0) {
-            tl_mem_free(sender->name);
+            tl_mem_free((char *)sender->rights.name);
             tl_mem_free(sender);
         }
     } else if (sender->sent_all) {
@@ -176,8 +176,7 @@ static void enqueue(struct sender *sender, const struct tl_buf *message)
         job->arrival.sent_ns = request->sent_ns;
     }
     job->arrival.arrived_ns = tl_clock_wall_ns();
-    job->arrival.sender = sender->name;
-    job->arrival.host = sender->name != NULL ? tl_token_host(sender->name) : NULL;
+    job->arrival.sender = sender->rights;
     job->sender = sender;
     sender->unanswered++;
     service->waiting_bytes += message->size;
@@ -211,7 +210,9 @@ static void accept_call(void *user, struct tl_call *call)
     sender->service->senders++;
     sender->call = call;
     struct tl_admission admission = tl_server_admission(sender->service->server);
-    sender->name = admission.is_admin ? NULL : tl_mem_strdup(admission.name);
+    const char *name = admission.name != NULL ? tl_mem_strdup(admission.name) : NULL;
+    sender->rights = (struct tl_sender_rights){name, !admission.is_admin,
+                                               admission.is_admin ? NULL : tl_token_host(name)};
     tl_call_handle(call, (struct tl_call_handler){on_read, on_close, sender});
     attend(sender);
 }

@@ -141,60 +141,65 @@ static void put_data(struct tl_write *w, const struct tl_checked_batch *checked)
 }
 
 /* A name without a domain stands for that host in any. Files may name none. */
-static bool is_on(const char *host, const char *named)
+static bool may_write_for(struct tl_sender_rights sender, const char *host)
 {
-    size_t length = strlen(host);
-    return *named == '\0' || (strncasecmp(named, host, length) == 0 &&
-                              (named[length] == '\0' || named[length] == '.'));
+    size_t length = sender.host != NULL ? strlen(sender.host) : 0;
+    return sender.host == NULL || *host == '\0' ||
+           (strncasecmp(host, sender.host, length) == 0 &&
+            (host[length] == '\0' || host[length] == '.'));
 }
 
-/* Whoever has a file may resume its import. */
-static enum tl_status check_sender(struct tl_write *w, struct tl_arrival *arrival,
-                                   const tl_source *source, const struct tl_key *key)
+/* A job that was begun without a login goes on when its agent is given one. */
+static bool may_add_to(struct tl_sender_rights sender, const tl_source_summary *known)
 {
-    if (arrival->host != NULL && !is_on(arrival->host, source->host))
-        return tl_err_set(&arrival->reason, TL_INVALID,
-                          "%s may not write for the host %s; give that host its own credentials",
-                          arrival->sender, source->host);
-    const tl_source_summary *known =
-        arrival->sender != NULL ? tl_write_hold(w, *key, TL_TYPE(source_summary))->message : NULL;
-    if (w->rc == TL_OK && known != NULL && *known->sender != '\0' && known->source->file == NULL &&
-        strcmp(known->sender, arrival->sender) != 0)
-        return tl_err_set(&arrival->reason, TL_INVALID,
-                          "another sender than %s began this source, and alone may add to it",
-                          arrival->sender);
-    return TL_OK;
+    if (!sender.own_sources_only || known->source == NULL)
+        return true;
+    if (*known->sender != '\0')
+        return strcmp(known->sender, sender.name) == 0;
+    return known->source->file == NULL && known->source->archive == 0 &&
+           may_write_for(sender, known->source->host);
 }
 
 static void add(struct tl_write *w, struct tl_arrival *arrival)
 {
-    struct tl_checked_batch checked;
+    struct tl_checked_batch checked = {0};
+    struct tl_sender_rights sender = arrival->sender;
     arrival->verdict = tl_batch_check(&w->arena, arrival->batch, &checked, &arrival->reason);
     if (arrival->verdict == TL_OK)
         arrival->verdict = check_index_cost(checked.batch, &arrival->reason);
-    if (arrival->verdict != TL_OK)
-        return;
     const tl_batch *batch = checked.batch;
-    const char *run = batch->source->run;
-    struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_SOURCE, run), batch->source->id.data);
-    arrival->verdict = check_sender(w, arrival, batch->source, &key);
+    if (arrival->verdict == TL_OK && !may_write_for(sender, batch->source->host))
+        arrival->verdict =
+            tl_err_set(&arrival->reason, TL_INVALID,
+                       "%s may not write for the host %s; give that host its own credentials",
+                       sender.name, batch->source->host);
     if (arrival->verdict != TL_OK)
         return;
+    const char *run = batch->source->run;
     arrival->run_hash = tl_hash_text(0, run);
     struct tl_held *stream =
         tl_write_hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
-    arrival->duplicate = !tl_ranges_add(&stream->applied, batch->number);
+    arrival->duplicate = tl_ranges_has(&stream->applied, batch->number);
     if (arrival->duplicate)
         return;
 
     tl_run_record *record =
         tl_write_hold(w, tl_key_in_run(TL_KEY_RUN, run), TL_TYPE(run_record))->message;
+    struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_SOURCE, run), batch->source->id.data);
     tl_source_summary *summary = tl_write_hold(w, key, TL_TYPE(source_summary))->message;
     if (w->rc != TL_OK)
         return;
+    if (!may_add_to(sender, summary)) {
+        arrival->verdict = tl_err_set(
+            &arrival->reason, TL_INVALID,
+            "another sender than %s began this source, and alone may add to it", sender.name);
+        return;
+    }
+    if (sender.name != NULL && *summary->sender == '\0' &&
+        (sender.own_sources_only || summary->source == NULL))
+        summary->sender = (char *)sender.name;
+    tl_ranges_add(&stream->applied, batch->number);
     tl_summaries_add(&w->arena, record, summary, &checked);
-    if (arrival->sender != NULL && *summary->sender == '\0')
-        summary->sender = (char *)arrival->sender;
     summary->arrived_ns = arrival->arrived_ns;
     summary->clock_ahead_ns =
         arrival->sent_ns ? (int64_t)(arrival->sent_ns - arrival->arrived_ns) : 0;

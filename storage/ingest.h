@@ -5,12 +5,17 @@
 #include "proto/messages.h"
 #include "storage/db.h"
 
+/* Zeroed, it may write anything. */
+struct tl_sender_rights {
+    const char *name; /* NULL if it has none. */
+    bool own_sources_only;
+    const char *host; /* The only one that it may write for; or NULL. */
+};
+
 struct tl_arrival {
     ProtobufCBinaryData batch;
     uint64_t sent_ns, arrived_ns;
-    /* NULL if it may write anything. A source is its first sender's alone, and with a `host` the
-     * sender writes for no other. */
-    const char *sender, *host;
+    struct tl_sender_rights sender;
 
     /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
     enum tl_status verdict;

@@ -95,8 +95,7 @@ static void commit(struct tl_write *w)
     for (size_t i = 0; i < w->held.count; i++) {
         struct tl_held *held = w->held.items[i];
         if (held->message != NULL) {
-            if (protobuf_c_message_get_packed_size(held->message) > 0) /* Else it was only read. */
-                tl_write_message(w, TL_FAMILY_CATALOG, &held->key, held->message);
+            tl_write_message(w, TL_FAMILY_CATALOG, &held->key, held->message);
         } else {
             w->value.size = 0;
             tl_ranges_encode(&held->applied, &w->value);

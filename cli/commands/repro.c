@@ -101,6 +101,9 @@ static enum tl_status add_kernel(struct reproducing *r, struct tl_buf *script, s
 {
     struct tl_arena *arena = r->inspection.arena;
     tl_stage_response *python, *prelude = NULL;
+    if (r->build->n_stages == 0)
+        return tl_err_set(err, TL_INVALID, "no source of %s was stored, as with --withhold-source",
+                          r->build->name);
     if (tl_build_stage(r->build, "python") == NULL)
         return tl_err_set(err, TL_INVALID,
                           "the Python of %s was not recorded, and a Triton cache does not hold it; "

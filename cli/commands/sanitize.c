@@ -195,7 +195,8 @@ static enum tl_status store(struct sanitizing *s, struct tl_err *err)
     if (rc == TL_OK && !all_used)
         rc = tl_err_set(err, TL_INVALID, "the tool's output could not be read");
     if (rc != TL_OK)
-        return tl_err_wrap(err, rc, "the results are kept for `tlens import %s`", s->folder);
+        return tl_err_wrap(err, rc, "the results are kept for `tlens import %s%s`",
+                           s->import.withholds_source ? "--withhold-source " : "", s->folder);
     unlink(s->reports);
     unlink(s->log);
     rmdir(s->folder);

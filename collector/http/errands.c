@@ -126,6 +126,10 @@ bool tl_errands_start(struct tl_errands *errands, struct tl_http_request *reques
         kind++;
     if (kind == TL_COUNT(KINDS))
         return false;
+    if (strcmp(name, "import") == 0 && request->upload == NULL) {
+        tl_http_refuse(request, 403, "the upload was not allowed when it began; try again");
+        return true;
+    }
     struct tl_arena *arena = &request->arena;
     struct tl_strings args = {0}, options = {0};
     struct tl_err err;

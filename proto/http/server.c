@@ -130,6 +130,8 @@ static void end_text(struct connection *c)
 static int on_name(http_parser *parser, const char *at, size_t size_bytes)
 {
     struct connection *c = parser->data;
+    if (c->request.method != NULL) /* A trailer must not pass for a header. */
+        return 0;
     if (c->now.in_value || c->request.path == NULL)
         end_text(c);
     c->now.in_value = false;
@@ -139,6 +141,8 @@ static int on_name(http_parser *parser, const char *at, size_t size_bytes)
 static int on_value(http_parser *parser, const char *at, size_t size_bytes)
 {
     struct connection *c = parser->data;
+    if (c->request.method != NULL)
+        return 0;
     if (!c->now.in_value)
         end_text(c);
     c->now.in_value = true;

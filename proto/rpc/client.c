@@ -101,6 +101,10 @@ const char *tl_client_reason(grpc_status_code status, const char *detail)
         return "no such host";
     if (strstr(detail, "is not in peer certificate") != NULL)
         return "its certificate is for other names; use one of them, or add this to `tlens certs`";
+    if (strstr(detail, "ALPN") != NULL)
+        return "that port serves HTTPS, not gRPC; use the one of its --listen";
+    if (tl_text_starts(detail, "failed to connect") && tl_text_ends(detail, "Socket closed"))
+        return "it closed the connection at once; if it listens on tls://, write the address so";
     if (tl_text_starts(detail, "failed to connect") && strstr(detail, ": ") != NULL) {
         while (strstr(detail, ": ") != NULL)
             detail = strstr(detail, ": ") + 2;

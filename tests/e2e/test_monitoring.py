@@ -14,6 +14,7 @@ import grpc
 import pytest
 
 from rig import ROOT, wait_for
+from traces import series, trace
 
 SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
 
@@ -110,6 +111,24 @@ def test_an_agent_that_drops_launches_is_not_ready(monitored):
     rig.tlens("run", *rig.job("gpu.launch('k')"))
     assert get(agent, "/readyz") == (503, "the spool is full, and launches are dropped\n")
     assert metrics(agent)["tlens_agent_shedding"] == 3
+
+
+def test_an_agent_is_ready_while_its_small_sources_still_fit(monitored):
+    rig = monitored
+    rig.collector().stop()
+    for place in range(1, 230):
+        rig.write(f"spool/{place:020}.aside", bytes(4096))
+    agent = rig.agent("--spool-max", "1MiB")
+    assert (get(agent, "/readyz")[0], metrics(agent)["tlens_agent_shedding"]) == (200, 1)
+
+
+def test_followed_files_are_not_the_nodes_recent_kernels(monitored):
+    rig = monitored
+    rig.collector()
+    rig.write("logs/t.json", trace(series(3)))
+    agent = rig.agent("--watch", "logs")
+    wait_for(rig.launches)
+    assert not [name for name in metrics(agent) if "kernel" in name]
 
 
 @pytest.mark.parametrize("name", ["agent", "collector"])

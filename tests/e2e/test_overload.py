@@ -3,6 +3,7 @@
 import concurrent.futures
 import itertools
 import os
+import pathlib
 import threading
 import time
 
@@ -20,6 +21,12 @@ def flood(api, run, taken):
     for message.number in itertools.count(1):
         taken.append(run)
         yield message.SerializeToString()
+
+
+def cpu_ticks(daemon):
+    return sum(
+        map(int, pathlib.Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[13:15])
+    )
 
 
 def until_still(count):
@@ -84,18 +91,24 @@ def test_a_quiet_sender_is_served_among_noisy_ones(rig, api):
 
 
 def test_ingest_does_not_wait_for_heavy_queries_and_abandoned_ones_are_dropped(rig, api):
-    address = rig.collector().address
+    collector = rig.collector()
+    address = collector.address
     events = [kernel(f"k{i % 5000}", 1 + i * 1_000_000, grid=i % 3) for i in range(20_000)]
     rig.tlens("import", rig.write("t.json", trace(events)))
     with grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel:
         ask = api.QueryStub(channel).Kernels
-        heavy = [ask.future(api.KernelsRequest(by=["site", "time"], limit=1)) for _ in range(200)]
+        request, idle = api.KernelsRequest(by=["site", "time"], limit=1), cpu_ticks(collector)
+        for _ in range(3):
+            ask(request)
+        each = (cpu_ticks(collector) - idle) / 3
+        heavy = [ask.future(request) for _ in range(200)]
         heavy[0].result()
         assert send(api, rig, [batch(api).SerializeToString()]) == ["STORED"]
         assert sum(call.done() for call in heavy) < 100
         for call in heavy:
             call.cancel()
         assert ask(api.KernelsRequest(limit=1)).kernels
+    assert cpu_ticks(collector) - idle < 100 * each
 
 
 NOISY = """

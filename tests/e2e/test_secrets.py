@@ -50,8 +50,11 @@ def test_secrets_in_variables_and_arguments_are_neither_spooled_nor_stored(rig):
 
 
 @pytest.mark.mostly_python
-@pytest.mark.parametrize("withheld", [False, True])
-def test_source_and_ir_can_be_kept_on_the_node(rig, withheld):
+@pytest.mark.parametrize("asker", [None, "agent", "job"])
+def test_source_and_ir_can_be_kept_on_the_node(rig, asker):
+    withheld = asker is not None
+    rig.collector()
+    rig.agent(*["--withhold-source"] * (asker == "agent"))
     rig.env["TLENS_WITHHOLD_SOURCE"] = int(withheld)
     job = rig.triton_job("""
         @triton.jit
@@ -68,7 +71,14 @@ def test_source_and_ir_can_be_kept_on_the_node(rig, withheld):
             pass
     """)
     for block in (32, 64):
-        rig.tlens("run", "--run", f"block-{block}", *job, block)
+        rig.tlens(
+            "run",
+            "--run",
+            f"block-{block}",
+            *job,
+            block,
+            env={"TLENS_WITHHOLD_SOURCE": int(asker == "job")},
+        )
     rig.tlens("import", "--run", "log", ROOT / "recordings/tritonparse/raw")
     stray = rig.write("stray.py", STRAY)
     rig.tlens("sanitize", "--run", "check", "python", stray)
@@ -83,5 +93,6 @@ def test_source_and_ir_can_be_kept_on_the_node(rig, withheld):
     assert (finding["kernel"], finding["line"]) == ("stray", 4)
     for command in (["show", "fill"], ["findings", finding["id"]], ["compiles"]):
         rig.tlens(*command)
-    shown = rig.tlens("ir", "fill", code=2 * withheld)
-    assert ("--withhold-source" in shown.stderr) == withheld
+    for command in ("ir", "repro"):
+        shown = rig.tlens(command, "fill", code=2 * withheld)
+        assert ("--withhold-source" in shown.stderr) == withheld

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import ssl
 import time
 import urllib.error
@@ -133,9 +134,16 @@ def test_a_failed_handshake_is_explained_and_a_new_certificate_needs_no_restart(
     assert "tls.crt has expired" in refusal(rig, "runs", TLENS_CREDENTIALS="c/agent")
 
 
-def test_a_plain_listener_is_told_from_a_failed_handshake(rig):
+def test_an_address_of_the_wrong_kind_is_explained(rig):
     address = rig.collector().address
     assert "does not speak TLS" in refusal(rig, "runs", TLENS_SERVER=f"tls://{address}")
+    certs(rig)
+    rig.env |= {"TLENS_TLS": "c/collector", "TLENS_CREDENTIALS": "c/client"}
+    secure = rig.daemon("collector", "--listen", "tls://127.0.0.1:0", "--http", "tls://127.0.0.1:0")
+    page = secure.log().split("https://")[1].split("/")[0]
+    assert "serves HTTPS" in refusal(rig, "runs", TLENS_SERVER=f"tls://{page}")
+    plain = secure.address.removeprefix("tls://")
+    assert "if it listens on tls://" in refusal(rig, "runs", TLENS_SERVER=plain)
 
 
 def test_an_agent_cannot_write_as_another(rig, api):
@@ -152,8 +160,8 @@ def test_an_agent_cannot_write_as_another(rig, api):
     [theirs] = rig.run()["sources"]
     assert (theirs["source"]["host"], theirs["sender"]) == ("GPU1.cluster", "node:gpu1")
 
-    def send(name, source_id, host, stream):
-        source = api.Source(id=source_id, run="r", host=host)
+    def send(name, source_id, host, stream, run="r"):
+        source = api.Source(id=source_id, run=run, host=host)
         batch = api.Batch(format=1, stream=stream * 16, number=1, source=source, end="FAILED")
         request = api.SendRequest(batch=batch.SerializeToString())
         trust = grpc.ssl_channel_credentials((rig.dir / "c/client/ca.crt").read_bytes())
@@ -171,6 +179,45 @@ def test_an_agent_cannot_write_as_another(rig, api):
     assert send("other", b"m" * 16, "any", b"a") == "DUPLICATE"
     assert theirs in rig.run()["sources"]
     assert len(rig.run()["sources"]) == 2
+
+    importer = {"TLENS_TOKEN": token(rig, "ci", "ingest,read")}
+    tokens["root"] = token(rig, "root", "admin")
+    wait_for(
+        lambda: rig.tlens("runs", env={"TLENS_TOKEN": tokens["root"]}, code=None).returncode == 0
+    )
+    rig.tlens("import", "--run", "file", rig.write("t.json", trace(series(2))), env=importer)
+    file_id = bytes.fromhex(rig.run("--run", "file")["sources"][0]["source"]["id"])
+    assert "alone may add" in send("one", file_id, "", b"c", "file")
+    assert send("root", b"r" * 16, "gpu2", b"d") == send("root", their_id, "x", b"e") == "STORED"
+    assert "alone may add" in send("node:gpu2", b"r" * 16, "gpu2", b"f")
+    rig.tlens("export", "--run", "r", "--archive", "--output", "r.tlens")
+    for name in ("bo", "cy"):
+        env = {"TLENS_TOKEN": token(rig, name, "ingest,read")}
+        wait_for(lambda env=env: rig.tlens("runs", env=env, code=None).returncode == 0)
+        rig.tlens("import", "--run", "copy", "r.tlens", env=env)
+
+
+def test_a_job_goes_on_when_its_agent_is_given_credentials(rig):
+    certs(rig, "c", "--node", "gpu1")
+    rig.env |= {"TLENS_CREDENTIALS": "c/nodes/gpu1", "TLENS_HOST": "gpu1"}
+    both = rig.daemon(
+        "collector",
+        "--listen",
+        "127.0.0.1:0",
+        "--listen",
+        "tls://127.0.0.1:0",
+        "--tls",
+        "c/collector",
+    )
+    rig.env["TLENS_SERVER"] = both.address
+    agent = rig.agent()
+    job = rig.start("run", *rig.job("gpu.launch('before'); input(); gpu.launch('after')"))
+    wait_for(rig.launches)
+    agent.stop()
+    rig.agent("--collector", both.log().split(" and ")[1].split()[0])
+    job.communicate("\n")
+    wait_for(lambda: rig.launches() == {"before": 1, "after": 1})
+    assert rig.run()["sources"][0]["sender"] == "node:gpu1"
 
 
 @pytest.mark.parametrize(
@@ -221,6 +268,28 @@ def test_the_pages_api_needs_the_same_roles(rig, scheme):
         assert statuses(call, body) == [401, 401, 403, 403, 403, 400]
     [run] = json.loads(post(rig, f"{url}api/v1/Query/Runs", tokens[3])[1])["runs"]
     assert run["launches"] == 20_000
+
+
+@pytest.mark.parametrize("late", ["in a trailer", "made meanwhile"])
+def test_a_token_that_comes_after_the_head_imports_nothing(rig, late):
+    certs(rig)
+    secret = token(rig, "ada", "ingest,read")
+    tokens = rig.dir / "c/collector/tokens"
+    line = f"Authorization: Bearer {secret}\r\n"
+    listed, head, trailer = tokens.read_text(), *(("", line) if "trailer" in late else (line, ""))
+    tokens.write_text("")
+    rig.env |= {"TLENS_HTTP": "127.0.0.1:0", "TLENS_TOKEN": secret}
+    port = int(serve(rig).log().split("http://127.0.0.1:")[1].split("/")[0])
+    private = rig.write("private.json", trace(series(2)))
+    with socket.create_connection(("127.0.0.1", port)) as page:
+        page.sendall(f"POST /api/v1/import?kernel={private} HTTP/1.1\r\n{head}".encode())
+        page.sendall(b"Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n")
+        refusal(rig, "runs")
+        tokens.write_text(listed)
+        wait_for(lambda: rig.tlens("runs", code=None).returncode == 0)
+        page.sendall(f"0\r\n{trailer}Last: one\r\n\r\n".encode())
+        assert page.recv(12) == (b"HTTP/1.1 401" if trailer else b"HTTP/1.1 403")
+    assert rig.launches() == {}
 
 
 def test_https_takes_a_new_certificate_and_guards_the_metrics(rig):

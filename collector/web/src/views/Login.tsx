@@ -13,7 +13,8 @@ export function Login() {
       <h1>Log in</h1>
       {hasToken() && <Problem text="That token is unknown or revoked. Ask for another." />}
       <p>
-        Whoever runs this collector makes you a token with <code>tlens token add NAME</code>.
+        Whoever runs this collector makes you a token with{" "}
+        <code>tlens token --tls DIR add NAME</code>.
       </p>
       <form class="controls" onSubmit={submit}>
         <input
