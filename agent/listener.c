@@ -290,7 +290,7 @@ bool tl_listener_is_busy(const struct tl_listener *listener)
     return !LIST_EMPTY(&listener->connections);
 }
 
-enum tl_status tl_listener_open(uv_loop_t *loop, const char *path,
+enum tl_status tl_listener_open(uv_loop_t *loop, const char *path, bool for_all_users,
                                 const struct tl_session_setup *setup, struct tl_listener **out,
                                 struct tl_err *err)
 {
@@ -305,6 +305,8 @@ enum tl_status tl_listener_open(uv_loop_t *loop, const char *path,
     uv_timer_init(loop, &listener->soon);
     listener->pipe.data = listener->soon.data = listener;
     int code = uv_pipe_bind(&listener->pipe, path);
+    if (code == 0 && for_all_users)
+        code = uv_pipe_chmod(&listener->pipe, UV_READABLE | UV_WRITABLE);
     if (code == 0)
         code = uv_listen((uv_stream_t *)&listener->pipe, BACKLOG, on_connection);
     if (code != 0) {

@@ -7,7 +7,7 @@
 struct tl_listener;
 
 /* Borrows `path` and `setup` until it has closed. The caller owns *out, NULL on failure. */
-enum tl_status tl_listener_open(uv_loop_t *loop, const char *path,
+enum tl_status tl_listener_open(uv_loop_t *loop, const char *path, bool for_all_users,
                                 const struct tl_session_setup *setup, struct tl_listener **out,
                                 struct tl_err *err);
 /* Flushes what is due, and follows the outbox. Call now and then, and whenever that changes. */

@@ -1,6 +1,7 @@
 /* tlens-agent: takes launches from a node's jobs, reduces them, and sends them to a collector. */
 #include <libgen.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/listener.h"
 #include "agent/metrics.h"
@@ -23,7 +24,7 @@ struct agent {
     struct tl_map blobs_sent;
     struct tl_follow_setup following;
     struct tl_monitor monitor;
-    bool insecure;
+    bool shared, insecure;
 
     struct tl_arena arena;
     struct tl_daemon daemon;
@@ -118,9 +119,10 @@ static enum tl_status open_inputs(struct agent *a, struct tl_err *err)
                             : TL_OK;
     if (rc == TL_OK)
         rc = tl_monitor_start(&a->monitor, &a->daemon.loop, a->insecure, err);
-    return rc == TL_OK
-               ? tl_listener_open(&a->daemon.loop, a->socket, &a->sessions, &a->listener, err)
-               : rc;
+    if (rc == TL_OK)
+        rc = tl_listener_open(&a->daemon.loop, a->socket, a->shared, &a->sessions, &a->listener,
+                              err);
+    return rc;
 }
 
 static enum tl_status check_collector(const struct agent *a, struct tl_err *err)
@@ -145,6 +147,10 @@ static enum tl_status settle_options(struct agent *a, struct tl_err *err)
 {
     if (check_collector(a, err) != TL_OK)
         return TL_INVALID;
+    if (a->shared && a->socket == NULL)
+        return tl_err_set(
+            err, TL_INVALID,
+            "--shared needs a --socket that others can reach, such as /run/tlens/agent.sock");
     const char *home = NULL;
     if ((a->socket == NULL || a->outbox.spool == NULL) &&
         tl_paths_private(&a->arena, &home, err) != TL_OK)
@@ -153,7 +159,12 @@ static enum tl_status settle_options(struct agent *a, struct tl_err *err)
         a->socket = tl_arena_printf(&a->arena, "%s/agent.sock", home);
     if (a->outbox.spool == NULL)
         a->outbox.spool = tl_arena_printf(&a->arena, "%s/spool", home);
-    return tl_dir_make(dirname(tl_arena_strdup(&a->arena, a->socket)), err);
+    const char *folder = dirname(tl_arena_strdup(&a->arena, a->socket));
+    bool is_new = access(folder, F_OK) != 0;
+    enum tl_status rc = tl_dir_make(folder, err);
+    if (rc == TL_OK && is_new && a->shared && chmod(folder, 0755) != 0)
+        rc = tl_err_errno(err, "open the folder %s to other users", folder);
+    return rc;
 }
 
 static enum tl_status run(struct agent *a, struct tl_err *err)
@@ -203,6 +214,8 @@ int main(int argc, char **argv)
          .text = &a.outbox.collector, .reloads = true},
         {"socket", "PATH", "where jobs connect (/tmp/tlens-UID/agent.sock)", "TLENS_AGENT",
          .text = &a.socket},
+        {"shared", NULL, "take jobs of every user who can reach its folder", "TLENS_SHARED",
+         .flag = &a.shared},
         {"spool", "DIR", "where batches wait (/tmp/tlens-UID/spool)", "TLENS_SPOOL",
          .text = &a.outbox.spool},
         {"spool-max", "SIZE", "past this, drop launches and count them (2GiB)", "TLENS_SPOOL_MAX",

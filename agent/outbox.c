@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/rpc/uplink.h"
 #include "proto/withhold.h"
 
@@ -20,6 +21,7 @@ enum {
     SHARES = 4096, /* Sources are told apart by a hash, and seldom have one in common. */
     BACKOFF_FIRST_MS = 100,
     BACKOFF_MAX_MS = 10000,
+    BACKOFF_CLOSING_MS = 1000,
 };
 
 struct entry {
@@ -53,7 +55,7 @@ struct tl_outbox {
     struct tl_rpc *rpc;
     struct tl_uplink *uplink;
     size_t unanswered;
-    uv_timer_t timer; /* The back-off or, when closing, the wait. */
+    uv_timer_t timer, deadline; /* The back-off, and the wait when closing. */
     uint64_t backoff_ms, failures;
     struct tl_err trouble, why_set_aside;
     bool reconnecting, closing, given_up;
@@ -195,7 +197,7 @@ static void on_answer(void *user, const tl_send_response *answer)
 static void on_timer(uv_timer_t *timer)
 {
     struct tl_outbox *outbox = timer->data;
-    outbox->given_up = outbox->closing;
+    outbox->given_up |= timer == &outbox->deadline;
     advance(outbox);
 }
 
@@ -204,7 +206,8 @@ static void on_timer(uv_timer_t *timer)
 static void back_off(struct tl_outbox *outbox)
 {
     struct tl_id random = tl_id_random();
-    outbox->backoff_ms = TL_MIN(TL_MAX(2 * outbox->backoff_ms, BACKOFF_FIRST_MS), BACKOFF_MAX_MS);
+    outbox->backoff_ms = TL_MIN(TL_MAX(2 * outbox->backoff_ms, BACKOFF_FIRST_MS),
+                                outbox->closing ? BACKOFF_CLOSING_MS : BACKOFF_MAX_MS);
     uv_timer_start(&outbox->timer, on_timer,
                    outbox->backoff_ms - tl_id_prefix(&random) % (outbox->backoff_ms / 2), 0);
 }
@@ -216,7 +219,9 @@ static void on_uplink_closed(void *user, grpc_status_code status, const char *re
     outbox->uplink = NULL;
     outbox->unanswered = 0;
     outbox->first_unsent = TAILQ_FIRST(&outbox->queue);
-    if (outbox->closing) {
+    /* A collector on a socket is stopped with its agent, and is not waited for. */
+    if (outbox->given_up ||
+        (outbox->closing && tl_text_starts(outbox->setup->collector, "unix:"))) {
         outbox->given_up = true;
     } else if (!TAILQ_EMPTY(&outbox->queue) && !outbox->reconnecting) {
         if (*outbox->trouble.msg == '\0')
@@ -234,7 +239,7 @@ static void on_uplink_closed(void *user, grpc_status_code status, const char *re
 
 static void send_ready(struct tl_outbox *outbox)
 {
-    bool backing_off = !outbox->closing && uv_is_active((uv_handle_t *)&outbox->timer);
+    bool backing_off = uv_is_active((uv_handle_t *)&outbox->timer);
     if (outbox->uplink == NULL && outbox->first_unsent != NULL && !backing_off)
         outbox->uplink =
             tl_uplink_open(outbox->rpc, outbox->setup->collector,
@@ -270,6 +275,11 @@ static void on_closed(uv_handle_t *timer)
     tl_mem_free(outbox);
 }
 
+static void on_deadline_closed(uv_handle_t *deadline)
+{
+    uv_close((uv_handle_t *)&((struct tl_outbox *)deadline->data)->timer, on_closed);
+}
+
 static void advance(struct tl_outbox *outbox)
 {
     outbox->given_up |= outbox->closing && TAILQ_EMPTY(&outbox->queue);
@@ -282,7 +292,8 @@ static void advance(struct tl_outbox *outbox)
         outbox->setup->changed(outbox->setup->user);
     } else if (outbox->given_up && outbox->uplink == NULL && outbox->chores.count == 0) {
         tl_rpc_close(outbox->rpc);
-        uv_close((uv_handle_t *)&outbox->timer, on_closed);
+        uv_timer_stop(&outbox->timer);
+        uv_close((uv_handle_t *)&outbox->deadline, on_deadline_closed);
     }
 }
 
@@ -309,7 +320,8 @@ enum tl_status tl_outbox_open(uv_loop_t *loop, const struct tl_outbox_setup *set
             ->on_disk = true;
     tl_mem_free(contents.batches.items);
     uv_timer_init(loop, &outbox->timer);
-    outbox->errand.data = outbox->timer.data = outbox;
+    uv_timer_init(loop, &outbox->deadline);
+    outbox->errand.data = outbox->timer.data = outbox->deadline.data = outbox;
     uv_timer_start(&outbox->timer, on_timer, 0, 0);
     return TL_OK;
 }
@@ -395,6 +407,7 @@ void tl_outbox_reconnect(struct tl_outbox *outbox)
 void tl_outbox_close(struct tl_outbox *outbox, uint64_t wait_ns)
 {
     outbox->closing = true;
-    uv_timer_start(&outbox->timer, on_timer, wait_ns / TL_MILLISECOND, 0);
+    uv_timer_stop(&outbox->timer);
+    uv_timer_start(&outbox->deadline, on_timer, wait_ns / TL_MILLISECOND, 0);
     advance(outbox);
 }
