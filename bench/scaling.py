@@ -43,10 +43,15 @@ def scoped(count: int) -> list[Any]:
 CASES: dict[str, tuple[int, Callable[[int], list[bytes]]]] = {
     "launches": (100_000, lambda n: [trace(series(n))]),
     "kernels": (3000, lambda n: [trace([kernel(f"k{i}", 1 + 100 * i) for i in range(n)])]),
-    "sites": (10_000, lambda n: [trace([kernel("k", 1 + 100 * i, grid=i) for i in range(n)])]),
-    "windows": (3000, lambda n: [trace(series(n, period=10_000_000))]),
-    "ranks": (100, lambda n: [trace(series(100), rank) for rank in range(n)]),
-    "scopes": (20_000, lambda n: [trace(scoped(n))]),
+    "sites": (
+        800,
+        lambda n: [
+            trace([kernel("k", 1 + 100 * i, grid=i) for i in range(n)], rank) for rank in range(32)
+        ],
+    ),
+    "windows": (8640, lambda n: [trace(series(n, period=10_000_000))]),
+    "ranks": (300, lambda n: [trace(series(100), rank) for rank in range(n)]),
+    "scopes": (60_000, lambda n: [trace(scoped(n))]),
     "name bytes": (3000, lambda n: [trace([kernel(f"{i}" + "k" * n, 1 + i) for i in range(1000)])]),
 }
 

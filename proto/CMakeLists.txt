@@ -3,7 +3,6 @@ add_library(tlens_proto STATIC
   withhold.c
   http/monitor.c http/request.c http/secure.c http/server.c
   rpc/address.c rpc/call.c rpc/client.c rpc/probe.c rpc/rpc.c rpc/server.c rpc/tls.c rpc/uplink.c)
-pkg_check_modules(libssl REQUIRED IMPORTED_TARGET libssl)
 tlens_add_protos(tlens_proto ${CMAKE_CURRENT_SOURCE_DIR} 
   tlens/v1/basics tlens/v1/build tlens/v1/trace tlens/v1/ingest tlens/v1/query tlens/v1/inspect
   tlens/v1/findings tlens/v1/judge tlens/v1/alerts tlens/v1/page tlens/v1/admin grpc/health/v1/health)

@@ -18,6 +18,8 @@ NVIDIA_WHEELS=(
     nvidia-nvtx==13.0.85
 )
 
+CONDA_TOOLS=(grpcurl=1.9.3 kubernetes-helm=4.2.0 docker-compose=5.5.1)
+
 # The oldest that is read, the one that PyTorch 2.11 brings, and the newest.
 TRITONS=(3.3.1 3.6.0 3.9.0)
 TORCH=2.14.1
@@ -100,10 +102,14 @@ need_promtool() {
     rm -r .deps/prometheus
 }
 
-# Debian has none, so without micromamba its one test is skipped.
-need_grpcurl() {
-    [[ -x .deps/grpcurl/bin/grpcurl ]] || ! command -v micromamba >/dev/null ||
-        micromamba create -q -y -p "$PWD/.deps/grpcurl" -c conda-forge grpcurl=1.9.3 >&2
+# Debian has none of these, so without micromamba their tests are skipped.
+need_conda_tools() {
+    [[ -f .deps/tools.stamp && $(<.deps/tools.stamp) == "${CONDA_TOOLS[*]}" ]] && return
+    command -v micromamba >/dev/null || return 0
+    echo "dev: fetching ${CONDA_TOOLS[*]}" >&2
+    rm -rf .deps/tools
+    micromamba create -q -y -p "$PWD/.deps/tools" -c conda-forge "${CONDA_TOOLS[@]}" >&2
+    echo "${CONDA_TOOLS[*]}" >.deps/tools.stamp
 }
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.

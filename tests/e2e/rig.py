@@ -13,6 +13,8 @@ import tempfile
 import textwrap
 import time
 
+import pytest
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PATIENCE_S = int(os.environ.get("TLENS_TEST_PATIENCE_S", 120))
 TRITONS = sorted(path.name.removeprefix("triton-") for path in ROOT.glob(".deps/triton-*"))
@@ -24,6 +26,12 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+def tool(name):
+    """One that ./dev takes from conda-forge."""
+    path = ROOT / ".deps/tools/bin" / name
+    return path if path.exists() else pytest.skip(f"{name} needs micromamba")
 
 
 class Daemon:

@@ -13,7 +13,7 @@ import urllib.request
 import grpc
 import pytest
 
-from rig import ROOT, wait_for
+from rig import ROOT, tool, wait_for
 from traces import series, trace
 
 SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
@@ -149,7 +149,6 @@ def test_json_logs_keep_any_text_on_one_line(rig):
     assert any("\n  why: " in line["message"] for line in lines)
 
 
-@pytest.mark.skipif(not (ROOT / ".deps/grpcurl").exists(), reason="grpcurl needs micromamba")
 def test_grpcurl_works_with_our_proto_files(rig):
     rig.tlens("certs", "--host", "127.0.0.1", "c")
     token = rig.tlens(
@@ -162,9 +161,7 @@ def test_grpcurl_works_with_our_proto_files(rig):
     def grpcurl(proto, method, request):
         flags = ["-cacert", "c/client/ca.crt", "-H", f"authorization: Bearer {token}"]
         flags += ["-import-path", ROOT / "proto", "-proto", proto, "-d", json.dumps(request)]
-        return json.loads(
-            rig.call(ROOT / ".deps/grpcurl/bin/grpcurl", *flags, address, method).stdout
-        )
+        return json.loads(rig.call(tool("grpcurl"), *flags, address, method).stdout)
 
     [row] = grpcurl("tlens/v1/query.proto", "tlens.v1.Query/Kernels", {"kernel": "matmul_kernel"})[
         "kernels"

@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
@@ -24,6 +23,32 @@ def assert_works(rig, root):
 def test_an_installation_works(plain):
     plain.call("cmake", "--install", plain.build, "--prefix", "usr")
     assert_works(plain, plain.dir / "usr")
+
+
+def test_the_debs_install_with_man_pages_and_completion(plain):
+    plain.call(ROOT / "deploy/packages/debs.sh", plain.build, plain.dir)
+    debs = sorted(plain.dir.glob("*.deb"))
+    assert [deb.name.split("_")[0] for deb in debs] == ["tlens-agent", "tlens-collector", "tlens"]
+    for deb in debs:
+        plain.call("dpkg-deb", "--extract", deb, "root")
+    assert "librocksdb" in plain.call("dpkg-deb", "--field", debs[-1], "Depends").stdout
+    usr = plain.dir / "root/usr"
+    assert_works(plain, usr)
+    assert (plain.dir / "root/lib/systemd/system/tlens-agent.service").exists()
+
+    manual = (usr / "share/man/man1/tlens.1").read_text()
+    assert ".SS tlens query\n" in manual
+    assert ".TP\n.B \\-\\-kernel TEXT\n" in manual
+
+    def complete(*words):
+        script = f"""source {usr}/share/bash-completion/completions/{words[0]}; PATH={usr}/bin:$PATH
+            COMP_WORDS=("$@") COMP_CWORD={len(words) - 1}; _tlens_complete; echo ${{COMPREPLY[@]}}"""
+        return plain.call("bash", "-c", script, "-", *words).stdout.split()
+
+    assert complete("tlens", "ru") == ["run", "runs"]
+    assert complete("tlens", "query", "--ker") == ["--kernel"]
+    assert complete("tlens-agent", "--spo") == ["--spool", "--spool-max"]
+    assert complete("tlens", "run", "--", "python", "--") == []
 
 
 def test_the_bundle_works_from_anywhere_with_its_own_libraries(plain):
@@ -59,19 +84,18 @@ def test_the_benchmark_reads_back_what_it_sent(rig):
     assert done.stdout.startswith("300,000 launches from 24 sources, all read back unchanged")
 
 
-def test_the_hooks_are_a_package_that_starts_by_itself(plain):
-    plain.call(
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "-t",
-        "wheel",
-        "-d",
-        plain.dir,
-        cwd=ROOT / "agent/python",
-    )
-    zipfile.ZipFile(next(plain.dir.glob("tlens-*.whl"))).extractall(plain.dir / "site")
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_hooks_are_a_package_that_starts_by_itself(plain, origin):
+    if origin == "git":
+        if not (ROOT / ".git").exists():
+            pytest.skip("this is no checkout")
+        package = f"git+file://{ROOT}#subdirectory=agent/python"
+    else:
+        build = ["-m", "hatchling", "build", "-t", "wheel", "-d", plain.dir]
+        plain.call(sys.executable, *build, cwd=ROOT / "agent/python")
+        [package] = plain.dir.glob("tlens-*.whl")
+    offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    plain.call(sys.executable, "-m", "pip", "install", *offline, "--target", "site", package)
     plain.collector()
     plain.agent()
     job = plain.triton_job("""

@@ -1,0 +1,89 @@
+{{- $labels := include "tlens.labels" (list . "collector") }}
+{{- $name := printf "%s-collector" .Release.Name }}
+{{- $it := .Values.collector }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+data:
+  tlens.conf: {{ toJson $it.config }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  selector: {{- $labels | nindent 4 }}
+  ports:
+    - {name: grpc, port: {{ $it.port }}}
+    - {name: page, port: {{ $it.pagePort }}}
+    - {name: metrics, port: {{ $it.metricsPort }}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  replicas: 1
+  serviceName: {{ $name }}
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- $labels | nindent 8 }}
+      annotations:
+        checksum/config: {{ sha256sum $it.config }}
+    spec:
+      {{- include "tlens.pod" . | nindent 6 }}
+      securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+      containers:
+        - name: collector
+          image: {{ include "tlens.image" . }}
+          command:
+            - /opt/tlens/bin/tlens-collector
+            - --config=/etc/tlens/config/tlens.conf
+            - --data=/var/lib/tlens/data
+            - --tls=/etc/tlens/collector
+            - --listen=tls://0.0.0.0:{{ $it.port }}
+            - --http=tls://0.0.0.0:{{ $it.pagePort }}
+            - --metrics=tls://0.0.0.0:{{ $it.metricsPort }}
+            - --json-logs
+          ports:
+            - {name: grpc, containerPort: {{ $it.port }}}
+            - {name: page, containerPort: {{ $it.pagePort }}}
+            - {name: metrics, containerPort: {{ $it.metricsPort }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
+            periodSeconds: 2
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
+            timeoutSeconds: 10
+          # Not /readyz: when its disk is short, people must still reach it to query and delete.
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
+            timeoutSeconds: 10
+          resources: {{ toJson $it.resources }}
+          securityContext: {{- include "tlens.confinement" . | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/tlens}
+            - {name: config, mountPath: /etc/tlens/config, readOnly: true}
+            - {name: credentials, mountPath: /etc/tlens/collector, readOnly: true}
+            - {name: scratch, mountPath: /tmp}
+      volumes:
+        - {name: config, configMap: {name: {{ $name }}}}
+        - {name: credentials, secret: {secretName: {{ quote $it.secret }}}}
+        - {name: scratch, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $it.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote $it.storage }}}

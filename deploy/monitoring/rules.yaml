@@ -1,0 +1,38 @@
+# Prometheus's alerts about tlens itself. Those about jobs come from the collector: docs/alerts.md.
+groups:
+  - name: tlens
+    rules:
+      - alert: TlensCollectorNotStoring
+        expr: tlens_collector_ingest_failing == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: The collector stores nothing, and agents' spools are filling. Its /readyz says why."
+      - alert: TlensCollectorRefusesBatches
+        expr: increase(tlens_collector_batches_total{outcome="refused"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: The collector refuses batches. The logs of the agents that set them aside say why."
+      - alert: TlensCollectorQueriesFail
+        expr: tlens_collector_query_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: The collector cannot answer queries. Run `tlens verify`."
+      - alert: TlensAgentCannotSend
+        expr: tlens_agent_send_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: The agent cannot reach its collector, and keeps batches in its spool. Its log says why."
+      - alert: TlensAgentDropsLaunches
+        expr: tlens_agent_shedding >= 2
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: The agent's spool is full, and launches are dropped. Bring the collector back, or raise spool-max."
+      - alert: TlensAgentSpoolFails
+        expr: tlens_agent_spool_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: The agent cannot write its spool, so a crash would lose batches. Make room on that disk."
