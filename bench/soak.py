@@ -3,7 +3,7 @@
 python bench/soak.py BUILD [MINUTES]
 
 Jobs come and go on the fake GPU, an agent sends over TLS, and people query, import, scrape and
-reload. Old runs are removed, as the database's caches would otherwise grow with it up to their size.
+reload. Old runs are removed, or the database's caches would grow with it up to their size.
 """
 
 import collections

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md comes a clear refusal, from a daemon short of memory and time."""
+"""Past each limit in docs/limits.md, a daemon that is short of memory and time refuses clearly."""
 
 import hashlib
 import json
@@ -92,7 +92,7 @@ def test_a_blob_that_expands_past_its_part_is_not_served(rig, api, collector):
     assert send(api, rig, [batch(api, blobs=[blob]).SerializeToString()]) == ["STORED"]
     with grpc.insecure_channel(collector.address) as channel:
         ask = api.InspectStub(channel).Stage
-        with pytest.raises(grpc.RpcError, match="is not stored|is damaged"):
+        with pytest.raises(grpc.RpcError, match="is damaged"):
             ask(api.StageRequest(build=build, stage="ttir"))
 
 

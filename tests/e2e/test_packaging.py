@@ -42,7 +42,8 @@ def test_the_debs_install_with_man_pages_and_completion(plain):
 
     def complete(*words):
         script = f"""source {usr}/share/bash-completion/completions/{words[0]}; PATH={usr}/bin:$PATH
-            COMP_WORDS=("$@") COMP_CWORD={len(words) - 1}; _tlens_complete; echo ${{COMPREPLY[@]}}"""
+            COMP_WORDS=("$@") COMP_CWORD={len(words) - 1}
+            _tlens_complete; echo ${{COMPREPLY[@]}}"""
         return plain.call("bash", "-c", script, "-", *words).stdout.split()
 
     assert complete("tlens", "ru") == ["run", "runs"]

@@ -53,6 +53,7 @@ __attribute__((constructor)) static void start(void)
     bind_next("clock_gettime", &real_clock_gettime);
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
 /* Only the program's own readings are wrong. Its libraries hand theirs to the kernel as deadlines.
  */
 int clock_gettime(clockid_t clock, struct timespec *now)
@@ -98,3 +99,4 @@ int fstatvfs(int fd, struct statvfs *disk)
     bind_next("fstatvfs", &real);
     return real(fd, disk) != 0 ? -1 : as_it_seems(disk);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -28,7 +28,8 @@ JOB = """
         gpu.launch("", 700, kind=gpu.COPY, bytes=4096)
         tlens.step()
     gpu.cupti().fake_drop(3)
-    _capture.report("finding", {"kind": "race", "kernel": "fill", "file": __file__, "line": 9, "count": 2})
+    place = {"kernel": "fill", "file": __file__, "line": 9}
+    _capture.report("finding", {"kind": "race", "count": 2, **place})
 """
 
 
