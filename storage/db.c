@@ -27,10 +27,13 @@ static const char *const FAMILY_OPTIONS[TL_FAMILIES] = {
     "block_based_table_factory={block_cache=32M;block_size=16K;filter_policy=bloomfilter:10:false}",
     /* A read merges whatever the memory table holds for its key, so that is kept small. */
     "write_buffer_size=16M;compression=kZSTD;compression_opts={level=1};"
+    /* Every flush has keys of all sources, so each compaction rewrites the whole level below. */
+    "level0_file_num_compaction_trigger=12;"
     "level_compaction_dynamic_level_bytes=true;"
     "block_based_table_factory={block_cache=64M;block_size=64K}",
     /* Columns arrive compressed. */
-    "write_buffer_size=32M;compression=kNoCompression;level_compaction_dynamic_level_bytes=true;"
+    "write_buffer_size=32M;level0_file_num_compaction_trigger=12;"
+    "compression=kNoCompression;level_compaction_dynamic_level_bytes=true;"
     "block_based_table_factory={no_block_cache=true;block_size=64K}",
     /* Ingest asks of each value whether it is there already. */
     "write_buffer_size=16M;compression=kZSTD;level_compaction_dynamic_level_bytes=true;"
