@@ -46,7 +46,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package expat grpc libcrypto libcurl libprotobuf-c libssl libuv libxxhash libzip libzstd rocksdb zlib)
+foreach(package expat grpc libcrypto libcurl libprotobuf-c libssl libuv libxxhash libzip libzstd
+        rdkafka rocksdb zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 include(cmake/protobuf.cmake)

@@ -125,9 +125,9 @@ static enum tl_status open_inputs(struct agent *a, struct tl_err *err)
     return rc;
 }
 
-static enum tl_status check_collector(const struct agent *a, struct tl_err *err)
+static enum tl_status check_collector(struct agent *a, struct tl_err *err)
 {
-    return tl_address_parse(a->outbox.collector, &(struct tl_address){0}, err) == TL_OK
+    return tl_addresses_parse(a->outbox.collector, &a->arena, &(struct tl_strings){0}, err) == TL_OK
                ? TL_OK
                : tl_err_wrap(err, TL_INVALID, "--collector");
 }
@@ -210,8 +210,8 @@ int main(int argc, char **argv)
         .sessions = {NULL, 5 * TL_SECOND, UINT64_C(256) << 20, TL_SITES_MAX_DEFAULT, &a.blobs_sent},
     };
     const struct tl_option table[] = {
-        {"collector", "ADDRESS", "where to send (" TL_ADDRESS_DEFAULT ")", "TLENS_SERVER",
-         .text = &a.outbox.collector, .reloads = true},
+        {"collector", "ADDRESS", "where to send; several with commas (" TL_ADDRESS_DEFAULT ")",
+         "TLENS_SERVER", .text = &a.outbox.collector, .reloads = true},
         {"socket", "PATH", "where jobs connect (/tmp/tlens-UID/agent.sock)", "TLENS_AGENT",
          .text = &a.socket},
         {"shared", NULL, "take jobs of every user who can reach its folder", "TLENS_SHARED",

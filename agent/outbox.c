@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/rpc/address.h"
 #include "proto/rpc/uplink.h"
 #include "proto/withhold.h"
 
@@ -54,6 +55,8 @@ struct tl_outbox {
 
     struct tl_rpc *rpc;
     struct tl_uplink *uplink;
+    char *address; /* Of the collector that is tried, out of several. */
+    uint64_t turn;
     size_t unanswered;
     uv_timer_t timer, deadline; /* The back-off, and the wait when closing. */
     uint64_t backoff_ms, failures;
@@ -184,7 +187,7 @@ static void on_answer(void *user, const tl_send_response *answer)
         tl_err_set(&outbox->why_set_aside, TL_INVALID, "%s", answer->reason);
     }
     if (*outbox->trouble.msg != '\0')
-        tl_log("the collector at %s is storing batches again", outbox->setup->collector);
+        tl_log("the collector at %s is storing batches again", outbox->address);
     *outbox->trouble.msg = '\0';
     outbox->backoff_ms = 0;
     if (answer->pause != NULL && answer->pause->order != NULL)
@@ -227,23 +230,36 @@ static void on_uplink_closed(void *user, grpc_status_code status, const char *re
         if (*outbox->trouble.msg == '\0')
             tl_log("cannot send; batches wait in the spool, and jobs are unaffected.\n"
                    "  why: the collector at %s: %s\n  fix: start it, or correct --collector.",
-                   outbox->setup->collector, reason);
-        tl_err_set(&outbox->trouble, TL_UNAVAILABLE, "the collector at %s: %s",
-                   outbox->setup->collector, reason);
+                   outbox->address, reason);
+        tl_err_set(&outbox->trouble, TL_UNAVAILABLE, "the collector at %s: %s", outbox->address,
+                   reason);
         outbox->failures++;
+        outbox->turn++;
         back_off(outbox);
     }
     outbox->reconnecting = false;
     advance(outbox);
 }
 
+static void connect_in_turn(struct tl_outbox *outbox)
+{
+    struct tl_arena arena = {0};
+    struct tl_strings all;
+    struct tl_err checked_before;
+    tl_addresses_parse(outbox->setup->collector, &arena, &all, &checked_before);
+    tl_mem_free(outbox->address);
+    outbox->address = tl_mem_strdup(all.items[outbox->turn % all.count]);
+    outbox->uplink =
+        tl_uplink_open(outbox->rpc, outbox->address,
+                       (struct tl_uplink_handler){on_answer, on_uplink_closed, outbox});
+    tl_arena_free(&arena);
+}
+
 static void send_ready(struct tl_outbox *outbox)
 {
     bool backing_off = uv_is_active((uv_handle_t *)&outbox->timer);
     if (outbox->uplink == NULL && outbox->first_unsent != NULL && !backing_off)
-        outbox->uplink =
-            tl_uplink_open(outbox->rpc, outbox->setup->collector,
-                           (struct tl_uplink_handler){on_answer, on_uplink_closed, outbox});
+        connect_in_turn(outbox);
     while (outbox->uplink != NULL && outbox->unanswered < TL_UPLINK_WINDOW) {
         struct entry *entry = outbox->first_unsent;
         if (entry == NULL || entry == outbox->first_unwritten || entry->lent ||
@@ -272,6 +288,7 @@ static void on_closed(uv_handle_t *timer)
         tl_log("%zu batches are lost: they could be neither spooled nor sent", lost);
     tl_spool_close(outbox->spool);
     tl_mem_free(outbox->chores.items);
+    tl_mem_free(outbox->address);
     tl_mem_free(outbox);
 }
 
@@ -313,6 +330,8 @@ enum tl_status tl_outbox_open(uv_loop_t *loop, const struct tl_outbox_setup *set
                                  .next_place = contents.next_place,
                                  .spool_bytes = contents.aside_bytes,
                                  .rpc = tl_rpc_open(loop)};
+    struct tl_id random = tl_id_random(); /* Agents spread over the collectors. */
+    outbox->turn = tl_id_prefix(&random) >> 1;
     TAILQ_INIT(&outbox->queue);
     TAILQ_INIT(&outbox->retired);
     for (size_t i = 0; i < contents.batches.count; i++)

@@ -41,6 +41,23 @@ bool tl_ranges_add(struct tl_ranges *set, uint64_t number)
     return true;
 }
 
+void tl_ranges_unite(struct tl_ranges *set, const struct tl_ranges *more)
+{
+    struct tl_ranges all = {0};
+    for (size_t i = 0, j = 0; i < set->count || j < more->count;) {
+        bool own =
+            j == more->count || (i < set->count && set->items[i].first < more->items[j].first);
+        struct tl_range next = own ? set->items[i++] : more->items[j++];
+        struct tl_range *last = all.count > 0 ? &all.items[all.count - 1] : NULL;
+        if (last != NULL && (next.first <= last->last || next.first - 1 == last->last))
+            last->last = TL_MAX(last->last, next.last);
+        else
+            TL_VEC_PUSH(&all, next);
+    }
+    tl_ranges_free(set);
+    *set = all;
+}
+
 uint64_t tl_ranges_size(const struct tl_ranges *set)
 {
     uint64_t size = 0;

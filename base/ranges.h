@@ -15,6 +15,7 @@ struct tl_ranges {
 };
 
 bool tl_ranges_add(struct tl_ranges *set, uint64_t number); /* False if it was there. */
+void tl_ranges_unite(struct tl_ranges *set, const struct tl_ranges *more);
 bool tl_ranges_has(const struct tl_ranges *set, uint64_t number);
 uint64_t tl_ranges_size(const struct tl_ranges *set);
 void tl_ranges_encode(const struct tl_ranges *set, struct tl_buf *out);

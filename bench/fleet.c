@@ -21,6 +21,7 @@
 #define FAULT_NS TL_MINUTE
 #define LAUNCH_EVERY_NS (20 * TL_MILLISECOND)
 #define TARGET_SHARE 0.95
+#define DRAIN_PATIENCE_NS (2 * TL_MINUTE)
 
 enum { RANKS = 64, RANKS_ON_HOST = 8, FRAME_LAUNCHES = 512, EARLIER_RUNS = 3 };
 
@@ -28,7 +29,7 @@ enum fault { KERNEL_IN_RUN, KERNEL_IN_NEW_RUN, SLOW_RANK, FAULTS };
 
 struct fleet {
     struct tl_arena arena;
-    uint64_t trials, seed;
+    uint64_t trials, seed, launches;
     struct tl_population population;
     struct tl_rig rig;
     struct tl_target target;
@@ -95,6 +96,7 @@ static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
             frame[count++] = launch;
         }
         wire->seen += count;
+        f->launches += count;
         sent = tl_wire_send(wire, TL_FRAME_LAUNCHES, frame, count * sizeof *frame, NULL, 0);
     }
     return sent;
@@ -102,10 +104,13 @@ static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
 
 static bool drain(struct tl_watcher *watcher)
 {
-    while (!tl_watcher_drain(watcher))
-        if (!watcher->wire.connected)
+    uint64_t until_ns = tl_clock_steady_ns() + DRAIN_PATIENCE_NS;
+    while (!tl_watcher_drain(watcher) || watcher->counts.batches_waiting > 0) {
+        if (!watcher->wire.connected || tl_clock_steady_ns() > until_ns)
             return false;
-    return watcher->counts.batches_waiting == 0;
+        tl_clock_sleep(100 * TL_MILLISECOND);
+    }
+    return true;
 }
 
 /* With `alerts`, it asks for them while the run is still under way. */
@@ -180,8 +185,10 @@ static enum tl_status measure(struct fleet *f, struct tl_err *err)
                                               "a rank 5 % slow from mid-run"};
     enum tl_status rc;
     if ((rc = tl_population_fit(&f->population, err)) != TL_OK ||
-        (rc = tl_rig_open(&f->rig, &f->arena, err)) != TL_OK ||
-        (rc = tl_rig_start_collector(&f->rig, err)) != TL_OK ||
+        (rc = tl_rig_open(&f->rig, &f->arena, err)) != TL_OK)
+        return rc;
+    f->rig.address = f->target.server;
+    if ((f->rig.address == NULL && (rc = tl_rig_start_collector(&f->rig, err)) != TL_OK) ||
         (rc = tl_rig_start_agent(&f->rig, err)) != TL_OK)
         return rc;
     f->target.server = f->rig.address;
@@ -198,6 +205,7 @@ static enum tl_status measure(struct fleet *f, struct tl_err *err)
                (double)right >= TARGET_SHARE * (double)f->trials ? "met" : "MISSED", wrong);
         fflush(stdout);
     }
+    printf("%" PRIu64 " launches were sent\n", f->launches);
     tl_remote_close(&f->remote);
     return rc;
 }
@@ -208,6 +216,9 @@ int main(int argc, char **argv)
     struct fleet f = {.trials = 100, .seed = 1};
     const struct tl_option table[] = {{"trials", "N", "for each fault (100)", .count = &f.trials},
                                       {"seed", "N", "for the random times (1)", .count = &f.seed},
+                                      {"server", "ADDRESS",
+                                       "use these collectors, which hold no earlier trial",
+                                       .text = &f.target.server},
                                       {0}};
     const struct tl_options options = {"fleet",
                                        "[OPTIONS]",

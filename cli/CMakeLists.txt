@@ -1,7 +1,8 @@
 add_library(tlens_cli STATIC
   backup_file.c child.c destination.c embedded.c filter.c importing.c injection.c inspect.c live.c
   naming.c offline.c python.c remote.c sass.c upload.c watcher.c
-  commands/accesses.c commands/alerts.c commands/backup.c commands/certs.c commands/compiles.c
+  commands/accesses.c commands/alerts.c commands/backup.c commands/certs.c commands/collectors.c
+  commands/compiles.c
   commands/diff.c commands/doctor.c commands/env.c commands/export.c commands/findings.c
   commands/hosts.c commands/import.c commands/ir.c commands/keep.c commands/pause.c
   commands/query.c commands/regressions.c commands/repro.c commands/restore.c commands/run.c

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "proto/restore.h"
 
 #define KIND "tlens backup "
 #define LINE KIND "1\n"
@@ -46,7 +47,7 @@ static const tl_backup_part *read_part(gzFile file, uint64_t *hash, struct tl_ar
         return NULL;
     *hash = expected;
     const tl_backup_part *part = tl_message_unpack(arena, TL_TYPE(backup_part), packed, size_bytes);
-    return part != NULL && strchr(part->file, '/') == NULL && *part->file != '.' ? part : NULL;
+    return part != NULL && tl_backup_part_is_sound(part) ? part : NULL;
 }
 
 static enum tl_status read_line(gzFile file, const char *path, struct tl_err *err)

@@ -35,9 +35,9 @@ struct daemon {
 
 const struct tl_option *tl_target_options(struct tl_target *target)
 {
-    target->options[0] =
-        (struct tl_option){"server", "ADDRESS", "use this collector, not the embedded one",
-                           "TLENS_SERVER", .text = &target->server};
+    target->options[0] = (struct tl_option){
+        "server", "ADDRESS", "use this collector, or the first that answers of several",
+        "TLENS_SERVER", .text = &target->server};
     target->options[1] =
         (struct tl_option){"data", "DIR", "the embedded data folder (~/.local/share/tlens)",
                            "TLENS_DATA", .text = &target->data};
@@ -66,12 +66,12 @@ static enum tl_status find_data(struct tl_target *target, bool make, uint64_t *k
 enum tl_status tl_target_settle(struct tl_target *target, struct tl_arena *arena, bool make,
                                 struct tl_err *err)
 {
-    struct tl_address parts;
     const char *root;
     uint64_t key = target->server != NULL ? tl_hash_text(0, target->server) : 0;
     target->arena = arena;
-    enum tl_status rc = target->server != NULL ? tl_address_parse(target->server, &parts, err)
-                                               : find_data(target, make, &key, err);
+    enum tl_status rc = target->server != NULL
+                            ? tl_addresses_parse(target->server, arena, &target->addresses, err)
+                            : find_data(target, make, &key, err);
     if (rc == TL_OK)
         rc = tl_paths_private(arena, &root, err);
     if (rc != TL_OK)
@@ -82,6 +82,8 @@ enum tl_status tl_target_settle(struct tl_target *target, struct tl_arena *arena
     target->address = target->server != NULL
                           ? target->server
                           : tl_arena_printf(arena, "unix:%s/collector.sock", target->home);
+    if (target->server == NULL)
+        tl_strings_push(arena, &target->addresses, target->address);
     return TL_OK;
 }
 

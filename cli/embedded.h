@@ -14,7 +14,8 @@ struct tl_target {
 
     /* From tl_target_settle. */
     struct tl_arena *arena;
-    const char *address; /* Of the collector, whichever it is. */
+    const char *address;         /* Of the collector, whichever it is. */
+    struct tl_strings addresses; /* The same, if it is a list, one by one. */
     const char *home, *agent_socket, *spool;
 };
 

@@ -177,6 +177,10 @@ static enum tl_status look_at_run(struct import *im, struct tl_remote *remote, t
     enum tl_status rc = tl_remote_call(remote, TL_METHOD_RUNS, &request, TL_TYPE(runs_response),
                                        im->arena, &response, err);
     *run = rc == TL_OK && response->n_runs > 0 ? response->runs[0] : TL_NEW(im->arena, run);
+    if (rc == TL_OK && tl_coverage_lacks_partitions(response->coverage))
+        return tl_err_set(err, TL_UNAVAILABLE,
+                          "nothing was imported, as it is not known what the run holds already: %s",
+                          tl_coverage_lacks(im->arena, response->coverage));
     if (rc != TL_OK || response->n_runs == 0)
         return rc;
     if (im->setup->naming.job != NULL && strcmp(im->setup->naming.job, (*run)->job) != 0)
@@ -341,7 +345,7 @@ static enum tl_status store_archive(struct import *im, const struct archive_item
     struct tl_upload upload = {remote, im->setup->withholds_source};
     rc = tl_archived_replay(&item->archived, run, upload_batch, &upload, err);
     rc = finish_upload(&upload, rc, err);
-    if (rc == TL_OK && upload.stored == 0) {
+    if (rc == TL_OK && (upload.stored == 0 || tl_archived_is_in(&item->archived, run))) {
         item->result->outcome = TL_PB(IMPORT_RESULT__FILE__OUTCOME__ALREADY_IMPORTED);
         tl_log("%s: already in run %s; nothing changed", item->result->path, run->name);
     } else if (rc == TL_OK && prints_text(im)) {

@@ -42,6 +42,7 @@ static const struct {
     {"verify", "check a backup or the database for damage", tl_command_verify},
     {"certs", "make certificates for a cluster", tl_command_certs},
     {"token", "add, list or revoke a collector's tokens", tl_command_token},
+    {"collectors", "list a cluster's collectors and their partitions", tl_command_collectors},
     {"stop", "end the embedded agent and collector", tl_command_stop},
 };
 

@@ -41,8 +41,14 @@ enum tl_status tl_remote_open(struct tl_remote *remote, struct tl_target *target
     if (code != 0)
         return tl_err_set(err, TL_IO, "start the event loop: %s", uv_strerror(code));
     remote->target = target;
+    remote->turn = 0;
     remote->rpc = tl_rpc_open(&remote->loop);
     return TL_OK;
+}
+
+const char *tl_remote_address(const struct tl_remote *remote)
+{
+    return remote->target->addresses.items[remote->turn % remote->target->addresses.count];
 }
 
 enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code status,
@@ -57,7 +63,7 @@ enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code 
     if (target->server == NULL)
         return tl_err_set(err, rc, "the embedded collector failed: %s; see %s/collector.log",
                           reason, target->home);
-    return tl_err_set(err, rc, "the collector at %s: %s%s", target->server, reason,
+    return tl_err_set(err, rc, "the collector at %s: %s%s", tl_remote_address(remote), reason,
                       rc == TL_UNAVAILABLE
                           ? ". Start tlens-collector there, or correct --server or TLENS_SERVER"
                           : "");
@@ -78,16 +84,17 @@ enum tl_status tl_remote_call(struct tl_remote *remote, const char *method, cons
                               const ProtobufCMessageDescriptor *type, struct tl_arena *arena,
                               void *response, struct tl_err *err)
 {
-    for (int tries = 1;; tries++) {
+    size_t tries_max =
+        remote->target->server != NULL ? remote->target->addresses.count : EMBEDDED_TRIES;
+    for (size_t tries = 1;; tries++, remote->turn++) {
         struct exchange exchange = {remote, err, {type, arena, on_close, &exchange}};
-        struct tl_client *client = tl_client_open(remote->rpc, remote->target->address);
+        struct tl_client *client = tl_client_open(remote->rpc, tl_remote_address(remote));
         tl_client_ask(client, method, request, &exchange.question);
         while (exchange.question.call != NULL)
             uv_run(&remote->loop, UV_RUN_ONCE);
         tl_client_close(client);
         memcpy(response, &exchange.question.answer, sizeof exchange.question.answer);
-        if (exchange.rc != TL_UNAVAILABLE || remote->target->server != NULL ||
-            tries == EMBEDDED_TRIES)
+        if (exchange.rc != TL_UNAVAILABLE || tries == tries_max)
             return exchange.rc;
         if (tl_embedded_start(remote->target, TL_EMBEDDED_COLLECTOR, err) != TL_OK)
             return TL_UNAVAILABLE;

@@ -9,6 +9,7 @@ struct tl_remote {
     const struct tl_target *target;
     uv_loop_t loop;
     struct tl_rpc *rpc;
+    size_t turn; /* Moves on when a collector is away. */
 };
 
 /* Settles the target and starts its collector if that is embedded. On failure there is nothing to
@@ -19,6 +20,7 @@ enum tl_status tl_remote_open(struct tl_remote *remote, struct tl_target *target
 enum tl_status tl_remote_call(struct tl_remote *remote, const char *method, const void *request,
                               const ProtobufCMessageDescriptor *type, struct tl_arena *arena,
                               void *response, struct tl_err *err);
+const char *tl_remote_address(const struct tl_remote *remote); /* The one whose turn it is. */
 /* The error for a call that failed. TL_UNAVAILABLE if trying again may help. */
 enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code status,
                                const char *reason, struct tl_err *err);

@@ -35,6 +35,7 @@ static void on_close(void *user, grpc_status_code status, const char *reason)
     enum tl_status rc = tl_remote_error(upload->remote, status, reason, &upload->err);
     if (rc != TL_UNAVAILABLE || now_ns - upload->failing_since_ns > PATIENCE_NS)
         upload->rc = rc;
+    upload->remote->turn++;
 }
 
 static void connect_and_resend(struct tl_upload *upload)
@@ -45,7 +46,7 @@ static void connect_and_resend(struct tl_upload *upload)
     upload->rc = tl_embedded_start(target, TL_EMBEDDED_COLLECTOR, &upload->err);
     if (upload->rc != TL_OK)
         return;
-    upload->uplink = tl_uplink_open(upload->remote->rpc, target->address,
+    upload->uplink = tl_uplink_open(upload->remote->rpc, tl_remote_address(upload->remote),
                                     (struct tl_uplink_handler){on_answer, on_close, upload});
     for (size_t i = 0; i < upload->count; i++)
         tl_uplink_send(upload->uplink, slot(upload, i));

@@ -1,7 +1,7 @@
 find_program(PROTOC_C protoc-c REQUIRED)
 set(TLENS_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${TLENS_GENERATED})
-file(GLOB TLENS_PROTOCOL ${PROJECT_SOURCE_DIR}/proto/tlens/v1/*.proto)
+file(GLOB TLENS_PROTOCOL ${PROJECT_SOURCE_DIR}/proto/tlens/v1/*.proto ${PROJECT_SOURCE_DIR}/storage/*.proto)
 
 # Adds to a target the C for .proto files, named relative to `root` and without their ending.
 function(tlens_add_protos target root)

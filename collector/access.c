@@ -10,8 +10,8 @@
 unsigned tl_access_roles_needed(const char *method)
 {
     static const char *const READING[] = {
-        "/tlens.v1.Query/", "/tlens.v1.Inspect/", "/tlens.v1.Judge/", "/tlens.v1.Views/",
-        TL_METHOD_FINDINGS, TL_METHOD_ACCESSES,   TL_METHOD_ALERTS};
+        "/tlens.v1.Query/",   "/tlens.v1.Inspect/", "/tlens.v1.Judge/", "/tlens.v1.Views/",
+        TL_METHOD_COLLECTORS, TL_METHOD_FINDINGS,   TL_METHOD_ACCESSES, TL_METHOD_ALERTS};
     if (tl_text_starts(method, "/grpc.health.v1."))
         return 0;
     for (size_t i = 0; i < TL_COUNT(READING); i++)
@@ -29,14 +29,29 @@ static struct tl_token find(const struct tl_tokens *tokens, const char *sha256)
     return (struct tl_token){0};
 }
 
-static struct tl_admission admit(const struct tl_access *access, unsigned needed,
-                                 struct tl_caller caller)
+/* In the file, or among those of the cluster and of its collectors. */
+static struct tl_token look_up(struct tl_access *access, struct tl_cursor shown)
 {
-    struct tl_arena arena = {0};
-    struct tl_token token = {0};
-    if (caller.token.left > 0)
-        token = find(&access->now.tokens, tl_token_hash(&arena, caller.token));
-    tl_arena_free(&arena);
+    struct tl_arena *arena = &access->last_admitted;
+    const struct tl_cluster *cluster = access->cluster;
+    tl_arena_free(arena);
+    const char *sha256 = tl_token_hash(arena, shown);
+    struct tl_token token = find(&access->now.tokens, sha256);
+    if (token.roles != 0 || cluster == NULL)
+        return token;
+    const tl_shared_token *shared = tl_notices_get(
+        cluster->board.notices, arena, tl_arena_printf(arena, TL_NOTICE_TOKEN "%s", sha256));
+    if (shared != NULL)
+        return (struct tl_token){shared->name, .roles = tl_roles_parse(arena, shared->roles)};
+    return tl_roster_knows_token(&cluster->roster, sha256)
+               ? (struct tl_token){"(a collector)", .roles = TL_ROLE_ADMIN}
+               : token;
+}
+
+static struct tl_admission admit(struct tl_access *access, unsigned needed, struct tl_caller caller)
+{
+    struct tl_token token =
+        caller.token.left > 0 ? look_up(access, caller.token) : (struct tl_token){0};
     unsigned roles = token.roles | (caller.certificate != NULL ? TL_ROLE_INGEST : 0);
     if ((roles & needed) == needed)
         return (struct tl_admission){
@@ -59,7 +74,7 @@ static struct tl_admission admit_call(void *user, const char *method, struct tl_
     return admit(user, tl_access_roles_needed(method), caller);
 }
 
-bool tl_access_admit_request(const struct tl_access *access, unsigned needed,
+bool tl_access_admit_request(struct tl_access *access, unsigned needed,
                              const struct tl_http_request *request, struct tl_admission *admission)
 {
     const char *header = tl_http_header(request, "Authorization");
@@ -91,6 +106,7 @@ enum tl_status tl_access_start(struct tl_access *access, struct tl_server *serve
     if (access->dir == NULL)
         return TL_OK;
     access->server = server;
+    access->revocations = access->cluster != NULL ? access->cluster->board.revocations : 0;
     tl_server_guard(server, (struct tl_guard){access->dir, admit_call, access});
     read_tokens(access->dir, &access->now);
     *err = access->now.err;
@@ -108,7 +124,9 @@ static void on_read_again(uv_work_t *work, int status)
     (void)status;
     struct tl_access *access = work->data;
     const struct tl_tokens *before = &access->now.tokens;
-    bool revoked = false;
+    uint64_t revocations = access->cluster != NULL ? access->cluster->board.revocations : 0;
+    bool revoked = revocations != access->revocations;
+    access->revocations = revocations;
     for (size_t i = 0; i < before->count; i++) {
         unsigned roles = find(before, before->items[i].sha256).roles;
         revoked |= (find(&access->next.tokens, before->items[i].sha256).roles & roles) != roles;
@@ -132,5 +150,6 @@ void tl_access_reload(struct tl_access *access, uv_loop_t *loop)
 
 void tl_access_free(struct tl_access *access)
 {
+    tl_arena_free(&access->last_admitted);
     tl_arena_free(&access->now.arena);
 }

@@ -2,6 +2,7 @@
  * whoever reaches them. Threading: the loop's thread. The tokens are read again on a worker. */
 #ifndef TL_COLLECTOR_ACCESS_H
 #define TL_COLLECTOR_ACCESS_H
+#include "collector/cluster/cluster.h"
 #include "proto/http/server.h"
 #include "proto/rpc/server.h"
 #include "proto/tokens.h"
@@ -13,10 +14,13 @@ struct tl_token_reading {
     struct tl_err err;
 };
 
-/* Starts zeroed, apart from the first. */
+/* Starts zeroed, apart from the first two. */
 struct tl_access {
-    const char *dir; /* NULL without TLS. */
+    const char *dir;                  /* NULL without TLS. */
+    const struct tl_cluster *cluster; /* Or NULL. */
 
+    struct tl_arena last_admitted;
+    uint64_t revocations;
     struct tl_server *server; /* NULL once it is closing. */
     struct tl_token_reading now, next;
     uv_work_t work; /* Its `data` is set while it runs. */
@@ -28,7 +32,7 @@ enum tl_status tl_access_start(struct tl_access *access, struct tl_server *serve
 void tl_access_reload(struct tl_access *access, uv_loop_t *loop);
 unsigned tl_access_roles_needed(const char *method); /* One that it does not know is for admins. */
 /* By the request's Authorization. With `access` NULL, everyone is an admin. */
-bool tl_access_admit_request(const struct tl_access *access, unsigned needed,
+bool tl_access_admit_request(struct tl_access *access, unsigned needed,
                              const struct tl_http_request *request, struct tl_admission *admission);
 void tl_access_refuse_request(struct tl_http_request *request, struct tl_admission admission);
 void tl_access_free(struct tl_access *access); /* Once the loop has ended. */

@@ -46,13 +46,35 @@ static void on_worked(uv_work_t *request, int status)
     }
 }
 
+static enum tl_status choose_database(struct tl_backup_service *s, const struct tl_buf *message)
+{
+    struct tl_arena arena = {0};
+    const tl_backup_request *request =
+        tl_message_unpack(&arena, TL_TYPE(backup_request), message->data, message->size);
+    bool is_named = request != NULL &&
+                    request->partitioned_case == TL_PB(BACKUP_REQUEST__PARTITIONED_PARTITION);
+    const struct tl_cluster *cluster = s->store->cluster;
+    const struct tl_replica *replica =
+        is_named && cluster != NULL ? tl_cluster_replica(cluster, request->partition) : NULL;
+    tl_arena_free(&arena);
+    s->db = replica != NULL ? replica->db : is_named ? NULL : s->store->db;
+    if (s->db != NULL)
+        return TL_OK;
+    return tl_err_set(&s->err, TL_INVALID, "%s",
+                      cluster == NULL ? "this collector has no partitions; leave out --partition"
+                                      : "name one of this collector's partitions with --partition; "
+                                        "`tlens collectors` lists them");
+}
+
 static void on_read(void *user, const struct tl_buf *message)
 {
     struct tl_backup_service *s = user;
-    if (message != NULL)
-        start_work(s);
-    else
+    if (message == NULL)
         tl_call_finish(s->call, GRPC_STATUS_INVALID_ARGUMENT, "send one request for each part");
+    else if (s->backup == NULL && choose_database(s, message) != TL_OK)
+        tl_call_fail(s->call, TL_INVALID, &s->err);
+    else
+        start_work(s);
 }
 
 static void on_close(void *user, grpc_status_code status, const char *detail)

@@ -1,14 +1,16 @@
 /* collector/backup_service.h: serves Admin.Backup, one call at a time. */
 #ifndef TL_COLLECTOR_BACKUP_SERVICE_H
 #define TL_COLLECTOR_BACKUP_SERVICE_H
+#include "collector/store.h"
 #include "proto/rpc/server.h"
 #include "storage/backup.h"
 
 /* Starts zeroed, apart from the first two. It holds nothing once the loop has ended. */
 struct tl_backup_service {
     uv_loop_t *loop;
-    struct tl_db *db;
+    const struct tl_store *store;
 
+    struct tl_db *db;
     struct tl_call *call; /* NULL once closed. */
     bool busy, working, ending;
     uv_work_t work;

@@ -65,6 +65,34 @@ static void add_ingest(struct tl_buf *text, struct tl_ingest_state state)
                       *state.trouble != '\0');
 }
 
+static void add_cluster(struct tl_buf *text, struct tl_arena *arena,
+                        const struct tl_cluster *cluster)
+{
+    static const char BEHIND[] = "tlens_collector_partition_behind",
+                      FAILING[] = "tlens_collector_partition_failing";
+    tl_collectors_response *all = TL_NEW(arena, collectors_response);
+    tl_cluster_describe(cluster, arena, all);
+    tl_metrics_single(text, "tlens_collector_leading", "1 if it sends the cluster's alerts.",
+                      tl_roster_leads(&cluster->roster));
+    tl_metrics_single(text, "tlens_collector_partitions_missing",
+                      "Partitions that no live collector serves.",
+                      (double)all->n_partitions_missing);
+    for (int failing = 0; failing < 2; failing++) {
+        tl_metrics_head(text, failing ? FAILING : BEHIND,
+                        failing ? "1 if it cannot store this partition."
+                                : "Entries of this partition's log that it has yet to store.");
+        for (uint32_t i = 0; i < all->partitions; i++) {
+            const tl_holding *own = cluster->replicas[i] != NULL
+                                        ? tl_replica_describe(cluster->replicas[i], arena)
+                                        : NULL;
+            if (own != NULL)
+                tl_metrics_labelled(text, failing ? FAILING : BEHIND, "partition",
+                                    tl_arena_printf(arena, "%u", i),
+                                    failing ? *own->trouble != '\0' : (double)own->behind);
+        }
+    }
+}
+
 static void scrape(void *user, struct tl_http_request *request)
 {
     const struct tl_collector_health *health = user;
@@ -77,6 +105,8 @@ static void scrape(void *user, struct tl_http_request *request)
     *scrape = (struct scrape){
         request, .top = {TL_TYPE(kernels_response), &request->arena, on_kernels_closed, scrape}};
     add_ingest(&scrape->text, tl_ingest_service_state(health->ingest));
+    if (health->cluster != NULL)
+        add_cluster(&scrape->text, &request->arena, health->cluster);
     tl_kernels_request *top = TL_NEW(&request->arena, kernels_request);
     top->filter = TL_NEW(&request->arena, filter);
     top->filter->since_ns = tl_clock_wall_ns() - RECENT_NS;
@@ -136,6 +166,7 @@ enum tl_status tl_collector_health_start(struct tl_collector_health *health,
     health->monitor =
         (struct tl_monitor){health->monitor.address, trouble, scrape, health, setup.access->dir};
     health->ingest = setup.ingest;
+    health->cluster = setup.access->cluster;
     health->collector = setup.collector;
     if (health->monitor.address != NULL && tl_text_starts(health->monitor.address, TL_ADDRESS_TLS))
         health->access = setup.access;

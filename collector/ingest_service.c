@@ -4,10 +4,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collector/pauses.h"
 #include "proto/rpc/uplink.h"
 #include "proto/tokens.h"
-#include "storage/ingest.h"
 
 enum { WAITING_BYTES_MAX = 16 << 20 };
 
@@ -34,10 +32,9 @@ struct group {
 
 struct tl_ingest_service {
     uv_loop_t *loop;
-    struct tl_db *db;
+    struct tl_store *store;
     const struct tl_server *server;
     const struct tl_ingest_settings *settings;
-    struct tl_pauses pauses;
     struct group waiting, writing;
     size_t waiting_bytes, senders;
     uint64_t stored, duplicates, refused;
@@ -56,12 +53,9 @@ static void on_written(uv_work_t *work, int status);
 static void write_group(uv_work_t *work)
 {
     struct tl_ingest_service *service = work->data;
-    service->rc = tl_db_check_room(service->db, service->keep_free_bytes, &service->err);
-    if (service->rc == TL_OK && service->writing.count > 0)
-        service->rc =
-            tl_ingest(service->db, service->writing.items, service->writing.count, &service->err);
-    else if (service->rc == TL_OK && *service->trouble.msg != '\0')
-        service->rc = tl_db_check_writing(service->db, &service->err);
+    service->rc =
+        tl_store_ingest(service->store, service->writing.items, service->writing.count,
+                        service->keep_free_bytes, *service->trouble.msg != '\0', &service->err);
 }
 
 static void start_worker(struct tl_ingest_service *service)
@@ -112,9 +106,10 @@ static void start_write(struct tl_ingest_service *service)
         attend(TAILQ_FIRST(&service->paused));
 }
 
-static void answer(const struct tl_ingest_service *service, struct tl_call *call,
-                   struct tl_arrival *arrival)
+static void answer(const struct tl_ingest_service *service, struct job *job)
 {
+    struct tl_call *call = job->sender->call;
+    struct tl_arrival *arrival = &job->arrival;
     tl_send_response response = TL_PB(SEND_RESPONSE__INIT);
     if (service->rc != TL_OK) {
         tl_call_finish(call, GRPC_STATUS_UNAVAILABLE, service->err.msg);
@@ -130,7 +125,8 @@ static void answer(const struct tl_ingest_service *service, struct tl_call *call
     } else if (arrival->duplicate) {
         response.outcome = TL_PB(SEND_RESPONSE__OUTCOME__DUPLICATE);
     }
-    response.pause = tl_pauses_find(&service->pauses, arrival->run_hash);
+    response.pause = tl_notices_get(&service->store->notices, &job->arena,
+                                    tl_notice_key(&job->arena, TL_NOTICE_PAUSE, arrival->run_hash));
     tl_call_write(call, &response);
 }
 
@@ -141,8 +137,11 @@ static void on_written(uv_work_t *work, int status)
     if (service->rc != TL_OK && *service->trouble.msg == '\0')
         tl_log("not storing batches; agents keep them and will send them again.\n"
                "  why: %s\n"
-               "  fix: make room on the disk; if it has failed, mend it and restart the collector.",
-               service->err.msg);
+               "  fix: %s.",
+               service->err.msg,
+               service->store->cluster != NULL
+                   ? "bring Kafka's brokers back"
+                   : "make room on the disk; if it has failed, mend it and restart the collector");
     if (service->rc == TL_OK && *service->trouble.msg != '\0')
         tl_log("storing batches again");
     service->trouble = service->rc != TL_OK ? service->err : (struct tl_err){0};
@@ -154,7 +153,7 @@ static void on_written(uv_work_t *work, int status)
                 : job->arrival.duplicate      ? &service->duplicates
                                               : &service->stored);
         if (job->sender->call != NULL)
-            answer(service, job->sender->call, &job->arrival);
+            answer(service, job);
         job->sender->unanswered--;
         attend(job->sender);
         tl_arena_free(&job->arena);
@@ -218,19 +217,18 @@ static void accept_call(void *user, struct tl_call *call)
 }
 
 struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
-                                                struct tl_db *db,
+                                                struct tl_store *store,
                                                 const struct tl_ingest_settings *settings)
 {
     struct tl_ingest_service *service = tl_mem_calloc(1, sizeof *service);
     service->loop = loop;
-    service->db = db;
+    service->store = store;
     service->server = server;
     service->settings = settings;
     service->work.data = service;
     TAILQ_INIT(&service->paused);
     tl_server_route(
         server, (struct tl_route){TL_METHOD_SEND, accept_call, service, &settings->senders_max});
-    tl_pauses_serve(&service->pauses, server);
     return service;
 }
 
@@ -248,7 +246,6 @@ struct tl_ingest_state tl_ingest_service_state(const struct tl_ingest_service *s
 
 void tl_ingest_service_free(struct tl_ingest_service *service)
 {
-    tl_pauses_free(&service->pauses);
     tl_mem_free(service->waiting.items);
     tl_mem_free(service->writing.items);
     tl_mem_free(service);

@@ -5,8 +5,8 @@
  * then take turns. */
 #ifndef TL_COLLECTOR_INGEST_SERVICE_H
 #define TL_COLLECTOR_INGEST_SERVICE_H
+#include "collector/store.h"
 #include "proto/rpc/server.h"
-#include "storage/db.h"
 
 struct tl_ingest_service;
 
@@ -22,7 +22,7 @@ struct tl_ingest_state {
 
 /* Borrows the settings, and follows changes to them. */
 struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_server *server,
-                                                struct tl_db *db,
+                                                struct tl_store *store,
                                                 const struct tl_ingest_settings *settings);
 /* Finds out whether it could write, though nothing may be being sent. */
 void tl_ingest_service_probe(struct tl_ingest_service *service);

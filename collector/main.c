@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/daemon.h"
 #include "base/hash.h"
@@ -11,6 +12,7 @@
 #include "collector/access.h"
 #include "collector/alerts/service.h"
 #include "collector/backup_service.h"
+#include "collector/cluster/peer_service.h"
 #include "collector/health.h"
 #include "collector/http/page.h"
 #include "collector/ingest_service.h"
@@ -27,6 +29,7 @@ struct collector {
     struct tl_ingest_settings ingest_settings;
     struct tl_query_settings query;
     struct tl_alert_settings alert_settings;
+    struct tl_cluster_settings cluster_settings;
     struct tl_page page;
     struct tl_access access;
     struct tl_retention retention;
@@ -34,7 +37,7 @@ struct collector {
 
     struct tl_arena arena;
     struct tl_daemon daemon;
-    struct tl_db *db;
+    struct tl_store store;
     struct tl_rpc *rpc;
     struct tl_server *server;
     struct tl_client *client; /* Of itself, for the page and the metrics. */
@@ -46,7 +49,7 @@ struct collector {
 
 static void refresh(uv_work_t *work)
 {
-    tl_db_refresh_lock(work->data);
+    tl_store_refresh_lock(work->data);
     tl_mem_trim();
 }
 
@@ -60,14 +63,14 @@ static bool tick(void *user)
 {
     struct collector *c = user;
     if (++c->ticks % TICKS_BETWEEN_REFRESHES == 0 && c->refresh.data == NULL) {
-        c->refresh.data = c->db;
+        c->refresh.data = &c->store;
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh, on_refreshed);
     }
     if (c->ticks % TICKS_BETWEEN_PROBES == 0) {
         tl_ingest_service_probe(c->ingest);
         tl_access_reload(&c->access, &c->daemon.loop);
     }
-    tl_retention_tick(&c->retention, &c->daemon.loop, c->db,
+    tl_retention_tick(&c->retention, &c->daemon.loop, &c->store,
                       *tl_ingest_service_state(c->ingest).trouble == '\0');
     tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
@@ -91,6 +94,8 @@ static void stop(void *user)
     struct collector *c = user;
     c->retention.stopping = true;
     c->access.server = NULL;
+    if (c->store.cluster != NULL)
+        c->store.cluster->kafka.stopping = true;
     tl_collector_health_stop(&c->health);
     tl_page_stop(&c->page);
     tl_client_close(c->client);
@@ -128,16 +133,37 @@ static enum tl_status listen_all(struct collector *c, struct tl_buf *bound, cons
     return rc;
 }
 
+/* `bound` starts with the first listener's address. */
+static enum tl_status join(struct collector *c, const char *bound, struct tl_err *err)
+{
+    const char *address = c->cluster_settings.advertise, *second = strstr(bound, " and ");
+    struct tl_address parts;
+    if (address == NULL)
+        address = tl_arena_copy(&c->arena, bound,
+                                second != NULL ? (size_t)(second - bound) : strlen(bound));
+    if (tl_address_parse(address, &parts, err) != TL_OK)
+        return tl_err_wrap(err, TL_INVALID, "--advertise");
+    if (tl_text_among(parts.host, " 0.0.0.0 [::] "))
+        return tl_err_set(err, TL_INVALID,
+                          "other collectors cannot reach %s; name this machine with --advertise",
+                          address);
+    c->store.cluster->replica_setup.keep_free_bytes = c->ingest_settings.keep_free_bytes;
+    return tl_cluster_join(c->store.cluster, address, err);
+}
+
 static enum tl_status serve(struct collector *c, struct tl_err *err)
 {
     c->rpc = tl_rpc_open(&c->daemon.loop);
     c->server = tl_server_new(c->rpc);
-    c->ingest = tl_ingest_service_new(&c->daemon.loop, c->server, c->db, &c->ingest_settings);
+    c->ingest = tl_ingest_service_new(&c->daemon.loop, c->server, &c->store, &c->ingest_settings);
     struct tl_query_service *query =
-        tl_query_service_new(&c->daemon.loop, c->server, c->db, &c->query);
-    struct tl_backup_service backups = {&c->daemon.loop, c->db};
+        tl_query_service_new(&c->daemon.loop, c->server, &c->store, &c->query);
+    struct tl_backup_service backups = {&c->daemon.loop, &c->store};
     tl_backup_service_start(&backups, c->server);
-    c->alerts = tl_alert_service_new(&c->daemon.loop, c->server, c->db, &c->query.policies,
+    struct tl_peer_service peers = {&c->daemon.loop, c->store.cluster};
+    if (peers.cluster != NULL)
+        tl_peer_service_start(&peers, c->server);
+    c->alerts = tl_alert_service_new(&c->daemon.loop, c->server, &c->store, &c->query.policies,
                                      &c->alert_settings);
 
     struct tl_buf bound = {0};
@@ -158,6 +184,8 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
             (struct tl_collector_health_setup){&c->daemon.loop, c->server, c->ingest, c->client,
                                                &c->access, c->insecure},
             err);
+    if (rc == TL_OK && c->store.cluster != NULL)
+        rc = join(c, tl_buf_str(&bound), err);
     if (rc == TL_OK) {
         tl_server_start(c->server);
         c->alert_settings.page_url = c->page.url;
@@ -189,10 +217,11 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
         return rc;
-    rc = tl_db_open(c->data, &c->db, err);
+    rc = tl_store_open(&c->store, c->data, c->access.dir, &c->cluster_settings, err);
+    c->access.cluster = c->store.cluster;
     if (rc == TL_OK)
         rc = serve(c, err);
-    tl_db_close(c->db);
+    tl_store_close(&c->store);
     tl_daemon_close(&c->daemon);
     return rc;
 }
@@ -200,8 +229,9 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
 int main(int argc, char **argv)
 {
     (void)argc;
-    /* Two queries, alerts, a backup and retention may each hold one for long. */
-    setenv("UV_THREADPOOL_SIZE", "8", false);
+    /* Three queries, ingest, alerts, a backup and retention may each hold one for long, and in a
+     * cluster they wait for peers, whose reads need the rest. */
+    setenv("UV_THREADPOOL_SIZE", "12", false);
     /* Left to itself, the C library raises these until each worker keeps 64 MB that it has freed.
      */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -231,7 +261,8 @@ int main(int argc, char **argv)
         "[OPTIONS]",
         "Stores what agents send, and answers queries.",
         {table, tl_page_options(&c.page), tl_alert_options(&c.alert_settings),
-         tl_retention_options(&c.retention), tl_daemon_options(&c.daemon)},
+         tl_retention_options(&c.retention), tl_cluster_options(&c.cluster_settings),
+         tl_daemon_options(&c.daemon)},
         "collector",
         .config = &c.query.policies.config};
     int exit_code;

@@ -2,16 +2,21 @@
 
 #include <sys/queue.h>
 
-#include "base/text.h"
 #include "collector/query/query.h"
 
 /* Of libuv's workers. Ingest must always find one free. */
-enum { RUNNING_MAX = 2, METHODS = 21 };
+enum { RUNNING_MAX = 2, METHODS = 24, TRIES = 3 };
 
 struct method {
     const char *name;
     const ProtobufCMessageDescriptor *request, *response;
     tl_query_fn *answer;
+    enum {
+        READS,
+        EXPORTS,  /* It is refused even if a partition is only behind. */
+        WORKS,    /* Without a reader, whose snapshot would keep what it removes. */
+        IS_QUICK, /* Without one too, and it does not wait behind the others. */
+    } kind;
     struct tl_query_service *service;
 };
 
@@ -31,16 +36,26 @@ struct job {
     struct tl_err err;
 };
 
-struct tl_query_service {
-    uv_loop_t *loop;
-    struct tl_db *db;
-    const struct tl_query_settings *settings;
-    struct method methods[METHODS];
+struct lane {
     TAILQ_HEAD(, job) queued;
-    size_t running;
+    size_t running, running_max;
 };
 
-static void start_jobs(struct tl_query_service *service);
+struct tl_query_service {
+    uv_loop_t *loop;
+    struct tl_store *store;
+    const struct tl_query_settings *settings;
+    struct method methods[METHODS];
+    struct lane slow, quick;
+};
+
+static void start_jobs(struct tl_query_service *service, struct lane *lane);
+
+static struct lane *lane_of(const struct job *job)
+{
+    struct tl_query_service *service = job->method->service;
+    return job->method->kind == IS_QUICK ? &service->quick : &service->slow;
+}
 
 static void free_if_done(struct job *job)
 {
@@ -50,24 +65,59 @@ static void free_if_done(struct job *job)
     tl_mem_free(job);
 }
 
-static void run_job(uv_work_t *work)
+/* An answer that has no coverage cannot say what it lacks, and is refused. */
+static enum tl_status admit_lacks(struct job *job, struct tl_arena *arena, void *response,
+                                  tl_coverage *lacks)
 {
-    struct job *job = work->data;
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(job->method->response, "coverage");
+    const char *text = tl_coverage_lacks(arena, lacks);
+    if (job->rc != TL_OK)
+        return tl_err_wrap(&job->err, job->rc, "the data is partial (%s)", text);
+    if (field == NULL)
+        return lacks->n_partitions_missing > 0 || job->method->kind == EXPORTS
+                   ? tl_err_set(&job->err, TL_UNAVAILABLE, "%s", text)
+                   : TL_OK;
+    tl_coverage **coverage = (tl_coverage **)((char *)response + field->offset);
+    if (*coverage == NULL)
+        *coverage = lacks;
+    (*coverage)->partial = true;
+    (*coverage)->partitions_missing = lacks->partitions_missing;
+    (*coverage)->n_partitions_missing = lacks->n_partitions_missing;
+    (*coverage)->partitions_behind = lacks->partitions_behind;
+    (*coverage)->n_partitions_behind = lacks->n_partitions_behind;
+    return TL_OK;
+}
+
+/* Returns whether a peer went away meanwhile. */
+static bool try_job(struct job *job)
+{
     struct tl_arena scratch = {0};
     struct tl_query query = {NULL, &scratch, &job->err, &job->settings.policies,
-                             job->method->service->db};
-    if (!tl_text_starts(job->method->name, "/tlens.v1.Admin/")) {
-        query.reader = tl_reader_open(query.db);
+                             job->method->service->store};
+    tl_coverage *lacks = NULL;
+    if (job->method->kind == READS || job->method->kind == EXPORTS) {
+        query.reader = tl_store_read(query.store, &scratch, &lacks);
         tl_reader_limit(query.reader, job->settings.read_bytes_max, &job->abandoned);
     }
     void *response = tl_message_new(&scratch, job->method->response);
     job->rc = job->method->answer(&query, job->request, response);
+    if (lacks != NULL)
+        job->rc = admit_lacks(job, &scratch, response, lacks);
     if (job->rc == TL_OK) /* It points into the reader. */
         job->response = tl_message_copy(&job->arena, response);
     enum tl_status read_rc =
         query.reader != NULL ? tl_reader_close(query.reader, &job->err) : TL_OK;
     job->rc = read_rc != TL_OK ? read_rc : job->rc;
     tl_arena_free(&scratch);
+    return read_rc == TL_UNAVAILABLE;
+}
+
+static void run_job(uv_work_t *work)
+{
+    struct job *job = work->data;
+    for (int tries = 1; try_job(job) && tries < TRIES && !job->abandoned; tries++)
+        continue;
 }
 
 static void on_job_done(uv_work_t *work, int status)
@@ -79,24 +129,23 @@ static void on_job_done(uv_work_t *work, int status)
         tl_call_write(job->call, job->response);
         tl_call_finish(job->call, GRPC_STATUS_OK, "");
     } else if (job->call != NULL) {
-        tl_call_finish(job->call,
-                       job->rc == TL_INVALID ? GRPC_STATUS_INVALID_ARGUMENT : GRPC_STATUS_INTERNAL,
-                       job->err.msg);
+        tl_call_fail(job->call, job->rc, &job->err);
     }
     job->stage = IDLE;
+    struct lane *lane = lane_of(job);
     free_if_done(job);
-    service->running--;
-    start_jobs(service);
+    lane->running--;
+    start_jobs(service, lane);
 }
 
-static void start_jobs(struct tl_query_service *service)
+static void start_jobs(struct tl_query_service *service, struct lane *lane)
 {
-    while (service->running < RUNNING_MAX && !TAILQ_EMPTY(&service->queued)) {
-        struct job *job = TAILQ_FIRST(&service->queued);
-        TAILQ_REMOVE(&service->queued, job, link);
+    while (lane->running < lane->running_max && !TAILQ_EMPTY(&lane->queued)) {
+        struct job *job = TAILQ_FIRST(&lane->queued);
+        TAILQ_REMOVE(&lane->queued, job, link);
         job->stage = RUNNING;
         job->settings = *service->settings;
-        service->running++;
+        lane->running++;
         uv_queue_work(service->loop, &job->work, run_job, on_job_done);
     }
 }
@@ -112,8 +161,8 @@ static void on_read(void *user, const struct tl_buf *message)
         return;
     }
     job->stage = QUEUED;
-    TAILQ_INSERT_TAIL(&job->method->service->queued, job, link);
-    start_jobs(job->method->service);
+    TAILQ_INSERT_TAIL(&lane_of(job)->queued, job, link);
+    start_jobs(job->method->service, lane_of(job));
 }
 
 static void on_close(void *user, grpc_status_code status, const char *detail)
@@ -123,7 +172,7 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     job->call = NULL;
     job->abandoned = true;
     if (job->stage == QUEUED)
-        TAILQ_REMOVE(&job->method->service->queued, job, link);
+        TAILQ_REMOVE(&lane_of(job)->queued, job, link);
     free_if_done(job);
 }
 
@@ -138,30 +187,30 @@ static void accept_call(void *user, struct tl_call *call)
 }
 
 struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server *server,
-                                              struct tl_db *db,
+                                              struct tl_store *store,
                                               const struct tl_query_settings *settings)
 {
     struct tl_query_service *service = tl_mem_calloc(1, sizeof *service);
     *service = (struct tl_query_service){
         loop,
-        db,
+        store,
         settings,
         {
             {TL_METHOD_RUNS, TL_TYPE(runs_request), TL_TYPE(runs_response), tl_query_runs},
             {TL_METHOD_KERNELS, TL_TYPE(kernels_request), TL_TYPE(kernels_response),
              tl_query_kernels},
             {TL_METHOD_LAUNCHES, TL_TYPE(launches_request), TL_TYPE(launches_response),
-             tl_query_launches},
+             tl_query_launches, EXPORTS},
             {TL_METHOD_SHOW, TL_TYPE(show_request), TL_TYPE(show_response), tl_query_show},
             {TL_METHOD_COMPILES, TL_TYPE(compiles_request), TL_TYPE(compiles_response),
              tl_query_compiles},
             {TL_METHOD_TREE, TL_TYPE(tree_request), TL_TYPE(tree_response), tl_query_tree},
             {TL_METHOD_STAGE, TL_TYPE(stage_request), TL_TYPE(stage_response), tl_query_stage},
             {TL_METHOD_ARCHIVE, TL_TYPE(archive_request), TL_TYPE(archive_response),
-             tl_query_archive},
+             tl_query_archive, EXPORTS},
             {TL_METHOD_FINDINGS, TL_TYPE(findings_request), TL_TYPE(findings_response),
              tl_query_findings},
-            {TL_METHOD_MUTE, TL_TYPE(mute_request), TL_TYPE(mute), tl_query_mute},
+            {TL_METHOD_MUTE, TL_TYPE(mute_request), TL_TYPE(mute), tl_query_mute, IS_QUICK},
             {TL_METHOD_ACCESSES, TL_TYPE(accesses_request), TL_TYPE(accesses_response),
              tl_query_accesses},
             {TL_METHOD_DIFF, TL_TYPE(diff_request), TL_TYPE(diff_response), tl_query_diff},
@@ -170,15 +219,25 @@ struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server 
             {TL_METHOD_HOSTS, TL_TYPE(hosts_request), TL_TYPE(hosts_response), tl_query_hosts},
             {TL_METHOD_STATUS, TL_TYPE(status_request), TL_TYPE(status_response), tl_query_status},
             {TL_METHOD_SEARCH, TL_TYPE(search_request), TL_TYPE(search_response), tl_query_search},
-            {TL_METHOD_VERIFY, TL_TYPE(verify_request), TL_TYPE(verify_response), tl_query_verify},
-            {TL_METHOD_PIN, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_pin},
-            {TL_METHOD_DELETE, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_delete},
+            {TL_METHOD_VERIFY, TL_TYPE(verify_request), TL_TYPE(verify_response), tl_query_verify,
+             WORKS},
+            {TL_METHOD_PIN, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_pin, WORKS},
+            {TL_METHOD_DELETE, TL_TYPE(run_change), TL_TYPE(run_change), tl_query_delete, WORKS},
             {TL_METHOD_HEAT, TL_TYPE(heat_request), TL_TYPE(heat_response), tl_query_heat},
             {TL_METHOD_TIMELINE, TL_TYPE(timeline_request), TL_TYPE(timeline_response),
              tl_query_timeline},
+            {TL_METHOD_PAUSE, TL_TYPE(pause_request), TL_TYPE(pause_response), tl_query_pause,
+             IS_QUICK},
+            {TL_METHOD_TOKENS, TL_TYPE(tokens_request), TL_TYPE(tokens_response), tl_query_tokens,
+             IS_QUICK},
+            {TL_METHOD_COLLECTORS, TL_TYPE(collectors_request), TL_TYPE(collectors_response),
+             tl_query_collectors, IS_QUICK},
         },
+        .slow.running_max = RUNNING_MAX,
+        .quick.running_max = 1,
     };
-    TAILQ_INIT(&service->queued);
+    TAILQ_INIT(&service->slow.queued);
+    TAILQ_INIT(&service->quick.queued);
     for (struct method *method = service->methods; method < service->methods + METHODS; method++) {
         method->service = service;
         tl_server_route(server, (struct tl_route){method->name, accept_call, method});

@@ -2,8 +2,8 @@
 #ifndef TL_COLLECTOR_QUERY_SERVICE_H
 #define TL_COLLECTOR_QUERY_SERVICE_H
 #include "collector/policies.h"
+#include "collector/store.h"
 #include "proto/rpc/server.h"
-#include "storage/db.h"
 
 /* Each query takes these as they are when it starts. */
 struct tl_query_settings {
@@ -14,7 +14,7 @@ struct tl_query_settings {
 struct tl_query_service;
 
 struct tl_query_service *tl_query_service_new(uv_loop_t *loop, struct tl_server *server,
-                                              struct tl_db *db,
+                                              struct tl_store *store,
                                               const struct tl_query_settings *settings);
 void tl_query_service_free(struct tl_query_service *service); /* Once the loop has ended. */
 

@@ -2,12 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "storage/prune.h"
 
 struct aged {
-    const char *run;
-    uint64_t arrived_ns; /* Of its latest batch. */
-    bool has_raw;
+    char *run;
+    uint64_t arrived_ns;  /* Of its latest batch. */
+    uint64_t raw_from_ns; /* By the same clock, or earlier. UINT64_MAX without raw launches. */
 };
 
 struct pass {
@@ -59,76 +58,94 @@ static bool goes_on(const struct pass *p)
     return p->rc == TL_OK && !p->retention->stopping;
 }
 
-/* A reader for each run, so that only one run's sources are in memory. */
+/* A branch for each run, so that only one run's sources are in memory. */
 static void list_runs(struct pass *p)
 {
-    struct tl_reader *index = tl_reader_open(p->retention->db);
+    struct tl_reader *index;
+    p->rc = tl_store_read_whole(p->retention->store, &index, &p->err);
     struct tl_strings names = tl_reader_runs(index, (struct tl_span){0, TL_SPAN_END});
     for (size_t i = 0; goes_on(p) && i < names.count; i++) {
-        struct tl_reader *reader = tl_reader_open(p->retention->db);
-        struct aged aged = {tl_arena_strdup(&p->arena, names.items[i])};
+        struct tl_reader *reader = tl_reader_branch(index);
+        struct aged aged = {tl_arena_strdup(&p->arena, names.items[i]), .raw_from_ns = UINT64_MAX};
         struct tl_sources sources = tl_reader_sources(reader, aged.run);
         for (size_t j = 0; j < sources.count; j++) {
-            aged.arrived_ns = TL_MAX(aged.arrived_ns, sources.items[j]->arrived_ns);
-            aged.has_raw |= sources.items[j]->launches_raw > 0;
+            const tl_source_summary *source = sources.items[j];
+            aged.arrived_ns = TL_MAX(aged.arrived_ns, source->arrived_ns);
+            if (source->launches_raw > 0)
+                aged.raw_from_ns =
+                    TL_MIN(aged.raw_from_ns,
+                           source->arrived_ns -
+                               TL_MIN(source->arrived_ns, source->end_ns - source->start_ns));
         }
         TL_VEC_PUSH(&p->runs, aged);
-        p->rc = tl_reader_close(reader, &p->err);
+        tl_reader_join(index, reader);
     }
     enum tl_status rc = tl_reader_close(index, &p->err);
-    p->rc = p->rc != TL_OK ? p->rc : rc;
+    p->rc = rc != TL_OK ? rc : p->rc;
     tl_sort(p->runs.items, p->runs.count, sizeof *p->runs.items, by_arrival);
 }
 
 /* A run that is pinned, live or gone is passed over. */
-static bool went_well(struct pass *p, enum tl_status rc)
+static bool give_order(struct pass *p, const struct aged *aged, Tlens__V1__RunOrder__Kind kind,
+                       uint64_t keep_ns)
 {
+    tl_run_order order = TL_PB(RUN_ORDER__INIT);
+    order.run = aged->run;
+    order.kind = kind;
+    order.silent_since_ns = p->retention->trusts_silence ? p->now_ns - TL_LIVE_NS : 0;
+    order.quiet_since_ns = aged->arrived_ns;
+    order.now_ns = tl_clock_wall_ns();
+    order.keep_ns = keep_ns;
+    enum tl_status rc = tl_store_order(p->retention->store, &order, &p->err);
     p->rc = rc == TL_BUSY || rc == TL_NOT_FOUND ? TL_OK : rc;
     return rc == TL_OK;
 }
 
 static bool remove_run(struct pass *p, const struct aged *aged, const char *setting)
 {
-    uint64_t silent_since_ns = p->retention->trusts_silence ? p->now_ns - TL_LIVE_NS : 0;
-    bool removed = went_well(
-        p, tl_prune_run(p->retention->db, aged->run, silent_since_ns, aged->arrived_ns, &p->err));
+    bool removed = give_order(p, aged, TL_ORDER(REMOVE), 0);
     if (removed)
         tl_log("removed run %s, for --%s", aged->run, setting);
     return removed;
 }
 
+static bool is_older(const struct pass *p, uint64_t instant_ns, uint64_t keep_ns)
+{
+    return keep_ns > 0 && p->now_ns - TL_MIN(p->now_ns, instant_ns) > keep_ns;
+}
+
 static void prune_by_age(struct pass *p)
 {
-    const struct tl_retention *r = p->retention;
+    const struct tl_retention_limits *limits = &p->retention->limits;
     for (size_t i = 0; goes_on(p) && i < p->runs.count; i++) {
         const struct aged *aged = &p->runs.items[i];
-        uint64_t age_ns = p->now_ns - TL_MIN(p->now_ns, aged->arrived_ns);
-        bool removed = r->limits.keep_runs_ns > 0 && age_ns > r->limits.keep_runs_ns &&
-                       remove_run(p, aged, "keep-runs");
-        if (!removed && goes_on(p) && r->limits.keep_raw_ns > 0 && aged->has_raw)
-            went_well(p, tl_prune_raw(r->db, aged->run, p->now_ns, r->limits.keep_raw_ns, &p->err));
+        bool removed =
+            is_older(p, aged->arrived_ns, limits->keep_runs_ns) && remove_run(p, aged, "keep-runs");
+        if (!removed && goes_on(p) && is_older(p, aged->raw_from_ns, limits->keep_raw_ns))
+            give_order(p, aged, TL_ORDER(REMOVE_RAW), limits->keep_raw_ns);
     }
-    if (goes_on(p))
-        p->rc = tl_prune_content(r->db, &p->err);
 }
 
-static bool is_too_large(const struct pass *p)
+/* It first gives back the room of what has gone, so that no more goes than must. */
+static bool is_too_large(struct pass *p)
 {
     const struct tl_retention *r = p->retention;
-    return goes_on(p) && r->limits.size_bytes_max > 0 &&
-           tl_prune_table_bytes(r->db) > r->limits.size_bytes_max;
+    if (goes_on(p))
+        p->rc = tl_store_reclaim(r->store, &p->err);
+    struct tl_databases all = tl_store_databases(r->store, &p->arena);
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < all.count; i++)
+        size_bytes += tl_prune_table_bytes(all.items[i]);
+    return goes_on(p) && r->limits.size_bytes_max > 0 && size_bytes > r->limits.size_bytes_max;
 }
 
-/* Each step gives its room back before the next is weighed, so no more goes than must. */
 static void prune_by_size(struct pass *p)
 {
-    struct tl_db *db = p->retention->db;
     for (size_t i = 0; i < p->runs.count && is_too_large(p); i++)
-        if (p->runs.items[i].has_raw)
-            went_well(p, tl_prune_raw(db, p->runs.items[i].run, tl_clock_wall_ns(), 0, &p->err));
+        if (p->runs.items[i].raw_from_ns != UINT64_MAX)
+            give_order(p, &p->runs.items[i], TL_ORDER(REMOVE_RAW), 0);
     for (size_t i = 0; i < p->runs.count && is_too_large(p); i++)
-        if (remove_run(p, &p->runs.items[i], "data-max"))
-            p->rc = tl_prune_content(db, &p->err);
+        remove_run(p, &p->runs.items[i], "data-max");
     if (is_too_large(p))
         tl_log("the database is over --data-max, and all that is left is pinned or live");
 }
@@ -136,11 +153,15 @@ static void prune_by_size(struct pass *p)
 static void run_pass(uv_work_t *work)
 {
     struct pass p = {work->data, .now_ns = tl_clock_wall_ns()};
-    if ((p.retention->limits.keep_raw_ns | p.retention->limits.keep_runs_ns |
-         p.retention->limits.size_bytes_max) != 0)
+    const struct tl_retention_limits *limits = &p.retention->limits;
+    bool by_age =
+        (limits->keep_raw_ns | limits->keep_runs_ns) != 0 && tl_store_leads(p.retention->store);
+    if (is_too_large(&p) || (by_age && goes_on(&p))) {
         list_runs(&p);
-    prune_by_age(&p);
-    prune_by_size(&p);
+        if (by_age)
+            prune_by_age(&p);
+        prune_by_size(&p);
+    }
     if (p.rc != TL_OK)
         tl_log("cannot remove old data, and will try again: %s", p.err.msg);
     tl_mem_free(p.runs.items);
@@ -151,19 +172,20 @@ static void after_pass(uv_work_t *work, int status)
 {
     (void)status;
     struct tl_retention *r = work->data;
-    r->db = NULL;
+    r->store = NULL;
     r->due_ns = tl_clock_steady_ns() + r->interval_ns;
 }
 
-void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_db *db, bool is_storing)
+void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_store *store,
+                       bool is_storing)
 {
     uint64_t now_ns = tl_clock_steady_ns();
     if (!is_storing || r->storing_since_ns == 0)
         r->storing_since_ns = is_storing ? now_ns : 0;
-    if (r->db != NULL || now_ns < r->due_ns)
+    if (r->store != NULL || now_ns < r->due_ns)
         return;
     r->trusts_silence = is_storing && now_ns - r->storing_since_ns >= TL_LIVE_NS;
-    r->db = db;
+    r->store = store;
     r->limits = r->given;
     r->work.data = r;
     uv_queue_work(loop, &r->work, run_pass, after_pass);

@@ -6,7 +6,7 @@
 #include <uv.h>
 
 #include "base/options.h"
-#include "storage/db.h"
+#include "collector/store.h"
 
 struct tl_retention_limits {
     uint64_t keep_raw_ns, keep_runs_ns, size_bytes_max; /* 0 for none. */
@@ -18,7 +18,7 @@ struct tl_retention {
     uint64_t interval_ns;
     struct tl_option options[5];
 
-    struct tl_db *db; /* Set while a pass runs. */
+    struct tl_store *store; /* Set while a pass runs. */
     uv_work_t work;
     uint64_t due_ns, storing_since_ns; /* The second is 0 while it is not. */
     bool trusts_silence;
@@ -26,7 +26,7 @@ struct tl_retention {
 };
 
 const struct tl_option *tl_retention_options(struct tl_retention *retention);
-void tl_retention_tick(struct tl_retention *retention, uv_loop_t *loop, struct tl_db *db,
+void tl_retention_tick(struct tl_retention *retention, uv_loop_t *loop, struct tl_store *store,
                        bool is_storing);
 
 #endif

@@ -36,6 +36,12 @@ void tl_message_pack(const void *message, struct tl_buf *out)
     out->size += protobuf_c_message_pack(message, room);
 }
 
+struct tl_cursor tl_message_bytes(struct tl_arena *arena, const void *message)
+{
+    uint8_t *bytes = tl_arena_alloc(arena, protobuf_c_message_get_packed_size(message) + 1);
+    return tl_cursor_of(bytes, protobuf_c_message_pack(message, bytes));
+}
+
 void *tl_message_copy(struct tl_arena *arena, const void *message)
 {
     struct tl_buf packed = {0};
@@ -157,4 +163,38 @@ enum tl_status tl_run_name_check(const char *name, struct tl_err *err)
                           "'%.200s' cannot name a run; use up to %d letters, digits and ._-", name,
                           TL_RUN_BYTES_MAX);
     return TL_OK;
+}
+
+const char *tl_partitions_text(struct tl_arena *arena, const uint32_t *rising, size_t count)
+{
+    struct tl_buf text = {0};
+    tl_buf_text(&text, count == 1 ? "partition " : "partitions ");
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+        while (last + 1 < count && rising[last + 1] == rising[last] + 1)
+            last++;
+        tl_buf_printf(&text, "%s%u", first > 0 ? "," : "", rising[first]);
+        if (last > first)
+            tl_buf_printf(&text, "-%u", rising[last]);
+    }
+    return tl_buf_finish(&text, arena);
+}
+
+bool tl_coverage_lacks_partitions(const tl_coverage *c)
+{
+    return c != NULL && c->n_partitions_missing + c->n_partitions_behind > 0;
+}
+
+const char *tl_coverage_lacks(struct tl_arena *arena, const tl_coverage *c)
+{
+    if (!tl_coverage_lacks_partitions(c))
+        return NULL;
+    struct tl_buf text = {0};
+    if (c->n_partitions_missing > 0)
+        tl_buf_printf(&text, "no collector serves %s; ",
+                      tl_partitions_text(arena, c->partitions_missing, c->n_partitions_missing));
+    if (c->n_partitions_behind > 0)
+        tl_buf_printf(&text, "the latest data may be absent from %s; ",
+                      tl_partitions_text(arena, c->partitions_behind, c->n_partitions_behind));
+    tl_buf_text(&text, "`tlens collectors` says more");
+    return tl_buf_finish(&text, arena);
 }

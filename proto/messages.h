@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "tlens/v1/admin.pb-c.h"
 #include "tlens/v1/alerts.pb-c.h"
+#include "tlens/v1/cluster.pb-c.h"
 #include "tlens/v1/findings.pb-c.h"
 #include "tlens/v1/ingest.pb-c.h"
 #include "tlens/v1/inspect.pb-c.h"
@@ -41,6 +42,8 @@ enum {
 #define TL_METHOD_VERIFY "/tlens.v1.Admin/Verify"
 #define TL_METHOD_PIN "/tlens.v1.Admin/Pin"
 #define TL_METHOD_DELETE "/tlens.v1.Admin/Delete"
+#define TL_METHOD_TOKENS "/tlens.v1.Admin/Tokens"
+#define TL_METHOD_COLLECTORS "/tlens.v1.Cluster/Collectors"
 #define TL_METHOD_OPEN "/tlens.v1.Page/Open"
 #define TL_METHOD_SEARCH "/tlens.v1.Views/Search"
 #define TL_METHOD_HEAT "/tlens.v1.Views/Heat"
@@ -80,6 +83,9 @@ typedef Tlens__V1__Build__Stage tl_stage;
 typedef Tlens__V1__Check tl_check;
 typedef Tlens__V1__Code tl_code;
 typedef Tlens__V1__Code__Kind tl_code_kind;
+typedef Tlens__V1__Collector tl_collector;
+typedef Tlens__V1__Collector__Partition tl_holding;
+typedef Tlens__V1__CollectorsResponse tl_collectors_response;
 typedef Tlens__V1__Compile tl_compile;
 typedef Tlens__V1__Compile__Step tl_compile_step;
 typedef Tlens__V1__CompilesRequest tl_compiles_request;
@@ -169,6 +175,9 @@ typedef Tlens__V1__Tag__Scope tl_scope;
 typedef Tlens__V1__TimelineRequest tl_timeline_request;
 typedef Tlens__V1__TimelineResponse tl_timeline_response;
 typedef Tlens__V1__TimelineResponse__Lane tl_lane;
+typedef Tlens__V1__Token tl_shared_token;
+typedef Tlens__V1__TokensRequest tl_tokens_request;
+typedef Tlens__V1__TokensResponse tl_tokens_response;
 typedef Tlens__V1__TreeRequest tl_tree_request;
 typedef Tlens__V1__TreeResponse tl_tree_response;
 typedef Tlens__V1__TreeResponse__Node tl_node;
@@ -192,6 +201,7 @@ __attribute__((returns_nonnull)) void *tl_message_new(struct tl_arena *arena,
 void *tl_message_unpack(struct tl_arena *arena, const ProtobufCMessageDescriptor *type,
                         const void *data, size_t size_bytes);
 void tl_message_pack(const void *message, struct tl_buf *out); /* Appends. */
+struct tl_cursor tl_message_bytes(struct tl_arena *arena, const void *message);
 void *tl_message_copy(struct tl_arena *arena, const void *message);
 uint64_t tl_message_hash(const void *message);
 /* Whether every string in it, however deep, is UTF-8, as other protobuf readers demand. */
@@ -208,6 +218,10 @@ ProtobufCBinaryData tl_bytes_copy(struct tl_arena *arena, const void *data, size
 bool tl_bytes_equal(ProtobufCBinaryData bytes, const void *data, size_t size_bytes);
 bool tl_source_has_rank(const tl_source *source);
 const tl_stage *tl_build_stage(const tl_build *build, const char *name); /* Or NULL. */
+/* For both, `coverage` may be NULL. The second says which, or gives NULL. */
+bool tl_coverage_lacks_partitions(const tl_coverage *coverage);
+const char *tl_coverage_lacks(struct tl_arena *arena, const tl_coverage *coverage);
+const char *tl_partitions_text(struct tl_arena *arena, const uint32_t *rising, size_t count);
 
 /* Letters, digits and "._-", and not too long. */
 enum tl_status tl_run_name_check(const char *name, struct tl_err *err);

@@ -1,5 +1,6 @@
 #include "proto/tokens.h"
 
+#include <openssl/rand.h>
 #include <string.h>
 #include <strings.h>
 
@@ -29,6 +30,33 @@ unsigned tl_roles_parse(struct tl_arena *arena, const char *text)
 const char *tl_token_host(const char *name)
 {
     return tl_text_starts(name, TL_NODE_PREFIX) ? name + strlen(TL_NODE_PREFIX) : NULL;
+}
+
+enum tl_status tl_token_check(struct tl_arena *arena, const char *name, const char *roles,
+                              struct tl_err *err)
+{
+    const char *host = tl_token_host(name);
+    if (tl_run_name_check(host != NULL ? host : name, err) != TL_OK)
+        return tl_err_set(
+            err, TL_INVALID,
+            "a token's name takes letters, digits and ._-, also after " TL_NODE_PREFIX);
+    if (host != NULL && tl_roles_parse(arena, roles) != TL_ROLE_INGEST)
+        return tl_err_set(err, TL_INVALID, "a node's token takes --role ingest");
+    if (tl_roles_parse(arena, roles) == 0 || strpbrk(roles, " \t\r\n") != NULL)
+        return tl_err_set(err, TL_INVALID, "--role takes ingest, read or admin, or ingest,read");
+    return TL_OK;
+}
+
+enum tl_status tl_token_make(struct tl_arena *arena, const char **token, const char **sha256,
+                             struct tl_err *err)
+{
+    uint8_t secret[TL_SHA256_BYTES];
+    if (RAND_bytes(secret, sizeof secret) != 1)
+        return tl_err_set(err, TL_IO, "the system gives no random bytes");
+    *token = tl_arena_printf(arena, "tlens_%s",
+                             tl_token_hash(arena, tl_cursor_of(secret, sizeof secret)));
+    *sha256 = tl_token_hash(arena, tl_cursor_of(*token, strlen(*token)));
+    return TL_OK;
 }
 
 struct tl_cursor tl_token_of_header(struct tl_cursor authorization)

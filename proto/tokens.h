@@ -26,6 +26,10 @@ struct tl_tokens {
 enum tl_status tl_tokens_read(const char *dir, struct tl_arena *arena, struct tl_tokens *tokens,
                               struct tl_err *err);
 unsigned tl_roles_parse(struct tl_arena *arena, const char *text); /* 0 if one is unknown. */
+enum tl_status tl_token_check(struct tl_arena *arena, const char *name, const char *roles,
+                              struct tl_err *err); /* For a new one. */
+enum tl_status tl_token_make(struct tl_arena *arena, const char **token, const char **sha256,
+                             struct tl_err *err);
 /* The one host for which a token or certificate named "node:HOST" may write; else NULL. */
 const char *tl_token_host(const char *name);
 struct tl_cursor tl_token_of_header(struct tl_cursor authorization); /* Empty for none. */

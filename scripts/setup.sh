@@ -7,6 +7,7 @@ BUILD_PACKAGES=(
     build-essential cmake ninja-build pkg-config python3-venv protobuf-c-compiler libprotobuf-c-dev
     libgrpc-dev libc-ares-dev libre2-dev libssl-dev librocksdb-dev libuv1-dev libxxhash-dev
     libzstd-dev zlib1g-dev libcurl4-openssl-dev libexpat1-dev libzip-dev libhttp-parser-dev
+    librdkafka-dev
 )
 TEST_PACKAGES=(
     libcmocka-dev clang libclang-rt-dev clang-format clang-tidy patchelf shellcheck chromium
@@ -110,6 +111,16 @@ need_conda_tools() {
     rm -rf .deps/tools
     micromamba create -q -y -p "$PWD/.deps/tools" -c conda-forge "${CONDA_TOOLS[@]}" >&2
     echo "${CONDA_TOOLS[*]}" >.deps/tools.stamp
+}
+
+need_kafka() {
+    command -v java >/dev/null || need_packages default-jre-headless
+    cmp -s tests/kafka/pom.xml .deps/kafka/pom.xml && return
+    command -v mvn >/dev/null || need_packages maven
+    echo "dev: fetching Kafka" >&2
+    rm -rf .deps/kafka
+    mvn -q -B -f tests/kafka/pom.xml dependency:copy-dependencies -DoutputDirectory="$PWD/.deps/kafka" >&2
+    cp tests/kafka/pom.xml .deps/kafka
 }
 
 # A job's Python, for the tests. conda-forge's PyTorch is a fraction of the size of PyPI's.

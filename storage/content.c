@@ -1,5 +1,7 @@
 /* Collects the content and kernel names that no run refers to. Marking reads a snapshot while
  * ingest goes on, and whatever ingest touches meanwhile is spared. */
+#include <string.h>
+
 #include "proto/blob.h"
 #include "storage/prune.h"
 #include "storage/scan.h"
@@ -106,9 +108,22 @@ static enum tl_status sweep(const struct collection *c, struct tl_db *db, struct
     return tl_rocks_commit(db, batch, "write the database", err);
 }
 
-enum tl_status tl_prune_content(struct tl_db *db, struct tl_err *err)
+static void reclaim_freed(struct tl_db *db)
+{
+    pthread_mutex_lock(&db->writing);
+    struct tl_freed *freed = db->freed.items;
+    size_t count = db->freed.count;
+    memset(&db->freed, 0, sizeof db->freed);
+    pthread_mutex_unlock(&db->writing);
+    for (size_t i = 0; i < count; i++)
+        tl_rocks_reclaim(db, freed[i].family, freed[i].prefix);
+    tl_mem_free(freed);
+}
+
+enum tl_status tl_prune_reclaim(struct tl_db *db, struct tl_err *err)
 {
     pthread_mutex_lock(&db->collecting);
+    reclaim_freed(db);
     pthread_mutex_lock(&db->writing);
     struct collection c = {tl_reader_open(db), db->removals};
     bool is_due = tl_reader_get(c.reader, tl_key_of(TL_KEY_UNCOLLECTED), NULL) != NULL;
@@ -132,6 +147,8 @@ enum tl_status tl_prune_content(struct tl_db *db, struct tl_err *err)
     db->is_marking = false;
     tl_map_free(&db->spared);
     pthread_mutex_unlock(&db->writing);
+    if (rc == TL_OK && is_due)
+        tl_rocks_reclaim(db, TL_FAMILY_CATALOG, (struct tl_key){0});
     if (rc == TL_OK && c.dead.count > 0)
         tl_rocks_reclaim(db, TL_FAMILY_CONTENT, (struct tl_key){0});
     pthread_mutex_unlock(&db->collecting);

@@ -206,6 +206,7 @@ void tl_db_close(struct tl_db *db)
     tl_lock_release(db->lock_fd);
     tl_map_free(&db->written);
     tl_map_free(&db->unclaimed);
+    tl_mem_free(db->freed.items);
     pthread_mutex_destroy(&db->collecting);
     pthread_mutex_destroy(&db->writing);
     tl_mem_free(db->checkpoint);

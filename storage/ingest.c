@@ -160,11 +160,11 @@ static bool may_add_to(struct tl_sender_rights sender, const tl_source_summary *
            may_write_for(sender, known->source->host);
 }
 
-static void add(struct tl_write *w, struct tl_arrival *arrival)
+static struct tl_checked_batch vet(struct tl_arena *arena, struct tl_arrival *arrival)
 {
     struct tl_checked_batch checked = {0};
     struct tl_sender_rights sender = arrival->sender;
-    arrival->verdict = tl_batch_check(&w->arena, arrival->batch, &checked, &arrival->reason);
+    arrival->verdict = tl_batch_check(arena, arrival->batch, &checked, &arrival->reason);
     if (arrival->verdict == TL_OK)
         arrival->verdict = check_index_cost(checked.batch, &arrival->reason);
     const tl_batch *batch = checked.batch;
@@ -173,10 +173,30 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
             tl_err_set(&arrival->reason, TL_INVALID,
                        "%s may not write for the host %s; give that host its own credentials",
                        sender.name, batch->source->host);
+    if (arrival->verdict == TL_OK) {
+        arrival->run_hash = tl_hash_text(0, batch->source->run);
+        memcpy(arrival->source.bytes, batch->source->id.data, TL_ID_BYTES);
+    }
+    return checked;
+}
+
+void tl_ingest_vet(struct tl_arrival *arrival)
+{
+    struct tl_arena arena = {0};
+    vet(&arena, arrival);
+    tl_arena_free(&arena);
+}
+
+static void add(struct tl_write *w, struct tl_arrival *arrival)
+{
+    struct tl_checked_batch checked = vet(&w->arena, arrival);
+    struct tl_sender_rights sender = arrival->sender;
+    const tl_batch *batch = checked.batch;
+    if (arrival->next_offset > 0)
+        tl_write_position(w, arrival->next_offset);
     if (arrival->verdict != TL_OK)
         return;
     const char *run = batch->source->run;
-    arrival->run_hash = tl_hash_text(0, run);
     struct tl_held *stream =
         tl_write_hold(w, tl_key_id(tl_key_in_run(TL_KEY_APPLIED, run), batch->stream.data), NULL);
     arrival->duplicate = tl_ranges_has(&stream->applied, batch->number);

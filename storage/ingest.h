@@ -2,6 +2,7 @@
  * Threading: one caller at a time, beside any number of readers. It blocks on the disk. */
 #ifndef TL_STORAGE_INGEST_H
 #define TL_STORAGE_INGEST_H
+#include "base/hash.h"
 #include "proto/messages.h"
 #include "storage/db.h"
 
@@ -16,17 +17,22 @@ struct tl_arrival {
     ProtobufCBinaryData batch;
     uint64_t sent_ns, arrived_ns;
     struct tl_sender_rights sender;
+    uint64_t next_offset; /* In a partition's log; else 0. */
 
     /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
     enum tl_status verdict;
     bool duplicate;
     uint64_t run_hash; /* Of its name, with seed 0. */
+    struct tl_id source;
     struct tl_err reason;
 };
 
+/* Fills in what can be told without a database: all but duplicates and other senders' sources. */
+void tl_ingest_vet(struct tl_arrival *arrival);
+
 /* Commits the data, the indexes and the streams' applied numbers in one synced write, or several if
- * they are very large. On failure,
- * each batch is stored whole or not at all, and offering it again is right either way. */
+ * they are very large. On failure, each batch is stored whole or not at all, and offering it again
+ * is right either way. */
 enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,
                          struct tl_err *err);
 

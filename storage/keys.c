@@ -68,10 +68,9 @@ struct tl_key tl_key_resume(struct tl_key prefix, struct tl_cursor rest)
 struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
                               unsigned level)
 {
-    static const uint8_t PARTITION[2] = {0};
+    static const uint8_t ZERO[2] = {0};
     struct tl_key key = with(tl_key_run((struct tl_key){0}, run), &(uint8_t){(uint8_t)table}, 1);
-    key = table == TL_TABLE_SOURCE_SITES ? tl_key_id(key, source)
-                                         : with(key, PARTITION, sizeof PARTITION);
+    key = table == TL_TABLE_SOURCE_SITES ? tl_key_id(key, source) : with(key, ZERO, sizeof ZERO);
     return with(key, &(uint8_t){(uint8_t)level}, 1);
 }
 

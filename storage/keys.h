@@ -21,19 +21,20 @@
  *     'F' run event
  *     'B' run build
  *     'X'                                   nothing: content has yet to be collected
+ *     'O'                                   Position, in a cluster's partition
  * Family "content", by the hash of the value
  *     'e' event                             EventRecord
  *     'b' build                             Build
  *     's' stack                             Stack
  *     'f' SHA-256 index                     a Blob's part
  * Family "profiles", whose values are packed profiles that a merge operator adds together
- *     run 'c' partition(2) level(1) window GPU-model-hash    by code
- *     run 's' partition(2) level(1) window GPU-model-hash    by site
- *     run 'r' source       level(1) window GPU-index         by site
+ *     run 'c' zero(2) level(1) window GPU-model-hash    by code
+ *     run 's' zero(2) level(1) window GPU-model-hash    by site
+ *     run 'r' source  level(1) window GPU-index         by site
  * Family "launches"
  *     run source start stream number        Stretch
  *
- * A partition is a set of shards that always have one owner. One collector owns all: partition 0.
+ * In a cluster each partition is a database of its own, and one more holds the 'N' and 'M' keys.
  */
 #ifndef TL_STORAGE_KEYS_H
 #define TL_STORAGE_KEYS_H
@@ -64,6 +65,7 @@ enum tl_key_kind {
     TL_KEY_ALERT = 'N',
     TL_KEY_MUTE = 'M',
     TL_KEY_UNCOLLECTED = 'X',
+    TL_KEY_POSITION = 'O',
 };
 
 /* Levels 0 to 2 have windows of ten seconds, three minutes and an hour. The last has one window,
@@ -91,5 +93,10 @@ struct tl_key tl_key_resume(struct tl_key prefix, struct tl_cursor rest);
 struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
                               unsigned level);
 struct tl_key tl_key_after(struct tl_key prefix); /* The least key past all with this prefix. */
+
+static inline bool tl_key_is_shared(struct tl_key key)
+{
+    return *key.bytes == TL_KEY_ALERT || *key.bytes == TL_KEY_MUTE;
+}
 
 #endif

@@ -10,39 +10,8 @@ struct change {
     const char *run;
     struct tl_reader *reader;
     rocksdb_writebatch_t *batch;
-    tl_run_record *record; /* NULL if there is no such run. */
     bool frees[TL_FAMILIES];
 };
-
-static struct change begin(struct tl_db *db, const char *run)
-{
-    pthread_mutex_lock(&db->writing);
-    struct tl_reader *reader = tl_reader_open(db);
-    return (struct change){db, run, reader, rocksdb_writebatch_create(),
-                           tl_reader_run(reader, run)};
-}
-
-/* Writes it if `rc` is TL_OK, and gives the room back. */
-static enum tl_status end(struct change *c, enum tl_status rc, struct tl_err *err)
-{
-    if (c->record == NULL)
-        rc = tl_err_set(err, TL_NOT_FOUND, "there is no run %s; `tlens runs` lists them", c->run);
-    enum tl_status read_rc = tl_reader_close(c->reader, err);
-    rc = read_rc != TL_OK ? read_rc : rc;
-    bool writes = rc == TL_OK && rocksdb_writebatch_count(c->batch) > 0;
-    if (writes)
-        rc = tl_rocks_commit(c->db, c->batch, "write the database", err);
-    else
-        rocksdb_writebatch_destroy(c->batch);
-    if (writes)
-        tl_map_free(&c->db->written);
-    pthread_mutex_unlock(&c->db->writing);
-    struct tl_key all = {0}, own = tl_key_run(all, c->run);
-    for (size_t i = 0; writes && rc == TL_OK && i < TL_FAMILIES; i++)
-        if (c->frees[i])
-            tl_rocks_reclaim(c->db, (enum tl_family)i, i == TL_FAMILY_CATALOG ? all : own);
-    return rc;
-}
 
 static void remove_range(struct change *c, enum tl_family family, struct tl_key from,
                          struct tl_key until)
@@ -82,45 +51,19 @@ static void remove_indexes(struct change *c)
     tl_mem_free(days.items);
 }
 
-static enum tl_status check_removable(struct change *c, uint64_t silent_since_ns,
-                                      uint64_t quiet_since_ns, struct tl_err *err)
-{
-    if (c->record->run->pinned)
-        return tl_err_set(err, TL_BUSY, "run %s is pinned; first `tlens pin --remove %s`", c->run,
-                          c->run);
-    struct tl_sources sources = tl_reader_sources(c->reader, c->run);
-    for (size_t i = 0; i < sources.count; i++) {
-        const tl_source_summary *source = sources.items[i];
-        if (source->arrived_ns > quiet_since_ns ||
-            (source->end == TL_PB(SOURCE__END__RUNNING) && source->arrived_ns > silent_since_ns))
-            return tl_err_set(err, TL_BUSY,
-                              "run %s is live, and would come back in part; wait until it has "
-                              "ended, or has been silent for ten minutes",
-                              c->run);
-    }
-    return TL_OK;
-}
-
-enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t silent_since_ns,
-                            uint64_t quiet_since_ns, struct tl_err *err)
+static void remove_run(struct change *c)
 {
     static const enum tl_key_kind OWN[] = {TL_KEY_RUN,       TL_KEY_SOURCE,       TL_KEY_APPLIED,
                                            TL_KEY_CODE,      TL_KEY_SITE,         TL_KEY_GAP,
                                            TL_KEY_TAG,       TL_KEY_SOURCE_EVENT, TL_KEY_REPORT,
                                            TL_KEY_RUN_EVENT, TL_KEY_RUN_BUILD};
-    struct change c = begin(db, run);
-    enum tl_status rc =
-        c.record != NULL ? check_removable(&c, silent_since_ns, quiet_since_ns, err) : TL_NOT_FOUND;
-    if (rc == TL_OK) {
-        db->removals++;
-        rocksdb_writebatch_put(c.batch, tl_key_of(TL_KEY_UNCOLLECTED).bytes, 1, "", 0);
-        remove_indexes(&c);
-        for (size_t i = 0; i < TL_COUNT(OWN); i++)
-            remove_under(&c, TL_FAMILY_CATALOG, tl_key_in_run(OWN[i], run));
-        remove_under(&c, TL_FAMILY_PROFILES, tl_key_run((struct tl_key){0}, run));
-        remove_under(&c, TL_FAMILY_LAUNCHES, tl_key_run((struct tl_key){0}, run));
-    }
-    return end(&c, rc, err);
+    c->db->removals++;
+    rocksdb_writebatch_put(c->batch, tl_key_of(TL_KEY_UNCOLLECTED).bytes, 1, "", 0);
+    remove_indexes(c);
+    for (size_t i = 0; i < TL_COUNT(OWN); i++)
+        remove_under(c, TL_FAMILY_CATALOG, tl_key_in_run(OWN[i], c->run));
+    remove_under(c, TL_FAMILY_PROFILES, tl_key_run((struct tl_key){0}, c->run));
+    remove_under(c, TL_FAMILY_LAUNCHES, tl_key_run((struct tl_key){0}, c->run));
 }
 
 /* A source's last launch is as old as its last batch, whatever its own clock says. */
@@ -151,26 +94,76 @@ static void remove_raw(struct change *c, tl_source_summary *source, uint64_t now
                  tl_key_id(tl_key_in_run(TL_KEY_SOURCE, c->run), source->source->id.data), source);
 }
 
-enum tl_status tl_prune_raw(struct tl_db *db, const char *run, uint64_t now_ns, uint64_t keep_ns,
-                            struct tl_err *err)
+enum tl_status tl_prune_check(struct tl_reader *reader, const tl_run_order *order,
+                              struct tl_err *err)
 {
-    struct change c = begin(db, run);
-    struct tl_sources sources = {0};
-    if (c.record != NULL && !c.record->run->pinned)
-        sources = tl_reader_sources(c.reader, run);
-    for (size_t i = 0; i < sources.count; i++)
-        remove_raw(&c, sources.items[i], now_ns, keep_ns);
-    return end(&c, TL_OK, err);
+    const char *run = order->run;
+    const tl_run_record *record = tl_reader_run(reader, run);
+    if (record == NULL)
+        return tl_err_set(err, TL_NOT_FOUND, "there is no run %s; `tlens runs` lists them", run);
+    if (record->run->pinned &&
+        (order->kind == TL_ORDER(REMOVE) || order->kind == TL_ORDER(REMOVE_RAW)))
+        return tl_err_set(err, TL_BUSY, "run %s is pinned; first `tlens pin --remove %s`", run,
+                          run);
+    if (order->kind != TL_ORDER(REMOVE))
+        return TL_OK;
+    struct tl_sources sources = tl_reader_sources(reader, run);
+    for (size_t i = 0; i < sources.count; i++) {
+        const tl_source_summary *source = sources.items[i];
+        if (source->arrived_ns > order->quiet_since_ns ||
+            (source->end == TL_PB(SOURCE__END__RUNNING) &&
+             source->arrived_ns > order->silent_since_ns))
+            return tl_err_set(err, TL_BUSY,
+                              "run %s is live, and would come back in part; wait until it has "
+                              "ended, or has been silent for ten minutes",
+                              run);
+    }
+    return TL_OK;
 }
 
-enum tl_status tl_prune_pin(struct tl_db *db, const char *run, bool pinned, struct tl_err *err)
+static void prepare(struct change *c, const tl_run_order *order)
 {
-    struct change c = begin(db, run);
-    if (c.record != NULL) {
-        c.record->run->pinned = pinned;
-        tl_rocks_set(db, c.batch, tl_key_in_run(TL_KEY_RUN, run), c.record);
+    if (order->kind == TL_ORDER(REMOVE)) {
+        remove_run(c);
+    } else if (order->kind == TL_ORDER(REMOVE_RAW)) {
+        struct tl_sources sources = tl_reader_sources(c->reader, c->run);
+        for (size_t i = 0; i < sources.count; i++)
+            remove_raw(c, sources.items[i], order->now_ns, order->keep_ns);
+    } else {
+        tl_run_record *record = tl_reader_run(c->reader, c->run);
+        if (record == NULL)
+            return;
+        record->run->pinned = order->kind == TL_ORDER(PIN);
+        tl_rocks_set(c->db, c->batch, tl_key_in_run(TL_KEY_RUN, c->run), record);
     }
-    return end(&c, TL_OK, err);
+}
+
+static enum tl_status commit(const struct change *c, struct tl_err *err)
+{
+    struct tl_db *db = c->db;
+    struct tl_key own = tl_key_run((struct tl_key){0}, c->run);
+    tl_map_free(&db->written);
+    for (enum tl_family family = 0; family < TL_FAMILIES; family++)
+        if (c->frees[family] && family != TL_FAMILY_CATALOG)
+            TL_VEC_PUSH(&db->freed, ((struct tl_freed){family, own}));
+    return tl_rocks_commit(db, c->batch, "write the database", err);
+}
+
+enum tl_status tl_prune_obey(struct tl_db *db, const tl_run_order *order, struct tl_err *err)
+{
+    pthread_mutex_lock(&db->writing);
+    struct change c = {db, order->run, tl_reader_open(db), rocksdb_writebatch_create()};
+    enum tl_status rc = tl_prune_check(c.reader, order, err);
+    if (rc == TL_OK)
+        prepare(&c, order);
+    enum tl_status read_rc = tl_reader_close(c.reader, err);
+    rc = read_rc != TL_OK ? read_rc : rc;
+    if (rc == TL_OK && rocksdb_writebatch_count(c.batch) > 0)
+        rc = commit(&c, err);
+    else
+        rocksdb_writebatch_destroy(c.batch);
+    pthread_mutex_unlock(&db->writing);
+    return rc;
 }
 
 uint64_t tl_prune_table_bytes(struct tl_db *db)

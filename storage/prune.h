@@ -8,18 +8,18 @@
 /* A run with a source that has not ended is live until it has been silent for this long. */
 #define TL_LIVE_NS (10 * TL_MINUTE)
 
-/* These three give TL_NOT_FOUND for a run that is not there. */
-enum tl_status tl_prune_pin(struct tl_db *db, const char *run, bool pinned, struct tl_err *err);
-/* TL_BUSY if it is pinned, if a source that has not ended was heard after `silent_since_ns`, or if
- * any was after `quiet_since_ns`. */
-enum tl_status tl_prune_run(struct tl_db *db, const char *run, uint64_t silent_since_ns,
-                            uint64_t quiet_since_ns, struct tl_err *err);
-/* Those that are older than `keep_ns`, unless the run is pinned. */
-enum tl_status tl_prune_raw(struct tl_db *db, const char *run, uint64_t now_ns, uint64_t keep_ns,
-                            struct tl_err *err);
-/* In content.c. If a run has been removed since it last got through, it reads every run's events.
- */
-enum tl_status tl_prune_content(struct tl_db *db, struct tl_err *err);
+#define TL_ORDER(kind) TL_PB(RUN_ORDER__KIND__##kind)
+
+typedef Tlens__V1__RunOrder tl_run_order;
+
+/* TL_NOT_FOUND for a run that is not there, and TL_BUSY for one that is to be spared. */
+enum tl_status tl_prune_check(struct tl_reader *reader, const tl_run_order *order,
+                              struct tl_err *err);
+enum tl_status tl_prune_obey(struct tl_db *db, const tl_run_order *order,
+                             struct tl_err *err); /* If that check passes. */
+/* In content.c. Gives back the room of what has been removed. If that includes a run, it reads
+ * every run's events. It waits for older readers, so the caller must have none open. */
+enum tl_status tl_prune_reclaim(struct tl_db *db, struct tl_err *err);
 
 uint64_t tl_prune_table_bytes(struct tl_db *db); /* Of the database's tables. */
 

@@ -33,6 +33,7 @@ void tl_reader_join(struct tl_reader *reader, struct tl_reader *branch);
 /* The reader fails with TL_INVALID once it has read more, or once *abandoned is set. */
 void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
                      const atomic_bool *abandoned);
+bool tl_reader_has_failed(const struct tl_reader *reader);
 enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err);
 
 /* The sorted names of the runs that were active on any day that the span touches. */

@@ -16,6 +16,11 @@ enum tl_family {
     TL_FAMILIES
 };
 
+struct tl_freed {
+    enum tl_family family;
+    struct tl_key prefix;
+};
+
 struct tl_db {
     rocksdb_t *rocks;
     rocksdb_column_family_handle_t *families[TL_FAMILIES];
@@ -28,8 +33,9 @@ struct tl_db {
     struct tl_map written;
     /* By tl_content_mark. A blob that has come ahead of its event has the database as its value. */
     struct tl_map unclaimed, spared;
-    uint64_t removals; /* Of runs, since it was opened. */
-    bool is_marking;   /* Ingest then notes in `spared` what it refers to. */
+    TL_VEC(struct tl_freed) freed; /* And not yet given back. */
+    uint64_t removals;             /* Of runs, since it was opened. */
+    bool is_marking;               /* Ingest then notes in `spared` what it refers to. */
 };
 
 /* Of a key that starts with its kind. */

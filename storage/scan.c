@@ -1,72 +1,30 @@
+/* Walks all parts side by side. Where several have a key, their values are the same, except for a
+ * run's record and its profiles, which are added up. */
 #include "storage/scan.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-struct tl_reader *tl_reader_open(struct tl_db *db)
-{
-    struct tl_reader *reader = tl_mem_calloc(1, sizeof *reader);
-    reader->db = db;
-    reader->snapshot = rocksdb_create_snapshot(db->rocks);
-    return reader;
-}
+#include "proto/profile.h"
+#include "storage/summaries.h"
 
-static void release(struct tl_reader *reader)
-{
-    tl_map_free(&reader->names);
-    tl_map_free(&reader->content);
-    tl_arena_free(&reader->arena);
-    tl_mem_free(reader);
-}
+/* Many scans stop early, so pages start small. */
+enum { FIRST_PAGE_BYTES = 256 << 10, PAGE_BYTES = 2 << 20 };
 
-struct tl_reader *tl_reader_branch(const struct tl_reader *reader)
-{
-    struct tl_reader *branch = tl_mem_calloc(1, sizeof *branch);
-    *branch = *reader;
-    branch->arena = (struct tl_arena){0};
-    branch->names = branch->content = (struct tl_map){0};
-    return branch;
-}
+struct tl_strand {
+    const struct tl_part *part;
+    rocksdb_readoptions_t *options;
+    rocksdb_iterator_t *iterator;
+    struct tl_arena arena;
+    tl_records *page;
+    size_t at;
+    bool asked, is_current;      /* With the second, it is at the scan's key. */
+    struct tl_cursor key, value; /* The key is empty at the end. */
+};
 
-void tl_reader_join(struct tl_reader *reader, struct tl_reader *branch)
+void tl_reader_check(struct tl_reader *reader, char *rocks_error)
 {
-    reader->read_bytes = branch->read_bytes;
-    reader->rc = branch->rc;
-    reader->err = branch->err;
-    release(branch);
-}
-
-void tl_reader_limit(struct tl_reader *reader, uint64_t read_bytes_max,
-                     const atomic_bool *abandoned)
-{
-    reader->read_bytes_max = read_bytes_max;
-    reader->abandoned = abandoned;
-}
-
-static void charge(struct tl_reader *reader, size_t size_bytes)
-{
-    reader->read_bytes += size_bytes;
-    if (reader->rc == TL_OK && reader->abandoned != NULL &&
-        (reader->read_bytes > reader->read_bytes_max || *reader->abandoned))
-        reader->rc = tl_err_set(&reader->err, TL_INVALID,
-                                "this would read over %" PRIu64 " bytes, the collector's "
-                                "--query-max; ask about a shorter time, one job or one run",
-                                reader->read_bytes_max);
-}
-
-enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err)
-{
-    enum tl_status rc = reader->rc;
-    if (rc != TL_OK)
-        *err = reader->err;
-    rocksdb_release_snapshot(reader->db->rocks, reader->snapshot);
-    release(reader);
-    return rc;
-}
-
-static void check(struct tl_reader *reader, char *error)
-{
-    if (error != NULL)
-        reader->rc = tl_rocks_status(error, "read the database", &reader->err);
+    if (rocks_error != NULL)
+        reader->rc = tl_rocks_status(rocks_error, "read the database", &reader->err);
 }
 
 void *tl_reader_require(struct tl_reader *reader, void *found)
@@ -76,10 +34,16 @@ void *tl_reader_require(struct tl_reader *reader, void *found)
     return found;
 }
 
-static rocksdb_readoptions_t *new_options(const struct tl_reader *reader)
+void *tl_reader_unpack(struct tl_reader *reader, struct tl_arena *arena,
+                       const ProtobufCMessageDescriptor *type, struct tl_cursor value)
+{
+    return tl_reader_require(reader, tl_message_unpack(arena, type, value.at, value.left));
+}
+
+rocksdb_readoptions_t *tl_part_options(const struct tl_part *part)
 {
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();
-    rocksdb_readoptions_set_snapshot(options, reader->snapshot);
+    rocksdb_readoptions_set_snapshot(options, part->snapshot);
     return options;
 }
 
@@ -90,59 +54,191 @@ struct tl_scan tl_scan_of(struct tl_reader *reader, enum tl_family family, struc
 
 void tl_scan_end(struct tl_scan *scan)
 {
-    char *error = NULL;
-    rocksdb_iter_get_error(scan->iterator, &error);
-    check(scan->reader, error);
-    rocksdb_iter_destroy(scan->iterator);
-    rocksdb_readoptions_destroy(scan->options);
+    for (struct tl_strand *s = scan->strands; s < scan->strands + scan->count; s++) {
+        char *error = NULL;
+        tl_arena_free(&s->arena);
+        if (s->iterator == NULL)
+            continue;
+        rocksdb_iter_get_error(s->iterator, &error);
+        tl_reader_check(scan->reader, error);
+        rocksdb_iter_destroy(s->iterator);
+        rocksdb_readoptions_destroy(s->options);
+    }
+    tl_mem_free(scan->strands);
+    tl_buf_free(&scan->merged);
+}
+
+/* The start of the source's id, if all keys of the scan are of one. */
+static const uint8_t *source_of(const struct tl_scan *scan)
+{
+    static const char BY_SOURCE[] = {TL_KEY_SOURCE, TL_KEY_GAP, TL_KEY_SOURCE_EVENT, TL_KEY_REPORT};
+    const char *key = scan->from.bytes;
+    size_t at = strnlen(key, scan->from.size) + 1;
+    if (at >= scan->from.size || scan->family == TL_FAMILY_CONTENT ||
+        (scan->family == TL_FAMILY_CATALOG && memchr(BY_SOURCE, *key, sizeof BY_SOURCE) == NULL) ||
+        (scan->family == TL_FAMILY_PROFILES && key[at++] != TL_TABLE_SOURCE_SITES))
+        return NULL;
+    return at + 2 <= TL_MIN(scan->from.size, scan->until.size) &&
+                   memcmp(key, scan->until.bytes, at + 2) == 0
+               ? (const uint8_t *)key + at
+               : NULL;
+}
+
+static void choose_parts(struct tl_scan *scan)
+{
+    const struct tl_parts *parts = scan->reader->parts;
+    const uint8_t *source = parts->partitions > 0 ? source_of(scan) : NULL;
+    bool is_shared = scan->family == TL_FAMILY_CATALOG && tl_key_is_shared(scan->from);
+    scan->strands = tl_mem_calloc(parts->count + 1, sizeof *scan->strands);
+    for (size_t i = 0; i < parts->count && (i == 0 || !is_shared); i++)
+        if (source == NULL ||
+            parts->by_partition[tl_partition_of(source, parts->partitions)] == parts->items[i])
+            scan->strands[scan->count++] = (struct tl_strand){parts->items[i], .is_current = true};
+}
+
+static void step_here(struct tl_scan *scan, struct tl_strand *s)
+{
+    if (s->iterator == NULL) {
+        struct tl_db *db = s->part->db;
+        s->options = tl_part_options(s->part);
+        rocksdb_readoptions_set_iterate_upper_bound(s->options, scan->until.bytes,
+                                                    scan->until.size);
+        s->iterator = rocksdb_create_iterator_cf(db->rocks, s->options, db->families[scan->family]);
+        rocksdb_iter_seek(s->iterator, scan->from.bytes, scan->from.size);
+    } else {
+        rocksdb_iter_next(s->iterator);
+    }
+    s->key.left = 0;
+    if (rocksdb_iter_valid(s->iterator)) {
+        s->key.at = (const uint8_t *)rocksdb_iter_key(s->iterator, &s->key.left);
+        s->value.at = (const uint8_t *)rocksdb_iter_value(s->iterator, &s->value.left);
+    }
+}
+
+static void ask_if_due(struct tl_scan *scan, struct tl_strand *s)
+{
+    s->at++;
+    if (s->page != NULL && (s->at < s->page->n_keys || s->page->next.len == 0))
+        return;
+    tl_records_request request = TL_PB(RECORDS_REQUEST__INIT);
+    request.family = scan->family;
+    request.from = s->page != NULL
+                       ? s->page->next
+                       : (ProtobufCBinaryData){scan->from.size, (uint8_t *)scan->from.bytes};
+    request.until = (ProtobufCBinaryData){scan->until.size, (uint8_t *)scan->until.bytes};
+    request.page_bytes = s->page != NULL ? PAGE_BYTES : FIRST_PAGE_BYTES;
+    s->part->far.ask(s->part->far.user, &request);
+    s->asked = true;
+}
+
+static void step_far(struct tl_reader *reader, struct tl_strand *s)
+{
+    s->key.left = 0;
+    if (s->asked) {
+        tl_arena_free(&s->arena);
+        s->asked = false;
+        s->at = 0;
+        enum tl_status rc =
+            s->part->far.receive(s->part->far.user, &s->arena, &s->page, &reader->err);
+        if (rc != TL_OK) {
+            reader->rc = rc;
+            return;
+        }
+    }
+    if (s->at < TL_MIN(s->page->n_keys, s->page->n_values)) {
+        s->key = tl_cursor_of(s->page->keys[s->at].data, s->page->keys[s->at].len);
+        s->value = tl_cursor_of(s->page->values[s->at].data, s->page->values[s->at].len);
+    }
+}
+
+/* The far parts work while those here do. */
+static void step(struct tl_scan *scan)
+{
+    struct tl_strand *end = scan->strands + scan->count;
+    for (struct tl_strand *s = scan->strands; s < end; s++)
+        if (s->is_current && s->part->db == NULL)
+            ask_if_due(scan, s);
+    for (struct tl_strand *s = scan->strands; s < end; s++)
+        if (s->is_current && s->part->db != NULL)
+            step_here(scan, s);
+    for (struct tl_strand *s = scan->strands; s < end; s++)
+        if (s->is_current && s->part->db == NULL)
+            step_far(scan->reader, s);
+}
+
+static int compare(struct tl_cursor a, struct tl_cursor b)
+{
+    int order = memcmp(a.at, b.at, TL_MIN(a.left, b.left));
+    return order != 0 ? order : TL_COMPARE(a.left, b.left);
+}
+
+static void add_profiles(struct tl_scan *scan)
+{
+    struct tl_profile sum = {0};
+    for (const struct tl_strand *s = scan->strands; s < scan->strands + scan->count; s++)
+        if (s->is_current && !tl_profile_merge_packed(&sum, s->value))
+            tl_reader_require(scan->reader, NULL);
+    tl_profile_encode(&sum, &scan->merged);
+    tl_profile_free(&sum);
+}
+
+static void add_runs(struct tl_scan *scan)
+{
+    struct tl_arena arena = {0};
+    tl_run_record *sum = NULL;
+    for (const struct tl_strand *s = scan->strands; s < scan->strands + scan->count; s++) {
+        tl_run_record *record =
+            s->is_current ? tl_reader_unpack(scan->reader, &arena, TL_TYPE(run_record), s->value)
+                          : NULL;
+        if (record == NULL || tl_reader_require(scan->reader, record->run) == NULL)
+            continue;
+        if (sum != NULL)
+            tl_summaries_merge(&arena, sum, record);
+        else
+            sum = record;
+    }
+    if (sum != NULL)
+        tl_message_pack(sum, &scan->merged);
+    tl_arena_free(&arena);
+}
+
+/* Returns how many parts have the least key. */
+static size_t take_least(struct tl_scan *scan)
+{
+    struct tl_strand *end = scan->strands + scan->count, *least = NULL;
+    size_t count = 0;
+    for (struct tl_strand *s = scan->strands; s < end; s++)
+        if (s->key.left > 0 && (least == NULL || compare(s->key, least->key) < 0))
+            least = s;
+    if (least == NULL)
+        return 0;
+    for (struct tl_strand *s = scan->strands; s < end; s++) {
+        s->is_current = s == least || (s->key.left > 0 && compare(s->key, least->key) == 0);
+        count += s->is_current;
+    }
+    scan->key = least->key;
+    scan->value = least->value;
+    return count;
 }
 
 bool tl_scan_next(struct tl_scan *scan)
 {
-    struct tl_db *db = scan->reader->db;
-    if (scan->iterator == NULL) {
-        scan->options = new_options(scan->reader);
-        rocksdb_readoptions_set_iterate_upper_bound(scan->options, scan->until.bytes,
-                                                    scan->until.size);
-        scan->iterator =
-            rocksdb_create_iterator_cf(db->rocks, scan->options, db->families[scan->family]);
-        rocksdb_iter_seek(scan->iterator, scan->from.bytes, scan->from.size);
-    } else {
-        rocksdb_iter_next(scan->iterator);
+    struct tl_reader *reader = scan->reader;
+    if (scan->strands == NULL)
+        choose_parts(scan);
+    if (reader->rc == TL_OK)
+        step(scan);
+    size_t holders = reader->rc == TL_OK ? take_least(scan) : 0;
+    bool is_run = holders > 1 && scan->family == TL_FAMILY_CATALOG && *scan->key.at == TL_KEY_RUN;
+    if (is_run || (holders > 1 && scan->family == TL_FAMILY_PROFILES)) {
+        scan->merged.size = 0;
+        (is_run ? add_runs : add_profiles)(scan);
+        scan->value = tl_cursor_of(scan->merged.data, scan->merged.size);
     }
-    if (scan->reader->rc != TL_OK || !rocksdb_iter_valid(scan->iterator)) {
+    if (holders == 0 || reader->rc != TL_OK) {
         tl_scan_end(scan);
         return false;
     }
-    scan->key.at = (const uint8_t *)rocksdb_iter_key(scan->iterator, &scan->key.left);
-    scan->value.at = (const uint8_t *)rocksdb_iter_value(scan->iterator, &scan->value.left);
-    charge(scan->reader, scan->key.left + scan->value.left);
+    tl_reader_charge(reader, scan->key.left + scan->value.left);
     return true;
-}
-
-void *tl_reader_unpack(struct tl_reader *reader, struct tl_arena *arena,
-                       const ProtobufCMessageDescriptor *type, struct tl_cursor value)
-{
-    return tl_reader_require(reader, tl_message_unpack(arena, type, value.at, value.left));
-}
-
-void *tl_reader_get(struct tl_reader *reader, struct tl_key key,
-                    const ProtobufCMessageDescriptor *type)
-{
-    char *error = NULL;
-    size_t size_bytes;
-    rocksdb_readoptions_t *options = new_options(reader);
-    enum tl_family family = tl_family_of(key);
-    char *value = rocksdb_get_cf(reader->db->rocks, options, reader->db->families[family],
-                                 key.bytes, key.size, &size_bytes, &error);
-    rocksdb_readoptions_destroy(options);
-    check(reader, error);
-    charge(reader, value != NULL ? key.size + size_bytes : key.size);
-    void *found = NULL;
-    if (value != NULL && type != NULL)
-        found = tl_reader_unpack(reader, &reader->arena, type, tl_cursor_of(value, size_bytes));
-    else if (value != NULL)
-        found = tl_arena_copy(&reader->arena, value, size_bytes);
-    rocksdb_free(value);
-    return found;
 }

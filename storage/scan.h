@@ -1,16 +1,33 @@
-/* storage/scan.h: gets and scans on a reader's snapshot. Private to storage/. */
+/* storage/scan.h: gets and scans on a reader's snapshots. Private to storage/. */
 #ifndef TL_STORAGE_SCAN_H
 #define TL_STORAGE_SCAN_H
 #include "storage/keys.h"
-#include "storage/reader.h"
+#include "storage/parts.h"
 #include "storage/rocks.h"
 
-struct tl_reader {
-    struct tl_db *db;
+struct tl_part {
+    struct tl_db *db; /* NULL if it is far. */
     const rocksdb_snapshot_t *snapshot;
+    struct tl_far_reader far;
+};
+
+/* A reader and its branches have these in common. */
+struct tl_parts {
+    struct tl_part **items; /* Mutes and alerts are in the first. */
+    size_t count;
+    struct tl_part **by_partition; /* NULL for one that is missing. */
+    uint32_t partitions;           /* 0 for a single database. */
+    bool has_far;
+    struct tl_map fetched; /* As a reader's, for what belongs to no one run. */
+    struct tl_arena arena;
+};
+
+struct tl_reader {
+    struct tl_parts *parts;
     struct tl_arena arena;
     struct tl_map names;   /* By kernel. */
     struct tl_map content; /* By the start of its id. */
+    struct tl_map fetched; /* From far parts; see get.c. */
     uint64_t read_bytes, read_bytes_max;
     const atomic_bool *abandoned; /* NULL without a limit. */
     enum tl_status rc;
@@ -22,8 +39,9 @@ struct tl_scan {
     struct tl_reader *reader;
     enum tl_family family;
     struct tl_key from, until;
-    rocksdb_readoptions_t *options;
-    rocksdb_iterator_t *iterator;
+    struct tl_strand *strands; /* One for each part that may have such keys. */
+    size_t count;
+    struct tl_buf merged;
     struct tl_cursor key, value;
 };
 
@@ -31,6 +49,10 @@ struct tl_scan tl_scan_of(struct tl_reader *reader, enum tl_family family, struc
 /* Ends the scan when it returns false. To leave before that, call tl_scan_end. */
 bool tl_scan_next(struct tl_scan *scan);
 void tl_scan_end(struct tl_scan *scan);
+
+void tl_reader_charge(struct tl_reader *reader, size_t size_bytes);
+void tl_reader_check(struct tl_reader *reader, char *rocks_error); /* Which may be NULL. */
+rocksdb_readoptions_t *tl_part_options(const struct tl_part *part);
 
 /* Returns a value as a message or, with `type` NULL, as text. NULL if it is absent. The key's first
  * letter tells its family. */

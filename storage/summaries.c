@@ -73,12 +73,12 @@ static int by_key_and_value(const void *a, const void *b)
 }
 
 /* Where sources disagree on a label, the value that sorts first holds. */
-static void add_labels(struct tl_arena *arena, tl_run *run, const tl_source *source)
+static void add_labels(struct tl_arena *arena, tl_run *run, const tl_run *more)
 {
-    size_t count = run->n_labels + source->n_labels;
+    size_t count = run->n_labels + more->n_labels;
     tl_label **labels = tl_arena_alloc(arena, count * sizeof *labels);
     for (size_t i = 0; i < count; i++)
-        labels[i] = i < run->n_labels ? run->labels[i] : source->labels[i - run->n_labels];
+        labels[i] = i < run->n_labels ? run->labels[i] : more->labels[i - run->n_labels];
     tl_sort(labels, count, sizeof *labels, by_key_and_value);
     run->labels = labels;
     run->n_labels = 0;
@@ -87,83 +87,152 @@ static void add_labels(struct tl_arena *arena, tl_run *run, const tl_source *sou
             labels[run->n_labels++] = labels[i];
 }
 
-static void add_models(struct tl_arena *arena, tl_run *run, const tl_source *source)
+static void add_models(struct tl_arena *arena, tl_run *run, const tl_run *more)
 {
     struct tl_strings models = {0};
-    for (size_t i = 0; i < run->n_gpus + source->n_gpus; i++) {
-        const char *model = i < run->n_gpus ? run->gpus[i] : source->gpus[i - run->n_gpus]->model;
-        if (*model != '\0')
-            tl_strings_push(arena, &models, model);
-    }
+    for (size_t i = 0; i < run->n_gpus + more->n_gpus; i++)
+        tl_strings_push(arena, &models,
+                        i < run->n_gpus ? run->gpus[i] : more->gpus[i - run->n_gpus]);
     tl_strings_sort(&models);
     run->gpus = models.items;
     run->n_gpus = models.count;
 }
 
-static void add_rank(struct tl_arena *arena, tl_run_record *record, uint32_t rank)
+static ProtobufCBinaryData pack_ranks(struct tl_arena *arena, struct tl_ranges *ranks)
 {
-    struct tl_ranges ranks = {0};
     struct tl_buf packed = {0};
-    tl_ranges_decode(&ranks, tl_cursor_of(record->ranks.data, record->ranks.len));
-    if (tl_ranges_add(&ranks, rank)) {
-        tl_ranges_encode(&ranks, &packed);
-        record->ranks = tl_bytes_copy(arena, packed.data, packed.size);
-    }
-    tl_ranges_free(&ranks);
-    tl_buf_free(&packed);
+    tl_ranges_encode(ranks, &packed);
+    tl_ranges_free(ranks);
+    size_t size_bytes = packed.size;
+    return (ProtobufCBinaryData){size_bytes, (uint8_t *)tl_buf_finish(&packed, arena)};
 }
 
-static void add_identity(struct tl_arena *arena, tl_run_record *record, const tl_source *source)
+static void add_ranks(struct tl_arena *arena, tl_run_record *record, const tl_run_record *more)
+{
+    struct tl_ranges ranks = {0}, others = {0};
+    tl_ranges_decode(&ranks, tl_cursor_of(record->ranks.data, record->ranks.len));
+    tl_ranges_decode(&others, tl_cursor_of(more->ranks.data, more->ranks.len));
+    tl_ranges_unite(&ranks, &others);
+    tl_ranges_free(&others);
+    record->ranks = pack_ranks(arena, &ranks);
+    record->world_size = TL_MAX(record->world_size, more->world_size);
+}
+
+static uint64_t hash_settings(const tl_run *run)
+{
+    size_t count = run->n_versions + run->n_settings;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        hash += tl_message_hash(i < run->n_versions ? run->versions[i]
+                                                    : run->settings[i - run->n_versions]);
+    return (uint64_t)count << 48 | hash >> 16; /* More of them comes first. */
+}
+
+/* Launchers and compile workers run with other settings than the ranks, and launch nothing. */
+static void add_settings(tl_run_record *record, const tl_run_record *more)
+{
+    tl_run *run = record->run;
+    if (more->settings_launches < record->settings_launches ||
+        (more->settings_launches == record->settings_launches &&
+         hash_settings(more->run) <= hash_settings(run)))
+        return;
+    record->settings_launches = more->settings_launches;
+    run->versions = more->run->versions;
+    run->n_versions = more->run->n_versions;
+    run->settings = more->run->settings;
+    run->n_settings = more->run->n_settings;
+}
+
+static void add_totals(tl_run *run, const tl_run *more)
+{
+    widen(&run->start_ns, &run->end_ns, more->start_ns, more->end_ns);
+    run->launches += more->launches;
+    run->untimed += more->untimed;
+    run->total_ns += more->total_ns;
+    run->copies += more->copies;
+    run->trials += more->trials;
+    run->copies_ns += more->copies_ns;
+    run->estimated += more->estimated;
+    run->observed_ns += more->observed_ns;
+    run->busy_ns += more->busy_ns;
+    run->unseen_ns += more->unseen_ns;
+    run->compiles += more->compiles;
+    run->reports += more->reports;
+    run->pinned |= more->pinned;
+}
+
+void tl_summaries_merge(struct tl_arena *arena, tl_run_record *record, const tl_run_record *more)
 {
     bool is_first = record->run == NULL;
     if (is_first)
         record->run = TL_NEW(arena, run);
     tl_run *run = record->run;
-    if (is_first || source->started_ns < record->started_ns ||
-        (source->started_ns == record->started_ns && strcmp(source->job, run->job) < 0)) {
-        record->started_ns = source->started_ns;
-        run->name = source->run;
-        run->job = source->job;
+    if (is_first || more->started_ns < record->started_ns ||
+        (more->started_ns == record->started_ns && strcmp(more->run->job, run->job) < 0)) {
+        record->started_ns = more->started_ns;
+        run->name = more->run->name;
+        run->job = more->run->job;
     }
-    add_labels(arena, run, source);
-    add_models(arena, run, source);
-    if (tl_source_has_rank(source))
-        add_rank(arena, record, source->rank);
-    record->world_size = TL_MAX(record->world_size, source->world_size);
+    add_labels(arena, run, more->run);
+    add_models(arena, run, more->run);
+    add_ranks(arena, record, more);
+    add_settings(record, more);
+    add_totals(run, more->run);
+    widen(&record->windows_from_ns, &record->windows_until_ns, more->windows_from_ns,
+          more->windows_until_ns);
+    record->sources += more->sources;
+    record->sources_running += more->sources_running;
+    record->sources_cut_off += more->sources_cut_off;
+    record->sources_failed += more->sources_failed;
+    record->launches_seen += more->launches_seen;
+    record->launches_stored += more->launches_stored;
+    record->launches_missing += more->launches_missing;
+    record->logged |= more->logged;
 }
 
-static uint64_t hash_settings(tl_label **versions, size_t n_versions, tl_label **settings,
-                              size_t n_settings)
+static tl_run *run_of(struct tl_arena *arena, const struct tl_checked_batch *checked)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < n_versions + n_settings; i++)
-        hash += tl_message_hash(i < n_versions ? versions[i] : settings[i - n_versions]);
-    return (uint64_t)(n_versions + n_settings) << 48 | hash >> 16; /* More of them comes first. */
-}
-
-/* Launchers and compile workers run with other settings than the ranks, and launch nothing. */
-static void add_settings(tl_run_record *record, const tl_batch *batch)
-{
-    tl_run *run = record->run;
-    const tl_source *source = batch->source;
-    if (batch->launches_seen < record->settings_launches ||
-        (batch->launches_seen == record->settings_launches &&
-         hash_settings(source->versions, source->n_versions, source->settings,
-                       source->n_settings) <=
-             hash_settings(run->versions, run->n_versions, run->settings, run->n_settings)))
-        return;
-    record->settings_launches = batch->launches_seen;
+    const tl_source *source = checked->batch->source;
+    tl_run *run = TL_NEW(arena, run);
+    run->name = source->run;
+    run->job = source->job;
+    run->labels = source->labels;
+    run->n_labels = source->n_labels;
     run->versions = source->versions;
     run->n_versions = source->n_versions;
     run->settings = source->settings;
     run->n_settings = source->n_settings;
+    for (size_t i = 0; i < source->n_gpus; i++)
+        if (*source->gpus[i]->model != '\0')
+            TL_APPEND(arena, run, gpus, source->gpus[i]->model);
+    run->start_ns = checked->batch->start_ns;
+    run->end_ns = checked->batch->end_ns;
+    run->launches = checked->totals.launches;
+    run->untimed = checked->totals.untimed;
+    run->total_ns = checked->totals.total_ns;
+    run->copies = checked->totals.copies;
+    run->trials = checked->totals.trials;
+    run->copies_ns = checked->totals.copies_ns;
+    run->estimated = checked->totals.estimated;
+    run->observed_ns = checked->totals.activity.observed_ns;
+    run->busy_ns = checked->totals.activity.busy_ns;
+    run->unseen_ns = checked->totals.activity.unseen_ns;
+    return run;
 }
 
-static void add_to_run(tl_run_record *record, const struct tl_checked_batch *checked)
+/* Without its events and the sums over sources. */
+static tl_run_record *record_of(struct tl_arena *arena, const struct tl_checked_batch *checked)
 {
     const tl_batch *batch = checked->batch;
-    tl_run *run = record->run;
-    widen(&run->start_ns, &run->end_ns, batch->start_ns, batch->end_ns);
+    tl_run_record *record = TL_NEW(arena, run_record);
+    struct tl_ranges ranks = {0};
+    if (tl_source_has_rank(batch->source))
+        tl_ranges_add(&ranks, batch->source->rank);
+    record->run = run_of(arena, checked);
+    record->ranks = pack_ranks(arena, &ranks);
+    record->started_ns = batch->source->started_ns;
+    record->world_size = batch->source->world_size;
+    record->settings_launches = batch->launches_seen;
     for (size_t i = 0; i < batch->n_windows; i++)
         widen(&record->windows_from_ns, &record->windows_until_ns, batch->windows[i]->start_ns,
               batch->windows[i]->start_ns + TL_WINDOW_NS);
@@ -173,16 +242,7 @@ static void add_to_run(tl_run_record *record, const struct tl_checked_batch *che
             widen(&record->windows_from_ns, &record->windows_until_ns, tl_window_of(gap->start_ns),
                   tl_window_of(TL_MAX(gap->start_ns, gap->end_ns)) + TL_WINDOW_NS);
     }
-    run->launches += checked->totals.launches;
-    run->untimed += checked->totals.untimed;
-    run->total_ns += checked->totals.total_ns;
-    run->copies += checked->totals.copies;
-    run->trials += checked->totals.trials;
-    run->copies_ns += checked->totals.copies_ns;
-    run->estimated += checked->totals.estimated;
-    run->observed_ns += checked->totals.activity.observed_ns;
-    run->busy_ns += checked->totals.activity.busy_ns;
-    run->unseen_ns += checked->totals.activity.unseen_ns;
+    return record;
 }
 
 void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_summary *summary,
@@ -192,7 +252,5 @@ void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_s
         tl_run_record_count(record, summary, -1);
     add_to_source(summary, checked);
     tl_run_record_count(record, summary, 1);
-    add_identity(arena, record, checked->batch->source);
-    add_to_run(record, checked);
-    add_settings(record, checked->batch);
+    tl_summaries_merge(arena, record, record_of(arena, checked));
 }

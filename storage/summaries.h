@@ -9,5 +9,7 @@
 /* Either record may be new, as TL_NEW makes it. Both then point into the batch and the arena. */
 void tl_summaries_add(struct tl_arena *arena, tl_run_record *record, tl_source_summary *summary,
                       const struct tl_checked_batch *checked);
+/* Adds the record of other batches of the run, into which it may then point. */
+void tl_summaries_merge(struct tl_arena *arena, tl_run_record *record, const tl_run_record *more);
 
 #endif

@@ -44,4 +44,5 @@ struct tl_held *tl_write_hold(struct tl_write *w, struct tl_key key,
 
 /* In events.c: a batch's events and blobs. */
 void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *record);
+void tl_write_position(struct tl_write *w, uint64_t next_offset); /* In position.c. */
 #endif

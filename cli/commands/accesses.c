@@ -144,7 +144,9 @@ int tl_command_accesses(char **args, struct tl_arena *arena)
     if (!output.json && matched == 0)
         tl_note_nothing(arena, "profiled or traced launch", request.filter, answer->coverage,
                         answer->suggestions, answer->n_suggestions);
-    if (!output.json)
+    if (!output.json) {
         tl_note_cut(arena, *rows, matched);
+        tl_note_lacks(arena, answer->coverage);
+    }
     return 0;
 }

@@ -90,5 +90,7 @@ int tl_command_alerts(char **args, struct tl_arena *arena)
                 job);
     for (size_t i = 0; i < answer->n_troubles; i++)
         tl_note("Alerts are waiting to be delivered: %s.", answer->troubles[i]);
+    if (*answer->outdated != '\0')
+        tl_note("Alerts are not up to date: %s.", answer->outdated);
     return 0;
 }

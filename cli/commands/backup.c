@@ -16,6 +16,7 @@ struct transfer {
     struct tl_remote remote;
     struct tl_destination to;
     struct tl_call *call; /* NULL once closed. */
+    tl_backup_request request;
     uint64_t hash;
     tl_verify_response tally;
     bool ended;
@@ -25,7 +26,7 @@ struct transfer {
 
 static void ask(struct transfer *t)
 {
-    tl_call_write(t->call, &(tl_backup_request)TL_PB(BACKUP_REQUEST__INIT));
+    tl_call_write(t->call, &t->request);
 }
 
 static void on_read(void *user, const struct tl_buf *message)
@@ -64,7 +65,7 @@ static enum tl_status fetch(struct transfer *t, const char *path, struct tl_aren
     enum tl_status rc = tl_destination_open(&t->to, arena, path, t->err);
     if (rc != TL_OK)
         return rc;
-    struct tl_client *client = tl_client_open(t->remote.rpc, t->remote.target->address);
+    struct tl_client *client = tl_client_open(t->remote.rpc, tl_remote_address(&t->remote));
     t->call =
         tl_client_call(client, TL_METHOD_BACKUP, (struct tl_call_handler){on_read, on_close, t});
     ask(t);
@@ -80,7 +81,11 @@ int tl_command_backup(char **args, struct tl_arena *arena)
     struct tl_target target = {0};
     struct tl_strings paths = {0};
     bool json = false;
-    const struct tl_option table[] = {{"json", NULL, "print JSON", .flag = &json}, {0}};
+    uint64_t partition = UINT64_MAX;
+    const struct tl_option table[] = {
+        {"partition", "N", "in a cluster, one of that collector's", .count = &partition},
+        {"json", NULL, "print JSON", .flag = &json},
+        {0}};
     const struct tl_options options = {
         "tlens backup",
         "[OPTIONS] FILE",
@@ -92,7 +97,12 @@ int tl_command_backup(char **args, struct tl_arena *arena)
         return exit_code;
 
     struct tl_err err;
-    struct transfer t = {.tally = TL_PB(VERIFY_RESPONSE__INIT), .err = &err};
+    struct transfer t = {
+        .request = TL_PB(BACKUP_REQUEST__INIT), .tally = TL_PB(VERIFY_RESPONSE__INIT), .err = &err};
+    if (partition != UINT64_MAX) {
+        t.request.partitioned_case = TL_PB(BACKUP_REQUEST__PARTITIONED_PARTITION);
+        t.request.partition = (uint32_t)TL_MIN(partition, UINT32_MAX);
+    }
     enum tl_status rc = TL_OK;
     if (paths.count != 1)
         rc = tl_err_set(&err, TL_INVALID, "name one file to write, as in `tlens backup t.backup`");

@@ -61,7 +61,8 @@ static int check(const tl_diff_response *diff)
 {
     bool regressed = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED);
     bool unjudged =
-        diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE) && !diff->checked;
+        (diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE) && !diff->checked) ||
+        tl_coverage_lacks_partitions(diff->coverage);
     for (size_t i = 0; i < diff->n_kernels; i++) {
         const tl_kernel_diff *row = diff->kernels[i];
         regressed |= !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);

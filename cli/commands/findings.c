@@ -91,6 +91,7 @@ static void print_notes(const struct asking *a, size_t shown)
                 tl_show_count(a->arena, found->fixed), tl_show_count(a->arena, found->muted));
     if (a->words.count == 0)
         tl_note_checks(a->arena, found);
+    tl_note_lacks(a->arena, found->coverage);
 }
 
 static void print(const struct asking *a)

@@ -202,5 +202,7 @@ int tl_command_runs(char **args, struct tl_arena *arena)
         tl_note_gaps(arena, response->runs[0]->coverage);
     else if (!output.json && !sources)
         note_endings(response);
+    if (!output.json)
+        tl_note_lacks(arena, response->coverage);
     return 0;
 }

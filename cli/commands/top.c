@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/live.h"
+#include "cli/view/notes.h"
 #include "cli/view/prose.h"
 #include "cli/view/rows.h"
 #include "cli/view/status.h"
@@ -75,6 +76,8 @@ static enum tl_status follow(struct tl_live *live, struct tl_arena *lasting, uin
             rc = draw(live, &arena, status->runs[0], status->now_ns, !once, err);
         else if (rc == TL_OK)
             tl_live_note_nothing(live, &arena, status);
+        if (rc == TL_OK)
+            tl_note_lacks(&arena, status->coverage);
         tl_arena_free(&arena);
         if (rc != TL_OK || !goes_on)
             return rc;

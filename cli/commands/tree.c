@@ -114,10 +114,11 @@ int tl_command_tree(char **args, struct tl_arena *arena)
         add_row(&drawing, "", response->run, response->root);
         add_children(&drawing, response->root, "", 0);
         tl_table_print(&drawing.table, tl_terminal_of(STDOUT_FILENO), stdout);
-        tl_note_gaps(arena, response->coverage);
     }
     if (!found)
         tl_note_nothing(arena, "launch", request.filter, response->coverage, response->suggestions,
                         response->n_suggestions);
+    if (!json)
+        tl_note_gaps(arena, response->coverage);
     return 0;
 }

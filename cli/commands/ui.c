@@ -34,7 +34,7 @@ static bool is_here(const struct tl_target *target)
 {
     struct tl_address address;
     struct tl_err ignored;
-    return tl_address_parse(target->address, &address, &ignored) == TL_OK &&
+    return tl_address_parse(target->addresses.items[0], &address, &ignored) == TL_OK &&
            tl_address_is_local(&address);
 }
 

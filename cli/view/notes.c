@@ -62,8 +62,16 @@ static const char *reason_of(const tl_run_gap *gap)
     }
 }
 
+void tl_note_lacks(struct tl_arena *arena, const tl_coverage *coverage)
+{
+    const char *lacks = tl_coverage_lacks(arena, coverage);
+    if (lacks != NULL)
+        tl_note("Partial: %s.", lacks);
+}
+
 void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
 {
+    tl_note_lacks(arena, coverage);
     if (coverage->share_timed > 0 && coverage->share_timed < 1)
         tl_note("Sampled: to keep within the budget, %s of the time was timed. Counts and totals "
                 "are estimates.",

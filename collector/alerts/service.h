@@ -1,10 +1,11 @@
-/* collector/alerts/service.h: takes rounds of surveying, storing and delivering on a worker, one at
+/* collector/alerts/service.h: takes rounds on a worker, one at
  * a time, and serves Alerts.Review with a round of its own. */
 #ifndef TL_COLLECTOR_ALERTS_SERVICE_H
 #define TL_COLLECTOR_ALERTS_SERVICE_H
 #include "base/options.h"
 #include "collector/alerts/delivery.h"
 #include "collector/policies.h"
+#include "collector/store.h"
 #include "proto/rpc/server.h"
 
 /* Starts zeroed. */
@@ -25,7 +26,8 @@ struct tl_alert_service;
 
 /* Borrows all until it is freed. Each round takes the settings and policies as they are then. */
 struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
-                                              struct tl_db *db, const struct tl_policies *policies,
+                                              struct tl_store *store,
+                                              const struct tl_policies *policies,
                                               const struct tl_alert_settings *settings);
 void tl_alert_service_tick(struct tl_alert_service *service); /* Starts a round if one is due. */
 void tl_alert_service_free(struct tl_alert_service *service); /* Once the loop has ended. */

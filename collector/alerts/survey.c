@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "collector/alerts/conditions.h"
+#include "collector/query/aside.h"
 #include "collector/query/lineage.h"
 #include "proto/profile.h"
 #include "storage/mutes.h"
@@ -26,12 +27,11 @@ struct memo {
 
 struct round {
     struct tl_survey *survey;
+    struct tl_query *query;
     struct tl_arena *arena;
     uint64_t now_ns;
     struct tl_map memos, by_id;
     tl_alerts_response *found;
-    enum tl_status rc;
-    struct tl_err *err;
 };
 
 static void unite(struct tl_arena *arena, char ***items, size_t *count, char **more, size_t n_more)
@@ -57,14 +57,12 @@ static void gather(struct round *r, tl_alert *alert)
     first->ratio = fmax(first->ratio, alert->ratio);
 }
 
-/* With a reader of its own, so that a round holds one run's data at a time. */
 static void inspect(struct round *r, const char *run, enum topic topic, uint64_t since_ns,
                     struct tl_buf *out)
 {
-    struct tl_arena arena = {0};
-    struct tl_query query = {tl_reader_open(r->survey->db), &arena, r->err, r->survey->policies};
+    struct tl_query query = tl_aside_begin(r->query);
     struct tl_inspection in = {&query, tl_reader_run(query.reader, run), .now_ns = r->now_ns,
-                               .found = TL_NEW(&arena, alerts_response)};
+                               .found = TL_NEW(query.arena, alerts_response)};
     if (in.record != NULL) {
         in.policy = tl_policy_of(query.policies, in.record->run->job);
         if (topic == RUN)
@@ -78,9 +76,7 @@ static void inspect(struct round *r, const char *run, enum topic topic, uint64_t
     }
 
     tl_message_pack(in.found, out);
-    enum tl_status rc = tl_reader_close(query.reader, r->err);
-    r->rc = rc != TL_OK ? rc : r->rc;
-    tl_arena_free(&arena);
+    tl_aside_end(r->query, &query);
 }
 
 static void consider(struct round *r, const char *run, enum topic topic, uint64_t state,
@@ -93,7 +89,7 @@ static void consider(struct round *r, const char *run, enum topic topic, uint64_
         old->found = (struct tl_buf){0};
     } else {
         inspect(r, run, topic, since_ns, &memo->found);
-        memo->state = r->rc == TL_OK ? state : ~state;
+        memo->state = tl_reader_has_failed(r->query->reader) ? ~state : state;
     }
     tl_map_put(&r->memos, key, memo);
     tl_alerts_response *found =
@@ -137,7 +133,7 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
     for (size_t i = recent->count; i-- > 0;) {
         tl_run_record *record = recent->runs[i].record;
         const tl_run *run = record->run;
-        struct tl_policy policy = tl_policy_of(r->survey->policies, run->job);
+        struct tl_policy policy = tl_policy_of(r->query->policies, run->job);
         uint64_t last_ns = TL_MAX(run->end_ns, record->started_ns), lineage = tl_lineage_of(record);
         bool running = record->sources_running > 0;
         if (!policy.alerts)
@@ -185,30 +181,28 @@ static void consider_findings(struct round *r, const struct tl_selection *recent
     for (size_t i = 0; i < jobs.capacity; i++) {
         const struct job *job = jobs.slots[i].value;
         if (job != NULL && job->reports > 0 &&
-            tl_policy_of(r->survey->policies, job->latest->job).alerts)
+            tl_policy_of(r->query->policies, job->latest->job).alerts)
             consider(r, job->latest->name, FINDINGS, job->state, since_ns);
     }
     tl_map_free(&jobs);
 }
 
-enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_arena *arena, uint64_t now_ns,
-                              struct tl_alert_records known, tl_alerts_response *found,
-                              struct tl_err *err)
+enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_query *query, uint64_t now_ns,
+                              struct tl_alert_records known, tl_alerts_response *found)
 {
-    struct round r = {survey, arena, now_ns, .found = found, .err = err};
-    struct tl_query query = {tl_reader_open(survey->db), arena, err, survey->policies};
+    struct round r = {survey, query, query->arena, now_ns, .found = found};
+    enum tl_status rc = TL_OK;
     struct tl_selection recent = {0};
     tl_filter filter = TL_PB(FILTER__INIT);
     filter.since_ns = now_ns - HORIZON_NS;
-    if (tl_reader_runs(query.reader, (struct tl_span){filter.since_ns, TL_SPAN_END}).count > 0)
-        r.rc = tl_select(&query, &filter, &recent);
+    if (tl_reader_runs(query->reader, (struct tl_span){filter.since_ns, TL_SPAN_END}).count > 0)
+        rc = tl_select(query, &filter, &recent);
     consider_all(&r, &recent, known);
-    consider_findings(&r, &recent, tl_reader_mutes_hash(query.reader));
+    consider_findings(&r, &recent, tl_reader_mutes_hash(query->reader));
     tl_survey_free(survey);
     survey->memos = r.memos;
     tl_map_free(&r.by_id);
-    enum tl_status rc = tl_reader_close(query.reader, err);
-    return rc != TL_OK ? rc : r.rc;
+    return rc;
 }
 
 void tl_survey_free(struct tl_survey *survey)

@@ -4,20 +4,18 @@
 #ifndef TL_COLLECTOR_ALERTS_SURVEY_H
 #define TL_COLLECTOR_ALERTS_SURVEY_H
 #include "base/map.h"
-#include "collector/policies.h"
+#include "collector/query/query.h"
 #include "storage/alerts.h"
 
-/* Starts zeroed, apart from the first two. */
+/* Starts zeroed. */
 struct tl_survey {
-    struct tl_db *db;
-    const struct tl_policies *policies;
     struct tl_map memos;
 };
 
-/* Adds one alert for each id to `found`. `known` tells which regressions were accepted. */
-enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_arena *arena, uint64_t now_ns,
-                              struct tl_alert_records known, tl_alerts_response *found,
-                              struct tl_err *err);
+/* Adds one alert for each id to `found`, in the query's arena. `known` tells which regressions were
+ * accepted. */
+enum tl_status tl_survey_take(struct tl_survey *survey, struct tl_query *query, uint64_t now_ns,
+                              struct tl_alert_records known, tl_alerts_response *found);
 void tl_survey_free(struct tl_survey *survey);
 
 #endif

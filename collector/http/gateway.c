@@ -17,9 +17,11 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     struct tl_buf body = {0};
     if (status != GRPC_STATUS_OK || p->question.answer == NULL) {
         tl_http_refuse(p->request,
-                       status == GRPC_STATUS_INVALID_ARGUMENT     ? 400
-                       : status == GRPC_STATUS_RESOURCE_EXHAUSTED ? 503
-                                                                  : 500,
+                       status == GRPC_STATUS_INVALID_ARGUMENT ? 400
+                       : status == GRPC_STATUS_RESOURCE_EXHAUSTED ||
+                               status == GRPC_STATUS_FAILED_PRECONDITION
+                           ? 503
+                           : 500,
                        "%s", tl_client_reason(status, detail));
         return;
     }
@@ -31,8 +33,8 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
 static const ProtobufCMethodDescriptor *find(struct tl_arena *arena, const char *name)
 {
     static const ProtobufCServiceDescriptor *const SERVICES[] = {
-        TL_TYPE(alerts), TL_TYPE(findings), TL_TYPE(inspect), TL_TYPE(judge),
-        TL_TYPE(page),   TL_TYPE(query),    TL_TYPE(views)};
+        TL_TYPE(alerts), TL_TYPE(cluster), TL_TYPE(findings), TL_TYPE(inspect),
+        TL_TYPE(judge),  TL_TYPE(page),    TL_TYPE(query),    TL_TYPE(views)};
     for (size_t i = 0; i < TL_COUNT(SERVICES); i++) {
         const char *start = tl_arena_printf(arena, "%s/", SERVICES[i]->short_name);
         if (tl_text_starts(name, start))

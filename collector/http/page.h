@@ -17,7 +17,7 @@ struct tl_page {
     struct tl_option options[3];
 
     struct tl_arena arena;
-    const struct tl_access *access; /* NULL if it has no login. */
+    struct tl_access *access; /* NULL if it has no login. */
     const char *data, *root;
     struct tl_errands errands;
     struct tl_http_server *server;
@@ -31,7 +31,7 @@ struct tl_page_setup {
     struct tl_server *server;
     const char *data, *address;  /* The second is one at which `server` listens, */
     struct tl_client *collector; /* and this is a client of it. */
-    const struct tl_access *access;
+    struct tl_access *access;
     bool insecure;
 };
 

@@ -1,23 +1,34 @@
-/* Admin's methods, apart from Backup. */
+/* Ingest.Pause, and Admin's methods for runs and the database. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/query/query.h"
+#include "collector/store.h"
 #include "storage/backup.h"
-#include "storage/prune.h"
 
 enum tl_status tl_query_verify(struct tl_query *query, const void *request, void *response)
 {
     (void)request;
     tl_verify_response *tally = response;
-    enum tl_status rc = tl_db_verify(query->db, tally, query->err);
+    struct tl_databases all = tl_store_databases(query->store, query->arena);
+    enum tl_status rc = TL_OK;
+    for (size_t i = 0; rc == TL_OK && i < all.count; i++)
+        rc = tl_db_verify(all.items[i], tally, query->err);
     if (rc == TL_CORRUPT)
         tally->damage = tl_text_clip(query->arena, query->err->msg, SIZE_MAX);
     return rc == TL_CORRUPT ? TL_OK : rc;
 }
 
-static enum tl_status blamed(enum tl_status rc)
+static enum tl_status give_order(struct tl_query *query, char *run, Tlens__V1__RunOrder__Kind kind)
 {
+    tl_run_order order = TL_PB(RUN_ORDER__INIT);
+    order.run = run;
+    order.kind = kind;
+    order.silent_since_ns = tl_clock_wall_ns() - TL_LIVE_NS;
+    order.quiet_since_ns = UINT64_MAX;
+    enum tl_status rc = tl_run_name_check(run, query->err);
+    if (rc == TL_OK)
+        rc = tl_store_order(query->store, &order, query->err);
     return rc == TL_NOT_FOUND || rc == TL_BUSY ? TL_INVALID : rc;
 }
 
@@ -25,22 +36,32 @@ enum tl_status tl_query_pin(struct tl_query *query, const void *request, void *r
 {
     const tl_run_change *asked = request;
     *(tl_run_change *)response = *asked;
-    enum tl_status rc = tl_run_name_check(asked->run, query->err);
-    return blamed(rc == TL_OK ? tl_prune_pin(query->db, asked->run, asked->pinned, query->err)
-                              : rc);
+    return give_order(query, asked->run, asked->pinned ? TL_ORDER(PIN) : TL_ORDER(UNPIN));
 }
 
 enum tl_status tl_query_delete(struct tl_query *query, const void *request, void *response)
 {
     const tl_run_change *asked = request;
     ((tl_run_change *)response)->run = asked->run;
-    enum tl_status rc = tl_run_name_check(asked->run, query->err);
-    if (rc == TL_OK)
-        rc = tl_prune_run(query->db, asked->run, tl_clock_wall_ns() - TL_LIVE_NS, UINT64_MAX,
-                          query->err);
+    enum tl_status rc = give_order(query, asked->run, TL_ORDER(REMOVE));
     if (rc != TL_OK)
-        return blamed(rc);
+        return rc;
     tl_log("removed run %s, on request", asked->run);
-    rc = tl_prune_content(query->db, query->err);
+    rc = tl_store_reclaim(query->store, query->err);
     return rc == TL_OK ? rc : tl_err_wrap(query->err, rc, "the run is gone, but not its IR");
+}
+
+enum tl_status tl_query_pause(struct tl_query *query, const void *request, void *response)
+{
+    tl_pause_response *pause = response;
+    pause->order = tl_message_copy(query->arena, request);
+    pause->ordered_ns = tl_clock_wall_ns();
+    if (tl_run_name_check(pause->order->run, query->err) != TL_OK)
+        return TL_INVALID;
+    const char *key =
+        tl_notice_key(query->arena, TL_NOTICE_PAUSE, tl_hash_text(0, pause->order->run));
+    const tl_pause_response *before = tl_notices_get(&query->store->notices, query->arena, key);
+    if (before != NULL) /* It may have been by another collector's clock. */
+        pause->ordered_ns = TL_MAX(pause->ordered_ns, before->ordered_ns + 1);
+    return tl_store_post(query->store, (struct tl_notice){key, pause}, query->err);
 }

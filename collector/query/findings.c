@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "collector/query/checks.h"
 #include "collector/query/coverage.h"
+#include "collector/store.h"
 #include "proto/findings.h"
 #include "storage/mutes.h"
 
@@ -257,5 +258,5 @@ enum tl_status tl_query_mute(struct tl_query *query, const void *request, void *
     mute->user = tl_text_clip(query->arena, asked.mute->user, TL_ATTRIBUTE_BYTES_MAX);
     mute->at_ns = tl_clock_wall_ns();
     asked.mute = mute;
-    return tl_mutes_store(query->db, &asked, query->err);
+    return tl_store_mute(query->store, &asked, query->err);
 }

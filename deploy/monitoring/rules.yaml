@@ -36,3 +36,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }}: The agent cannot write its spool, so a crash would lose batches. Make room on that disk."
+  - name: tlens-on-kafka
+    rules:
+      - alert: TlensPartitionsMissing
+        expr: max(tlens_collector_partitions_missing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A partition has no owner, so answers are partial and no job's alert fires. Run `tlens collectors`."
+      - alert: TlensPartitionNotStored
+        expr: tlens_collector_partition_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: Partition {{ $labels.partition }} is not being stored. `tlens collectors` says why."
+      - alert: TlensPartitionFallsBehind
+        expr: min_over_time(tlens_collector_partition_behind[15m]) > 1000
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: Partition {{ $labels.partition }} stays behind its log. Move a partition to another collector."
+      - alert: TlensNoLeader
+        expr: max(tlens_collector_leading) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No collector leads, so no job's alert is sent. See whether they reach Kafka."

@@ -32,6 +32,20 @@ enum tl_status tl_address_parse(const char *text, struct tl_address *address, st
     return TL_OK;
 }
 
+enum tl_status tl_addresses_parse(const char *text, struct tl_arena *arena, struct tl_strings *list,
+                                  struct tl_err *err)
+{
+    *list = (struct tl_strings){0};
+    if (!tl_text_starts(text, "unix:"))
+        tl_strings_split(arena, list, text);
+    if (list->count == 0)
+        tl_strings_push(arena, list, text);
+    for (size_t i = 0; i < list->count; i++)
+        if (tl_address_parse(list->items[i], &(struct tl_address){0}, err) != TL_OK)
+            return TL_INVALID;
+    return TL_OK;
+}
+
 bool tl_address_is_local(const struct tl_address *address)
 {
     struct in_addr ipv4;

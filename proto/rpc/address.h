@@ -4,7 +4,7 @@
 #define TL_PROTO_RPC_ADDRESS_H
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "base/arena.h"
 
 #define TL_ADDRESS_DEFAULT "127.0.0.1:7411"
 #define TL_ADDRESS_TLS "tls://"
@@ -17,6 +17,9 @@ struct tl_address {
 };
 
 enum tl_status tl_address_parse(const char *text, struct tl_address *address, struct tl_err *err);
+/* The same for the collectors of a cluster, with commas between. A "unix:" address stands alone. */
+enum tl_status tl_addresses_parse(const char *text, struct tl_arena *arena, struct tl_strings *list,
+                                  struct tl_err *err);
 /* Whether only this machine can reach it. No name but "localhost" is looked into. */
 bool tl_address_is_local(const struct tl_address *address);
 

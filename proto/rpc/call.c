@@ -1,10 +1,9 @@
 #include "proto/rpc/call.h"
 
-#include <grpc/byte_buffer_reader.h>
 #include <grpc/support/alloc.h>
-#include <protobuf-c/protobuf-c.h>
 #include <string.h>
 
+#include "proto/rpc/channel.h"
 #include "proto/rpc/probe.h"
 
 struct outgoing {
@@ -113,24 +112,12 @@ static void on_done(void *owner, bool ok)
     settle(owner);
 }
 
-static bool flatten(grpc_byte_buffer *bytes, struct tl_buf *out)
-{
-    grpc_byte_buffer_reader reader;
-    if (!grpc_byte_buffer_reader_init(&reader, bytes))
-        return false;
-    tl_buf_reserve(out, grpc_byte_buffer_length(bytes));
-    for (grpc_slice *slice; grpc_byte_buffer_reader_peek(&reader, &slice);)
-        tl_buf_append(out, GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice));
-    grpc_byte_buffer_reader_destroy(&reader);
-    return true;
-}
-
 static void on_read(void *owner, bool ok)
 {
     struct tl_call *call = owner;
     struct tl_buf message = {0};
     call->reading = false;
-    call->read_all = !ok || call->incoming == NULL || !flatten(call->incoming, &message);
+    call->read_all = !ok || call->incoming == NULL || !tl_bytes_flatten(call->incoming, &message);
     grpc_byte_buffer_destroy(call->incoming);
     call->incoming = NULL;
     call->handler.on_read(call->handler.user, call->read_all ? NULL : &message);
@@ -180,11 +167,8 @@ void tl_call_write(struct tl_call *call, const void *message)
 {
     if (call->finishing || call->wrote_all)
         return;
-    grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
-    protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
     struct outgoing *queued = tl_mem_calloc(1, sizeof *queued);
-    queued->bytes = grpc_raw_byte_buffer_create(&slice, 1);
-    grpc_slice_unref(slice);
+    queued->bytes = tl_bytes_of_message(message);
     *call->last = queued;
     call->last = &queued->next;
     write_next(call);
@@ -200,6 +184,15 @@ void tl_call_finish(struct tl_call *call, grpc_status_code status, const char *d
         call->detail = grpc_slice_from_copied_string(detail);
     }
     write_next(call);
+}
+
+void tl_call_fail(struct tl_call *call, enum tl_status rc, const struct tl_err *err)
+{
+    tl_call_finish(call,
+                   rc == TL_INVALID       ? GRPC_STATUS_INVALID_ARGUMENT
+                   : rc == TL_UNAVAILABLE ? GRPC_STATUS_FAILED_PRECONDITION
+                                          : GRPC_STATUS_INTERNAL,
+                   err->msg);
 }
 
 void tl_call_cancel(struct tl_call *call)

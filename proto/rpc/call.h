@@ -23,6 +23,8 @@ void tl_call_read(struct tl_call *call);
 void tl_call_write(struct tl_call *call, const void *message);
 /* After the queued messages, says that no more follow. A client's status is ignored. */
 void tl_call_finish(struct tl_call *call, grpc_status_code status, const char *detail);
+/* For a server. TL_UNAVAILABLE is of what it depends on, so it is not UNAVAILABLE itself. */
+void tl_call_fail(struct tl_call *call, enum tl_status rc, const struct tl_err *err);
 void tl_call_cancel(struct tl_call *call);
 
 /* Whoever gets a new call names its handler before returning to the loop. */

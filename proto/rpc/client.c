@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "proto/rpc/address.h"
-#include "proto/rpc/tls.h"
+#include "proto/rpc/channel.h"
 
 struct tl_client {
     struct tl_rpc *rpc;
@@ -14,45 +14,28 @@ struct tl_client {
 
 struct tl_client *tl_client_open(struct tl_rpc *rpc, const char *address)
 {
-    grpc_arg args[] = {
-        /* Cluster nodes often set http_proxy, which is not meant for this. */
-        tl_rpc_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
-        tl_rpc_arg(GRPC_ARG_ENABLE_RETRIES, 0),
-        tl_rpc_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
-        tl_rpc_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, 1 << 30),
-        /* Notices a collector that has hung, or whose host has vanished. */
-        tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIME_MS, 20000),
-        tl_rpc_arg(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20000),
-        tl_rpc_arg(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
-    };
     struct tl_client *client = tl_mem_calloc(1, sizeof *client);
-    client->rpc = rpc;
-    grpc_channel_credentials *credentials;
+    struct tl_arena arena = {0};
+    struct tl_credentials credentials = {0};
     struct tl_err err;
-    if (!tl_text_starts(address, TL_ADDRESS_TLS)) {
-        credentials = grpc_insecure_credentials_create();
-    } else if (tl_tls_client(&credentials, &err) == TL_OK) {
-        address += strlen(TL_ADDRESS_TLS);
-        client->tls_address = tl_mem_strdup(address);
-    } else { /* Each call on it fails with that message. */
+    bool secure = tl_text_starts(address, TL_ADDRESS_TLS);
+    client->rpc = rpc;
+    if (secure && tl_credentials_of_client(&arena, &credentials, &err) != TL_OK) {
+        /* Each call on it fails with that message. */
         client->channel =
             grpc_lame_client_channel_create(address, GRPC_STATUS_UNAUTHENTICATED, err.msg);
-        return client;
+    } else {
+        client->channel = tl_channel_open(address, &credentials);
+        client->tls_address = secure ? tl_mem_strdup(address + strlen(TL_ADDRESS_TLS)) : NULL;
     }
-    client->channel =
-        grpc_channel_create(address, credentials, &(grpc_channel_args){TL_COUNT(args), args});
-    grpc_channel_credentials_release(credentials);
+    tl_arena_free(&arena);
     return client;
 }
 
 struct tl_call *tl_client_call(struct tl_client *client, const char *method,
                                struct tl_call_handler handler)
 {
-    grpc_slice name = grpc_slice_from_copied_string(method);
-    grpc_call *core = grpc_channel_create_call(client->channel, NULL, GRPC_PROPAGATE_DEFAULTS,
-                                               tl_rpc_queue(client->rpc), name, NULL,
-                                               gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
-    grpc_slice_unref(name);
+    grpc_call *core = tl_channel_call(client->channel, tl_rpc_queue(client->rpc), method);
     struct tl_call *call = tl_call_adopt_client(client->rpc, core, client->tls_address);
     tl_call_handle(call, handler);
     return call;

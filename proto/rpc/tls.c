@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "proto/credentials.h"
 
 /* Only gRPC's callback uses it, under a lock of gRPC's. */
 struct served {
@@ -20,18 +19,12 @@ static grpc_channel_credentials *with_token(grpc_channel_credentials *tls, const
     return both;
 }
 
-enum tl_status tl_tls_client(grpc_channel_credentials **out, struct tl_err *err)
+grpc_channel_credentials *tl_tls_client(const struct tl_credentials *f)
 {
-    struct tl_arena arena = {0};
-    struct tl_credentials f;
-    enum tl_status rc = tl_credentials_of_client(&arena, &f, err);
-    grpc_ssl_pem_key_cert_pair pair = {f.key, f.certificate};
-    *out = rc == TL_OK ? grpc_ssl_credentials_create(f.ca, f.key != NULL ? &pair : NULL, NULL, NULL)
-                       : NULL;
-    if (rc == TL_OK && f.token != NULL)
-        *out = with_token(*out, f.token);
-    tl_arena_free(&arena);
-    return rc;
+    grpc_ssl_pem_key_cert_pair pair = {f->key, f->certificate};
+    grpc_channel_credentials *tls =
+        grpc_ssl_credentials_create(f->ca, f->key != NULL ? &pair : NULL, NULL, NULL);
+    return f->token != NULL ? with_token(tls, f->token) : tls;
 }
 
 /* gRPC keeps what it has unless it is given something new. */

@@ -4,11 +4,9 @@
 #define TL_PROTO_RPC_TLS_H
 #include <grpc/grpc_security.h>
 
-#include "base/arena.h"
-#include "base/err.h"
+#include "proto/credentials.h"
 
-/* From TLENS_CREDENTIALS and TLENS_TOKEN. The caller owns *out, NULL on failure. */
-enum tl_status tl_tls_client(grpc_channel_credentials **out, struct tl_err *err);
+grpc_channel_credentials *tl_tls_client(const struct tl_credentials *f); /* The caller owns it. */
 /* The arena must outlast the server. The caller owns *out, NULL on failure. */
 enum tl_status tl_tls_server(const char *dir, struct tl_arena *arena, grpc_server_credentials **out,
                              struct tl_err *err);

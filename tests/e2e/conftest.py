@@ -14,6 +14,8 @@ def pytest_addoption(parser):
     parser.addoption("--tsan", help="a build folder whose capture library and fakes have TSan")
     parser.addoption("--faults", type=int, default=40, help="how many the chaos test strikes")
     parser.addoption("--seed", type=int, default=1, help="of the chaos test")
+    parser.addoption("--turns", type=int, default=1, help="of strikes in the cluster's test")
+    parser.addoption("--trials", type=int, default=6, help="of the fleet that runs meanwhile")
 
 
 @pytest.fixture(scope="session")

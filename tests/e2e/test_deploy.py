@@ -106,6 +106,19 @@ def test_the_compose_file_is_sound_and_its_commands_run(rig):
     assert rig.launches() == {"k": 1}
 
 
+def check_firing(rig, values, count):
+    """After twenty minutes of these series, this many of our rules fire."""
+    asked = {"expr": 'count(ALERTS{alertstate="firing"}) or vector(0)', "eval_time": "20m"}
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": it} for name, it in values.items()],
+        "promql_expr_test": [asked | {"exp_samples": [{"labels": "{}", "value": count}]}],
+    }
+    rules = [str(DEPLOY / "monitoring/rules.yaml")]
+    rig.write("test.yaml", json.dumps({"rule_files": rules, "tests": [test]}))
+    rig.call(ROOT / ".deps/promtool", "test", "rules", "test.yaml")
+
+
 def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     rig.env |= dict.fromkeys(("TLENS_COLLECTOR_METRICS", "TLENS_AGENT_METRICS"), "127.0.0.1:0")
     daemons = [rig.collector(), rig.agent()]
@@ -113,7 +126,7 @@ def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     served = {name: value for daemon in daemons for name, value in metrics(daemon).items()}
 
     path = DEPLOY / "monitoring/rules.yaml"
-    [group] = yaml.safe_load(path.read_text())["groups"]
+    group, _ = yaml.safe_load(path.read_text())["groups"]
     panels = json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
     asked = [target["expr"] for panel in panels for target in panel["targets"]]
     records = [{"record": f"panel{i}", "expr": expr} for i, expr in enumerate(asked)]
@@ -123,16 +136,8 @@ def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     names = set(re.findall(r"(?:tlens|process)_\w+", " ".join(asked)))
     assert names <= {name.split("{")[0] for name in served}
 
-    def firing(values):
-        series = [{"series": name, "values": values(name)} for name in served]
-        count = {"expr": 'count(ALERTS{alertstate="firing"}) or vector(0)', "eval_time": "20m"}
-        return {"interval": "1m", "input_series": series, "promql_expr_test": [count]}
-
     def troubled(name):
         return "0+1x20" if "_total" in name else "3x20" if "shedding" in name else "1x20"
 
-    tests = [firing(lambda name: f"{served[name]:f}x20"), firing(troubled)]
-    for test, count in zip(tests, (0, len(group["rules"])), strict=True):
-        test["promql_expr_test"][0]["exp_samples"] = [{"labels": "{}", "value": count}]
-    rig.write("test.yaml", json.dumps({"rule_files": [str(path)], "tests": tests}))
-    rig.call(ROOT / ".deps/promtool", "test", "rules", "test.yaml")
+    check_firing(rig, {name: f"{value:f}x20" for name, value in served.items()}, 0)
+    check_firing(rig, {name: troubled(name) for name in served}, len(group["rules"]))

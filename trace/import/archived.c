@@ -133,3 +133,16 @@ enum tl_status tl_archived_replay(const struct tl_archived *archived, const tl_r
     tl_map_free(&r.stored);
     return rc;
 }
+
+bool tl_archived_is_in(const struct tl_archived *archived, const tl_run *run)
+{
+    struct tl_map ended = {0};
+    for (size_t i = 0; i < run->n_sources; i++)
+        if (run->sources[i]->end != TL_PB(SOURCE__END__RUNNING))
+            tl_map_put(&ended, key_of(run->sources[i]->source), run->sources[i]);
+    bool has_all = true;
+    for (size_t i = 0; i < archived->count; i++)
+        has_all &= tl_map_get(&ended, key_of(archived->sources[i]->source)) != NULL;
+    tl_map_free(&ended);
+    return has_all;
+}

@@ -20,4 +20,7 @@ enum tl_status tl_archived_check(struct tl_archived *archived, struct tl_err *er
 enum tl_status tl_archived_replay(const struct tl_archived *archived, const tl_run *run,
                                   bool (*emit)(void *user, const tl_batch *batch), void *user,
                                   struct tl_err *err);
+bool tl_archived_is_in(const struct tl_archived *archived,
+                       const tl_run *run); /* Each source, to its end. */
+
 #endif

@@ -29,6 +29,10 @@ export function lacks(of: Coverage | null): string[] {
     gaps.unshift(`${number(of.ranks)} of ${number(of.ranks_expected)} ranks were heard from`);
   if (of.share_timed > 0 && of.share_timed < 1)
     gaps.unshift(`${share(of.share_timed)} of the time was timed, so totals are estimates`);
+  if (of.partitions_behind.length)
+    gaps.unshift(`The latest data may be absent from partitions: ${of.partitions_behind.join(", ")}`);
+  if (of.partitions_missing.length)
+    gaps.unshift(`Figures are short, as no collector serves partitions: ${of.partitions_missing.join(", ")}`);
   return gaps;
 }
 

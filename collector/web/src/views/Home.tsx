@@ -12,7 +12,7 @@ import {
   Section,
   Title,
 } from "../parts/basics";
-import { Notes } from "../parts/notes";
+import { lacks, Notes } from "../parts/notes";
 import { Table } from "../parts/Table";
 import { amended, count, type Params } from "../route";
 import { RunState } from "./run/Run";
@@ -113,12 +113,14 @@ export function Home({ job, limit: asked }: Params) {
   return (
     <>
       <Title text={job ?? "All jobs"} />
+      <Notes of={lacks(runs.value?.coverage ?? null)} />
       <div class="columns">
         <Section title="Open alerts">
           <Answer of={alerts} keep>
-            {({ alerts, troubles }) => (
+            {({ alerts, troubles, outdated }) => (
               <>
                 <Notes of={troubles.map((it) => `Alerts wait to be delivered: ${it}`)} />
+                <Notes of={outdated ? [`Alerts are not up to date: ${outdated}`] : []} />
                 <ul class="feed">
                   {alerts.map((alert) => (
                     <AlertItem key={alert.id} alert={alert} />

@@ -1,0 +1,154 @@
+#include "collector/alerts/round.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define LEADER_PATIENCE_NS (20 * TL_SECOND)
+#define ANSWER_PATIENCE_NS (5 * TL_MINUTE)
+
+/* `stored` holds the hash of each record as the database has it. */
+static enum tl_status store(struct tl_store *to, const struct tl_book *book, struct tl_map *stored,
+                            struct tl_err *err)
+{
+    struct tl_alert_records changed = {0};
+    for (size_t i = 0; i < book->records.count; i++) {
+        tl_alert_record *record =
+            tl_arena_copy(book->arena, book->records.items[i], sizeof *record);
+        if (tl_alert_is_forgotten(record->alert, book->now_ns))
+            record->alert = NULL;
+        if (tl_map_get(stored, tl_message_hash(record)) == NULL)
+            TL_ARENA_PUSH(book->arena, changed.items, changed.count, record);
+    }
+    tl_map_free(stored);
+    for (size_t i = 0; i < book->records.count; i++)
+        tl_map_put(stored, tl_message_hash(book->records.items[i]), stored);
+    return tl_store_alerts(to, changed, err);
+}
+
+static void read_book(struct tl_reader *reader, struct tl_book *book, struct tl_map *stored)
+{
+    struct tl_alert_records known = tl_reader_alerts(reader);
+    for (size_t i = 0; i < known.count; i++) {
+        TL_ARENA_PUSH(book->arena, book->records.items, book->records.count,
+                      tl_message_copy(book->arena, known.items[i]));
+        tl_map_put(stored, tl_message_hash(known.items[i]), stored);
+    }
+}
+
+/* A part of the data would show ranks as silent and runs as changed, so then alerts stay as they
+ * are. */
+static enum tl_status update(struct tl_round *r, struct tl_book *book, struct tl_map *stored,
+                             tl_alert_record **acted_on, const char **trouble)
+{
+    struct tl_round_setup *setup = r->setup;
+    tl_coverage *lacks;
+    struct tl_query query = {tl_store_read(setup->store, &r->arena, &lacks), &r->arena, &r->err,
+                             &setup->policies};
+    tl_alerts_response *found = TL_NEW(&r->arena, alerts_response);
+    *trouble = tl_coverage_lacks(&r->arena, lacks);
+    book->now_ns = tl_clock_wall_ns();
+    read_book(query.reader, book, stored);
+    enum tl_status rc =
+        r->request != NULL ? tl_book_act(book, r->request, acted_on, &r->err) : TL_OK;
+    if (rc == TL_OK && lacks == NULL)
+        rc = tl_survey_take(&setup->survey, &query, book->now_ns, book->records, found);
+    enum tl_status read_rc = tl_reader_close(query.reader, &r->err);
+    if (read_rc != TL_OK || rc != TL_OK)
+        return read_rc != TL_OK ? read_rc : rc;
+    for (size_t i = 0; setup->page_url != NULL && i < found->n_alerts; i++)
+        found->alerts[i]->url =
+            tl_arena_printf(book->arena, "%s%s", setup->page_url, found->alerts[i]->view);
+    if (lacks == NULL)
+        tl_book_update(book, found, setup->resolve_ns);
+    if (!tl_store_leads(setup->store))
+        return tl_err_set(&r->err, TL_UNAVAILABLE, "this collector has lost the lead; ask again");
+    return store(setup->store, book, stored, &r->err);
+}
+
+static enum tl_status lead(struct tl_round *r, struct tl_map *stored)
+{
+    const struct tl_round_setup *setup = r->setup;
+    struct tl_book book = {&r->arena};
+    tl_alert_record *acted_on = NULL;
+    const char *lacks;
+    enum tl_status rc = update(r, &book, stored, &acted_on, &lacks);
+    if (rc != TL_OK)
+        return rc;
+    if (r->request == NULL) {
+        for (size_t i = 0; i < setup->count && tl_store_leads(setup->store); i++)
+            tl_receiver_serve(&setup->receivers[i], &book, setup->resend_ns);
+        rc = store(setup->store, &book, stored, &r->err);
+        return rc == TL_OK && lacks != NULL ? tl_err_set(&r->err, TL_UNAVAILABLE, "%s", lacks) : rc;
+    }
+    r->response = TL_NEW(&r->arena, alerts_response);
+    if (acted_on != NULL)
+        TL_APPEND(&r->arena, r->response, alerts, acted_on->alert);
+    else
+        tl_book_list(&book, r->request, r->response);
+    if (lacks != NULL)
+        r->response->outdated = (char *)lacks;
+    for (size_t i = 0; i < setup->count; i++)
+        if (*setup->receivers[i].trouble.msg != '\0')
+            TL_APPEND(&r->arena, r->response, troubles,
+                      tl_arena_strdup(&r->arena, setup->receivers[i].trouble.msg));
+    return TL_OK;
+}
+
+static enum tl_status pass_on(struct tl_round *r, struct tl_cluster *cluster)
+{
+    struct tl_collectors all = tl_roster_list(&cluster->roster, &r->arena);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!all.items[i]->leads || all.items[i]->id == cluster->roster.id)
+            continue;
+        struct tl_peer *leader = tl_peers_take(&cluster->peers, all.items[i]);
+        tl_peer_ask(leader, TL_METHOD_PEER_ALERTS, r->request);
+        enum tl_status rc = tl_peer_receive(leader, TL_TYPE(alerts_response), &r->arena,
+                                            ANSWER_PATIENCE_NS, &r->response, &r->err);
+        tl_peer_give_back(leader);
+        if (rc != TL_UNAVAILABLE)
+            return rc;
+    }
+    return tl_err_set(&r->err, TL_UNAVAILABLE, "no collector leads; `tlens collectors` says more");
+}
+
+static enum tl_status list_as_stored(struct tl_round *r, struct tl_cluster *cluster,
+                                     struct tl_map *stored)
+{
+    struct tl_book book = {&r->arena, tl_clock_wall_ns()};
+    struct tl_reader *reader = tl_reader_open(cluster->board.db);
+    read_book(reader, &book, stored);
+    r->response = TL_NEW(&r->arena, alerts_response);
+    tl_book_list(&book, r->request, r->response);
+    r->response->outdated = tl_text_clip(&r->arena, r->err.msg, SIZE_MAX);
+    return tl_reader_close(reader, &r->err);
+}
+
+static enum tl_status take(struct tl_round *r, struct tl_map *stored)
+{
+    struct tl_cluster *cluster = r->setup->store->cluster;
+    uint64_t until_ns = tl_clock_steady_ns() + LEADER_PATIENCE_NS;
+    while (!tl_store_leads(r->setup->store)) {
+        if (r->request == NULL)
+            return TL_OK;
+        if (r->was_passed_on)
+            return tl_err_set(&r->err, TL_UNAVAILABLE, "it does not lead");
+        enum tl_status rc = pass_on(r, cluster);
+        if (rc != TL_UNAVAILABLE)
+            return rc;
+        if (tl_clock_steady_ns() > until_ns ||
+            tl_roster_check(&cluster->roster, &r->err) != TL_OK ||
+            !tl_kafka_pause(&cluster->kafka, 200 * TL_MILLISECOND))
+            return r->request->action == TL_PB(ALERTS_REQUEST__ACTION__LIST)
+                       ? list_as_stored(r, cluster, stored)
+                       : rc;
+    }
+    return lead(r, stored);
+}
+
+enum tl_status tl_round_take(struct tl_round *round)
+{
+    struct tl_map stored = {0};
+    enum tl_status rc = take(round, &stored);
+    tl_map_free(&stored);
+    return rc;
+}

@@ -1,0 +1,33 @@
+/* collector/cluster/board.h: what all collectors share, in a compacted topic that each reads whole.
+ * Mutes and alerts go into a database that is made anew at each start, and the rest into notices.
+ * Threading: any thread. It reads on one of its own. */
+#ifndef TL_COLLECTOR_CLUSTER_BOARD_H
+#define TL_COLLECTOR_CLUSTER_BOARD_H
+#include "collector/cluster/notices.h"
+#include "collector/cluster/producer.h"
+#include "collector/cluster/topics.h"
+#include "storage/db.h"
+
+struct tl_board {
+    const struct tl_topics *topics;
+    struct tl_notices *notices;
+    struct tl_producer producer;
+    struct tl_db *db;
+    pthread_t thread;
+    bool is_reading;
+    _Atomic uint64_t next_offset, latest_ns; /* The second is by Kafka's clock. */
+    _Atomic uint64_t revocations;            /* Of tokens. */
+};
+
+/* Returns once it has read all that there is. Close it also on failure. */
+enum tl_status tl_board_open(struct tl_board *board, const struct tl_topics *topics,
+                             struct tl_notices *notices, const char *dir, struct tl_err *err);
+/* Returns once this collector has read them back. */
+enum tl_status tl_board_post(struct tl_board *board, struct tl_notice_list list,
+                             struct tl_err *err);
+/* False if it has not read that far by the steady clock's `until_ns`. */
+bool tl_board_await(const struct tl_board *board, uint64_t next_offset, uint64_t until_ns);
+void tl_board_catch_up(const struct tl_board *board); /* As far as it can in a few seconds. */
+void tl_board_close(struct tl_board *board);          /* Once Kafka's `stopping` is set. */
+
+#endif

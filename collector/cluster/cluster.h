@@ -1,0 +1,51 @@
+/* collector/cluster/cluster.h: this collector as one of several on Kafka.
+ * Threading: any thread, apart from opening, joining and closing. Calls block unless they say so.
+ */
+#ifndef TL_COLLECTOR_CLUSTER_CLUSTER_H
+#define TL_COLLECTOR_CLUSTER_CLUSTER_H
+#include "base/options.h"
+#include "collector/cluster/replica.h"
+#include "storage/ingest.h"
+#include "storage/prune.h"
+
+/* Starts zeroed. */
+struct tl_cluster_settings {
+    const char *brokers; /* NULL for a single collector. */
+    const char *partitions, *topic, *config, *advertise;
+    uint64_t partition_count;
+    bool skips_lost;
+    struct tl_option options[8];
+};
+
+struct tl_cluster {
+    struct tl_arena arena;
+    struct tl_kafka kafka;
+    struct tl_topics topics;
+    struct tl_producer batches, orders;
+    struct tl_board board;
+    struct tl_roster roster;
+    struct tl_peers peers;
+    struct tl_replica_setup replica_setup;
+    struct tl_replica **replicas; /* For each partition; NULL for those of others. */
+};
+
+const struct tl_option *tl_cluster_options(struct tl_cluster_settings *settings);
+/* `tls` may be NULL. The caller owns *out, also on failure. */
+enum tl_status tl_cluster_open(const struct tl_cluster_settings *settings, const char *data,
+                               const char *tls, struct tl_notices *notices, struct tl_cluster **out,
+                               struct tl_err *err);
+/* Tells the others where it listens, and begins to store. */
+enum tl_status tl_cluster_join(struct tl_cluster *cluster, const char *address, struct tl_err *err);
+void tl_cluster_close(struct tl_cluster *cluster); /* After its last reader. Accepts NULL. */
+
+/* As tl_ingest, but they are in Kafka when it returns, and no duplicate is known for one. */
+enum tl_status tl_cluster_ingest(struct tl_cluster *cluster, struct tl_arrival *const *arrivals,
+                                 size_t count, struct tl_err *err);
+enum tl_status tl_cluster_order(struct tl_cluster *cluster, const tl_run_order *order,
+                                struct tl_err *err);
+/* These two do not block. The first gives NULL unless the partition is served here. */
+struct tl_replica *tl_cluster_replica(const struct tl_cluster *cluster, uint32_t partition);
+void tl_cluster_describe(const struct tl_cluster *cluster, struct tl_arena *arena,
+                         tl_collectors_response *out);
+
+#endif

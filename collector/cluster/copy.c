@@ -1,0 +1,70 @@
+#include "collector/cluster/copy.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "proto/restore.h"
+
+#define PART_PATIENCE_NS \
+    TL_DAY /* Before the first, it reads all that it has. Pings find it dead. */
+
+const tl_collector *tl_copy_find_donor(const struct tl_peers *peers, struct tl_arena *arena,
+                                       uint32_t partition, uint64_t offset)
+{
+    struct tl_collectors all = tl_roster_list(peers->roster, arena);
+    const tl_collector *donor = NULL;
+    for (size_t i = 0; i < all.count; i++) {
+        const tl_holding *holding = tl_collector_serves(all.items[i], partition);
+        if (all.items[i]->live && holding != NULL && holding->next_offset >= offset) {
+            donor = all.items[i];
+            offset = holding->next_offset;
+        }
+    }
+    return donor;
+}
+
+static enum tl_status fetch(struct tl_peer *peer, uint32_t partition, struct tl_restore *restore,
+                            struct tl_err *err)
+{
+    tl_backup_request request = TL_PB(BACKUP_REQUEST__INIT);
+    request.partitioned_case = TL_PB(BACKUP_REQUEST__PARTITIONED_PARTITION);
+    request.partition = partition;
+    enum tl_status rc = TL_OK;
+    for (bool ended = false; rc == TL_OK && !ended;) {
+        struct tl_arena arena = {0};
+        const tl_backup_part *part;
+        tl_peer_ask(peer, TL_METHOD_BACKUP, &request);
+        rc = tl_peer_receive(peer, TL_TYPE(backup_part), &arena, PART_PATIENCE_NS, &part, err);
+        if (rc == TL_OK && part->database_format != TL_DATABASE_FORMAT)
+            rc = tl_err_set(err, TL_VERSION, "the collector at %s has another format",
+                            peer->address);
+        if (rc == TL_OK) {
+            ended = *part->file == '\0';
+            rc = tl_restore_part(restore, part, err);
+        }
+        tl_arena_free(&arena);
+    }
+    return rc;
+}
+
+enum tl_status tl_copy_partition(struct tl_peers *peers, const tl_collector *donor,
+                                 uint32_t partition, const char *dir, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    struct tl_restore restore = tl_restore_begin(&arena, tl_arena_printf(&arena, "%s/copy", dir));
+    const char *db = tl_arena_printf(&arena, "%s/db", dir),
+               *old = tl_arena_printf(&arena, "%s/old", restore.data);
+    tl_dir_remove(restore.db);
+    tl_dir_remove(old);
+    struct tl_peer *peer = tl_peers_take(peers, donor);
+    enum tl_status rc = fetch(peer, partition, &restore, err);
+    tl_peer_give_back(peer);
+    tl_restore_end(&restore);
+    if (rc == TL_OK && (rename(db, old) != 0 || rename(restore.db, db) != 0 || !tl_path_sync(dir)))
+        rc = tl_err_errno(err, "replace %s", db);
+    tl_dir_remove(old);
+    tl_dir_remove(restore.data);
+    tl_arena_free(&arena);
+    return rc;
+}

@@ -1,0 +1,111 @@
+#include "collector/cluster/entries.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "collector/cluster/cluster.pb-c.h"
+#include "storage/position.h"
+
+enum { ENTRY_FORMAT = 1 };
+_Static_assert(TL_BATCH_FORMAT == 1, "an older replica would pass over a newer batch: raise both");
+
+typedef Tlens__V1__Entry entry;
+
+struct storing {
+    struct tl_db *db;
+    uint32_t partition;
+    _Atomic uint64_t *next_offset;
+    TL_VEC(struct tl_arrival *) waiting;
+    struct tl_err *err;
+};
+
+struct tl_cursor tl_entry_of_batch(struct tl_arena *arena, const struct tl_arrival *arrival)
+{
+    entry e = TL_PB(ENTRY__INIT);
+    e.format = ENTRY_FORMAT;
+    e.batch = arrival->batch;
+    e.sent_ns = arrival->sent_ns;
+    e.arrived_ns = arrival->arrived_ns;
+    e.sender = (char *)arrival->sender.name;
+    e.own_sources_only = arrival->sender.own_sources_only;
+    e.host = (char *)arrival->sender.host;
+    return tl_message_bytes(arena, &e);
+}
+
+struct tl_cursor tl_entry_of_order(struct tl_arena *arena, const tl_run_order *order)
+{
+    entry e = TL_PB(ENTRY__INIT);
+    e.format = ENTRY_FORMAT;
+    e.order = (tl_run_order *)order;
+    return tl_message_bytes(arena, &e);
+}
+
+static enum tl_status too_new(const struct storing *s, uint64_t offset)
+{
+    return tl_err_set(s->err, TL_VERSION,
+                      "a newer release wrote offset %" PRIu64 "; upgrade this collector", offset);
+}
+
+static enum tl_status store_waiting(struct storing *s)
+{
+    size_t count = s->waiting.count;
+    enum tl_status rc = tl_ingest(s->db, s->waiting.items, count, s->err);
+    for (size_t i = 0; rc == TL_OK && i < count; i++) {
+        const struct tl_arrival *a = s->waiting.items[i];
+        if (a->verdict != TL_OK)
+            tl_log("partition %" PRIu32 " passes over offset %" PRIu64 ": %s", s->partition,
+                   a->next_offset - 1, a->reason.msg);
+        *s->next_offset = a->next_offset;
+    }
+    s->waiting.count = 0;
+    return rc;
+}
+
+/* After a crash in between it is obeyed again, to no effect, as nothing was stored since. */
+static enum tl_status obey(struct storing *s, const tl_run_order *order, uint64_t offset)
+{
+    enum tl_status rc = tl_run_name_check(order->run, s->err);
+    if (rc == TL_OK)
+        rc = tl_prune_obey(s->db, order, s->err);
+    if (rc == TL_OK || rc == TL_INVALID || rc == TL_NOT_FOUND || rc == TL_BUSY)
+        rc = tl_position_move(s->db, offset + 1, s->err);
+    if (rc == TL_OK)
+        *s->next_offset = offset + 1;
+    return rc;
+}
+
+static struct tl_arrival *arrival_of(struct tl_arena *arena, const entry *e, uint64_t offset)
+{
+    struct tl_arrival *a = tl_arena_alloc(arena, sizeof *a);
+    bool is_named = *e->sender != '\0';
+    *a = (struct tl_arrival){e->batch,
+                             e->sent_ns,
+                             e->arrived_ns,
+                             {is_named ? e->sender : NULL, is_named && e->own_sources_only,
+                              is_named && *e->host != '\0' ? e->host : NULL},
+                             offset + 1};
+    return a;
+}
+
+enum tl_status tl_entries_store(struct tl_db *db, const struct tl_letter *letters, size_t count,
+                                _Atomic uint64_t *next_offset, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    struct storing s = {db, count > 0 ? letters->partition : 0, next_offset, .err = err};
+    enum tl_status rc = TL_OK;
+    for (const struct tl_letter *l = letters; rc == TL_OK && l < letters + count; l++) {
+        const entry *e = tl_message_unpack(&arena, TL_TYPE(entry), l->value.at, l->value.left);
+        if (e == NULL) /* It is refused as a batch. */
+            e = TL_NEW(&arena, entry);
+        bool is_newer = e->format > ENTRY_FORMAT;
+        if (!is_newer && e->order == NULL)
+            TL_VEC_PUSH(&s.waiting, arrival_of(&arena, e, l->offset));
+        else if ((rc = store_waiting(&s)) == TL_OK)
+            rc = is_newer ? too_new(&s, l->offset) : obey(&s, e->order, l->offset);
+    }
+    if (rc == TL_OK)
+        rc = store_waiting(&s);
+    tl_mem_free(s.waiting.items);
+    tl_arena_free(&arena);
+    return rc;
+}

@@ -1,0 +1,15 @@
+/* collector/cluster/peer_service.h: serves Peer.Read, on workers. It holds nothing once the loop
+ * has ended. */
+#ifndef TL_COLLECTOR_CLUSTER_PEER_SERVICE_H
+#define TL_COLLECTOR_CLUSTER_PEER_SERVICE_H
+#include "collector/cluster/cluster.h"
+#include "proto/rpc/server.h"
+
+struct tl_peer_service {
+    uv_loop_t *loop;
+    const struct tl_cluster *cluster;
+};
+
+void tl_peer_service_start(struct tl_peer_service *service, struct tl_server *server);
+
+#endif

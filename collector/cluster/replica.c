@@ -1,0 +1,163 @@
+#include "collector/cluster/replica.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "collector/cluster/consumer.h"
+#include "collector/cluster/copy.h"
+#include "collector/cluster/entries.h"
+#include "storage/position.h"
+
+static enum tl_status open_database(struct tl_replica *r, struct tl_err *err)
+{
+    uint64_t next_offset = 0;
+    enum tl_status rc = r->db != NULL ? TL_OK : tl_db_open(r->dir, &r->db, err);
+    if (rc == TL_OK && (rc = tl_position_claim(r->db, r->log, &next_offset, err)) != TL_OK)
+        return tl_err_wrap(err, rc, "%s", r->dir);
+    r->next_offset = next_offset;
+    return rc;
+}
+
+enum tl_status tl_replica_open(struct tl_replica *r, const struct tl_replica_setup *setup,
+                               uint32_t partition, struct tl_arena *arena, struct tl_err *err)
+{
+    const struct tl_topics *topics = setup->topics;
+    *r = (struct tl_replica){
+        setup, partition, tl_arena_printf(arena, "%s/partition-%" PRIu32, setup->data, partition),
+        tl_arena_printf(arena, "partition %" PRIu32 " of %" PRIu32 " of %s in the Kafka cluster %s",
+                        partition, topics->partitions, topics->kafka->batches, topics->cluster_id),
+        .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return open_database(r, err);
+}
+
+/* Only a change of kind is logged. */
+static void note_trouble(struct tl_replica *r, enum tl_status kind, const struct tl_err *trouble)
+{
+    if (kind != r->trouble_kind && kind != TL_OK)
+        tl_log("partition %" PRIu32 " is not being stored, and Kafka keeps what comes: %s",
+               r->partition, trouble->msg);
+    else if (kind != r->trouble_kind)
+        tl_log("partition %" PRIu32 " is being stored again", r->partition);
+    r->trouble_kind = kind;
+    pthread_mutex_lock(&r->mutex);
+    tl_err_set(&r->trouble, kind, "%s", kind != TL_OK ? trouble->msg : "");
+    pthread_mutex_unlock(&r->mutex);
+}
+
+static enum tl_status copy_from(struct tl_replica *r, const tl_collector *donor, struct tl_err *err)
+{
+    tl_db_close(r->db);
+    r->db = NULL;
+    enum tl_status rc = tl_copy_partition(r->setup->peers, donor, r->partition, r->dir, err);
+    if (rc != TL_OK)
+        return tl_err_wrap(err, rc, "copy it");
+    tl_log("copied partition %" PRIu32 " from the collector at %s", r->partition, donor->address);
+    return open_database(r, err);
+}
+
+/* The log begins at `first`, and the database ends before that. */
+static enum tl_status bridge(struct tl_replica *r, uint64_t first, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    const tl_collector *donor = tl_copy_find_donor(r->setup->peers, &arena, r->partition, first);
+    uint64_t lost = first - r->next_offset;
+    enum tl_status rc;
+    if (donor != NULL && !r->is_serving) {
+        rc = copy_from(r, donor, err);
+    } else if (donor == NULL && r->setup->skips_lost && !r->is_serving) {
+        tl_log("partition %" PRIu32 " goes on without %" PRIu64 " entries, for --skip-lost",
+               r->partition, lost);
+        if ((rc = tl_position_move(r->db, first, err)) == TL_OK)
+            r->next_offset = first;
+    } else {
+        rc = tl_err_set(
+            err, TL_NOT_FOUND, "Kafka no longer has %" PRIu64 " entries that it lacks; %s", lost,
+            donor != NULL ? "restart this collector, which then copies them from another"
+                          : "start another owner of it, restore a newer backup, or start this "
+                            "collector with --skip-lost");
+    }
+    tl_arena_free(&arena);
+    return rc;
+}
+
+static enum tl_status meet_log(struct tl_replica *r, struct tl_err *err)
+{
+    const struct tl_topics *topics = r->setup->topics;
+    uint64_t first, end;
+    enum tl_status rc = open_database(r, err);
+    if (rc != TL_OK || (rc = tl_topics_extent(topics, topics->kafka->batches, r->partition, &first,
+                                              &end, err)) != TL_OK)
+        return rc;
+    r->end_offset = end;
+    if (r->next_offset > end)
+        return tl_err_set(err, TL_CORRUPT,
+                          "it has read %" PRIu64 " entries, and Kafka's log has %" PRIu64
+                          ", so the topic was made anew or has lost data; see docs/cluster.md",
+                          (uint64_t)r->next_offset, end);
+    return r->next_offset < first ? bridge(r, first, err) : TL_OK;
+}
+
+static enum tl_status follow(struct tl_replica *r, struct tl_err *err)
+{
+    struct tl_kafka *kafka = r->setup->topics->kafka;
+    struct tl_consumer c;
+    r->is_serving = true;
+    enum tl_status rc = tl_db_check_room(r->db, r->setup->keep_free_bytes, err);
+    if (rc != TL_OK)
+        return rc;
+    rc = tl_consumer_open(&c, kafka, kafka->batches, r->partition, r->next_offset, err);
+    while (rc == TL_OK && !kafka->stopping && (rc = tl_consumer_read(&c, err)) == TL_OK) {
+        r->end_offset = TL_MAX(r->end_offset, c.end_offset);
+        if (c.letters.count > 0 &&
+            (rc = tl_db_check_room(r->db, r->setup->keep_free_bytes, err)) == TL_OK)
+            rc = tl_entries_store(r->db, c.letters.items, c.letters.count, &r->next_offset, err);
+        if (rc == TL_OK && (c.letters.count > 0 || r->next_offset >= r->end_offset))
+            note_trouble(r, TL_OK, NULL);
+    }
+    tl_consumer_close(&c);
+    return rc;
+}
+
+static void *run(void *user)
+{
+    struct tl_replica *r = user;
+    const struct tl_kafka *kafka = r->setup->topics->kafka;
+    do {
+        struct tl_err err;
+        enum tl_status rc = meet_log(r, &err);
+        if (rc == TL_OK)
+            rc = follow(r, &err);
+        if (!kafka->stopping)
+            note_trouble(r, rc, &err);
+    } while (tl_kafka_pause(kafka, TL_SECOND));
+    return NULL;
+}
+
+enum tl_status tl_replica_start(struct tl_replica *r, struct tl_err *err)
+{
+    r->is_running = pthread_create(&r->thread, NULL, run, r) == 0;
+    return r->is_running ? TL_OK : tl_err_set(err, TL_IO, "the system gives no thread");
+}
+
+tl_holding *tl_replica_describe(struct tl_replica *r, struct tl_arena *arena)
+{
+    tl_holding *holding = TL_NEW(arena, collector__partition);
+    uint64_t end_offset = r->end_offset;
+    holding->number = r->partition;
+    holding->serving = r->is_serving;
+    holding->next_offset = r->next_offset;
+    holding->behind = end_offset - TL_MIN(end_offset, holding->next_offset);
+    pthread_mutex_lock(&r->mutex);
+    holding->trouble = tl_text_clip(arena, r->trouble.msg, SIZE_MAX);
+    pthread_mutex_unlock(&r->mutex);
+    return holding;
+}
+
+void tl_replica_close(struct tl_replica *r)
+{
+    if (r->is_running)
+        pthread_join(r->thread, NULL);
+    tl_db_close(r->db);
+}

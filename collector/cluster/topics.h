@@ -1,0 +1,26 @@
+/* collector/cluster/topics.h: makes and checks the two topics, and asks how far their logs go.
+ * Threading: any thread. Calls block on the network, for a bounded time. */
+#ifndef TL_COLLECTOR_CLUSTER_TOPICS_H
+#define TL_COLLECTOR_CLUSTER_TOPICS_H
+#include "collector/cluster/kafka.h"
+
+#define TL_OFFSET_UNKNOWN UINT64_MAX
+
+struct tl_topics {
+    struct tl_kafka *kafka;
+    rd_kafka_t *handle;
+    const char *cluster_id;
+    uint32_t partitions; /* Of the batches. */
+};
+
+/* A topic of batches that is absent gets `partitions`. Close it also on failure. */
+enum tl_status tl_topics_open(struct tl_topics *topics, struct tl_kafka *kafka, uint32_t partitions,
+                              struct tl_arena *arena, struct tl_err *err);
+/* The offset past what is acknowledged, for each partition and then for the board. */
+void tl_topics_ends(const struct tl_topics *topics, uint64_t patience_ns, uint64_t *ends);
+enum tl_status tl_topics_extent(const struct tl_topics *topics, const char *topic,
+                                uint32_t partition, uint64_t *first, uint64_t *end,
+                                struct tl_err *err);
+void tl_topics_close(struct tl_topics *topics);
+
+#endif

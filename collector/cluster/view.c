@@ -1,0 +1,200 @@
+#include "collector/cluster/view.h"
+
+#include "base/clock.h"
+#include "collector/cluster/cluster.pb-c.h"
+#include "storage/parts.h"
+
+#define ENDS_PATIENCE_NS (15 * TL_SECOND) /* Kafka takes ten to replace a broker. */
+#define CATCH_UP_PATIENCE_NS (5 * TL_SECOND)
+#define OPEN_PATIENCE_NS (3 * TL_SECOND)
+#define PAGE_PATIENCE_NS TL_MINUTE
+#define POLL_NS (5 * TL_MILLISECOND)
+
+typedef Tlens__V1__ReadRequest read_request;
+typedef Tlens__V1__ReadResponse read_response;
+
+struct owner {
+    const tl_collector *collector;
+    bool has_failed;
+    struct tl_peer *peer;
+    read_request *request;
+};
+
+struct place {
+    enum { WANTED, HERE, FAR, MISSING } state;
+    bool is_stuck, is_behind; /* With the first, there is no use in waiting. */
+};
+
+struct opening {
+    struct tl_cluster *cluster;
+    struct tl_arena *arena;
+    struct tl_reader *reader;
+    uint64_t *ends, until_ns;
+    struct place *places;
+    struct owner *owners;
+    size_t owner_count;
+};
+
+static void ask_far(void *peer, const tl_records_request *records)
+{
+    read_request request = TL_PB(READ_REQUEST__INIT);
+    request.records = (tl_records_request *)records;
+    tl_peer_ask(peer, TL_METHOD_PEER_READ, &request);
+}
+
+static enum tl_status receive_far(void *peer, struct tl_arena *arena, tl_records **page,
+                                  struct tl_err *err)
+{
+    read_response *response;
+    enum tl_status rc =
+        tl_peer_receive(peer, TL_TYPE(read_response), arena, PAGE_PATIENCE_NS, &response, err);
+    if (rc == TL_OK)
+        *page = response->records != NULL ? response->records : TL_NEW(arena, records);
+    return rc;
+}
+
+static void close_far(void *peer)
+{
+    tl_peer_give_back(peer);
+}
+
+/* One that seems dead is tried last: it may only be cut off from Kafka. */
+static uint64_t merit_of(bool is_live, const tl_holding *holding)
+{
+    return (uint64_t)is_live << 63 | (uint64_t)(*holding->trouble == '\0') << 62 |
+           holding->next_offset;
+}
+
+/* The others' offsets are up to a second old, so this collector wins unless it lags by more. */
+static void choose(struct opening *o, uint32_t partition)
+{
+    struct tl_replica *replica = tl_cluster_replica(o->cluster, partition);
+    const tl_holding *best = replica != NULL ? tl_replica_describe(replica, o->arena) : NULL;
+    struct owner *chosen = NULL;
+    for (struct owner *owner = o->owners; owner < o->owners + o->owner_count; owner++) {
+        const tl_holding *holding =
+            owner->has_failed ? NULL : tl_collector_serves(owner->collector, partition);
+        if (holding != NULL &&
+            (best == NULL || merit_of(owner->collector->live, holding) >
+                                 merit_of(chosen == NULL || chosen->collector->live, best))) {
+            best = holding;
+            chosen = owner;
+        }
+    }
+    o->places[partition] = (struct place){chosen != NULL ? FAR
+                                          : best != NULL ? HERE
+                                                         : MISSING,
+                                          best != NULL && *best->trouble != '\0'};
+    if (chosen != NULL)
+        TL_APPEND(o->arena, chosen->request->open, partitions, partition);
+}
+
+/* Returns whether it is worth waiting for. */
+static bool note_offset(const struct opening *o, uint32_t partition, uint64_t next_offset)
+{
+    struct place *place = &o->places[partition];
+    place->is_behind = next_offset < o->ends[partition];
+    return place->is_behind && !place->is_stuck && o->ends[partition] != TL_OFFSET_UNKNOWN &&
+           tl_clock_steady_ns() < o->until_ns;
+}
+
+static enum tl_status await_far(const struct opening *o, const struct owner *owner,
+                                struct tl_err *err)
+{
+    const Tlens__V1__ReadRequest__Open *open = owner->request->open;
+    for (;;) {
+        read_response *response;
+        bool waits = false;
+        if (tl_peer_receive(owner->peer, TL_TYPE(read_response), o->arena, OPEN_PATIENCE_NS,
+                            &response, err) != TL_OK)
+            return TL_UNAVAILABLE;
+        for (size_t i = 0; i < open->n_partitions; i++)
+            waits |= note_offset(o, open->partitions[i],
+                                 i < response->n_next_offsets ? response->next_offsets[i] : 0);
+        if (!waits || !tl_kafka_pause(&o->cluster->kafka, POLL_NS))
+            return TL_OK;
+        tl_peer_ask(owner->peer, TL_METHOD_PEER_READ, owner->request);
+    }
+}
+
+/* Returns whether any partition needs another owner. */
+static bool open_chosen(struct opening *o)
+{
+    struct owner *end = o->owners + o->owner_count;
+    bool any_failed = false;
+    for (struct owner *owner = o->owners; owner < end; owner++)
+        if (owner->request->open->n_partitions > 0) {
+            owner->peer = tl_peers_take(&o->cluster->peers, owner->collector);
+            tl_peer_ask(owner->peer, TL_METHOD_PEER_READ, owner->request);
+        }
+    for (struct owner *owner = o->owners; owner < end; owner++) {
+        Tlens__V1__ReadRequest__Open *open = owner->request->open;
+        struct tl_err err;
+        if (open->n_partitions == 0)
+            continue;
+        if (await_far(o, owner, &err) == TL_OK) {
+            tl_reader_add_far(o->reader, open->partitions, open->n_partitions,
+                              (struct tl_far_reader){ask_far, receive_far, close_far, owner->peer});
+        } else {
+            tl_peers_complain(&o->cluster->peers, &err);
+            tl_peer_give_back(owner->peer);
+            owner->has_failed = any_failed = true;
+            for (size_t i = 0; i < open->n_partitions; i++)
+                o->places[open->partitions[i]].state = WANTED;
+        }
+        open->partitions = NULL;
+        open->n_partitions = 0;
+    }
+    return any_failed;
+}
+
+static void list_owners(struct opening *o)
+{
+    struct tl_collectors all = tl_roster_list(&o->cluster->roster, o->arena);
+    for (size_t i = 0; i < all.count; i++) {
+        read_request *request = TL_NEW(o->arena, read_request);
+        request->open = TL_NEW(o->arena, read_request__open);
+        request->open->collector = all.items[i]->id;
+        request->open->database_format = TL_DATABASE_FORMAT;
+        if (all.items[i]->id != o->cluster->roster.id)
+            TL_ARENA_PUSH(o->arena, o->owners, o->owner_count,
+                          ((struct owner){all.items[i], .request = request}));
+    }
+}
+
+struct tl_reader *tl_view_open(struct tl_cluster *c, struct tl_arena *arena, tl_coverage **lacks)
+{
+    uint32_t count = c->topics.partitions;
+    struct opening o = {c, arena, .ends = tl_arena_alloc(arena, (count + 1) * sizeof *o.ends),
+                        .places = tl_arena_alloc(arena, count * sizeof *o.places)};
+    struct tl_err ignored;
+    tl_topics_ends(&c->topics,
+                   tl_roster_check(&c->roster, &ignored) == TL_OK ? ENDS_PATIENCE_NS : 0, o.ends);
+    o.until_ns = tl_clock_steady_ns() + CATCH_UP_PATIENCE_NS;
+    if (o.ends[count] != TL_OFFSET_UNKNOWN)
+        tl_board_await(&c->board, o.ends[count], o.until_ns);
+    o.reader = tl_reader_gather(c->board.db, count);
+    list_owners(&o);
+    do
+        for (uint32_t i = 0; i < count; i++)
+            if (o.places[i].state == WANTED)
+                choose(&o, i);
+    while (open_chosen(&o));
+
+    tl_coverage *coverage = TL_NEW(arena, coverage);
+    for (uint32_t i = 0; i < count; i++) {
+        if (o.places[i].state == HERE) {
+            while (note_offset(&o, i, c->replicas[i]->next_offset) &&
+                   tl_kafka_pause(&c->kafka, TL_MILLISECOND))
+                continue;
+            tl_reader_add(o.reader, i, c->replicas[i]->db);
+        }
+        if (o.places[i].state == MISSING)
+            TL_APPEND(arena, coverage, partitions_missing, i);
+        else if (o.places[i].is_behind)
+            TL_APPEND(arena, coverage, partitions_behind, i);
+    }
+    coverage->partial = true;
+    *lacks = tl_coverage_lacks_partitions(coverage) ? coverage : NULL;
+    return o.reader;
+}

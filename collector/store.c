@@ -1,0 +1,143 @@
+#include "collector/store.h"
+
+#include "collector/cluster/view.h"
+#include "storage/mutes.h"
+
+enum tl_status tl_store_open(struct tl_store *store, const char *data, const char *tls,
+                             const struct tl_cluster_settings *settings, struct tl_err *err)
+{
+    *store = (struct tl_store){.notices = {PTHREAD_MUTEX_INITIALIZER}};
+    if (settings->brokers != NULL)
+        return tl_cluster_open(settings, data, tls, &store->notices, &store->cluster, err);
+    if (settings->partitions != NULL)
+        return tl_err_set(err, TL_INVALID, "--partitions needs --kafka");
+    return tl_db_open(data, &store->db, err);
+}
+
+void tl_store_close(struct tl_store *store)
+{
+    tl_cluster_close(store->cluster);
+    tl_db_close(store->db);
+    tl_notices_free(&store->notices);
+}
+
+struct tl_databases tl_store_databases(const struct tl_store *store, struct tl_arena *arena)
+{
+    struct tl_databases all = {0};
+    if (store->db != NULL)
+        TL_ARENA_PUSH(arena, all.items, all.count, store->db);
+    for (uint32_t i = 0; store->cluster != NULL && i < store->cluster->topics.partitions; i++)
+        if (tl_cluster_replica(store->cluster, i) != NULL)
+            TL_ARENA_PUSH(arena, all.items, all.count, store->cluster->replicas[i]->db);
+    return all;
+}
+
+/* In a cluster, the board's is taken first, and so guards the whole folder. */
+void tl_store_refresh_lock(const struct tl_store *store)
+{
+    tl_db_refresh_lock(store->db != NULL ? store->db : store->cluster->board.db);
+}
+
+struct tl_reader *tl_store_read(struct tl_store *store, struct tl_arena *arena, tl_coverage **lacks)
+{
+    *lacks = NULL;
+    return store->db != NULL ? tl_reader_open(store->db)
+                             : tl_view_open(store->cluster, arena, lacks);
+}
+
+enum tl_status tl_store_read_whole(struct tl_store *store, struct tl_reader **out,
+                                   struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    tl_coverage *lacks;
+    *out = tl_store_read(store, &arena, &lacks);
+    enum tl_status rc =
+        lacks == NULL ? TL_OK
+                      : tl_err_set(err, TL_UNAVAILABLE, "%s", tl_coverage_lacks(&arena, lacks));
+    tl_arena_free(&arena);
+    return rc;
+}
+
+enum tl_status tl_store_ingest(struct tl_store *store, struct tl_arrival *const *arrivals,
+                               size_t count, uint64_t keep_free_bytes, bool tries_hard,
+                               struct tl_err *err)
+{
+    if (store->cluster != NULL) {
+        store->cluster->replica_setup.keep_free_bytes = keep_free_bytes;
+        enum tl_status rc = tl_roster_check(&store->cluster->roster, err);
+        return rc == TL_OK ? tl_cluster_ingest(store->cluster, arrivals, count, err) : rc;
+    }
+    enum tl_status rc = tl_db_check_room(store->db, keep_free_bytes, err);
+    if (rc == TL_OK && count > 0)
+        return tl_ingest(store->db, arrivals, count, err);
+    return rc == TL_OK && tries_hard ? tl_db_check_writing(store->db, err) : rc;
+}
+
+enum tl_status tl_store_order(struct tl_store *store, const tl_run_order *order, struct tl_err *err)
+{
+    if (store->db != NULL)
+        return tl_prune_obey(store->db, order, err);
+    struct tl_reader *reader;
+    enum tl_status rc = tl_store_read_whole(store, &reader, err);
+    if (rc == TL_OK)
+        rc = tl_prune_check(reader, order, err);
+    enum tl_status read_rc = tl_reader_close(reader, err);
+    rc = read_rc != TL_OK ? read_rc : rc;
+    return rc == TL_OK ? tl_cluster_order(store->cluster, order, err) : rc;
+}
+
+enum tl_status tl_store_reclaim(const struct tl_store *store, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    struct tl_databases all = tl_store_databases(store, &arena);
+    enum tl_status rc = TL_OK;
+    for (size_t i = 0; rc == TL_OK && i < all.count; i++)
+        rc = tl_prune_reclaim(all.items[i], err);
+    tl_arena_free(&arena);
+    return rc;
+}
+
+enum tl_status tl_store_post(struct tl_store *store, struct tl_notice notice, struct tl_err *err)
+{
+    if (store->cluster != NULL)
+        return tl_board_post(&store->cluster->board, (struct tl_notice_list){&notice, 1}, err);
+    tl_notices_set(&store->notices, notice);
+    return TL_OK;
+}
+
+enum tl_status tl_store_mute(struct tl_store *store, const tl_mute_request *request,
+                             struct tl_err *err)
+{
+    if (store->db != NULL)
+        return tl_mutes_store(store->db, request, err);
+    struct tl_arena arena = {0};
+    enum tl_status rc =
+        tl_store_post(store,
+                      (struct tl_notice){tl_notice_key(&arena, TL_NOTICE_MUTE, request->mute->id),
+                                         request->lift ? NULL : request->mute},
+                      err);
+    tl_arena_free(&arena);
+    return rc;
+}
+
+enum tl_status tl_store_alerts(struct tl_store *store, struct tl_alert_records changed,
+                               struct tl_err *err)
+{
+    if (store->db != NULL)
+        return tl_alerts_store(store->db, changed, err);
+    struct tl_arena arena = {0};
+    struct tl_notice_list list = {0};
+    for (size_t i = 0; i < changed.count; i++)
+        TL_ARENA_PUSH(
+            &arena, list.items, list.count,
+            ((struct tl_notice){tl_notice_key(&arena, TL_NOTICE_ALERT, changed.items[i]->id),
+                                changed.items[i]->alert != NULL ? changed.items[i] : NULL}));
+    enum tl_status rc = tl_board_post(&store->cluster->board, list, err);
+    tl_arena_free(&arena);
+    return rc;
+}
+
+bool tl_store_leads(const struct tl_store *store)
+{
+    return store->cluster == NULL || tl_roster_leads(&store->cluster->roster);
+}

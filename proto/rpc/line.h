@@ -1,0 +1,26 @@
+/* proto/rpc/line.h: a connection for a worker, which waits for each answer. It carries one call at
+ * a time, with one answer to each request. After a failure, close it. Threading: one caller at a
+ * time, on any thread. Open it only while a tl_rpc is. */
+#ifndef TL_PROTO_RPC_LINE_H
+#define TL_PROTO_RPC_LINE_H
+#include <stdatomic.h>
+
+#include "proto/credentials.h"
+#include "proto/messages.h"
+
+struct tl_line;
+
+/* Waiting ends once *stopping is set. */
+struct tl_line *tl_line_open(const char *address, const struct tl_credentials *credentials,
+                             const atomic_bool *stopping);
+/* Begins a call if there is none. It does not wait. */
+void tl_line_ask(struct tl_line *line, const char *method, const void *request);
+/* Puts a message of `type` in the pointer at `answer`. TL_INVALID if the other side blames the
+ * request, else TL_UNAVAILABLE. */
+enum tl_status tl_line_receive(struct tl_line *line, const ProtobufCMessageDescriptor *type,
+                               struct tl_arena *arena, uint64_t patience_ns, void *answer,
+                               struct tl_err *err);
+void tl_line_hang_up(struct tl_line *line); /* Ends the call, and keeps the connection. */
+void tl_line_close(struct tl_line *line);
+
+#endif

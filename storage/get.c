@@ -1,0 +1,84 @@
+/* Reads single records. Asking a far part for each would cost a query thousands of round trips, so
+ * after a few of a kind, all of that kind are fetched at once. */
+#include <string.h>
+
+#include "storage/scan.h"
+
+enum { SINGLE_GETS_MAX = 32 };
+
+static void *value_as(struct tl_reader *reader, const ProtobufCMessageDescriptor *type,
+                      struct tl_cursor value)
+{
+    return type != NULL ? tl_reader_unpack(reader, &reader->arena, type, value)
+                        : tl_arena_copy(&reader->arena, value.at, value.left);
+}
+
+static void *get_here(struct tl_reader *reader, const struct tl_part *part, struct tl_key key,
+                      const ProtobufCMessageDescriptor *type)
+{
+    char *error = NULL;
+    size_t size_bytes;
+    rocksdb_readoptions_t *options = tl_part_options(part);
+    char *value = rocksdb_get_cf(part->db->rocks, options, part->db->families[tl_family_of(key)],
+                                 key.bytes, key.size, &size_bytes, &error);
+    rocksdb_readoptions_destroy(options);
+    tl_reader_check(reader, error);
+    tl_reader_charge(reader, value != NULL ? key.size + size_bytes : key.size);
+    void *found = value != NULL ? value_as(reader, type, tl_cursor_of(value, size_bytes)) : NULL;
+    rocksdb_free(value);
+    return found;
+}
+
+/* Null unless all of the key's kind have been fetched; empty if it is not among them. */
+static const struct tl_cursor *get_fetched(struct tl_reader *reader, struct tl_key key)
+{
+    static const struct tl_cursor ABSENT;
+    char kind = *key.bytes;
+    bool of_run = kind == TL_KEY_CODE || kind == TL_KEY_SITE || kind == TL_KEY_TAG;
+    if (!reader->parts->has_far || !(of_run || kind == TL_KEY_RUN || kind == TL_KEY_KERNEL))
+        return NULL;
+    struct tl_map *fetched = of_run ? &reader->fetched : &reader->parts->fetched;
+    struct tl_arena *arena = of_run ? &reader->arena : &reader->parts->arena;
+    struct tl_key prefix = key;
+    prefix.size = of_run ? strlen(key.bytes) + 1 : 1;
+    size_t *gets =
+        tl_map_entry(fetched, tl_hash(0, prefix.bytes, prefix.size), arena, sizeof *gets);
+    if (++*gets < SINGLE_GETS_MAX)
+        return NULL;
+    struct tl_scan scan = tl_scan_of(reader, TL_FAMILY_CATALOG, prefix);
+    while (*gets == SINGLE_GETS_MAX && tl_scan_next(&scan)) {
+        struct tl_cursor *value =
+            tl_map_entry(fetched, tl_hash(0, scan.key.at, scan.key.left), arena, sizeof *value);
+        *value =
+            tl_cursor_of(tl_arena_copy(arena, scan.value.at, scan.value.left), scan.value.left);
+    }
+    const struct tl_cursor *value = tl_map_get(fetched, tl_hash(0, key.bytes, key.size));
+    return value != NULL ? value : &ABSENT;
+}
+
+static void *get_from_all(struct tl_reader *reader, struct tl_key key,
+                          const ProtobufCMessageDescriptor *type)
+{
+    const struct tl_cursor *fetched = get_fetched(reader, key);
+    if (fetched != NULL)
+        return fetched->at != NULL ? value_as(reader, type, *fetched) : NULL;
+    struct tl_scan scan = {reader, tl_family_of(key), key, tl_key_resume(key, tl_cursor_of("", 1))};
+    if (!tl_scan_next(&scan))
+        return NULL;
+    void *found = value_as(reader, type, scan.value);
+    tl_scan_end(&scan);
+    return found;
+}
+
+void *tl_reader_get(struct tl_reader *reader, struct tl_key key,
+                    const ProtobufCMessageDescriptor *type)
+{
+    const struct tl_parts *parts = reader->parts;
+    if (parts->partitions == 0 || tl_key_is_shared(key))
+        return get_here(reader, parts->items[0], key, type);
+    void *found = NULL;
+    for (size_t i = 0; *key.bytes != TL_KEY_RUN && found == NULL && i < parts->count; i++)
+        if (parts->items[i]->db != NULL)
+            found = get_here(reader, parts->items[i], key, type);
+    return found != NULL ? found : get_from_all(reader, key, type);
+}

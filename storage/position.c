@@ -1,0 +1,47 @@
+#include "storage/position.h"
+
+#include <string.h>
+
+#include "storage/reader.h"
+#include "storage/write.h"
+
+/* NULL if the write has failed. */
+static Tlens__V1__Position *hold(struct tl_write *w)
+{
+    void *position = tl_write_hold(w, tl_key_of(TL_KEY_POSITION), TL_TYPE(position))->message;
+    return w->rc == TL_OK ? position : NULL;
+}
+
+void tl_write_position(struct tl_write *w, uint64_t next_offset)
+{
+    Tlens__V1__Position *position = hold(w);
+    if (position != NULL)
+        position->next_offset = next_offset;
+}
+
+enum tl_status tl_position_move(struct tl_db *db, uint64_t next_offset, struct tl_err *err)
+{
+    struct tl_write w = tl_write_begin(db, err);
+    tl_write_position(&w, next_offset);
+    return tl_write_commit(&w);
+}
+
+enum tl_status tl_position_claim(struct tl_db *db, const char *log, uint64_t *next_offset,
+                                 struct tl_err *err)
+{
+    struct tl_reader *reader = tl_reader_open(db);
+    bool has_runs = tl_reader_runs(reader, (struct tl_span){0, TL_SPAN_END}).count > 0;
+    enum tl_status rc = tl_reader_close(reader, err);
+    if (rc != TL_OK)
+        return rc;
+    struct tl_write w = tl_write_begin(db, err);
+    Tlens__V1__Position *position = hold(&w);
+    if (position != NULL && *position->log == '\0' && !has_runs)
+        position->log = (char *)log;
+    if (position != NULL && strcmp(position->log, log) != 0)
+        w.rc =
+            tl_err_set(err, TL_INVALID, "it holds %s, and not %s; move it away",
+                       *position->log != '\0' ? position->log : "a single collector's runs", log);
+    *next_offset = position != NULL ? position->next_offset : 0;
+    return tl_write_commit(&w);
+}
