@@ -38,16 +38,19 @@ class Kafka:
         self.ca = certs / "client/ca.crt"
         pair = "".join((certs / "collector" / name).read_text() for name in ("tls.key", "tls.crt"))
         login = "org.apache.kafka.common.security.plain.PlainLoginModule required"
+        login += f' user_tlens="{PASSWORD}";'
+        protocols = "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
         for n in range(3):
+            listeners = f"PLAINTEXT://{plain[n]},SASL_SSL://{secure[n]},CONTROLLER://{control[n]}"
             settings = {
                 "node.id": n,
                 "process.roles": "broker,controller",
                 "controller.quorum.voters": ",".join(f"{i}@{at}" for i, at in enumerate(control)),
-                "listeners": f"PLAINTEXT://{plain[n]},SASL_SSL://{secure[n]},CONTROLLER://{control[n]}",
-                "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+                "listeners": listeners,
+                "listener.security.protocol.map": protocols,
                 "controller.listener.names": "CONTROLLER",
                 "sasl.enabled.mechanisms": "PLAIN",
-                "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} user_tlens="{PASSWORD}";',
+                "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
                 "ssl.keystore.type": "PEM",
                 "ssl.keystore.location": rig.write("kafka.pem", pair),
                 "log.dirs": rig.dir / f"kafka-{n}",

@@ -269,8 +269,8 @@ def test_one_collector_sends_each_alert_and_another_takes_over(rig, kafka, hook)
 
 def test_a_secure_cluster_shares_its_tokens(rig, kafka):
     rig.tlens("certs", "--host", "127.0.0.1", "c")
-    settings = f"""\ufeffsecurity.protocol=SASL_SSL\r\nsasl.mechanism = PLAIN\r\nsasl.username=tlens\r
-        sasl.password="{PASSWORD}"\r\nssl.ca.location={kafka.ca}\r\n"""
+    settings = f"""\ufeffsecurity.protocol=SASL_SSL\r\nsasl.mechanism = PLAIN\r
+        sasl.username=tlens\r\nsasl.password="{PASSWORD}"\r\nssl.ca.location={kafka.ca}\r\n"""
     words = ["--kafka", kafka.secure, "--kafka-config", rig.write("kafka.conf", settings)]
     rig.env["TLENS_CREDENTIALS"] = "c/client"
     rig.env["TLENS_TOKEN"] = rig.tlens(

@@ -80,7 +80,7 @@ def test_every_call_of_the_protocol_needs_its_role(rig, api):
                         continue
                 allowed[role].add(method.name)
     every = {method.name for method in methods}
-    for_admins = {"Pause", "SetMute", "Backup", "Verify", "Pin", "Delete", "Open"}
+    for_admins = {"Pause", "SetMute", "Backup", "Verify", "Pin", "Delete", "Open", "Tokens"}
     assert allowed == {
         "none": set(),
         "ingest": {"Send"},

@@ -58,6 +58,25 @@ TEST(ranges_agree_with_a_plain_set_in_any_order)
     tl_ranges_free(&set);
 }
 
+TEST(united_ranges_equal_those_that_were_added_to_one_set)
+{
+    for (int round = 0; round < 200; round++) {
+        struct tl_ranges halves[2] = {0}, whole = {0};
+        for (uint64_t left = unit_random(80); left > 0; left--) {
+            uint64_t number = unit_random(60);
+            tl_ranges_add(&halves[unit_random(2)], number);
+            tl_ranges_add(&whole, number);
+        }
+        tl_ranges_unite(&halves[0], &halves[1]);
+        assert_int_equal(halves[0].count, whole.count);
+        for (size_t i = 0; i < whole.count; i++)
+            assert_memory_equal(&halves[0].items[i], &whole.items[i], sizeof *whole.items);
+        tl_ranges_free(&halves[0]);
+        tl_ranges_free(&halves[1]);
+        tl_ranges_free(&whole);
+    }
+}
+
 TEST(overlapping_ranges_are_refused)
 {
     struct tl_ranges set = {0};
@@ -81,5 +100,6 @@ TEST(cursor_reads_back_varints_and_fails_past_the_end)
 }
 
 MAIN(CASE(map_finds_what_was_put_through_growth), CASE(arena_blocks_are_zeroed_and_never_overlap),
-     CASE(ranges_agree_with_a_plain_set_in_any_order), CASE(overlapping_ranges_are_refused),
-     CASE(cursor_reads_back_varints_and_fails_past_the_end))
+     CASE(ranges_agree_with_a_plain_set_in_any_order),
+     CASE(united_ranges_equal_those_that_were_added_to_one_set),
+     CASE(overlapping_ranges_are_refused), CASE(cursor_reads_back_varints_and_fails_past_the_end))

@@ -30,9 +30,13 @@ export function lacks(of: Coverage | null): string[] {
   if (of.share_timed > 0 && of.share_timed < 1)
     gaps.unshift(`${share(of.share_timed)} of the time was timed, so totals are estimates`);
   if (of.partitions_behind.length)
-    gaps.unshift(`The latest data may be absent from partitions: ${of.partitions_behind.join(", ")}`);
+    gaps.unshift(
+      `The latest data may be absent from partitions: ${of.partitions_behind.join(", ")}`,
+    );
   if (of.partitions_missing.length)
-    gaps.unshift(`Figures are short, as no collector serves partitions: ${of.partitions_missing.join(", ")}`);
+    gaps.unshift(
+      `Figures are short, as no collector serves partitions: ${of.partitions_missing.join(", ")}`,
+    );
   return gaps;
 }
 

@@ -1,6 +1,6 @@
 """A cluster to try things on: three Kafka brokers, three collectors and four simulated nodes.
 
-python bench/cluster.py BUILD
+python tests/e2e/playground.py BUILD
 
 All is on loopback, in a scratch folder that goes at Ctrl-C. One rank is slow, so an alert comes.
 """
@@ -9,8 +9,6 @@ import contextlib
 import pathlib
 import signal
 import sys
-
-sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "tests/e2e"))
 
 from cluster import Cluster, Kafka
 from rig import Rig
@@ -21,7 +19,8 @@ JOB = """
     slow = float(os.environ["SLOW"])
     while True:
         times = {"matmul": 30e6, "attention": 12e6, "layer_norm": 3e6}
-        gpu.step(*((k, int(t * slow * random.gauss(1, 0.01)), 4) for k, t in times.items()), seconds=0.25)
+        kernels = [(k, int(t * slow * random.gauss(1, 0.01)), 4) for k, t in times.items()]
+        gpu.step(*kernels, seconds=0.25)
 """
 
 
@@ -42,9 +41,8 @@ def main(build: pathlib.Path) -> None:
         print(f"export TLENS_SERVER={rig.env['TLENS_SERVER']}")
         print("# Try `tlens collectors`, `tlens top` or `tlens alerts`. These can be killed:")
         for n in range(3):
-            print(
-                f"#   broker {cluster.kafka.processes[n].pid}, collector {cluster.collectors[n].process.pid}"
-            )
+            broker, collector = cluster.kafka.processes[n], cluster.collectors[n].process
+            print(f"#   broker {broker.pid}, collector {collector.pid}")
         print(f"# Logs and data are in {rig.dir}. Ctrl-C ends it all.", flush=True)
         signal.pause()
 
