@@ -229,7 +229,8 @@ static void on_uplink_closed(void *user, grpc_status_code status, const char *re
     } else if (!TAILQ_EMPTY(&outbox->queue) && !outbox->reconnecting) {
         if (*outbox->trouble.msg == '\0')
             tl_log("cannot send; batches wait in the spool, and jobs are unaffected.\n"
-                   "  why: the collector at %s: %s\n  fix: start it, or correct --collector.",
+                   "  why: the collector at %s: %s\n"
+                   "  fix: mend that, start the collector if it is away, or correct --collector.",
                    outbox->address, reason);
         tl_err_set(&outbox->trouble, TL_UNAVAILABLE, "the collector at %s: %s", outbox->address,
                    reason);

@@ -77,10 +77,18 @@ enum tl_status tl_daemon_open(struct tl_daemon *daemon, struct tl_err *err)
     for (size_t i = 0; i < TL_COUNT(daemon->signals); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, (int[]){SIGTERM, SIGINT, SIGHUP}[i]);
         uv_unref((uv_handle_t *)&daemon->signals[i]);
     }
+    uv_signal_start(&daemon->signals[0], on_signal, SIGHUP);
+    if (!daemon->starts_slowly)
+        tl_daemon_catch_stops(daemon);
     return TL_OK;
+}
+
+void tl_daemon_catch_stops(struct tl_daemon *daemon)
+{
+    uv_signal_start(&daemon->signals[1], on_signal, SIGTERM);
+    uv_signal_start(&daemon->signals[2], on_signal, SIGINT);
 }
 
 void tl_daemon_run(struct tl_daemon *daemon, struct tl_daemon_hooks hooks)

@@ -25,6 +25,7 @@ struct tl_daemon {
 
     const char *pid_file;
     bool json_logs;
+    bool starts_slowly; /* SIGTERM and SIGINT then kill it, until tl_daemon_catch_stops. */
     uint64_t idle_ns, worked_at_ns;
     int pid_fd;
     uv_signal_t signals[3];
@@ -35,6 +36,7 @@ struct tl_daemon {
 /* Returns the table of its options, to be parsed before tl_daemon_open. */
 const struct tl_option *tl_daemon_options(struct tl_daemon *daemon);
 enum tl_status tl_daemon_open(struct tl_daemon *daemon, struct tl_err *err);
+void tl_daemon_catch_stops(struct tl_daemon *daemon);
 void tl_daemon_run(struct tl_daemon *daemon, struct tl_daemon_hooks hooks);
 /* Call last: whoever waits on the pid file may then start another. */
 void tl_daemon_close(struct tl_daemon *daemon);

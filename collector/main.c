@@ -213,12 +213,14 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
     enum tl_status rc = c->data != NULL ? TL_OK : tl_paths_data(&c->arena, &c->data, err);
     if (rc == TL_OK)
         rc = adopt(c, err);
+    c->daemon.starts_slowly = c->cluster_settings.brokers != NULL;
     if (rc == TL_OK)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
         return rc;
     rc = tl_store_open(&c->store, c->data, c->access.dir, &c->cluster_settings, err);
     c->access.cluster = c->store.cluster;
+    tl_daemon_catch_stops(&c->daemon);
     if (rc == TL_OK)
         rc = serve(c, err);
     tl_store_close(&c->store);

@@ -126,7 +126,8 @@ static void prune_by_age(struct pass *p)
     }
 }
 
-/* It first gives back the room of what has gone, so that no more goes than must. */
+/* It first gives back the room of what has gone, so that no more goes than must. Tables that orders
+ * do not reach would never shrink, while every other replica's did. */
 static bool is_too_large(struct pass *p)
 {
     const struct tl_retention *r = p->retention;
@@ -136,7 +137,8 @@ static bool is_too_large(struct pass *p)
     uint64_t size_bytes = 0;
     for (size_t i = 0; i < all.count; i++)
         size_bytes += tl_prune_table_bytes(all.items[i]);
-    return goes_on(p) && r->limits.size_bytes_max > 0 && size_bytes > r->limits.size_bytes_max;
+    return goes_on(p) && tl_store_obeys(r->store) && r->limits.size_bytes_max > 0 &&
+           size_bytes > r->limits.size_bytes_max;
 }
 
 static void prune_by_size(struct pass *p)

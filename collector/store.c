@@ -11,7 +11,14 @@ enum tl_status tl_store_open(struct tl_store *store, const char *data, const cha
         return tl_cluster_open(settings, data, tls, &store->notices, &store->cluster, err);
     if (settings->partitions != NULL)
         return tl_err_set(err, TL_INVALID, "--partitions needs --kafka");
-    return tl_db_open(data, &store->db, err);
+    enum tl_status rc = tl_db_open(data, &store->db, err);
+    return rc == TL_OK ? tl_position_is_claimed(store->db, &store->is_partition, err) : rc;
+}
+
+static enum tl_status refuse_change(struct tl_err *err)
+{
+    return tl_err_set(err, TL_UNAVAILABLE,
+                      "its folder is a cluster's partition, which it serves for reading only");
 }
 
 void tl_store_close(struct tl_store *store)
@@ -67,23 +74,36 @@ enum tl_status tl_store_ingest(struct tl_store *store, struct tl_arrival *const 
         enum tl_status rc = tl_roster_check(&store->cluster->roster, err);
         return rc == TL_OK ? tl_cluster_ingest(store->cluster, arrivals, count, err) : rc;
     }
+    if (store->is_partition)
+        return refuse_change(err);
     enum tl_status rc = tl_db_check_room(store->db, keep_free_bytes, err);
     if (rc == TL_OK && count > 0)
         return tl_ingest(store->db, arrivals, count, err);
     return rc == TL_OK && tries_hard ? tl_db_check_writing(store->db, err) : rc;
 }
 
-enum tl_status tl_store_order(struct tl_store *store, const tl_run_order *order, struct tl_err *err)
+static enum tl_status check_order(struct tl_store *store, const tl_run_order *order,
+                                  struct tl_err *err)
 {
-    if (store->db != NULL)
-        return tl_prune_obey(store->db, order, err);
     struct tl_reader *reader;
     enum tl_status rc = tl_store_read_whole(store, &reader, err);
     if (rc == TL_OK)
         rc = tl_prune_check(reader, order, err);
     enum tl_status read_rc = tl_reader_close(reader, err);
-    rc = read_rc != TL_OK ? read_rc : rc;
-    return rc == TL_OK ? tl_cluster_order(store->cluster, order, err) : rc;
+    return read_rc != TL_OK ? read_rc : rc;
+}
+
+enum tl_status tl_store_order(struct tl_store *store, const tl_run_order *order, struct tl_err *err)
+{
+    if (store->db != NULL)
+        return store->is_partition ? refuse_change(err) : tl_prune_obey(store->db, order, err);
+    enum tl_status rc = check_order(store, order, err);
+    if (rc == TL_OK)
+        rc = tl_cluster_order(store->cluster, order, err);
+    /* Each partition judges the order anew, and a batch or a pin may have come just before it. */
+    if (rc == TL_OK && order->kind == TL_ORDER(REMOVE) && check_order(store, order, err) == TL_BUSY)
+        return tl_err_wrap(err, TL_BUSY, "a part of it has gone, and the rest stays");
+    return rc;
 }
 
 enum tl_status tl_store_reclaim(const struct tl_store *store, struct tl_err *err)
@@ -135,6 +155,12 @@ enum tl_status tl_store_alerts(struct tl_store *store, struct tl_alert_records c
     enum tl_status rc = tl_board_post(&store->cluster->board, list, err);
     tl_arena_free(&arena);
     return rc;
+}
+
+bool tl_store_obeys(const struct tl_store *store)
+{
+    return store->cluster == NULL ||
+           (tl_cluster_is_storing(store->cluster) && tl_cluster_has_obeyed(store->cluster));
 }
 
 bool tl_store_leads(const struct tl_store *store)

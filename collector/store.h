@@ -11,6 +11,7 @@ struct tl_store {
     struct tl_db *db;
     struct tl_cluster *cluster;
     struct tl_notices notices;
+    bool is_partition; /* Of a cluster, served alone: changed, it would differ from its replicas. */
 };
 
 struct tl_databases {
@@ -33,8 +34,7 @@ struct tl_reader *tl_store_read(struct tl_store *store, struct tl_arena *arena,
 enum tl_status tl_store_read_whole(struct tl_store *store, struct tl_reader **out,
                                    struct tl_err *err);
 
-/* With no arrivals, it finds out whether it could store some, and `tries_hard` then tests the disk.
- */
+/* With no arrivals it tells whether it could store some; `tries_hard` then tests the disk. */
 enum tl_status tl_store_ingest(struct tl_store *store, struct tl_arrival *const *arrivals,
                                size_t count, uint64_t keep_free_bytes, bool tries_hard,
                                struct tl_err *err);
@@ -47,6 +47,8 @@ enum tl_status tl_store_alerts(struct tl_store *store, struct tl_alert_records c
                                struct tl_err *err);
 /* A single collector keeps it in memory alone. */
 enum tl_status tl_store_post(struct tl_store *store, struct tl_notice notice, struct tl_err *err);
+/* Whether an order would take effect here now, as all earlier ones have. It does not block. */
+bool tl_store_obeys(const struct tl_store *store);
 /* Whether it falls to this collector to send alerts and remove old data. It does not block. */
 bool tl_store_leads(const struct tl_store *store);
 

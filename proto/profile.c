@@ -1,6 +1,7 @@
 #include "proto/profile.h"
 
 enum { OBSERVED, BUSY, UNSEEN, UNSEEN_BUSY, STEPS, STEPS_TOTAL, COUNTERS };
+enum { ADDENDS_MAX = 32 }; /* Each id costs a look at all of them. */
 
 void tl_activity_add(struct tl_activity *into, struct tl_activity from)
 {
@@ -68,27 +69,117 @@ static int by_id(const void *a, const void *b)
                       (*(struct tl_profile_entry *const *)b)->id);
 }
 
-void tl_profile_encode(struct tl_profile *profile, struct tl_buf *out)
+static void write_activity(struct tl_activity activity, struct tl_buf *out)
 {
     uint64_t counters[COUNTERS] = {
-        [OBSERVED] = profile->activity.observed_ns,
-        [BUSY] = profile->activity.busy_ns,
-        [UNSEEN] = profile->activity.unseen_ns,
-        [UNSEEN_BUSY] = profile->activity.unseen_busy_ns,
-        [STEPS] = profile->activity.steps,
-        [STEPS_TOTAL] = profile->activity.steps_ns,
+        [OBSERVED] = activity.observed_ns, [BUSY] = activity.busy_ns,
+        [UNSEEN] = activity.unseen_ns,     [UNSEEN_BUSY] = activity.unseen_busy_ns,
+        [STEPS] = activity.steps,          [STEPS_TOTAL] = activity.steps_ns,
     };
     tl_counters_encode(counters, COUNTERS, out);
+}
+
+static void write_entry(uint64_t id, const void *rollup, size_t size_bytes, struct tl_buf *out)
+{
+    tl_buf_u64(out, id);
+    tl_buf_varint(out, size_bytes);
+    tl_buf_append(out, rollup, size_bytes);
+}
+
+void tl_profile_encode(struct tl_profile *profile, struct tl_buf *out)
+{
+    write_activity(profile->activity, out);
     tl_sort(profile->entries.items, profile->entries.count, sizeof *profile->entries.items, by_id);
     struct tl_buf rollup = {0};
     for (size_t i = 0; i < profile->entries.count; i++) {
         rollup.size = 0;
         tl_rollup_encode(&profile->entries.items[i]->rollup, &rollup);
-        tl_buf_u64(out, profile->entries.items[i]->id);
-        tl_buf_varint(out, rollup.size);
-        tl_buf_append(out, rollup.data, rollup.size);
+        write_entry(profile->entries.items[i]->id, rollup.data, rollup.size, out);
     }
     tl_buf_free(&rollup);
+}
+
+struct addend {
+    struct tl_cursor rest, rollup;
+    uint64_t id;
+    bool has_entry;
+};
+
+struct adding {
+    struct addend addends[ADDENDS_MAX];
+    struct tl_histogram histogram;
+    struct tl_sketch sketch;
+    struct tl_buf rollup;
+};
+
+/* Writes the sum of the entries with this id, and moves past them. */
+static bool add_entries(struct adding *a, size_t count, uint64_t id, struct tl_buf *out)
+{
+    struct tl_rollup sum = {0}, one = {0};
+    for (struct addend *it = a->addends; it < a->addends + count; it++) {
+        if (!it->has_entry || it->id != id)
+            continue;
+        if (!tl_rollup_decode_totals(&one, &it->rollup) || sum.timed + one.timed > INT64_MAX ||
+            !tl_histogram_add_packed(&a->histogram, it->rollup, one.timed))
+            return false;
+        tl_rollup_merge(&sum, &one);
+        it->has_entry = tl_profile_read_entry(&it->rest, &it->id, &it->rollup);
+    }
+    tl_histogram_move(&a->histogram, &a->sketch);
+    sum.sketch = a->sketch;
+    a->rollup.size = 0;
+    tl_rollup_encode(&sum, &a->rollup);
+    write_entry(id, a->rollup.data, a->rollup.size, out);
+    return true;
+}
+
+static bool add_few(const struct tl_cursor *packed, size_t count, struct tl_buf *out)
+{
+    struct adding *a = tl_mem_calloc(1, sizeof *a);
+    struct addend *end = a->addends + count;
+    struct tl_activity activity = {0};
+    for (struct addend *it = a->addends; it < end; it++) {
+        it->rest = *packed++;
+        tl_activity_add(&activity, tl_profile_read_activity(&it->rest));
+        it->has_entry = tl_profile_read_entry(&it->rest, &it->id, &it->rollup);
+    }
+    write_activity(activity, out);
+    bool sound = true;
+    while (sound) {
+        const struct addend *least = NULL;
+        for (const struct addend *it = a->addends; it < end; it++)
+            least = it->has_entry && (least == NULL || it->id < least->id) ? it : least;
+        if (least == NULL)
+            break;
+        sound = add_entries(a, count, least->id, out);
+    }
+    for (const struct addend *it = a->addends; it < end; it++)
+        sound &= !it->rest.failed;
+    tl_sketch_free(&a->sketch);
+    tl_buf_free(&a->rollup);
+    tl_mem_free(a);
+    return sound;
+}
+
+bool tl_profiles_add(const struct tl_cursor *packed, size_t count, struct tl_buf *out)
+{
+    struct tl_arena arena = {0};
+    bool sound = true;
+    for (size_t groups; sound && count > ADDENDS_MAX; count = groups) {
+        groups = (count + ADDENDS_MAX - 1) / ADDENDS_MAX;
+        struct tl_cursor *sums = tl_arena_alloc(&arena, groups * sizeof *sums);
+        struct tl_buf sum = {0};
+        for (size_t first = 0; sound && first < count; first += ADDENDS_MAX, sum.size = 0) {
+            sound = add_few(packed + first, TL_MIN(count - first, ADDENDS_MAX), &sum);
+            sums[first / ADDENDS_MAX] =
+                tl_cursor_of(tl_arena_copy(&arena, sum.data, sum.size), sum.size);
+        }
+        tl_buf_free(&sum);
+        packed = sums;
+    }
+    sound = sound && add_few(packed, count, out);
+    tl_arena_free(&arena);
+    return sound;
 }
 
 void tl_profile_free(struct tl_profile *profile)

@@ -48,6 +48,9 @@ struct tl_rollup *tl_profile_at(struct tl_profile *profile, uint64_t id);
 /* False if `packed` is malformed; part of it may have been merged by then. */
 bool tl_profile_merge_packed(struct tl_profile *profile, struct tl_cursor packed);
 void tl_profile_encode(struct tl_profile *profile, struct tl_buf *out);
+/* Packs the sum of packed profiles, without unpacking them whole. False if one is malformed,
+ * though it is not checked that ids rise. */
+bool tl_profiles_add(const struct tl_cursor *packed, size_t count, struct tl_buf *out);
 void tl_profile_free(struct tl_profile *profile); /* It can be used again. */
 
 /* To walk a packed profile and decode only the rollups of interest: read its activity, then its

@@ -2,19 +2,20 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
-    BUCKETS_MAX = 6400,
     ERROR_DIVISOR = 400,
     MANTISSA_BITS = 8, /* A cell is then narrower than a bucket. */
     CELLS = (51 - MANTISSA_BITS + 1) << MANTISSA_BITS,
 };
 
-static uint64_t lows[BUCKETS_MAX];
+static uint64_t lows[TL_BUCKETS_MAX];
 static uint32_t bucket_count;
 static uint16_t first_bucket_of_cell[CELLS];
 static pthread_once_t tables_made = PTHREAD_ONCE_INIT;
+static atomic_bool tables_ready; /* Spares each launch a call. */
 
 /* A duration's exponent and leading bits, as in a small float. */
 static size_t cell_of(uint64_t duration_ns)
@@ -27,22 +28,35 @@ static void make_tables(void)
 {
     size_t cell = 0;
     for (; lows[bucket_count] <= TL_DURATION_NS_MAX; bucket_count++) {
-        assert(bucket_count + 1 < BUCKETS_MAX);
+        assert(bucket_count + 1 < TL_BUCKETS_MAX);
         uint64_t high = lows[bucket_count] + 2 * (lows[bucket_count] / ERROR_DIVISOR);
         lows[bucket_count + 1] = high + 1;
         for (; cell <= cell_of(TL_MIN(high, TL_DURATION_NS_MAX)); cell++)
             first_bucket_of_cell[cell] = (uint16_t)bucket_count;
     }
+    tables_ready = true;
+}
+
+static void need_tables(void)
+{
+    if (!tables_ready)
+        pthread_once(&tables_made, make_tables);
+}
+
+uint32_t tl_bucket_of(uint64_t duration_ns)
+{
+    assert(duration_ns <= TL_DURATION_NS_MAX);
+    need_tables();
+    uint32_t index = first_bucket_of_cell[cell_of(duration_ns)];
+    index += lows[index + 1] <= duration_ns; /* Without a branch: it is as often so as not. */
+    while (lows[index + 1] <= duration_ns)
+        index++;
+    return index;
 }
 
 void tl_sketch_add(struct tl_sketch *sketch, uint64_t duration_ns)
 {
-    assert(duration_ns <= TL_DURATION_NS_MAX);
-    pthread_once(&tables_made, make_tables);
-    uint32_t index = first_bucket_of_cell[cell_of(duration_ns)];
-    while (lows[index + 1] <= duration_ns)
-        index++;
-
+    uint32_t index = tl_bucket_of(duration_ns);
     size_t at = 0; /* Halves without branching: neighbouring launches make it unpredictable. */
     for (size_t left = sketch->count; left > 0; left /= 2)
         at += sketch->items[at + left / 2].index < index ? (left + 1) / 2 : 0;
@@ -86,7 +100,7 @@ void tl_sketch_merge(struct tl_sketch *into, const struct tl_sketch *from)
 
 uint64_t tl_sketch_at(const struct tl_sketch *sketch, uint64_t rank)
 {
-    pthread_once(&tables_made, make_tables);
+    need_tables();
     for (size_t i = 0; i < sketch->count; i++) {
         uint64_t low = lows[sketch->items[i].index];
         if (rank < sketch->items[i].count)
@@ -106,17 +120,27 @@ void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out)
     }
 }
 
+/* `next` is the least index that may come, and `left` how many durations are still to. */
+static bool read_bucket(struct tl_cursor *in, uint32_t *next, uint64_t *left, struct tl_bucket *out)
+{
+    uint64_t passed = tl_cursor_varint(in), count = tl_cursor_varint(in);
+    if (in->failed || passed >= bucket_count - *next || count == 0 || count > *left)
+        return false;
+    *out = (struct tl_bucket){*next + (uint32_t)passed, count};
+    *next = out->index + 1;
+    *left -= count;
+    return true;
+}
+
 bool tl_sketch_decode(struct tl_sketch *sketch, struct tl_cursor in, uint64_t count)
 {
-    pthread_once(&tables_made, make_tables);
+    need_tables();
     sketch->count = 0;
-    for (uint32_t next = 0; in.left > 0; next++) {
-        uint64_t passed = tl_cursor_varint(&in), here = tl_cursor_varint(&in);
-        if (in.failed || passed >= bucket_count - next || here == 0 || here > count)
+    struct tl_bucket bucket;
+    for (uint32_t next = 0; in.left > 0;) {
+        if (!read_bucket(&in, &next, &count, &bucket))
             return false;
-        next += (uint32_t)passed;
-        count -= here;
-        TL_VEC_PUSH(sketch, ((struct tl_bucket){next, here}));
+        TL_VEC_PUSH(sketch, bucket);
     }
     return count == 0 && !in.failed;
 }
@@ -125,4 +149,45 @@ void tl_sketch_free(struct tl_sketch *sketch)
 {
     tl_mem_free(sketch->items);
     *sketch = (struct tl_sketch){0};
+}
+
+void tl_histogram_add(struct tl_histogram *histogram, struct tl_bucket bucket)
+{
+    uint32_t word = bucket.index / 64;
+    histogram->counts[bucket.index] += bucket.count;
+    histogram->used[word] |= UINT64_C(1) << bucket.index % 64;
+    histogram->words_used[word / 64] |= UINT64_C(1) << word % 64;
+}
+
+bool tl_histogram_add_packed(struct tl_histogram *histogram, struct tl_cursor in, uint64_t count)
+{
+    need_tables();
+    struct tl_bucket bucket;
+    for (uint32_t next = 0; in.left > 0;) {
+        if (!read_bucket(&in, &next, &count, &bucket))
+            return false;
+        tl_histogram_add(histogram, bucket);
+    }
+    return count == 0 && !in.failed;
+}
+
+static uint32_t take_lowest(uint64_t *bits)
+{
+    uint32_t place = (uint32_t)__builtin_ctzll(*bits);
+    *bits &= *bits - 1;
+    return place;
+}
+
+void tl_histogram_move(struct tl_histogram *histogram, struct tl_sketch *to)
+{
+    to->count = 0;
+    for (uint32_t half = 0; half < TL_COUNT(histogram->words_used); half++)
+        while (histogram->words_used[half] != 0) {
+            uint32_t word = 64 * half + take_lowest(&histogram->words_used[half]);
+            while (histogram->used[word] != 0) {
+                uint32_t index = 64 * word + take_lowest(&histogram->used[word]);
+                TL_VEC_PUSH(to, ((struct tl_bucket){index, histogram->counts[index]}));
+                histogram->counts[index] = 0;
+            }
+        }
 }

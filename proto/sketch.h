@@ -30,4 +30,20 @@ void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out);
 bool tl_sketch_decode(struct tl_sketch *sketch, struct tl_cursor in, uint64_t count);
 void tl_sketch_free(struct tl_sketch *sketch);
 
+enum { TL_BUCKETS_MAX = 6400 };
+
+/* A counter for every bucket, so that adding needs no search. Starts zeroed. */
+struct tl_histogram {
+    uint64_t counts[TL_BUCKETS_MAX];
+    uint64_t used[TL_BUCKETS_MAX / 64],
+        words_used[2]; /* A bit for each count, and for each word. */
+};
+
+uint32_t tl_bucket_of(uint64_t duration_ns);
+void tl_histogram_add(struct tl_histogram *histogram, struct tl_bucket bucket);
+/* False as for tl_sketch_decode; part of it may have been added by then. */
+bool tl_histogram_add_packed(struct tl_histogram *histogram, struct tl_cursor in, uint64_t count);
+/* Replaces the sketch, and leaves the histogram empty. */
+void tl_histogram_move(struct tl_histogram *histogram, struct tl_sketch *to);
+
 #endif

@@ -119,9 +119,10 @@ static const char *check_window(const tl_window *window, const struct tl_map *si
     struct tl_cursor packed = tl_cursor_of(window->rollups.data, window->rollups.len), bytes;
     struct tl_profile profile = {.activity = tl_profile_read_activity(&packed)};
     struct tl_rollup rollup = {0};
-    for (uint64_t site; !packed.failed && tl_profile_read_entry(&packed, &site, &bytes);) {
+    for (uint64_t site, least = 0; !packed.failed && tl_profile_read_entry(&packed, &site, &bytes);
+         least = site + 1) {
         const struct named_site *named = tl_map_get(sites, site);
-        if (named == NULL || !tl_rollup_decode(&rollup, bytes) ||
+        if (named == NULL || site < least || !tl_rollup_decode(&rollup, bytes) ||
             (*timed += rollup.timed) > TIMED_MAX) {
             packed.failed = true;
         } else if (named->trial) {

@@ -55,20 +55,17 @@ static char *merge_onto(void *state, const char *key, size_t key_bytes, const ch
                         size_t *merged_bytes)
 {
     (void)state, (void)key, (void)key_bytes;
-    struct tl_profile profile = {0};
+    struct tl_cursor *packed = tl_mem_calloc((size_t)count + 1, sizeof *packed);
     struct tl_buf merged = {0};
-    bool sound = true;
-    if (existing == NULL && count == 1) {
-        tl_buf_append(&merged, operands[0], operand_bytes[0]);
-    } else {
-        if (existing != NULL)
-            sound = tl_profile_merge_packed(&profile, tl_cursor_of(existing, existing_bytes));
-        for (int i = 0; sound && i < count; i++)
-            sound = tl_profile_merge_packed(&profile, tl_cursor_of(operands[i], operand_bytes[i]));
-        tl_profile_encode(&profile, &merged);
-        tl_profile_free(&profile);
-    }
-    *success = sound;
+    size_t addends = 0;
+    if (existing != NULL)
+        packed[addends++] = tl_cursor_of(existing, existing_bytes);
+    for (int i = 0; i < count; i++)
+        packed[addends++] = tl_cursor_of(operands[i], operand_bytes[i]);
+    if (addends == 1)
+        tl_buf_append(&merged, packed->at, packed->left);
+    *success = addends == 1 || tl_profiles_add(packed, addends, &merged);
+    tl_mem_free(packed);
     *merged_bytes = merged.size;
     return (char *)merged.data;
 }

@@ -192,8 +192,8 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
     struct tl_checked_batch checked = vet(&w->arena, arrival);
     struct tl_sender_rights sender = arrival->sender;
     const tl_batch *batch = checked.batch;
-    if (arrival->next_offset > 0)
-        tl_write_position(w, arrival->next_offset);
+    if (arrival->position.next_offset > 0)
+        tl_write_position(w, arrival->position);
     if (arrival->verdict != TL_OK)
         return;
     const char *run = batch->source->run;

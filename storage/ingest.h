@@ -4,7 +4,7 @@
 #define TL_STORAGE_INGEST_H
 #include "base/hash.h"
 #include "proto/messages.h"
-#include "storage/db.h"
+#include "storage/position.h"
 
 /* Zeroed, it may write anything. */
 struct tl_sender_rights {
@@ -17,7 +17,7 @@ struct tl_arrival {
     ProtobufCBinaryData batch;
     uint64_t sent_ns, arrived_ns;
     struct tl_sender_rights sender;
-    uint64_t next_offset; /* In a partition's log; else 0. */
+    struct tl_position position; /* Past it, in a partition's log; else zeros. */
 
     /* Filled in. TL_OK, or TL_INVALID or TL_VERSION with the reason. */
     enum tl_status verdict;

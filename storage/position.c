@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "storage/reader.h"
+#include "storage/scan.h"
 #include "storage/write.h"
 
 /* NULL if the write has failed. */
@@ -12,21 +12,24 @@ static Tlens__V1__Position *hold(struct tl_write *w)
     return w->rc == TL_OK ? position : NULL;
 }
 
-void tl_write_position(struct tl_write *w, uint64_t next_offset)
+void tl_write_position(struct tl_write *w, struct tl_position to)
 {
     Tlens__V1__Position *position = hold(w);
-    if (position != NULL)
-        position->next_offset = next_offset;
+    if (position == NULL)
+        return;
+    position->next_offset = to.next_offset;
+    position->last_hash = to.last_hash;
+    position->skipped += to.skipped;
 }
 
-enum tl_status tl_position_move(struct tl_db *db, uint64_t next_offset, struct tl_err *err)
+enum tl_status tl_position_move(struct tl_db *db, struct tl_position to, struct tl_err *err)
 {
     struct tl_write w = tl_write_begin(db, err);
-    tl_write_position(&w, next_offset);
+    tl_write_position(&w, to);
     return tl_write_commit(&w);
 }
 
-enum tl_status tl_position_claim(struct tl_db *db, const char *log, uint64_t *next_offset,
+enum tl_status tl_position_claim(struct tl_db *db, const char *log, struct tl_position *out,
                                  struct tl_err *err)
 {
     struct tl_reader *reader = tl_reader_open(db);
@@ -42,6 +45,14 @@ enum tl_status tl_position_claim(struct tl_db *db, const char *log, uint64_t *ne
         w.rc =
             tl_err_set(err, TL_INVALID, "it holds %s, and not %s; move it away",
                        *position->log != '\0' ? position->log : "a single collector's runs", log);
-    *next_offset = position != NULL ? position->next_offset : 0;
+    if (position != NULL)
+        *out = (struct tl_position){position->next_offset, position->last_hash, position->skipped};
     return tl_write_commit(&w);
+}
+
+enum tl_status tl_position_is_claimed(struct tl_db *db, bool *out, struct tl_err *err)
+{
+    struct tl_reader *reader = tl_reader_open(db);
+    *out = tl_reader_get(reader, tl_key_of(TL_KEY_POSITION), TL_TYPE(position)) != NULL;
+    return tl_reader_close(reader, err);
 }

@@ -174,12 +174,13 @@ static int compare(struct tl_cursor a, struct tl_cursor b)
 
 static void add_profiles(struct tl_scan *scan)
 {
-    struct tl_profile sum = {0};
+    TL_VEC(struct tl_cursor) packed = {0};
     for (const struct tl_strand *s = scan->strands; s < scan->strands + scan->count; s++)
-        if (s->is_current && !tl_profile_merge_packed(&sum, s->value))
-            tl_reader_require(scan->reader, NULL);
-    tl_profile_encode(&sum, &scan->merged);
-    tl_profile_free(&sum);
+        if (s->is_current)
+            TL_VEC_PUSH(&packed, s->value);
+    if (!tl_profiles_add(packed.items, packed.count, &scan->merged))
+        tl_reader_require(scan->reader, NULL);
+    tl_mem_free(packed.items);
 }
 
 static void add_runs(struct tl_scan *scan)

@@ -3,6 +3,7 @@
 #define TL_STORAGE_WRITE_H
 #include "base/ranges.h"
 #include "storage/keys.h"
+#include "storage/position.h"
 #include "storage/rocks.h"
 
 /* A catalog value that this write reads once, changes, and puts back at the end. */
@@ -44,5 +45,5 @@ struct tl_held *tl_write_hold(struct tl_write *w, struct tl_key key,
 
 /* In events.c: a batch's events and blobs. */
 void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *record);
-void tl_write_position(struct tl_write *w, uint64_t next_offset); /* In position.c. */
+void tl_write_position(struct tl_write *w, struct tl_position to); /* In position.c. */
 #endif

@@ -49,6 +49,11 @@ static void print_all(struct tl_arena *arena, const tl_collectors_response *all)
             if (*p->trouble != '\0' || !p->serving)
                 tl_note("%s, partition %" PRIu32 ": %s.", c->address, p->number,
                         *p->trouble != '\0' ? p->trouble : "it is being fetched");
+            if (p->skipped > 0)
+                tl_note("%s, partition %" PRIu32 ": it lacks %s, for --skip-lost. If another owner "
+                        "has them, remove this one's folder of it, and restart it.",
+                        c->address, p->number,
+                        tl_show_counted(arena, p->skipped, "entry", "entries"));
         }
     }
     if (all->n_partitions_missing > 0)

@@ -101,6 +101,7 @@ static enum tl_status pass_on(struct tl_round *r, struct tl_cluster *cluster)
         if (!all.items[i]->leads || all.items[i]->id == cluster->roster.id)
             continue;
         struct tl_peer *leader = tl_peers_take(&cluster->peers, all.items[i]);
+        leader->must_lead = true;
         tl_peer_ask(leader, TL_METHOD_PEER_ALERTS, r->request);
         enum tl_status rc = tl_peer_receive(leader, TL_TYPE(alerts_response), &r->arena,
                                             ANSWER_PATIENCE_NS, &r->response, &r->err);

@@ -34,16 +34,16 @@ const struct tl_option *tl_cluster_options(struct tl_cluster_settings *s)
          .text = &s->topic},
         {"kafka-config", "FILE", "librdkafka's settings, as for TLS and SASL", "TLENS_KAFKA_CONFIG",
          .text = &s->config},
-        {"skip-lost", NULL, "go on without what neither Kafka nor a peer still has",
-         .flag = &s->skips_lost},
+        {"skip-lost", "LIST", "partitions that go on without what Kafka and peers have lost",
+         .text = &s->skip_lost},
     };
     memcpy(s->options, options, sizeof options);
     return s->options;
 }
 
 /* `owned` has room for every shard. */
-static enum tl_status parse_partitions(struct tl_arena *arena, const char *text, uint32_t count,
-                                       bool *owned, struct tl_err *err)
+static enum tl_status parse_partitions(struct tl_arena *arena, const char *flag, const char *text,
+                                       uint32_t count, bool *owned, struct tl_err *err)
 {
     struct tl_strings items = {0};
     bool is_all = text == NULL || strcasecmp(text, "all") == 0;
@@ -63,15 +63,15 @@ static enum tl_status parse_partitions(struct tl_arena *arena, const char *text,
                 first <= last;
         if (sound && last >= count)
             return tl_err_set(err, TL_INVALID,
-                              "--partitions names %" PRIu64 ", and the cluster's are 0 to %" PRIu32,
+                              "--%s names %" PRIu64 ", and the cluster's are 0 to %" PRIu32, flag,
                               last, count - 1);
         if (sound)
             memset(owned + first, true, last - first + 1);
     }
-    return sound ? TL_OK
-                 : tl_err_set(err, TL_INVALID,
-                              "--partitions takes a list like 0-2,5, all or none, and not '%s'",
-                              text);
+    return sound
+               ? TL_OK
+               : tl_err_set(err, TL_INVALID,
+                            "--%s takes a list like 0-2,5, all or none, and not '%s'", flag, text);
 }
 
 /* A source's partition depends on their number, so a cluster keeps to its first. */
@@ -93,11 +93,16 @@ static enum tl_status settle_layout(struct tl_cluster *c, struct tl_err *err)
     return TL_OK;
 }
 
-static enum tl_status open_replicas(struct tl_cluster *c, const char *list, struct tl_err *err)
+static enum tl_status open_replicas(struct tl_cluster *c, const struct tl_cluster_settings *s,
+                                    struct tl_err *err)
 {
-    bool owned[TL_SHARDS];
-    enum tl_status rc = parse_partitions(&c->arena, list, c->topics.partitions, owned, err);
-    for (uint32_t i = 0; rc == TL_OK && i < c->topics.partitions; i++)
+    uint32_t count = c->topics.partitions;
+    bool owned[TL_SHARDS], *skipping = tl_arena_alloc(&c->arena, TL_SHARDS);
+    c->replica_setup.skips_lost = skipping;
+    enum tl_status rc = parse_partitions(&c->arena, "partitions", s->partitions, count, owned, err);
+    if (rc == TL_OK && s->skip_lost != NULL)
+        rc = parse_partitions(&c->arena, "skip-lost", s->skip_lost, count, skipping, err);
+    for (uint32_t i = 0; rc == TL_OK && i < count; i++)
         if (owned[i]) {
             c->replicas[i] = tl_arena_alloc(&c->arena, sizeof *c->replicas[i]);
             rc = tl_replica_open(c->replicas[i], &c->replica_setup, i, &c->arena, err);
@@ -125,8 +130,8 @@ static enum tl_status check_settings(struct tl_cluster *c, const struct tl_clust
         return tl_err_set(err, TL_INVALID, "--partition-count takes 1 to %d", TL_SHARDS);
     if (tl_run_name_check(s->topic, err) != TL_OK)
         return tl_err_set(err, TL_INVALID, "--kafka-topic takes letters, digits and ._-");
-    enum tl_status rc =
-        parse_partitions(&c->arena, s->partitions, TL_SHARDS, (bool[TL_SHARDS]){0}, err);
+    enum tl_status rc = parse_partitions(&c->arena, "partitions", s->partitions, TL_SHARDS,
+                                         (bool[TL_SHARDS]){0}, err);
     return rc == TL_OK ? tl_kafka_init(&c->kafka, s->brokers, s->topic, s->config, &c->arena, err)
                        : rc;
 }
@@ -139,7 +144,7 @@ enum tl_status tl_cluster_open(const struct tl_cluster_settings *s, const char *
     c->batches = c->orders = (struct tl_producer){&c->kafka, PTHREAD_MUTEX_INITIALIZER};
     c->roster = (struct tl_roster){&c->board, list_holdings, c};
     c->peers = (struct tl_peers){&c->roster, tls, PTHREAD_MUTEX_INITIALIZER};
-    c->replica_setup = (struct tl_replica_setup){&c->topics, &c->peers, data, s->skips_lost};
+    c->replica_setup = (struct tl_replica_setup){&c->topics, &c->peers, data};
     c->replicas = tl_arena_alloc(&c->arena, TL_SHARDS * sizeof *c->replicas);
     enum tl_status rc = check_settings(c, s, err);
     if (rc == TL_OK)
@@ -151,7 +156,7 @@ enum tl_status tl_cluster_open(const struct tl_cluster_settings *s, const char *
                            tl_arena_printf(&c->arena, "%s/board", data), err);
     if (rc == TL_OK)
         rc = settle_layout(c, err);
-    return rc == TL_OK ? open_replicas(c, s->partitions, err) : rc;
+    return rc == TL_OK ? open_replicas(c, s, err) : rc;
 }
 
 /* Its first post should say that it serves them, unless they have to be copied first. */
@@ -214,6 +219,24 @@ enum tl_status tl_cluster_ingest(struct tl_cluster *c, struct tl_arrival *const 
     return rc;
 }
 
+bool tl_cluster_has_obeyed(const struct tl_cluster *c)
+{
+    for (uint32_t i = 0; i < c->topics.partitions; i++) {
+        const struct tl_replica *r = tl_cluster_replica(c, i);
+        if (r != NULL && r->next_offset < r->ordered_offset)
+            return false;
+    }
+    return true;
+}
+
+bool tl_cluster_is_storing(const struct tl_cluster *c)
+{
+    for (uint32_t i = 0; i < c->topics.partitions; i++)
+        if (tl_cluster_replica(c, i) != NULL && c->replicas[i]->trouble_kind != TL_OK)
+            return false;
+    return true;
+}
+
 enum tl_status tl_cluster_order(struct tl_cluster *c, const tl_run_order *order, struct tl_err *err)
 {
     struct tl_arena arena = {0};
@@ -226,10 +249,11 @@ enum tl_status tl_cluster_order(struct tl_cluster *c, const tl_run_order *order,
         tl_err_wrap(err, rc, "it may have been done in part, so do it again");
     uint64_t until_ns = tl_clock_steady_ns() + OBEY_PATIENCE_NS;
     for (uint32_t i = 0; rc == TL_OK && i < c->topics.partitions; i++)
-        while (tl_cluster_replica(c, i) != NULL &&
-               c->replicas[i]->next_offset <= letters[i].offset &&
-               tl_clock_steady_ns() < until_ns && tl_kafka_pause(&c->kafka, TL_MILLISECOND))
-            continue;
+        if (c->replicas[i] != NULL)
+            c->replicas[i]->ordered_offset = letters[i].offset + 1;
+    while (rc == TL_OK && !tl_cluster_has_obeyed(c) && tl_clock_steady_ns() < until_ns &&
+           tl_kafka_pause(&c->kafka, TL_MILLISECOND))
+        continue;
     tl_arena_free(&arena);
     return rc;
 }

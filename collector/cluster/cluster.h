@@ -11,9 +11,8 @@
 /* Starts zeroed. */
 struct tl_cluster_settings {
     const char *brokers; /* NULL for a single collector. */
-    const char *partitions, *topic, *config, *advertise;
+    const char *partitions, *topic, *config, *advertise, *skip_lost;
     uint64_t partition_count;
-    bool skips_lost;
     struct tl_option options[8];
 };
 
@@ -43,7 +42,10 @@ enum tl_status tl_cluster_ingest(struct tl_cluster *cluster, struct tl_arrival *
                                  size_t count, struct tl_err *err);
 enum tl_status tl_cluster_order(struct tl_cluster *cluster, const tl_run_order *order,
                                 struct tl_err *err);
-/* These two do not block. The first gives NULL unless the partition is served here. */
+/* The rest do not block. These two tell of the partitions that are served here. */
+bool tl_cluster_has_obeyed(const struct tl_cluster *cluster); /* Every order that it gave. */
+bool tl_cluster_is_storing(const struct tl_cluster *cluster);
+/* NULL unless the partition is served here. */
 struct tl_replica *tl_cluster_replica(const struct tl_cluster *cluster, uint32_t partition);
 void tl_cluster_describe(const struct tl_cluster *cluster, struct tl_arena *arena,
                          tl_collectors_response *out);

@@ -6,19 +6,21 @@
 #include "base/file.h"
 #include "proto/restore.h"
 
-#define PART_PATIENCE_NS \
-    TL_DAY /* Before the first, it reads all that it has. Pings find it dead. */
+/* Before the first part, the donor reads all that it has. Pings find it dead. */
+#define PART_PATIENCE_NS TL_DAY
 
 const tl_collector *tl_copy_find_donor(const struct tl_peers *peers, struct tl_arena *arena,
                                        uint32_t partition, uint64_t offset)
 {
     struct tl_collectors all = tl_roster_list(peers->roster, arena);
     const tl_collector *donor = NULL;
+    uint64_t skipped = UINT64_MAX;
     for (size_t i = 0; i < all.count; i++) {
         const tl_holding *holding = tl_collector_serves(all.items[i], partition);
-        if (all.items[i]->live && holding != NULL && holding->next_offset >= offset) {
+        if (all.items[i]->live && holding != NULL && *holding->trouble == '\0' &&
+            holding->next_offset >= offset && holding->skipped < skipped) {
             donor = all.items[i];
-            offset = holding->next_offset;
+            skipped = holding->skipped;
         }
     }
     return donor;

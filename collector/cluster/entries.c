@@ -40,6 +40,12 @@ struct tl_cursor tl_entry_of_order(struct tl_arena *arena, const tl_run_order *o
     return tl_message_bytes(arena, &e);
 }
 
+struct tl_position tl_entry_position(const struct tl_letter *letter)
+{
+    return (struct tl_position){letter->offset + 1,
+                                tl_hash(0, letter->value.at, letter->value.left)};
+}
+
 static enum tl_status too_new(const struct storing *s, uint64_t offset)
 {
     return tl_err_set(s->err, TL_VERSION,
@@ -54,27 +60,28 @@ static enum tl_status store_waiting(struct storing *s)
         const struct tl_arrival *a = s->waiting.items[i];
         if (a->verdict != TL_OK)
             tl_log("partition %" PRIu32 " passes over offset %" PRIu64 ": %s", s->partition,
-                   a->next_offset - 1, a->reason.msg);
-        *s->next_offset = a->next_offset;
+                   a->position.next_offset - 1, a->reason.msg);
+        *s->next_offset = a->position.next_offset;
     }
     s->waiting.count = 0;
     return rc;
 }
 
 /* After a crash in between it is obeyed again, to no effect, as nothing was stored since. */
-static enum tl_status obey(struct storing *s, const tl_run_order *order, uint64_t offset)
+static enum tl_status obey(struct storing *s, const tl_run_order *order, struct tl_position past)
 {
     enum tl_status rc = tl_run_name_check(order->run, s->err);
     if (rc == TL_OK)
         rc = tl_prune_obey(s->db, order, s->err);
     if (rc == TL_OK || rc == TL_INVALID || rc == TL_NOT_FOUND || rc == TL_BUSY)
-        rc = tl_position_move(s->db, offset + 1, s->err);
+        rc = tl_position_move(s->db, past, s->err);
     if (rc == TL_OK)
-        *s->next_offset = offset + 1;
+        *s->next_offset = past.next_offset;
     return rc;
 }
 
-static struct tl_arrival *arrival_of(struct tl_arena *arena, const entry *e, uint64_t offset)
+static struct tl_arrival *arrival_of(struct tl_arena *arena, const entry *e,
+                                     struct tl_position past)
 {
     struct tl_arrival *a = tl_arena_alloc(arena, sizeof *a);
     bool is_named = *e->sender != '\0';
@@ -83,7 +90,7 @@ static struct tl_arrival *arrival_of(struct tl_arena *arena, const entry *e, uin
                              e->arrived_ns,
                              {is_named ? e->sender : NULL, is_named && e->own_sources_only,
                               is_named && *e->host != '\0' ? e->host : NULL},
-                             offset + 1};
+                             past};
     return a;
 }
 
@@ -99,9 +106,9 @@ enum tl_status tl_entries_store(struct tl_db *db, const struct tl_letter *letter
             e = TL_NEW(&arena, entry);
         bool is_newer = e->format > ENTRY_FORMAT;
         if (!is_newer && e->order == NULL)
-            TL_VEC_PUSH(&s.waiting, arrival_of(&arena, e, l->offset));
+            TL_VEC_PUSH(&s.waiting, arrival_of(&arena, e, tl_entry_position(l)));
         else if ((rc = store_waiting(&s)) == TL_OK)
-            rc = is_newer ? too_new(&s, l->offset) : obey(&s, e->order, l->offset);
+            rc = is_newer ? too_new(&s, l->offset) : obey(&s, e->order, tl_entry_position(l));
     }
     if (rc == TL_OK)
         rc = store_waiting(&s);

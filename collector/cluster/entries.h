@@ -1,5 +1,4 @@
-/* collector/cluster/entries.h: what goes into a partition's log, and what a replica does with it.
- */
+/* collector/cluster/entries.h: what goes into a partition's log, and how it is stored. */
 #ifndef TL_COLLECTOR_CLUSTER_ENTRIES_H
 #define TL_COLLECTOR_CLUSTER_ENTRIES_H
 #include "collector/cluster/kafka.h"
@@ -8,6 +7,7 @@
 
 struct tl_cursor tl_entry_of_batch(struct tl_arena *arena, const struct tl_arrival *arrival);
 struct tl_cursor tl_entry_of_order(struct tl_arena *arena, const tl_run_order *order);
+struct tl_position tl_entry_position(const struct tl_letter *letter); /* Just past it. */
 /* Stores them in their order, and moves *next_offset as the database's position moves. It stops at
  * one in a newer format, with TL_VERSION. It blocks on the disk. */
 enum tl_status tl_entries_store(struct tl_db *db, const struct tl_letter *letters, size_t count,

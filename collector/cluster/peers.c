@@ -5,6 +5,23 @@
 
 #define IDLE_NS_MAX TL_MINUTE
 
+static bool gives_up(void *user)
+{
+    const struct tl_peer *peer = user;
+    const struct tl_roster *roster = peer->peers->roster;
+    if (roster->board->topics->kafka->stopping)
+        return true;
+    if (!peer->must_lead)
+        return false;
+    struct tl_arena arena = {0};
+    struct tl_collectors all = tl_roster_list(roster, &arena);
+    bool leads = false;
+    for (size_t i = 0; i < all.count; i++)
+        leads |= all.items[i]->id == peer->id && all.items[i]->leads;
+    tl_arena_free(&arena);
+    return !leads;
+}
+
 static void connect_anew(struct tl_peer *peer)
 {
     const struct tl_peers *peers = peer->peers;
@@ -15,7 +32,7 @@ static void connect_anew(struct tl_peer *peer)
         tl_credentials_read(peers->tls, false, &arena, &own, &shown_by_server);
     peer->line = tl_line_open(
         peer->address, &(struct tl_credentials){own.ca, .token = (char *)peers->roster->token},
-        &peers->roster->board->topics->kafka->stopping);
+        gives_up, peer);
     tl_arena_free(&arena);
 }
 
@@ -57,7 +74,7 @@ enum tl_status tl_peer_receive(struct tl_peer *peer, const ProtobufCMessageDescr
 {
     uint64_t began_ns = tl_clock_steady_ns();
     enum tl_status rc = tl_line_receive(peer->line, type, arena, patience_ns, answer, err);
-    if (rc == TL_UNAVAILABLE && peer->may_be_stale &&
+    if (rc == TL_UNAVAILABLE && peer->may_be_stale && !gives_up(peer) &&
         tl_clock_steady_ns() - began_ns < patience_ns) {
         tl_line_close(peer->line);
         connect_anew(peer);
@@ -78,6 +95,7 @@ void tl_peer_give_back(struct tl_peer *peer)
     }
     tl_line_hang_up(peer->line);
     peer->may_be_stale = true;
+    peer->must_lead = false;
     peer->used_ns = tl_clock_steady_ns();
     pthread_mutex_lock(&peers->mutex);
     size_t kept = 0;

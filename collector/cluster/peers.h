@@ -15,6 +15,7 @@ struct tl_peer {
     struct tl_line *line;
     uint64_t used_ns;
     bool may_be_stale, has_failed; /* Nobody notices when an idle connection is closed. */
+    bool must_lead;                /* Set by its taker: it is waited for only while it leads. */
     const char *method;
     const void *request;
 };
@@ -35,8 +36,8 @@ enum tl_status tl_peer_receive(struct tl_peer *peer, const ProtobufCMessageDescr
                                struct tl_arena *arena, uint64_t patience_ns, void *answer,
                                struct tl_err *err);
 void tl_peer_give_back(struct tl_peer *peer);
-void tl_peers_complain(struct tl_peers *peers,
-                       const struct tl_err *err); /* Logs it, now and then. */
+/* Logs it, now and then. */
+void tl_peers_complain(struct tl_peers *peers, const struct tl_err *err);
 void tl_peers_free(struct tl_peers *peers);
 
 #endif

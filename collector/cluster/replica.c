@@ -8,15 +8,18 @@
 #include "collector/cluster/consumer.h"
 #include "collector/cluster/copy.h"
 #include "collector/cluster/entries.h"
-#include "storage/position.h"
 
 static enum tl_status open_database(struct tl_replica *r, struct tl_err *err)
 {
-    uint64_t next_offset = 0;
+    struct tl_position at = {0};
     enum tl_status rc = r->db != NULL ? TL_OK : tl_db_open(r->dir, &r->db, err);
-    if (rc == TL_OK && (rc = tl_position_claim(r->db, r->log, &next_offset, err)) != TL_OK)
+    if (rc == TL_OK && (rc = tl_position_claim(r->db, r->log, &at, err)) != TL_OK)
         return tl_err_wrap(err, rc, "%s", r->dir);
-    r->next_offset = next_offset;
+    if (rc == TL_OK) {
+        r->next_offset = at.next_offset;
+        r->last_hash = at.last_hash;
+        r->skipped = at.skipped;
+    }
     return rc;
 }
 
@@ -66,19 +69,42 @@ static enum tl_status bridge(struct tl_replica *r, uint64_t first, struct tl_err
     enum tl_status rc;
     if (donor != NULL && !r->is_serving) {
         rc = copy_from(r, donor, err);
-    } else if (donor == NULL && r->setup->skips_lost && !r->is_serving) {
+    } else if (donor == NULL && r->setup->skips_lost[r->partition] && !r->is_serving) {
         tl_log("partition %" PRIu32 " goes on without %" PRIu64 " entries, for --skip-lost",
                r->partition, lost);
-        if ((rc = tl_position_move(r->db, first, err)) == TL_OK)
-            r->next_offset = first;
+        if ((rc = tl_position_move(r->db, (struct tl_position){first, 0, lost}, err)) == TL_OK)
+            rc = open_database(r, err);
     } else {
         rc = tl_err_set(
             err, TL_NOT_FOUND, "Kafka no longer has %" PRIu64 " entries that it lacks; %s", lost,
             donor != NULL ? "restart this collector, which then copies them from another"
                           : "start another owner of it, restore a newer backup, or start this "
-                            "collector with --skip-lost");
+                            "collector with this partition in --skip-lost");
     }
     tl_arena_free(&arena);
+    return rc;
+}
+
+static enum tl_status is_another_log(const struct tl_replica *r, struct tl_err *err)
+{
+    return tl_err_set(err, TL_CORRUPT,
+                      "Kafka's log no longer has the %" PRIu64 " entries that it read, so the "
+                      "topic was made anew or has lost data; see docs/cluster.md",
+                      (uint64_t)r->next_offset);
+}
+
+/* A log that was made anew may have grown past the old one's end. */
+static enum tl_status recognise_log(const struct tl_replica *r, struct tl_err *err)
+{
+    struct tl_kafka *kafka = r->setup->topics->kafka;
+    struct tl_consumer c;
+    enum tl_status rc =
+        tl_consumer_open(&c, kafka, kafka->batches, r->partition, r->next_offset - 1, err);
+    while (rc == TL_OK && c.letters.count == 0)
+        rc = kafka->stopping ? TL_UNAVAILABLE : tl_consumer_read(&c, err);
+    if (rc == TL_OK && tl_entry_position(c.letters.items).last_hash != r->last_hash)
+        rc = is_another_log(r, err);
+    tl_consumer_close(&c);
     return rc;
 }
 
@@ -92,10 +118,9 @@ static enum tl_status meet_log(struct tl_replica *r, struct tl_err *err)
         return rc;
     r->end_offset = end;
     if (r->next_offset > end)
-        return tl_err_set(err, TL_CORRUPT,
-                          "it has read %" PRIu64 " entries, and Kafka's log has %" PRIu64
-                          ", so the topic was made anew or has lost data; see docs/cluster.md",
-                          (uint64_t)r->next_offset, end);
+        return is_another_log(r, err);
+    if (r->next_offset > first && r->last_hash != 0)
+        return recognise_log(r, err);
     return r->next_offset < first ? bridge(r, first, err) : TL_OK;
 }
 
@@ -146,6 +171,7 @@ tl_holding *tl_replica_describe(struct tl_replica *r, struct tl_arena *arena)
     tl_holding *holding = TL_NEW(arena, collector__partition);
     uint64_t end_offset = r->end_offset;
     holding->number = r->partition;
+    holding->skipped = r->skipped;
     holding->serving = r->is_serving;
     holding->next_offset = r->next_offset;
     holding->behind = end_offset - TL_MIN(end_offset, holding->next_offset);

@@ -9,7 +9,7 @@ struct tl_replica_setup {
     const struct tl_topics *topics;
     struct tl_peers *peers;
     const char *data;
-    bool skips_lost;
+    const bool *skips_lost; /* For each partition. */
     _Atomic uint64_t keep_free_bytes;
 };
 
@@ -19,10 +19,12 @@ struct tl_replica {
     const char *dir, *log;
     struct tl_db *db; /* Only its own thread's until it is serving, and then for good. */
     atomic_bool is_serving;
-    _Atomic uint64_t next_offset, end_offset;
+    _Atomic uint64_t next_offset, end_offset, skipped;
+    _Atomic uint64_t ordered_offset; /* Past the last order that this collector gave. */
+    uint64_t last_hash;              /* As when it last met the log. */
     pthread_t thread;
     bool is_running;
-    enum tl_status trouble_kind;
+    _Atomic enum tl_status trouble_kind;
     pthread_mutex_t mutex; /* Guards the next. */
     struct tl_err trouble;
 };

@@ -62,7 +62,7 @@ static void close_far(void *peer)
 static uint64_t merit_of(bool is_live, const tl_holding *holding)
 {
     return (uint64_t)is_live << 63 | (uint64_t)(*holding->trouble == '\0') << 62 |
-           holding->next_offset;
+           (uint64_t)(holding->skipped == 0) << 61 | holding->next_offset;
 }
 
 /* The others' offsets are up to a second old, so this collector wins unless it lags by more. */
@@ -93,7 +93,8 @@ static void choose(struct opening *o, uint32_t partition)
 static bool note_offset(const struct opening *o, uint32_t partition, uint64_t next_offset)
 {
     struct place *place = &o->places[partition];
-    place->is_behind = next_offset < o->ends[partition];
+    place->is_behind = /* One that is stuck may have read further, in a log that is gone. */
+        place->is_stuck ? next_offset != o->ends[partition] : next_offset < o->ends[partition];
     return place->is_behind && !place->is_stuck && o->ends[partition] != TL_OFFSET_UNKNOWN &&
            tl_clock_steady_ns() < o->until_ns;
 }

@@ -12,7 +12,8 @@ enum { POLL_MS = 100 };
 struct tl_line {
     grpc_channel *channel;
     grpc_completion_queue *queue;
-    const atomic_bool *stopping;
+    bool (*gives_up)(void *user);
+    void *user;
 
     grpc_call *call;
     grpc_metadata_array headers;
@@ -21,12 +22,12 @@ struct tl_line {
 };
 
 struct tl_line *tl_line_open(const char *address, const struct tl_credentials *credentials,
-                             const atomic_bool *stopping)
+                             bool (*gives_up)(void *user), void *user)
 {
     grpc_init(); /* It counts its users, and a worker may outlast the tl_rpc. */
     struct tl_line *line = tl_mem_calloc(1, sizeof *line);
     *line = (struct tl_line){tl_channel_open(address, credentials),
-                             grpc_completion_queue_create_for_pluck(NULL), stopping};
+                             grpc_completion_queue_create_for_pluck(NULL), gives_up, user};
     return line;
 }
 
@@ -41,7 +42,8 @@ static bool await(struct tl_line *line, uint64_t patience_ns)
     uint64_t began_ns = tl_clock_steady_ns();
     bool in_time = true;
     while (line->pending) {
-        if (in_time && (*line->stopping || tl_clock_steady_ns() - began_ns >= patience_ns)) {
+        if (in_time &&
+            (line->gives_up(line->user) || tl_clock_steady_ns() - began_ns >= patience_ns)) {
             in_time = false;
             grpc_call_cancel(line->call, NULL);
         }

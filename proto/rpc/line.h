@@ -3,16 +3,14 @@
  * time, on any thread. Open it only while a tl_rpc is. */
 #ifndef TL_PROTO_RPC_LINE_H
 #define TL_PROTO_RPC_LINE_H
-#include <stdatomic.h>
-
 #include "proto/credentials.h"
 #include "proto/messages.h"
 
 struct tl_line;
 
-/* Waiting ends once *stopping is set. */
+/* Waiting ends once `gives_up`, which is asked ten times a second, says so. */
 struct tl_line *tl_line_open(const char *address, const struct tl_credentials *credentials,
-                             const atomic_bool *stopping);
+                             bool (*gives_up)(void *user), void *user);
 /* Begins a call if there is none. It does not wait. */
 void tl_line_ask(struct tl_line *line, const char *method, const void *request);
 /* Puts a message of `type` in the pointer at `answer`. TL_INVALID if the other side blames the

@@ -82,6 +82,10 @@ class Kafka:
         self.processes[number].kill()
         self.processes[number].wait()
 
+    def remove(self, topic):
+        tool = [*JAVA, "org.apache.kafka.tools.TopicCommand", "--bootstrap-server", self.plain]
+        self.rig.call(*tool, "--delete", "--topic", topic)
+
     def forget(self, topic, partitions):
         """Drops all of these partitions' logs, as retention does in time."""
         cuts = [{"topic": topic, "partition": n, "offset": -1} for n in partitions]

@@ -1,12 +1,9 @@
-import importlib
 import pathlib
-import subprocess
-import sys
-import types
 
 import pytest
 
 from rig import ROOT, Rig
+from wire import compile_api
 
 
 def pytest_addoption(parser):
@@ -32,16 +29,4 @@ def rig(build, request):
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
-    """The protocol as another project would get it: from the .proto files and stock gRPC."""
-    out = tmp_path_factory.mktemp("api")
-    protos = sorted((ROOT / "proto/tlens/v1").glob("*.proto"))
-    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}"]
-    subprocess.run(
-        [*protoc, f"--python_out={out}", f"--grpc_python_out={out}", *protos], check=True
-    )
-    sys.path.insert(0, str(out))
-    names = {}
-    for proto in protos:
-        for ending in ("pb2", "pb2_grpc"):
-            names |= vars(importlib.import_module(f"tlens.v1.{proto.stem}_{ending}"))
-    return types.SimpleNamespace(**names)
+    return compile_api(tmp_path_factory.mktemp("api"))

@@ -1,10 +1,13 @@
 """Several collectors on real Kafka."""
 
 import re
+import shutil
+import signal
+import time
 
 import pytest
 
-from cluster import PASSWORD, Cluster, Kafka
+from cluster import PASSWORD, Cluster, Kafka, free_port
 from rig import ROOT, Rig, wait_for
 from test_alerts import QUICK, hook, regress  # noqa: F401
 from test_deploy import check_firing
@@ -210,13 +213,54 @@ def test_what_kafka_has_dropped_is_copied_from_a_peer(rig, kafka, api):
     assert cluster.collectors[0].log().count("copied partition") == 2
 
     cluster.wipe(1)
-    cluster.wipe(2)
+    cluster.collectors[2].kill()
+    shutil.move(cluster.data(2), rig.dir / "whole")
     cluster.start(1)
     wait_for(lambda: "--skip-lost" in rig.tlens("collectors").stderr)
     assert rig.json("runs")["coverage"]["partitions_missing"] == [2]
     cluster.collectors[1].stop()
-    cluster.start(1, "--skip-lost")
+    cluster.start(1, "--skip-lost", 2)
     assert (sources(rig, "old"), sources(rig, "new")) == (20, 30)
+    wait_for(lambda: "partition 2: it lacks 10 entries" in rig.tlens("collectors").stderr)
+
+    (rig.dir / "whole").rename(cluster.data(2))
+    cluster.start(2)
+    cluster.settle()
+    assert [sources(rig, "old", *cluster.via(n)) for n in range(3)] == [30, 30, 30]
+
+
+def test_a_log_that_was_made_anew_is_refused_also_once_it_has_grown(rig, kafka, api):
+    old = Cluster(rig, kafka, owners=["all"])
+    fill(rig, api, old.addresses[0], "first", 3)
+    assert sources(rig, "first") == 3
+    old.collectors[0].stop()
+    kafka.remove(f"{old.topic}.batches")
+    old.start(0)
+    fill(rig, api, old.addresses[0], "second")
+    old.collectors[0].stop()
+    old.start(0)
+    wait_for(lambda: rig.tlens("collectors").stderr.count("the topic was made anew") == 3)
+    assert rig.json("runs")["coverage"]["partitions_missing"] == [0, 1, 2]
+
+    old.collectors[0].stop()
+    rig.collector(data=old.data(0) / "partition-0")
+    assert sources(rig, "first") == 1
+    assert "for reading only" in rig.tlens("delete", "first", code=2).stderr
+
+
+def test_a_stalled_owner_removes_nobodys_runs_for_its_size(rig, kafka, api):
+    cluster = Cluster(rig, kafka, owners=["all", "all"])
+    fill(rig, api, cluster.addresses[0], "r")
+    cluster.settle()
+    cluster.collectors[1].stop()
+    limits = ["--data-max", "1", "--retention-interval", "50ms"]
+    cluster.start(1, *limits, "--keep-free", "1000T")
+    wait_for(lambda: rig.tlens("collectors").stderr.count("--keep-free") == 3)
+    time.sleep(1)
+    assert sources(rig, "r") == 30
+    cluster.collectors[1].stop()
+    cluster.start(1, *limits)
+    wait_for(lambda: rig.json("runs")["runs"] == [])
 
 
 def test_pins_deletions_mutes_pauses_and_retention_are_shared(rig, kafka, api):
@@ -258,8 +302,12 @@ def test_one_collector_sends_each_alert_and_another_takes_over(rig, kafka, hook)
     assert rig.json("alerts", *cluster.via(2))["alerts"] == [alert]
 
     first = cluster.leader()
-    cluster.collectors[first].kill()
-    assert [it["fired_ns"] for it in rig.json("alerts")["alerts"]] == [alert["fired_ns"]]
+    cluster.collectors[first].process.send_signal(signal.SIGSTOP)
+    try:
+        answer = rig.json("alerts", *cluster.via((first + 1) % 3))
+    finally:
+        cluster.collectors[first].kill()
+    assert (answer["outdated"], answer["alerts"][0]["fired_ns"]) == ("", alert["fired_ns"])
     assert cluster.leader() != first
     [follower] = {0, 1, 2} - {first, cluster.leader()}
     rig.tlens("alerts", "accept", alert["id"], *cluster.via(follower))
@@ -305,3 +353,11 @@ def test_a_wrong_set_up_is_refused_with_its_reason(rig, kafka):
     ]:
         said = rig.call(rig.bin / "tlens-collector", *cluster.words(0), *words, code=2).stderr
         assert reason in said
+
+
+def test_a_collector_that_waits_for_kafka_can_be_stopped(rig):
+    words = ["--kafka", f"127.0.0.1:{free_port()}", "--data", "d"]
+    process = rig.spawn(rig.bin / "tlens-collector", *words)
+    wait_for((rig.dir / "d/FORMAT").exists)
+    process.terminate()
+    assert process.wait() == -signal.SIGTERM

@@ -1,8 +1,29 @@
 """Batches as another program would make and send them."""
 
+import importlib
 import os
+import subprocess
+import sys
+import types
 
 import grpc
+
+from rig import ROOT
+
+
+def compile_api(out):
+    """The protocol as another project would get it: from the .proto files and stock gRPC."""
+    protos = sorted((ROOT / "proto/tlens/v1").glob("*.proto"))
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}"]
+    subprocess.run(
+        [*protoc, f"--python_out={out}", f"--grpc_python_out={out}", *protos], check=True
+    )
+    sys.path.insert(0, str(out))
+    names = {}
+    for proto in protos:
+        for ending in ("pb2", "pb2_grpc"):
+            names |= vars(importlib.import_module(f"tlens.v1.{proto.stem}_{ending}"))
+    return types.SimpleNamespace(**names)
 
 
 def batch(api, run="r", **fields):

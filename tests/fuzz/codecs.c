@@ -80,6 +80,10 @@ static void merge_profiles(struct tl_cursor input)
 {
     struct tl_cursor first = fuzz_part(&input), both = merged(first, input);
     assert(fuzz_equal(both, merged(input, first)));
+    struct tl_buf sum = {0};
+    bool is_added = tl_profiles_add((struct tl_cursor[]){first, input}, 2, &sum);
+    struct tl_cursor added = fuzz_finish(&sum);
+    assert(both.at == NULL || (is_added && fuzz_equal(both, merged(added, tl_cursor_of("", 1)))));
     assert(both.at == NULL || fuzz_equal(both, merged(both, tl_cursor_of("", 1))));
 }
 

@@ -79,6 +79,22 @@ TEST(merging_commutes_and_associates_and_an_empty_profile_changes_nothing)
     }
 }
 
+TEST(adding_any_number_of_packed_profiles_equals_merging_them)
+{
+    for (int round = 0; round < ROUNDS / 20; round++) {
+        struct tl_cursor all[1100], expected = packed(&(struct tl_profile){0});
+        struct tl_buf sum = {0};
+        size_t count = round == 0 ? TL_COUNT(all) : unit_random(70);
+        for (size_t i = 0; i < count; i++)
+            expected = merged(expected, all[i] = any_profile());
+        assert_true(tl_profiles_add(all, count, &sum));
+        assert_same(finish(&sum), expected);
+        all[count / 2] = tl_cursor_of("\0\1", 2);
+        assert_false(tl_profiles_add(all, TL_MAX(count, 1), &sum));
+        tl_buf_free(&sum);
+    }
+}
+
 TEST(any_split_merged_in_any_order_and_grouping_is_the_whole)
 {
     for (int round = 0; round < ROUNDS; round++) {
@@ -249,6 +265,7 @@ TEST(an_event_comes_through_json_unchanged)
 }
 
 MAIN(CASE(merging_commutes_and_associates_and_an_empty_profile_changes_nothing),
+     CASE(adding_any_number_of_packed_profiles_equals_merging_them),
      CASE(any_split_merged_in_any_order_and_grouping_is_the_whole),
      CASE(quantiles_keep_their_bound_through_packing_and_merging),
      CASE(columns_give_back_any_times_in_any_order),
