@@ -88,7 +88,7 @@ bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_
         sent->tag.scope > dictionary->numbered_scopes.count)
         return false;
     struct tl_numbered_code code = dictionary->numbered_codes.items[sent->code];
-    *launch = tl_frame_launch_read(sent, code.id);
+    tl_frame_launch_read(sent, code.id, launch);
     uint32_t bits;
     memcpy(&bits, &sent->tag, sizeof bits);
     if (bits == 0 && code.arguments == 0)

@@ -31,17 +31,15 @@ enum tl_status tl_frame_next(struct tl_cursor *in, struct tl_frame *frame,
     return TL_OK;
 }
 
-struct tl_launch tl_frame_launch_read(const struct tl_frame_launch *sent, uint64_t code)
+void tl_frame_launch_read(const struct tl_frame_launch *sent, uint64_t code, struct tl_launch *out)
 {
-    struct tl_launch launch = {
-        .start_ns = sent->start_ns,
-        .duration_ns = sent->end_ns > sent->start_ns ? sent->end_ns - sent->start_ns : 0,
-        .code = code,
-        .bytes = sent->bytes,
-        .stream = sent->stream,
-        .gpu = sent->gpu,
-    };
-    memcpy(launch.grid, sent->grid, sizeof launch.grid);
-    memcpy(launch.block, sent->block, sizeof launch.block);
-    return launch;
+    out->start_ns = sent->start_ns;
+    out->duration_ns = sent->end_ns > sent->start_ns ? sent->end_ns - sent->start_ns : 0;
+    out->code = code;
+    out->tag = 0;
+    out->bytes = sent->bytes;
+    memcpy(out->grid, sent->grid, sizeof out->grid);
+    memcpy(out->block, sent->block, sizeof out->block);
+    out->stream = sent->stream;
+    out->gpu = sent->gpu;
 }

@@ -11,6 +11,6 @@ enum tl_status tl_frame_next(struct tl_cursor *in, struct tl_frame *frame,
 /* Copies a payload's leading struct out. False if the payload is shorter. */
 bool tl_frame_read(struct tl_cursor *payload, void *head, size_t size_bytes);
 /* `code` is the id of the code that it names by number. */
-struct tl_launch tl_frame_launch_read(const struct tl_frame_launch *sent, uint64_t code);
+void tl_frame_launch_read(const struct tl_frame_launch *sent, uint64_t code, struct tl_launch *out);
 
 #endif

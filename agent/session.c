@@ -146,13 +146,19 @@ static bool take_gpu(struct tl_session *session, struct tl_cursor payload)
 
 static bool take_launches(struct tl_session *session, struct tl_cursor payload)
 {
-    struct tl_launch launch;
-    for (struct tl_frame_launch sent; tl_frame_read(&payload, &sent, sizeof sent);) {
-        if (!tl_dictionary_read(&session->dictionary, &sent, &launch))
-            return false;
-        tl_reducer_add(session->reducer, &launch);
+    /* Some at a time: copying one whole that was just written in parts stalls the processor. */
+    struct tl_launch launches[32];
+    bool sound = true;
+    for (size_t count = TL_COUNT(launches); count == TL_COUNT(launches);) {
+        struct tl_frame_launch sent;
+        for (count = 0;
+             count < TL_COUNT(launches) && tl_frame_read(&payload, &sent, sizeof sent) &&
+             (sound = tl_dictionary_read(&session->dictionary, &sent, &launches[count]));)
+            count++;
+        for (size_t i = 0; i < count; i++)
+            tl_reducer_add(session->reducer, &launches[i]);
     }
-    return payload.left == 0;
+    return sound && payload.left == 0;
 }
 
 static bool take_facts(struct tl_session *session, struct tl_cursor payload)

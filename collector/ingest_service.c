@@ -7,7 +7,13 @@
 #include "proto/rpc/uplink.h"
 #include "proto/tokens.h"
 
-enum { WAITING_BYTES_MAX = 16 << 20 };
+enum {
+    WAITING_BYTES_MAX = 16 << 20,
+    /* With this many senders, batches wait for the next tick or until there are this many bytes.
+     * They then share a sync, and their runs' profiles are added before they are written. */
+    GATHERING_SENDERS = 64,
+    GATHERED_BYTES = 4 << 20,
+};
 
 /* Freed when its call has closed and none of its batches is left. */
 struct sender {
@@ -93,7 +99,7 @@ static void attend(struct sender *sender)
     }
 }
 
-static void start_write(struct tl_ingest_service *service)
+void tl_ingest_service_tick(struct tl_ingest_service *service)
 {
     if (service->is_writing || service->waiting.count == 0)
         return;
@@ -104,6 +110,12 @@ static void start_write(struct tl_ingest_service *service)
     start_worker(service);
     while (!TAILQ_EMPTY(&service->paused))
         attend(TAILQ_FIRST(&service->paused));
+}
+
+static void start_write(struct tl_ingest_service *service)
+{
+    if (service->senders < GATHERING_SENDERS || service->waiting_bytes >= GATHERED_BYTES)
+        tl_ingest_service_tick(service);
 }
 
 static void answer(const struct tl_ingest_service *service, struct job *job)
@@ -199,6 +211,7 @@ static void on_close(void *user, grpc_status_code status, const char *detail)
     struct sender *sender = user;
     sender->call = NULL;
     sender->service->senders--;
+    start_write(sender->service);
     attend(sender);
 }
 

@@ -26,6 +26,7 @@ struct tl_ingest_service *tl_ingest_service_new(uv_loop_t *loop, struct tl_serve
                                                 const struct tl_ingest_settings *settings);
 /* Finds out whether it could write, though nothing may be being sent. */
 void tl_ingest_service_probe(struct tl_ingest_service *service);
+void tl_ingest_service_tick(struct tl_ingest_service *service); /* Writes what waits. */
 struct tl_ingest_state tl_ingest_service_state(const struct tl_ingest_service *service);
 void tl_ingest_service_free(struct tl_ingest_service *service); /* Once the loop has ended. */
 

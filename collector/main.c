@@ -66,6 +66,7 @@ static bool tick(void *user)
         c->refresh.data = &c->store;
         uv_queue_work(&c->daemon.loop, &c->refresh, refresh, on_refreshed);
     }
+    tl_ingest_service_tick(c->ingest);
     if (c->ticks % TICKS_BETWEEN_PROBES == 0) {
         tl_ingest_service_probe(c->ingest);
         tl_access_reload(&c->access, &c->daemon.loop);

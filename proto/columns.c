@@ -1,6 +1,8 @@
 #include "proto/columns.h"
 
 #include <assert.h>
+#include <endian.h>
+#include <string.h>
 #include <zstd.h>
 
 #include "base/arena.h"
@@ -82,16 +84,16 @@ static unsigned noise_bits_of(const struct guess *guess)
 
 /* Moves an eighth of the way. A far outlier counts as a near one, or it would spoil many guesses;
  * a lasting change widens the spread until the mean can follow. */
-static void learn(struct guess *guess, uint64_t value_ns)
+static inline void learn(struct guess *guess, uint64_t value_ns)
 {
     if (!guess->primed) {
         *guess = (struct guess){.mean_ns = value_ns, .spread_ns = 256, .primed = true};
         return;
     }
-    bool lower = (value_ns - guess->mean_ns) >> 63;
-    uint64_t distance_ns = lower ? guess->mean_ns - value_ns : value_ns - guess->mean_ns;
+    uint64_t sign = 0 - ((value_ns - guess->mean_ns) >> 63); /* A branch would be a coin toss. */
+    uint64_t distance_ns = ((value_ns - guess->mean_ns) ^ sign) - sign;
     distance_ns = TL_MIN(distance_ns, 4 * guess->spread_ns + TICK_NS);
-    guess->mean_ns += lower ? 0 - distance_ns / 8 : distance_ns / 8;
+    guess->mean_ns += ((distance_ns / 8) ^ sign) - sign;
     guess->spread_ns += distance_ns / 8 - guess->spread_ns / 8;
 }
 
@@ -134,24 +136,43 @@ uint32_t tl_columns_add_form(struct tl_columns *columns, const struct tl_launch 
     return (uint32_t)columns->model.forms.count - 1;
 }
 
-static void write_time(struct tl_columns *columns, enum column coarse, struct guess *guess,
-                       uint64_t value_ns)
+/* A time, as its columns hold it. */
+struct pieces {
+    uint64_t coarse, noise;
+    unsigned noise_bits;
+    uint8_t fine;
+};
+
+static inline struct pieces split(struct guess *guess, uint64_t value_ns)
 {
-    struct model *model = &columns->model;
     uint64_t difference = value_ns - expected_ns(guess) + TICK_NS / 2;
     uint64_t sign = 0 - (difference >> 63);
     uint64_t ticks = zigzag(((difference ^ sign) >> TICK_BITS) ^ sign);
     unsigned bits = noise_bits_of(guess);
-    tl_buf_byte(&columns->columns[coarse], (uint8_t)TL_MIN(ticks >> bits, OUTLIER));
-    tl_buf_byte(&columns->columns[coarse + 1], difference & (TICK_NS - 1));
-    if (ticks >> bits >= OUTLIER)
-        tl_buf_varint(&columns->columns[OUTLIERS], ticks >> bits);
-    model->noise |= (ticks & ((1U << bits) - 1)) << model->noise_bits;
-    for (model->noise_bits += bits; model->noise_bits >= 8; model->noise_bits -= 8) {
-        tl_buf_byte(&columns->columns[NOISE], (uint8_t)model->noise);
-        model->noise >>= 8;
-    }
     learn(guess, value_ns);
+    return (struct pieces){ticks >> bits, ticks & ((1U << bits) - 1), bits,
+                           difference & (TICK_NS - 1)};
+}
+
+static inline void write_time(struct tl_buf *columns, enum column coarse, struct pieces time)
+{
+    tl_buf_byte(&columns[coarse], (uint8_t)TL_MIN(time.coarse, OUTLIER));
+    tl_buf_byte(&columns[coarse + 1], time.fine);
+    if (time.coarse >= OUTLIER)
+        tl_buf_varint(&columns[OUTLIERS], time.coarse);
+}
+
+/* Up to 56 bits. It stores a whole word, and keeps the bytes of it that are full. */
+static void write_noise(struct tl_columns *columns, uint64_t noise, unsigned bits)
+{
+    struct model *model = &columns->model;
+    noise = model->noise | noise << model->noise_bits;
+    bits += model->noise_bits;
+    model->noise = noise >> (bits & ~7U);
+    model->noise_bits = bits % 8;
+    noise = htole64(noise);
+    memcpy(tl_buf_reserve(&columns->columns[NOISE], sizeof noise), &noise, sizeof noise);
+    columns->columns[NOISE].size += bits / 8;
 }
 
 void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns,
@@ -160,11 +181,15 @@ void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns
     struct model *model = &columns->model;
     assert(form < model->forms.count);
     struct form *known = &model->forms.items[form];
-    tl_buf_varint(&columns->columns[FORM_NUMBERS], zigzag(form - model->next_form));
-    write_time(columns, PAUSES, &known->pause, start_ns - *known->stream_end_ns);
-    write_time(columns, DURATIONS, &known->duration, duration_ns);
+    struct pieces pause = split(&known->pause, start_ns - *known->stream_end_ns),
+                  duration = split(&known->duration, duration_ns);
     *known->stream_end_ns = start_ns + duration_ns;
+    tl_buf_varint(&columns->columns[FORM_NUMBERS], zigzag(form - model->next_form));
     model->next_form = (uint64_t)form + 1;
+    write_time(columns->columns, PAUSES, pause);
+    write_time(columns->columns, DURATIONS, duration);
+    write_noise(columns, pause.noise | duration.noise << pause.noise_bits,
+                pause.noise_bits + duration.noise_bits);
 }
 
 size_t tl_columns_size_max(const struct tl_columns *columns)
@@ -180,18 +205,21 @@ void tl_columns_finish(struct tl_columns *columns, struct tl_buf *out)
     if (columns->model.noise_bits > 0)
         tl_buf_byte(&columns->columns[NOISE], (uint8_t)columns->model.noise);
     struct tl_buf frame = {0};
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    assert(context != NULL);
     for (size_t tag = 0; tag < COLUMNS; tag++) {
         const struct tl_buf *column = &columns->columns[tag];
         if (column->size == 0)
             continue;
         size_t room = ZSTD_compressBound(column->size);
-        size_t size_bytes = ZSTD_compress(tl_buf_reserve(&frame, room), room, column->data,
-                                          column->size, ZSTD_LEVEL);
+        size_t size_bytes = ZSTD_compressCCtx(context, tl_buf_reserve(&frame, room), room,
+                                              column->data, column->size, ZSTD_LEVEL);
         assert(!ZSTD_isError(size_bytes)); /* With that much room, only for want of memory. */
         tl_buf_varint(out, tag);
         tl_buf_varint(out, size_bytes);
         tl_buf_append(out, frame.data, size_bytes);
     }
+    ZSTD_freeCCtx(context);
     tl_buf_free(&frame);
 }
 

@@ -24,7 +24,7 @@ void tl_counters_decode(uint64_t *counters, size_t count, struct tl_cursor *in)
     }
 }
 
-void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes)
+void tl_rollup_count(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes)
 {
     rollup->bytes += bytes;
     if (duration_ns == 0) {
@@ -35,7 +35,13 @@ void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t byte
     rollup->max_ns = TL_MAX(rollup->max_ns, duration_ns);
     rollup->total_ns += duration_ns;
     rollup->timed++;
-    tl_sketch_add(&rollup->sketch, duration_ns);
+}
+
+void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes)
+{
+    tl_rollup_count(rollup, duration_ns, bytes);
+    if (duration_ns > 0)
+        tl_sketch_add(&rollup->sketch, duration_ns);
 }
 
 void tl_rollup_merge(struct tl_rollup *into, const struct tl_rollup *from)

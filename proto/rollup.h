@@ -28,6 +28,8 @@ static inline uint64_t tl_rollup_all_ns(const struct tl_rollup *rollup)
 
 /* A duration of 0 is a launch without timing. */
 void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes);
+/* The same, but it leaves the sketch for the caller to make up. */
+void tl_rollup_count(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes);
 void tl_rollup_merge(struct tl_rollup *into, const struct tl_rollup *from);
 uint64_t tl_rollup_mean_ns(const struct tl_rollup *rollup);
 /* Interpolates between the two nearest launches, as NumPy and DuckDB do. */

@@ -121,7 +121,8 @@ void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out)
 }
 
 /* `next` is the least index that may come, and `left` how many durations are still to. */
-static bool read_bucket(struct tl_cursor *in, uint32_t *next, uint64_t *left, struct tl_bucket *out)
+static inline bool read_bucket(struct tl_cursor *in, uint32_t *next, uint64_t *left,
+                               struct tl_bucket *out)
 {
     uint64_t passed = tl_cursor_varint(in), count = tl_cursor_varint(in);
     if (in->failed || passed >= bucket_count - *next || count == 0 || count > *left)

@@ -90,29 +90,6 @@ static void put_indexes(struct tl_write *w, const tl_batch *batch)
     }
 }
 
-static uint64_t model_id(const tl_source *source, uint32_t gpu)
-{
-    for (size_t i = 0; i < source->n_gpus; i++)
-        if (source->gpus[i]->index == gpu)
-            return tl_hash_text(0, source->gpus[i]->model);
-    return tl_hash_text(0, "");
-}
-
-static void merge_window(struct tl_write *w, const tl_source *source, enum tl_table table,
-                         const tl_window *window, ProtobufCBinaryData profile)
-{
-    uint64_t gpu = table == TL_TABLE_SOURCE_SITES ? window->gpu : model_id(source, window->gpu);
-    for (unsigned level = 0; level < TL_LEVELS; level++) {
-        uint64_t start_ns = level == TL_LEVEL_WHOLE
-                                ? 0
-                                : window->start_ns - window->start_ns % tl_level_width_ns(level);
-        struct tl_key key = tl_key_profiles(source->run, table, source->id.data, level);
-        key = tl_key_number(tl_key_number(key, start_ns), gpu);
-        rocksdb_writebatch_merge_cf(w->changes, w->db->families[TL_FAMILY_PROFILES], key.bytes,
-                                    key.size, (const char *)profile.data, profile.len);
-    }
-}
-
 static struct tl_key with_batch(struct tl_key key, const tl_batch *batch)
 {
     return tl_key_number(tl_key_id(key, batch->stream.data), batch->number);
@@ -124,9 +101,9 @@ static void put_data(struct tl_write *w, const struct tl_checked_batch *checked)
     const tl_source *source = batch->source;
     for (size_t i = 0; i < batch->n_windows; i++) {
         const tl_window *window = batch->windows[i];
-        merge_window(w, source, TL_TABLE_RUN_CODES, window, checked->by_code[i]);
-        merge_window(w, source, TL_TABLE_RUN_SITES, window, window->rollups);
-        merge_window(w, source, TL_TABLE_SOURCE_SITES, window, window->rollups);
+        tl_write_window(w, source, TL_TABLE_RUN_CODES, window, checked->by_code[i]);
+        tl_write_window(w, source, TL_TABLE_RUN_SITES, window, window->rollups);
+        tl_write_window(w, source, TL_TABLE_SOURCE_SITES, window, window->rollups);
     }
     for (size_t i = 0; i < batch->n_gaps; i++) {
         struct tl_key key = tl_key_id(tl_key_in_run(TL_KEY_GAP, source->run), source->id.data);
@@ -233,7 +210,7 @@ static bool has_room(const struct tl_write *w)
 {
     size_t changed_bytes;
     rocksdb_writebatch_data(w->changes, &changed_bytes);
-    return w->arena.given_bytes + changed_bytes < WRITE_BYTES_MAX;
+    return w->arena.given_bytes + changed_bytes + w->gathered_bytes < WRITE_BYTES_MAX;
 }
 
 enum tl_status tl_ingest(struct tl_db *db, struct tl_arrival *const *arrivals, size_t count,

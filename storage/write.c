@@ -112,6 +112,7 @@ static void commit(struct tl_write *w)
 
 enum tl_status tl_write_commit(struct tl_write *w)
 {
+    tl_write_gathered(w);
     if (w->rc == TL_OK && w->held.count > 0)
         commit(w);
     if (w->rc != TL_OK || w->db->written.count > WRITTEN_KEYS_MAX)

@@ -21,6 +21,9 @@ struct tl_write {
     struct tl_buf value;
     struct tl_map held_by_key;
     TL_VEC(struct tl_held *) held;
+    struct tl_map gathered_by_key;
+    TL_VEC(struct tl_gathered *) gathered;
+    size_t gathered_bytes; /* The most that they will add to the changes. */
     enum tl_status rc;
     struct tl_err *err;
 };
@@ -43,6 +46,10 @@ void tl_write_once(struct tl_write *w, struct tl_key key, const char *text); /* 
 struct tl_held *tl_write_hold(struct tl_write *w, struct tl_key key,
                               const ProtobufCMessageDescriptor *type);
 
+/* In windows.c. The first borrows its arguments until the second, which the commit calls. */
+void tl_write_window(struct tl_write *w, const tl_source *source, enum tl_table table,
+                     const tl_window *window, ProtobufCBinaryData profile);
+void tl_write_gathered(struct tl_write *w);
 /* In events.c: a batch's events and blobs. */
 void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *record);
 void tl_write_position(struct tl_write *w, struct tl_position to); /* In position.c. */

@@ -1,19 +1,33 @@
 #include "trace/reduce/builder.h"
 
+#include <string.h>
+
 #include "base/hash.h"
 #include "proto/columns.h"
 
 /* Upper bounds on packed sizes. A launch adds at most one bucket to one sketch. */
 enum { ENTRY_BYTES = 8, WINDOW_BYTES = 96, ROLLUP_BYTES = 110, BUCKET_BYTES = 3 };
 
-/* What is known about all launches with one form and predecessor, so that each costs one look-up.
- */
+enum {
+    FORM_AT = offsetof(struct tl_launch, code),
+    FORM_BYTES = sizeof(struct tl_launch) - FORM_AT
+};
+
+/* All launches with one form and predecessor. Each costs at most one look-up. */
 struct shortcut {
-    tl_site *site;
+    struct tl_placed placed;
     uint32_t form;
-    uint64_t window_ns; /* The window that the next two belong to. */
-    struct tl_profile *profile;
+    uint32_t last_duration;     /* Its place among the window's, from 1; or 0. */
+    struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
     struct tl_rollup *rollup;
+    struct shortcut *next; /* What came after it the last time, and most likely will again. */
+    uint8_t form_bytes[FORM_BYTES];
+    struct tl_previous previous;
+};
+
+/* Sketches are made when the window closes, as keeping them in order meanwhile costs more. */
+struct duration {
+    uint32_t bucket, before; /* The second is as `last_duration`. */
 };
 
 struct open_window {
@@ -30,6 +44,10 @@ struct tl_builder {
     struct tl_map shortcuts, named_codes, named_sites, named_tags;
     uint64_t window_ns;
     TL_VEC(struct open_window *) open; /* One for each GPU with launches in that window. */
+    TL_VEC(struct shortcut *) used;    /* In that window, as are the next. */
+    TL_VEC(struct duration) durations;
+    struct shortcut *last;
+    struct tl_histogram histogram;
     size_t size_max;
 };
 
@@ -74,8 +92,8 @@ static void name_site(struct tl_builder *builder, tl_site *site)
     name_code(builder, site->previous_code);
 }
 
-static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl_launch *launch,
-                                     const struct tl_previous *previous)
+static struct shortcut *look_up(struct tl_builder *builder, const struct tl_launch *launch,
+                                const struct tl_previous *previous)
 {
     struct {
         struct tl_launch form;
@@ -90,7 +108,10 @@ static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl
         name_tag(builder, tag);
         name_site(builder, site);
         shortcut = tl_arena_alloc(&builder->arena, sizeof *shortcut);
-        shortcut->site = site;
+        shortcut->placed = (struct tl_placed){site, tl_codes_get(builder->codes, launch->code),
+                                              tag != NULL && tag->trial};
+        memcpy(shortcut->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES);
+        shortcut->previous = *previous;
         if (builder->columns != NULL)
             shortcut->form = tl_columns_add_form(builder->columns, launch);
         tl_map_put(&builder->shortcuts, hash, shortcut);
@@ -98,9 +119,40 @@ static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl
     return shortcut;
 }
 
+static struct shortcut *shortcut_for(struct tl_builder *builder, const struct tl_launch *launch,
+                                     const struct tl_previous *previous)
+{
+    struct shortcut *last = builder->last, *next = last != NULL ? last->next : NULL;
+    if (next == NULL || memcmp(next->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES) != 0 ||
+        memcmp(&next->previous, previous, sizeof *previous) != 0)
+        next = look_up(builder, launch, previous);
+    if (last != NULL)
+        last->next = next;
+    return builder->last = next;
+}
+
+static void make_sketches(struct tl_builder *builder)
+{
+    struct tl_sketch sketch = {0};
+    for (size_t i = 0; i < builder->used.count; i++) {
+        struct shortcut *shortcut = builder->used.items[i];
+        for (uint32_t at = shortcut->last_duration; at > 0;
+             at = builder->durations.items[at - 1].before)
+            tl_histogram_add(&builder->histogram,
+                             (struct tl_bucket){builder->durations.items[at - 1].bucket, 1});
+        tl_histogram_move(&builder->histogram, &sketch);
+        tl_sketch_merge(&shortcut->rollup->sketch, &sketch);
+        shortcut->rollup = NULL;
+        shortcut->last_duration = 0;
+    }
+    builder->used.count = builder->durations.count = 0;
+    tl_sketch_free(&sketch);
+}
+
 static void close_windows(struct tl_builder *builder)
 {
     struct tl_buf packed = {0};
+    make_sketches(builder);
     for (size_t i = 0; i < builder->open.count; i++) {
         struct open_window *open = builder->open.items[i];
         packed.size = 0;
@@ -148,29 +200,33 @@ static void move_to(struct tl_builder *builder, uint64_t at_ns)
     }
 }
 
-tl_site *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
-                        const struct tl_previous *previous, struct tl_activity activity)
+const struct tl_placed *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                                       const struct tl_previous *previous,
+                                       struct tl_activity activity)
 {
     move_to(builder, launch->start_ns);
     struct shortcut *shortcut = shortcut_for(builder, launch, previous);
-    if (shortcut->rollup == NULL || shortcut->window_ns != builder->window_ns) {
-        shortcut->window_ns = builder->window_ns;
+    if (shortcut->rollup == NULL) {
+        TL_VEC_PUSH(&builder->used, shortcut);
         shortcut->profile = open_window(builder, launch->gpu);
-        shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->site->id);
+        shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->placed.site->id);
         builder->size_max += ROLLUP_BYTES;
     }
-    tl_rollup_add(shortcut->rollup, launch->duration_ns, launch->bytes);
+    tl_rollup_count(shortcut->rollup, launch->duration_ns, launch->bytes);
     tl_activity_add(&shortcut->profile->activity, activity);
     builder->size_max += BUCKET_BYTES;
 
     tl_batch *batch = builder->batch;
     if (launch->duration_ns > 0) {
+        TL_VEC_PUSH(&builder->durations, ((struct duration){tl_bucket_of(launch->duration_ns),
+                                                            shortcut->last_duration}));
+        shortcut->last_duration = (uint32_t)builder->durations.count;
         batch->start_ns = batch->start_ns > 0 ? batch->start_ns : launch->start_ns;
         batch->end_ns = TL_MAX(batch->end_ns, launch->start_ns + launch->duration_ns);
     }
     if (builder->columns != NULL)
         add_raw(builder, shortcut->form, launch);
-    return shortcut->site;
+    return &shortcut->placed;
 }
 
 void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
@@ -219,6 +275,8 @@ void tl_builder_free(struct tl_builder *builder)
     tl_map_free(&builder->named_sites);
     tl_map_free(&builder->named_tags);
     tl_mem_free(builder->open.items);
+    tl_mem_free(builder->used.items);
+    tl_mem_free(builder->durations.items);
     tl_arena_free(&builder->arena);
     tl_mem_free(builder);
 }

@@ -8,13 +8,19 @@
 
 struct tl_builder;
 
+struct tl_placed {
+    tl_site *site;
+    const tl_code *code;
+    bool is_trial;
+};
+
 /* Borrows `codes` and `sites` until it is freed. */
 struct tl_builder *tl_builder_new(const struct tl_codes *codes, struct tl_sites *sites,
                                   bool keep_raw);
-/* Launches come in order of their starts. `activity` is what this one adds to its window's.
- * Returns its site. */
-tl_site *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
-                        const struct tl_previous *previous, struct tl_activity activity);
+/* Launches come in order of their starts. `activity` is what this one adds to its window's. */
+const struct tl_placed *tl_builder_add(struct tl_builder *builder, const struct tl_launch *launch,
+                                       const struct tl_previous *previous,
+                                       struct tl_activity activity);
 /* These two come after the last launch. */
 void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
                              struct tl_activity activity);

@@ -25,17 +25,19 @@ static void merge(struct tl_launch *first, struct tl_launch *middle, const struc
         *out++ = middle < end && middle->start_ns < left->start_ns ? *middle++ : *left++;
 }
 
+/* Merges the sorted runs that there are, as a binary counter carries. Most launches are in order.
+ */
 void tl_launches_order(struct tl_launch *launches, size_t count)
 {
-    size_t ordered = 1;
-    while (ordered < count && launches[ordered - 1].start_ns <= launches[ordered].start_ns)
-        ordered++;
-    if (ordered >= count)
-        return;
     struct scratch scratch = {0};
-    for (size_t width = 1; width < count; width *= 2)
-        for (size_t at = 0; at + width < count; at += 2 * width)
-            merge(launches + at, launches + at + width, launches + TL_MIN(at + 2 * width, count),
+    size_t starts[65], depth = 0;
+    for (size_t at = 0, runs = 1; at < count; runs++) {
+        starts[depth++] = at;
+        for (at++; at < count && launches[at - 1].start_ns <= launches[at].start_ns;)
+            at++;
+        for (size_t carry = runs; depth > 1 && (carry % 2 == 0 || at == count); carry /= 2, depth--)
+            merge(launches + starts[depth - 2], launches + starts[depth - 1], launches + at,
                   &scratch);
+    }
     tl_mem_free(scratch.items);
 }

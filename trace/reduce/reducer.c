@@ -12,6 +12,7 @@ enum {
 };
 
 struct stream {
+    uint64_t key;
     struct tl_previous previous;
     uint64_t *gpu_busy_until_ns;
 };
@@ -20,6 +21,7 @@ struct tl_reducer {
     struct tl_reducer_setup setup;
     struct tl_sites sites;
     struct tl_map streams, gpus;
+    struct stream *last_stream;
     struct tl_arena arena;
     uint64_t number, launches_seen, last_start_ns;
 
@@ -159,7 +161,11 @@ bool tl_reducer_has_news(const struct tl_reducer *reducer)
 static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_launch *launch)
 {
     uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
+    if (reducer->last_stream != NULL && reducer->last_stream->key == key)
+        return reducer->last_stream;
     struct stream *stream = tl_map_entry(&reducer->streams, key, &reducer->arena, sizeof *stream);
+    stream->key = key;
+    reducer->last_stream = stream;
     if (stream->gpu_busy_until_ns == NULL)
         stream->gpu_busy_until_ns =
             tl_map_entry(&reducer->gpus, launch->gpu, &reducer->arena, sizeof(uint64_t));
@@ -171,22 +177,22 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
 {
     struct stream *stream = stream_of(reducer, launch);
     struct tl_activity activity = tl_activity_advance(stream->gpu_busy_until_ns, launch);
-    tl_site *site = tl_builder_add(builder, launch, &stream->previous, activity);
-    const tl_tag *tag = tl_codes_get_tag(reducer->setup.codes, launch->tag);
-    if (tag != NULL && tag->trial)
+    const struct tl_placed *placed = tl_builder_add(builder, launch, &stream->previous, activity);
+    if (placed->is_trial)
         return;
-    const tl_code *code = tl_codes_get(reducer->setup.codes, launch->code);
+    const tl_code *code = placed->code;
     tl_previous_follow(&stream->previous, launch, code);
     if (reducer->sampled == TL_ALL_SAMPLED)
-        tl_basis_add(&reducer->basis, site, launch, &activity);
+        tl_basis_add(&reducer->basis, placed->site, launch, &activity);
     else if (reducer->sampled == TL_MEMSETS_SAMPLED && code->kind == TL_PB(CODE__KIND__MEMSET))
-        tl_basis_add(&reducer->basis, site, launch, NULL);
+        tl_basis_add(&reducer->basis, placed->site, launch, NULL);
 }
 
 /* What follows has no known predecessor. */
 void tl_reducer_break(struct tl_reducer *reducer)
 {
     reducer->after_break = true;
+    reducer->last_stream = NULL;
     tl_map_free(&reducer->streams);
     tl_map_free(&reducer->gpus);
     tl_arena_free(&reducer->arena);
