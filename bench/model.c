@@ -1,9 +1,9 @@
 #include "bench/model.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "trace/reduce/sites.h"
-#include <string.h>
 
 #define PAUSE_SCALE_NS 1000.0
 #define LONE_SPREAD 0.01 /* For a site that ran once. */
@@ -94,6 +94,19 @@ double tl_random_uniform(uint64_t *seed)
     return ((double)(bits >> 11) + 0.5) * 0x1p-53;
 }
 
+/* Marsaglia's polar method. */
+static void draw_pair(uint64_t *seed, double *pair)
+{
+    double x, y, square;
+    do {
+        x = 2 * tl_random_uniform(seed) - 1;
+        y = 2 * tl_random_uniform(seed) - 1;
+    } while ((square = x * x + y * y) >= 1);
+    double scale = sqrt(-2 * log(square) / square);
+    pair[0] = x * scale;
+    pair[1] = y * scale;
+}
+
 double tl_random_normal(uint64_t *seed)
 {
     double radius = sqrt(-2 * log(tl_random_uniform(seed)));
@@ -110,14 +123,30 @@ struct tl_frame_launch tl_player_next(struct tl_player *player)
 {
     const struct tl_model_step *step =
         &player->model->steps.items[player->at++ % player->model->steps.count];
-    double pause_ns =
-        PAUSE_SCALE_NS * sinh(value_at(&step->fit->pause, tl_random_normal(&player->random)));
-    double duration_ns = exp(value_at(&step->fit->duration, tl_random_normal(&player->random)));
+    double deviations[2];
+    draw_pair(&player->random, deviations);
+    double grown = exp(value_at(&step->fit->pause, deviations[0]));
+    double pause_ns = (1 - player->haste) * PAUSE_SCALE_NS * (grown - 1 / grown) / 2;
+    double duration_ns = (1 - player->haste) * exp(value_at(&step->fit->duration, deviations[1]));
     struct tl_frame_launch launch = step->launch;
-    launch.start_ns = player->clock_ns + (uint64_t)llround(fmax(fmin(pause_ns, 1e9), -1e6));
+    launch.start_ns =
+        player->clock_ns + player->idle_ns + (uint64_t)llround(fmax(fmin(pause_ns, 1e9), -1e6));
     launch.end_ns = launch.start_ns + (uint64_t)ceil(fmin(duration_ns, 1e9));
     player->clock_ns = launch.end_ns;
     return launch;
+}
+
+void tl_player_pace(struct tl_player *player, uint64_t period_ns)
+{
+    enum { TRIED = 100000 };
+    struct tl_player trial = {player->model, player->clock_ns};
+    for (int i = 0; i < TRIED; i++)
+        tl_player_next(&trial);
+    uint64_t own_ns = (trial.clock_ns - player->clock_ns) / TRIED;
+    if (own_ns < period_ns)
+        player->idle_ns = period_ns - own_ns;
+    else
+        player->haste = 1 - (double)period_ns / (double)own_ns;
 }
 
 bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const char *socket,

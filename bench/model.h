@@ -22,11 +22,15 @@ struct tl_player {
     const struct tl_model *model;
     uint64_t clock_ns, random;
     size_t at;
+    uint64_t idle_ns; /* Added to every pause. */
+    double haste;     /* The share that is taken off every time. */
 };
 
 /* Fills a zeroed model. */
 enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, const char *path,
                             struct tl_err *err);
+/* Makes launches follow each other at this mean distance. */
+void tl_player_pace(struct tl_player *player, uint64_t period_ns);
 struct tl_frame_launch tl_player_next(struct tl_player *player);
 /* Connects to an agent as a source that has the model's codes. */
 bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const char *socket,

@@ -28,6 +28,9 @@ TRITONPARSE=0.6.0
 # Without the packages of its own viewer, and without the Triton that it would bring.
 TILELENS=(tilelens==3.1.1 z3-solver==4.15.3.0 anytree ml_dtypes)
 
+HTA=HolisticTraceAnalysis==0.5.0
+JAEGER=jaeger-all-in-one=1.31.0
+
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -141,4 +144,12 @@ need_job_python() {
         "${install[@]}" --no-deps --target ".deps/triton-$version" "triton==$version" >&2
     done
     echo "$wanted" >.deps/job.stamp
+}
+
+# What the benchmark compares tlens with. HTA goes without the Jupyter that it would bring.
+need_peers() {
+    VENV=.deps/peers pip_once peers "$(<bench/peers/requirements.txt)" -r bench/peers/requirements.txt
+    VENV=.deps/peers pip_once hta "$HTA" --no-deps "$HTA"
+    [[ -x .deps/jaeger/bin/jaeger-all-in-one ]] || ! command -v micromamba >/dev/null ||
+        micromamba create -q -y -p "$PWD/.deps/jaeger" -c conda-forge "$JAEGER" >&2
 }

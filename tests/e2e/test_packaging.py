@@ -81,8 +81,20 @@ def test_the_capture_library_needs_only_libc_and_exports_only_its_entries(plain)
 
 
 def test_the_benchmark_reads_back_what_it_sent(rig):
-    done = rig.call(rig.build / "bench/ingest", "--launches", 300_000, ROOT / "recordings/job")
-    assert done.stdout.startswith("300,000 launches from 24 sources, all read back unchanged")
+    rig.collector()
+    rig.agent()
+    play = [
+        rig.build / "bench/play",
+        "--launches",
+        100_000,
+        "--ranks",
+        3,
+        ROOT / "recordings/llama/two-ranks",
+    ]
+    rig.call(*play, "--start", 10**18, "--send", rig.env["TLENS_AGENT"])
+    check = ["--check", rig.env["TLENS_SERVER"]]
+    rig.call(*play, "--start", 10**18, *check)
+    assert "differs" in rig.call(*play, "--start", 10**18 + 1, *check, code=2).stderr
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

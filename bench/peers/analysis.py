@@ -1,0 +1,29 @@
+"""Holistic Trace Analysis."""
+
+import logging
+import os
+import pathlib
+from typing import Any
+
+from hta.trace_diff import DeviceType, LabeledTrace, TraceDiff
+
+os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
+logging.getLogger("hta").setLevel(logging.ERROR)
+
+
+def load(folder: pathlib.Path) -> Any:
+    """Parses the traces, and does none of the further work of its analyses."""
+    return LabeledTrace(folder.name, trace_dir=str(folder))
+
+
+def kernel_sums(loaded: Any) -> dict[str, tuple[int, int]]:
+    events, names = loaded.t.get_trace(0), loaded.s_tab
+    kernels = events[events["cat"] == loaded.s_map["kernel"]]
+    sums = (kernels["dur"] * 1000).round().groupby(kernels["name"]).agg(["count", "sum"])
+    return {names[name]: (int(count), int(total)) for name, count, total in sums.itertuples()}
+
+
+def compare(base: Any, run: Any) -> Any:
+    """All ranks and steps, on the GPU alone."""
+    steps = base.iterations(), run.iterations()
+    return TraceDiff.compare_traces(base, run, base.ranks(), run.ranks(), *steps, DeviceType.GPU)

@@ -1,0 +1,111 @@
+"""`tlens import`, beside the parsers of HTA and TritonParse."""
+
+import json
+import logging
+import pathlib
+import time
+from typing import Any
+
+import grpc
+from tritonparse.parse.trace_processor import parse_single_file
+
+import files
+from analysis import kernel_sums, load
+from measuring import Bench, agree, peak_mb, seconds
+from rig import Rig
+from wire import compile_api
+
+MAPPED_STAGES = ("ttir", "ttgir", "llir", "ptx")
+CALLS_AT_ONCE = 64
+
+
+def import_file(rig: Any, path: pathlib.Path) -> tuple[float, float]:
+    """Returns its seconds, and its most megabytes with those of the collector."""
+    collector = rig.collector()
+    began, memory_mb = time.perf_counter(), 0.0
+    process = rig.start("import", path)
+    while process.poll() is None:
+        memory_mb = max(memory_mb, peak_mb(process.pid))
+        time.sleep(0.005)
+    spent = time.perf_counter() - began
+    if process.returncode != 0:
+        raise SystemExit(process.stderr.read())
+    return spent, memory_mb + peak_mb(collector.process.pid)
+
+
+def profiler_trace(bench: Bench) -> None:
+    with Rig(bench.build) as rig:
+        path = rig.dir / "trace/rank0.json"
+        files.write_trace(path, bench.scaled(1e9))
+        ours_s, memory_mb = import_file(rig, path)
+        loaded = []
+        theirs_s = seconds(lambda: loaded.append(load(path.parent)))
+        rows = rig.json("query", "--limit", 0)["kernels"]
+        ours = {row["name"]: (row["launches"], row["total_ns"]) for row in rows}
+        agree("kernels' counts and sums", ours, kernel_sums(loaded[0]))
+        bench.say(
+            f"{path.stat().st_size / 1e6:,.0f} MB: tlens {ours_s:.2f} s, HTA {theirs_s:.1f} s"
+        )
+    bench.judge("importing a trace, times faster than HTA", theirs_s / ours_s, least=20)
+    bench.judge("its megabytes, with the collector's", memory_mb, most=256)
+
+
+def map_sources(rig: Any, api: Any) -> dict[tuple[str, str], Any]:
+    """tlens maps a stage when it is asked for, so this asks for them all."""
+    with grpc.insecure_channel(
+        rig.env["TLENS_SERVER"], [("grpc.max_receive_message_length", -1)]
+    ) as channel:
+        inspect = api.InspectStub(channel)
+        builds = [item.compile.build for item in inspect.Compiles(api.CompilesRequest()).compiles]
+        wanted = [(build, stage) for build in builds for stage in MAPPED_STAGES]
+        mapped = {}
+        for first in range(0, len(wanted), CALLS_AT_ONCE):
+            calls = {
+                (build.name, stage): inspect.Stage.future(
+                    api.StageRequest(build=build, stage=stage)
+                )
+                for build, stage in wanted[first : first + CALLS_AT_ONCE]
+            }
+            mapped |= {key: call.result() for key, call in calls.items()}
+        return mapped
+
+
+def share_agreed(mapped: dict[tuple[str, str], Any], folder: pathlib.Path) -> float:
+    """Of the lines of IR that both tie to a line of the kernel's file."""
+    both = same = 0
+    names = set()
+    for line in (line for path in folder.iterdir() for line in path.open()):
+        if not (payload := json.loads(line).get("payload", {})).get("source_mappings"):
+            continue
+        names.add(name := payload["metadata"]["name"])
+        for stage in MAPPED_STAGES:
+            ours = mapped[name, stage].source_lines
+            for number, theirs in payload["source_mappings"][stage].items():
+                if (
+                    ours[int(number) - 1]
+                    and theirs["file"] == payload["python_source"]["file_path"]
+                ):
+                    both += 1
+                    same += ours[int(number) - 1] == theirs["line"]
+    agree("the kernels", {name for name, _ in mapped}, names)
+    return same / both
+
+
+def compile_log(bench: Bench) -> None:
+    logging.getLogger("tritonparse").setLevel(logging.ERROR)
+    with Rig(bench.build) as rig:
+        path, api = rig.dir / "log.ndjson", compile_api(rig.dir)
+        mapped: dict[tuple[str, str], Any] = {}
+        files.write_log(path, bench.scaled(200e6))
+        import_s, _ = import_file(rig, path)
+        map_s = seconds(lambda: mapped.update(map_sources(rig, api)))
+        (rig.dir / "parsed").mkdir()
+        theirs_s = seconds(lambda: parse_single_file(str(path), str(rig.dir / "parsed")))
+        share = share_agreed(mapped, rig.dir / "parsed")
+        bench.say(f"{path.stat().st_size / 1e6:,.0f} MB: TritonParse {theirs_s:.1f} s")
+    bench.say(f"tlens {import_s:.2f} s, and {map_s:.2f} s to fetch {len(mapped):,} mapped stages")
+    bench.say(f"they give the same source line for {100 * share:.2f} % of the lines that both map")
+    agree("over 1 % of mapped lines", share > 0.99, True)
+    bench.judge(
+        "importing a log, times faster than TritonParse", theirs_s / (import_s + map_s), least=10
+    )

@@ -1,0 +1,60 @@
+"""Modelled runs, as bench/play.c draws them: for tlens, and as rows for the peers."""
+
+import dataclasses
+import pathlib
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from measuring import RECORDINGS
+
+TRITON_JOB, LLAMA = RECORDINGS / "job/same-01", RECORDINGS / "llama/eager-1"
+NARROW = ["rank", "kernel", "stream", "gx", "gy", "gz", "bx", "by", "bz"]
+ROW = np.dtype(
+    [(name, "<i8") for name in ("start_ns", "duration_ns", "bytes")]
+    + [(name, "<i4") for name in (*NARROW, "unused")]
+)
+
+
+@dataclasses.dataclass
+class Run:
+    name: str
+    traces: list[pathlib.Path]
+    ranks: int
+    launches: int  # Of each rank, as is the rate.
+    rate: int = 0
+    start_ns: int = dataclasses.field(default_factory=lambda: time.time_ns() - 3600 * 10**9)
+
+    def command(self, rig: Any, *more: object) -> list[str]:
+        words = ["--run", self.name, "--job", self.traces[0].parent.name, "--ranks", self.ranks]
+        words += ["--launches", self.launches, "--rate", self.rate, "--start", self.start_ns]
+        return [str(word) for word in (rig.build / "bench/play", *words, *more, *self.traces)]
+
+    def send(self, rig: Any, *more: object) -> None:
+        subprocess.run(self.command(rig, "--send", rig.env["TLENS_AGENT"], *more), check=True)
+
+    def check(self, rig: Any) -> None:
+        subprocess.run(self.command(rig, "--check", rig.env["TLENS_SERVER"]), check=True)
+
+    def rows(self, rig: Any, kernels: dict[str, int]) -> Iterator[dict[str, Any]]:
+        """Each rank's columns. A kernel is its number in `kernels`, which grows."""
+        with subprocess.Popen(self.command(rig), stdout=subprocess.PIPE) as player:
+            assert player.stdout is not None
+            for _ in range(self.ranks):
+                count = int(player.stdout.readline())
+                names = [player.stdout.readline().decode()[:-1] for _ in range(count)]
+                numbers = np.array([kernels.setdefault(n, len(kernels)) for n in names], "<i4")
+                rows = np.frombuffer(player.stdout.read(self.launches * ROW.itemsize), ROW)
+                columns = {name: rows[name] for name in ROW.names or () if name != "unused"}
+                yield columns | {"kernel": numbers[rows["kernel"]]}
+
+
+def serve(rig: Any, *agent_args: object, data: str = "served") -> tuple[Any, Any]:
+    """An agent that keeps every raw launch, and a collector over TCP."""
+    collector = rig.collector(data=data)
+    rig.env["TLENS_AGENT"] = str(rig.dir / f"{data}.sock")
+    words = ["--spool", rig.dir / f"{data}-spool", "--raw-budget", "unlimited", *agent_args]
+    return rig.daemon("agent", *words), collector
