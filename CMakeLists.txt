@@ -50,6 +50,7 @@ foreach(package expat grpc libcrypto libcurl libprotobuf-c libssl libuv libxxhas
         rdkafka rocksdb zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
+include(cmake/grpc.cmake)
 include(cmake/protobuf.cmake)
 
 # Each folder may use only those before it.

@@ -194,9 +194,9 @@ void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns
 
 size_t tl_columns_size_max(const struct tl_columns *columns)
 {
-    size_t size_bytes = 0;
-    for (size_t i = 0; i < COLUMNS; i++)
-        size_bytes += columns->columns[i].size;
+    const struct tl_buf *c = columns->columns;
+    size_t size_bytes = c[FORMS].size + c[FORM_NUMBERS].size + c[NOISE].size + c[OUTLIERS].size +
+                        4 * c[PAUSES].size; /* Each launch has a byte in four columns. */
     return size_bytes + size_bytes / 256 + (size_t)COLUMNS * 128;
 }
 
@@ -212,8 +212,9 @@ void tl_columns_finish(struct tl_columns *columns, struct tl_buf *out)
         if (column->size == 0)
             continue;
         size_t room = ZSTD_compressBound(column->size);
-        size_t size_bytes = ZSTD_compressCCtx(context, tl_buf_reserve(&frame, room), room,
-                                              column->data, column->size, ZSTD_LEVEL);
+        size_t size_bytes =
+            ZSTD_compressCCtx(context, tl_buf_reserve(&frame, room), room, column->data,
+                              column->size, tag == NOISE ? ZSTD_minCLevel() : ZSTD_LEVEL);
         assert(!ZSTD_isError(size_bytes)); /* With that much room, only for want of memory. */
         tl_buf_varint(out, tag);
         tl_buf_varint(out, size_bytes);

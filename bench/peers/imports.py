@@ -58,7 +58,7 @@ def map_sources(rig: Any, api: Any) -> dict[tuple[str, str], Any]:
         inspect = api.InspectStub(channel)
         builds = [item.compile.build for item in inspect.Compiles(api.CompilesRequest()).compiles]
         wanted = [(build, stage) for build in builds for stage in MAPPED_STAGES]
-        mapped = {}
+        mapped: dict[tuple[str, str], Any] = {}
         for first in range(0, len(wanted), CALLS_AT_ONCE):
             calls = {
                 (build.name, stage): inspect.Stage.future(

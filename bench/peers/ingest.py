@@ -48,11 +48,12 @@ def stores(bench: Bench) -> None:
             bench.missed.append("Jaeger was not measured, as it needs micromamba")
             return
         start = dataclasses.replace(run, launches=bench.scaled(300e3 / run.ranks))
-        jaeger_rate = start.ranks * start.launches / jaeger.cpu_seconds(rig, start)
-        bench.say(
-            f"Jaeger   {jaeger_rate:12,.0f} a CPU-second, on the first {start.launches:,} of each"
-        )
-        bench.judge("launches a CPU-second, over Jaeger's", rate / jaeger_rate, least=200)
+        for durable, how in ((True, "syncing its writes"), (False, "not syncing them")):
+            theirs = start.ranks * start.launches / jaeger.cpu_seconds(rig, start, durable)
+            bench.say(
+                f"Jaeger   {theirs:12,.0f} a CPU-second, on {start.launches:,} of each source"
+            )
+            bench.judge(f"launches a CPU-second, over Jaeger's, {how}", rate / theirs, least=200)
 
 
 def serves_a_node(bench: Bench) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import struct
 import subprocess
 import time
@@ -58,12 +59,13 @@ def fetch(url: str, body: bytes | None = None) -> str:
         return str(answer.read().decode())
 
 
-def cpu_seconds(rig: Any, run: Run) -> float:
+def cpu_seconds(rig: Any, run: Run, durable: bool) -> float:
     """Of a Jaeger that stores the run. Another then reads it all back."""
     at = {name: f"127.0.0.1:{free_port()}" for name in LISTENERS}
     words = [f"--{flag}={at[name]}" for name, flag in LISTENERS.items()]
     words += ["--badger.ephemeral=false", "--badger.directory-key=jaeger", "--log-level=error"]
     words += ["--badger.directory-value=jaeger", "--collector.queue-size=100000"]
+    words += [f"--badger.consistency={str(durable).lower()}"]
 
     def saved() -> int:
         pattern = r'^jaeger_spans_saved_by_svc_total{.*result="ok".*} (\S+)'
@@ -102,4 +104,5 @@ def cpu_seconds(rig: Any, run: Run) -> float:
         stored = [(span["operationName"], span["startTime"], span["duration"]) for span in spans]
         agree("Jaeger's spans", sorted(sent), sorted(stored))
     stop(jaeger)
+    shutil.rmtree(rig.dir / "jaeger")
     return spent

@@ -44,6 +44,7 @@ def test_an_illegal_address_names_the_kernels_in_flight(rig, raised):
     assert len(found["stack"]["frames"]) == raised
 
 
+@pytest.mark.plain_only
 def test_an_assert_has_its_line_and_message_once_and_a_sound_run_fixes_it(rig):
     launch = "lookup[(1,)](Tensor(1))"
     _, path = fail(rig, "piped", f"fault({ASSERT}); {launch}")

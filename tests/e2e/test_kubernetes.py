@@ -92,7 +92,7 @@ def free_ports(*names):
     return ports
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 @pytest.mark.parametrize("mode", ["sidecar", "daemonset"])
 def test_the_chart_fits_the_schemas_and_confines_our_containers(rig, mode):
     objects = render(rig, agent_mode=mode, example_pythonPath="/workspace")

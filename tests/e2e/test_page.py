@@ -104,7 +104,7 @@ VIEWS = {
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_each_view_is_a_link(site, page, scheme):
     """With TLENS_SCREENSHOTS set to a folder, they are saved there."""
     page.emulate_media(color_scheme=scheme)

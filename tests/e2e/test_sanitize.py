@@ -48,7 +48,7 @@ def unchecked(rig, *args):
         ("profile", "wasteful_mask", {"copy"}),
     ],
 )
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_each_planted_fault_is_one_finding_on_its_line(rig, tool, kind, faulty, triton):
     sanitize(rig, "r", ALL, "--tool", tool, "--check", triton=triton, code=1)
     found = findings(rig)
@@ -69,7 +69,7 @@ def test_each_planted_fault_is_one_finding_on_its_line(rig, tool, kind, faulty, 
         )
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_an_access_is_held_to_the_view_that_its_pointer_came_from(rig):
     body = """
     @triton.jit
@@ -94,7 +94,7 @@ def test_an_access_is_held_to_the_view_that_its_pointer_came_from(rig):
 
 
 @pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_a_kernel_means_what_it_does_to_the_compiler(rig, triton):
     body = """
     from triton.language.extra.libdevice import rsqrt
@@ -154,7 +154,7 @@ def test_a_kernel_means_what_it_does_to_the_compiler(rig, triton):
     assert unchecked(rig) == {}
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_a_lock_that_orders_nothing_is_a_race_and_concurrent_blocks_can_wait_for_later_ones(rig):
     backwards = "relay[(4,)](floats(4), zeros(4), 1)"
     sanitize(rig, "serial", f"run_split_k('relaxed'); {backwards}", "--tool", "race")
@@ -164,7 +164,7 @@ def test_a_lock_that_orders_nothing_is_a_race_and_concurrent_blocks_can_wait_for
     sanitize(rig, "together", f"run_correct(); {backwards}", *together)
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_pytest_modules_and_training_code_run_unchanged(rig):
     body = """
     class Copy(torch.autograd.Function):
@@ -208,7 +208,7 @@ def test_pytest_modules_and_training_code_run_unchanged(rig):
     assert findings(rig)["unmasked"]["count"] == 12
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
     body = """
     from triton.language.extra import libdevice
@@ -234,7 +234,7 @@ def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
     assert "Triton 3.6" in sanitize(rig, "old", ALL, triton="3.3.1", code=1).stderr
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_fake_tensors_and_a_command_that_crashes(rig):
     body = """
     @triton.jit
@@ -288,7 +288,7 @@ def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
     assert [(f["state"], f["clean_run"]) for f in findings(rig).values()] == [("new", "mended")]
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_a_script_that_traces_by_itself(rig):
     body = """
     import tilelens
@@ -307,7 +307,7 @@ def test_a_script_that_traces_by_itself(rig):
     assert findings(rig, "--run", "checked").keys() == {"unmasked", "scatter"}
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_advice_on_loops_and_on_buffer_loads_for_amd(rig):
     body = """
     @triton.jit

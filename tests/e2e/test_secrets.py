@@ -24,7 +24,7 @@ def readable(data):
     )
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 def test_secrets_in_variables_and_arguments_are_neither_spooled_nor_stored(rig):
     collector = rig.collector()
     collector.stop()
@@ -49,7 +49,7 @@ def test_secrets_in_variables_and_arguments_are_neither_spooled_nor_stored(rig):
         assert b"hunter2" not in kept
 
 
-@pytest.mark.mostly_python
+@pytest.mark.plain_only
 @pytest.mark.parametrize("asker", [None, "agent", "job"])
 def test_source_and_ir_can_be_kept_on_the_node(rig, asker):
     withheld = asker is not None
