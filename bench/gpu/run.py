@@ -2,7 +2,7 @@
 
     python bench/gpu/run.py PATH/TO/tlens [PART ...]
 
-docs/overhead.md has the method. The parts that time things need the GPU and the host to themselves.
+docs/performance.md has the method. Parts that time things need the GPU and the host to themselves.
 All take about fifteen minutes, and TritonParse must be installed. If Python cannot write bytecode
 beside its packages, set PYTHONPYCACHEPREFIX, or compiling PyTorch swamps `start`.
 """
