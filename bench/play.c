@@ -70,7 +70,7 @@ static void make_sources(struct play *p)
         tl_id_mix(&source->id, p->run, strlen(p->run));
         tl_id_mix(&source->id, &rank, sizeof rank);
         source->player = rank < p->model_count ? (struct tl_player){&p->models[rank], p->start_ns}
-                                               : p->sources[rank % p->model_count].player;
+                                               : p->sources[rank - p->model_count].player;
         source->player.random = tl_id_prefix(&source->id);
         if (rank < p->model_count && p->rate > 0)
             tl_player_pace(&source->player, TL_SECOND / p->rate);
