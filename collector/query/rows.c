@@ -219,15 +219,26 @@ static const tl_run *run_of(const struct point *point)
     return point->where.run->record->run;
 }
 
+/* A run begins and ends anywhere in a part of its time, which then has another mix of launches. */
+static bool is_sliver(const struct point *end, const struct point *neighbour)
+{
+    return end->where.run == neighbour->where.run && end->timed < neighbour->timed / 2;
+}
+
 /* Other jobs give the same kernel other work, so a trend keeps to the job that ran it last. */
 static void fill_trend(struct tl_arena *arena, const struct tl_rows_entry *entry, tl_row *row)
 {
     const struct point *points = entry->points.items;
+    size_t first = 0, count = entry->points.count;
+    if (count > 1 && is_sliver(&points[0], &points[1]))
+        first++;
+    if (count > 1 && is_sliver(&points[count - 1], &points[count - 2]))
+        count--;
     tl_point **end =
         (tl_point **)tl_arena_alloc(arena, TL_TREND_POINTS * sizeof *end) + TL_TREND_POINTS;
-    for (size_t i = entry->points.count; i > 0 && row->n_trend < TL_TREND_POINTS; i--) {
+    for (size_t i = count; i > first && row->n_trend < TL_TREND_POINTS; i--) {
         const struct point *kept = &points[i - 1];
-        if (strcmp(run_of(kept)->job, run_of(&points[entry->points.count - 1])->job) != 0)
+        if (strcmp(run_of(kept)->job, run_of(&points[count - 1])->job) != 0)
             continue;
         row->trend = end - ++row->n_trend;
         tl_point *point = row->trend[0] = TL_NEW(arena, row__point);

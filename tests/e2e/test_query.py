@@ -67,6 +67,14 @@ def test_a_row_has_its_share_and_trend(stored):
     assert trend == [("one", 20_000), ("two", 30_500)]
 
 
+def test_a_trend_leaves_out_the_slivers_at_the_ends_of_a_run(rig):
+    steady = series(30, "matmul_kernel", 20, 10 * 10**6, 10**6)
+    events = [kernel("matmul_kernel", 9 * 10**6, 90), *steady, kernel("matmul_kernel", 41e6, 2)]
+    rig.tlens("import", rig.write("trace", trace(events)))
+    [row] = rig.json("query")["kernels"]
+    assert [point["mean_ns"] for point in row["trend"]] == [20_000] * 3
+
+
 def test_copies_are_counted_apart(stored):
     answer = stored.json("query", "--run", "one")
     assert [(row["name"], row["bytes"]) for row in answer["copies"]] == [("Memcpy HtoD", 64)]
