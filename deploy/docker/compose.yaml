@@ -3,7 +3,6 @@ name: tlens
 
 x-tlens: &tlens
   image: tlens:0.1.0
-  build: {context: ../.., dockerfile: deploy/docker/Dockerfile}
   restart: unless-stopped
   read_only: true
   tmpfs: [/tmp]
@@ -13,6 +12,7 @@ x-tlens: &tlens
 services:
   collector:
     <<: *tlens
+    build: {context: ../.., dockerfile: deploy/docker/Dockerfile}
     hostname: collector # The data folder's lock names its host.
     command:
       - /opt/tlens/bin/tlens-collector
@@ -28,6 +28,7 @@ services:
 
   agent:
     <<: *tlens
+    pull_policy: never # The collector builds it.
     hostname: agent
     command:
       - /opt/tlens/bin/tlens-agent

@@ -2,6 +2,12 @@
 groups:
   - name: tlens
     rules:
+      - alert: TlensDaemonDown
+        expr: up{job=~"tlens.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }}: {{ $labels.job }} cannot be scraped. It is down, or its certificate has expired."
       - alert: TlensCollectorNotStoring
         expr: tlens_collector_ingest_failing == 1
         for: 5m

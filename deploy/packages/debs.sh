@@ -43,5 +43,5 @@ for daemon in agent collector; do
         sed "s/@UNIT@/tlens-$daemon/g" "$here/$script.sh" | install -D /dev/stdin "$root/DEBIAN/$script"
     done
     echo "/etc/tlens/$daemon.conf" >"$root/DEBIAN/conffiles"
-    pack "tlens-$daemon" all "tlens (= $version), systemd" "the tlens $daemon as a service"
+    pack "tlens-$daemon" all "tlens (= $version), procps, systemd" "the tlens $daemon as a service"
 done

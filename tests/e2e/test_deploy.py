@@ -37,6 +37,9 @@ def test_the_task_prolog_traces_gpu_tasks_and_never_fails_one(rig):
         added = prolog(rig, **env)
         assert added["PYTHONPATH"].endswith(":/their code")
         rig.call(*rig.job("gpu.launch('k')"), env=env | added)
+    inherited = added | {"TLENS_OFF": 1, "NVTX_INJECTION64_PATH": "/their/tool.so"}
+    lines = rig.call(DEPLOY / "slurm/task-prolog.sh", env=inherited).stdout.splitlines()
+    assert sorted(lines) == ["unset CUDA_INJECTION64_PATH", "unset TLENS_CAPTURE"]
     wait_for(lambda: rig.launches() == {"k": 2})
     assert (rig.run()["job"], len(rig.run()["sources"])) == ("ada/pretrain", 2)
 
@@ -132,6 +135,9 @@ def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     records = [{"record": f"panel{i}", "expr": expr} for i, expr in enumerate(asked)]
     rig.write("panels.yaml", json.dumps({"groups": [{"name": "panels", "rules": records}]}))
     rig.call(ROOT / ".deps/promtool", "check", "rules", path, "panels.yaml")
+    example = DEPLOY / "monitoring/prometheus.yaml"
+    rig.call(ROOT / ".deps/promtool", "check", "config", "--syntax-only", example)
+    up = f'up{{job="{yaml.safe_load(example.read_text())["scrape_configs"][0]["job_name"]}"}}'
     asked += [rule["expr"] for rule in group["rules"]]
     names = set(re.findall(r"(?:tlens|process)_\w+", " ".join(asked)))
     assert names <= {name.split("{")[0] for name in served}
@@ -139,5 +145,5 @@ def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     def troubled(name):
         return "0+1x20" if "_total" in name else "3x20" if "shedding" in name else "1x20"
 
-    check_firing(rig, {name: f"{value:f}x20" for name, value in served.items()}, 0)
-    check_firing(rig, {name: troubled(name) for name in served}, len(group["rules"]))
+    check_firing(rig, {name: f"{value:f}x20" for name, value in served.items()} | {up: "1x20"}, 0)
+    check_firing(rig, {name: troubled(name) for name in served} | {up: "0x20"}, len(group["rules"]))

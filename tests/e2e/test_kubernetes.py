@@ -95,7 +95,16 @@ def free_ports(*names):
 @pytest.mark.plain_only
 @pytest.mark.parametrize("mode", ["sidecar", "daemonset"])
 def test_the_chart_fits_the_schemas_and_confines_our_containers(rig, mode):
-    objects = render(rig, agent_mode=mode, example_pythonPath="/workspace")
+    objects = render(
+        rig,
+        agent_mode=mode,
+        example_pythonPath="/workspace",
+        image_pullSecrets="{ours}",
+        collector_storageGiB=20,
+    )
+    server = objects["StatefulSet"]["spec"]["template"]["spec"]
+    assert server["imagePullSecrets"] == [{"name": "ours"}]
+    assert "--data-max=16384MiB" in server["containers"][0]["command"]
     assert ("DaemonSet" in objects) == (mode == "daemonset")
     for it in objects.values():
         kubernetes_validate.validate(it, "1.29", strict=True)

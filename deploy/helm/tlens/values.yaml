@@ -2,23 +2,26 @@
 image:
   repository: tlens
   tag: "" # The chart's appVersion.
-  pullSecrets: []
+  pullSecrets: [] # Names of secrets.
 
 collector:
   secret: tlens-collector # tls.crt, tls.key, ca.crt and tokens.
   port: 7411
   pagePort: 7412
   metricsPort: 7413
-  storage: 100Gi
+  serviceType: ClusterIP
+  pageUrl: "" # Where people reach the page, for links in alerts. By default, a forwarded port.
+  nodeSelector: {}
+  tolerations: []
+  storageGiB: 100 # Four fifths of it are data-max.
   storageClass: ""
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 8Gi}
-  # Its config file. Keep data-max well under `storage`.
+  # Its config file.
   config: |
     [collector]
     keep-raw = 7d
-    data-max = 80GiB
 
 agent:
   mode: sidecar # In each job's pod, or `daemonset` for one on each node.
@@ -27,6 +30,7 @@ agent:
   spoolMiB: 2048
   drainSeconds: 60
   withholdSource: false
+  # A pod that must stay Guaranteed needs a sidecar whose limits equal its requests.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}

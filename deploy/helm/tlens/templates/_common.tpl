@@ -22,7 +22,12 @@ seccompProfile: {type: RuntimeDefault}
 {{- define "tlens.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
-imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- /* The kubelet's probes come from outside the pod, which is what --insecure allows here. */}}

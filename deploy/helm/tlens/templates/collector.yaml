@@ -15,6 +15,7 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 spec:
+  type: {{ $it.serviceType }}
   selector: {{- $labels | nindent 4 }}
   ports:
     - {name: grpc, port: {{ $it.port }}}
@@ -38,6 +39,8 @@ spec:
         checksum/config: {{ sha256sum $it.config }}
     spec:
       {{- include "tlens.pod" . | nindent 6 }}
+      nodeSelector: {{ toJson $it.nodeSelector }}
+      tolerations: {{ toJson $it.tolerations }}
       securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: collector
@@ -46,9 +49,11 @@ spec:
             - /opt/tlens/bin/tlens-collector
             - --config=/etc/tlens/config/tlens.conf
             - --data=/var/lib/tlens/data
+            - --data-max={{ div (mul $it.storageGiB 1024 4) 5 }}MiB
             - --tls=/etc/tlens/collector
             - --listen=tls://0.0.0.0:{{ $it.port }}
             - --http=tls://0.0.0.0:{{ $it.pagePort }}
+            - {{ printf "--page-url=%s" ($it.pageUrl | default (printf "https://localhost:%v" $it.pagePort)) | quote }}
             - --metrics=tls://0.0.0.0:{{ $it.metricsPort }}
             - --json-logs
           ports:
@@ -86,4 +91,4 @@ spec:
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: {storage: {{ quote $it.storage }}}
+          requests: {storage: {{ int $it.storageGiB }}Gi}

@@ -47,7 +47,7 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           volumeMounts:
             - {name: tlens-capture, mountPath: /tlens, readOnly: true}
-            - {name: tlens-socket, mountPath: /run/tlens}
+            - {name: tlens-socket, mountPath: /run/tlens, readOnly: true}
       volumes:
         - {name: tlens-capture, emptyDir: {}}
         {{- if $sidecar }}
