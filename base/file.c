@@ -68,8 +68,20 @@ char *tl_file_path_of(struct tl_arena *arena, int fd)
     return tl_arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd);
 }
 
-enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
-                               size_t size_bytes, struct tl_err *err)
+/* Only root may give a file away, and some file systems have no owners. */
+static bool inherit_access(int fd, int dir_fd, const char *name)
+{
+    struct stat old;
+    bool replaces = fstatat(dir_fd, name, &old, 0) == 0;
+    if (!replaces && fstat(dir_fd, &old) != 0)
+        return true;
+    if (fchown(fd, geteuid() == 0 ? old.st_uid : (uid_t)-1, old.st_gid) != 0)
+        return errno == EPERM || errno == EINVAL || errno == EOPNOTSUPP || errno == ENOSYS;
+    return !replaces || fchmod(fd, old.st_mode & 0666) == 0;
+}
+
+static enum tl_status publish(const char *dir, const char *name, struct tl_cursor data,
+                              bool inherits, struct tl_err *err)
 {
     char temporary[NAME_MAX + 1];
     snprintf(temporary, sizeof temporary, "%s.%d" TL_FILE_UNFINISHED, name, getpid());
@@ -79,7 +91,8 @@ enum tl_status tl_file_publish(const char *dir, const char *name, const void *da
 
     enum tl_status rc = TL_OK;
     int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || !tl_file_write_all(fd, data, size_bytes) || fdatasync(fd) != 0 ||
+    if (fd < 0 || (inherits && !inherit_access(fd, dir_fd, name)) ||
+        !tl_file_write_all(fd, data.at, data.left) || fdatasync(fd) != 0 ||
         renameat(dir_fd, temporary, dir_fd, name) != 0 || fsync(dir_fd) != 0) {
         rc = tl_err_errno(err, "write %s/%s", dir, name);
         unlinkat(dir_fd, temporary, 0);
@@ -88,6 +101,18 @@ enum tl_status tl_file_publish(const char *dir, const char *name, const void *da
         close(fd);
     close(dir_fd);
     return rc;
+}
+
+enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
+                               size_t size_bytes, struct tl_err *err)
+{
+    return publish(dir, name, tl_cursor_of(data, size_bytes), false, err);
+}
+
+enum tl_status tl_file_publish_for_owner(const char *dir, const char *name, const void *data,
+                                         size_t size_bytes, struct tl_err *err)
+{
+    return publish(dir, name, tl_cursor_of(data, size_bytes), true, err);
 }
 
 enum tl_status tl_dir_make(const char *path, struct tl_err *err)

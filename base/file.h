@@ -21,6 +21,10 @@ char *tl_file_path_of(struct tl_arena *arena, int fd);
 /* TL_OK: the file will survive power loss. Otherwise it is whole or as it was before. */
 enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
                                size_t size_bytes, struct tl_err *err);
+/* The same, with the owner and mode of the file that it replaces, or else its folder's owner: what
+ * root writes for a service stays open to that service. */
+enum tl_status tl_file_publish_for_owner(const char *dir, const char *name, const void *data,
+                                         size_t size_bytes, struct tl_err *err);
 
 /* Makes the folder and any missing parent, for the owner alone. */
 enum tl_status tl_dir_make(const char *path, struct tl_err *err);

@@ -89,7 +89,7 @@ static enum tl_status save(const char *dir, const char *name, X509 *certificate,
     enum tl_status rc =
         written ? tl_dir_make(dir, err) : tl_err_set(err, TL_IO, "OpenSSL cannot write %s", name);
     if (rc == TL_OK)
-        rc = tl_file_publish(dir, name, data, (size_t)size_bytes, err);
+        rc = tl_file_publish_for_owner(dir, name, data, (size_t)size_bytes, err);
     BIO_free(text);
     return rc;
 }

@@ -29,7 +29,8 @@ static enum tl_status rewrite(const struct keeper *k, const char *added, struct 
         if (k->tokens.lines.items[i] != NULL)
             tl_buf_printf(&text, "%s\n", k->tokens.lines.items[i]);
     tl_buf_text(&text, added);
-    enum tl_status rc = tl_file_publish(k->dir, TL_TOKENS_FILE, text.data, text.size, err);
+    enum tl_status rc =
+        tl_file_publish_for_owner(k->dir, TL_TOKENS_FILE, text.data, text.size, err);
     tl_buf_free(&text);
     return rc;
 }

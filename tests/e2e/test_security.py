@@ -1,6 +1,7 @@
 """TLS, certificates, tokens and roles."""
 
 import json
+import os
 import shutil
 import socket
 import ssl
@@ -332,3 +333,18 @@ def test_a_browser_logs_in_and_out_and_a_revoked_token_ends_its_visit(rig):
         wait_for(lambda: post(rig, f"{url}api/v1/Query/Runs", secret)[0] == 401)
         page.get_by_role("link", name="Home").click()
         expect(page.locator("main")).to_contain_text("unknown or revoked")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write for another user")
+def test_what_root_writes_for_a_service_stays_open_to_it(rig):
+    rig.tlens("certs", "--host", "127.0.0.1", "c")
+    folder = rig.dir / "c/collector"
+    for path in (folder, *folder.iterdir()):
+        os.chown(path, 20001, 20002)
+    (folder / "tls.key").chmod(0o640)
+    rig.tlens("certs", "--host", "127.0.0.1", "c")
+    for words in ("add ada", "add eve", "revoke eve"):
+        rig.tlens("token", "--tls", folder, *words.split())
+    for name, mode in (("tokens", 0o600), ("tls.crt", 0o600), ("tls.key", 0o640)):
+        info = (folder / name).stat()
+        assert (info.st_uid, info.st_gid, info.st_mode & 0o777) == (20001, 20002, mode)
