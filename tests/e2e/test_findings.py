@@ -67,6 +67,21 @@ def test_each_fault_is_one_finding_however_it_was_saved(rig, names, expected):
     assert len(ids) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("memcheck-cuda.txt", "by thread (100,0,0) in block (0,0,0). Access to 0x7f29da800190 is"),
+        ("memcheck-cuda.xml", "by thread (100,0,0) in block (0,0,0). Address 0x7fafaa800190"),
+        ("memcheck-triton.txt", "nearest allocation at 0x7f7370800000 of size 4,000 bytes"),
+        ("racecheck.txt", "faults.cu:8"),
+        ("racecheck.xml", "faults.cu:8"),
+    ],
+)
+def test_a_finding_tells_the_thread_the_address_and_the_other_side_of_a_race(rig, name, told):
+    store(rig, "r", (SAMPLES / name).read_text())
+    assert told in rig.json("findings")["findings"][0]["message"]
+
+
 def test_thirty_thousand_interleaved_errors_without_a_summary(rig):
     lines = ["epoch 1: 100%|###|\r" * 10_000]
     for thread in range(10_000):

@@ -114,8 +114,10 @@ static void read_detail(struct speaker *s, char *text)
         s->report.count += strtoull(hazards + 1, NULL, 10);
     if (at != NULL)
         read_place(s, at + strlen("at "));
-    if (strlen(s->details) < DETAILS_BYTES_MAX)
-        s->details = tl_arena_printf(&s->arena, "%s %s", s->details, text);
+    bool told_elsewhere = at == text || tl_text_starts(text, "Saved host backtrace");
+    if (!told_elsewhere && strlen(s->details) < DETAILS_BYTES_MAX)
+        s->details = tl_arena_printf(&s->arena, "%s%s %s", s->details,
+                                     isupper((unsigned char)*text) ? "." : "", text);
 }
 
 static void end_report(struct log *log, struct speaker *s)

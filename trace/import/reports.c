@@ -35,9 +35,9 @@ static const char *access_of(struct tl_arena *arena, const char *headline)
 bool tl_report_classify(struct tl_arena *arena, const char *headline, const char *details,
                         struct tl_report *report)
 {
-    const char *all = tl_arena_printf(arena, "%s %s", headline, details);
+    const char *all = tl_arena_printf(arena, "%s%s", headline, details);
     report->operation = "";
-    report->message = headline;
+    report->message = all;
     if (tl_text_starts(headline, "Invalid __")) {
         report->kind = strstr(all, "misaligned") != NULL ? "misaligned" : "out_of_bounds";
         report->operation = access_of(arena, headline);
@@ -46,7 +46,9 @@ bool tl_report_classify(struct tl_arena *arena, const char *headline, const char
         report->operation = access_of(arena, headline);
     } else if (strstr(headline, "Race ") != NULL || strstr(headline, " hazard detected") != NULL) {
         report->kind = "race";
-        report->message = "threads of a block race on shared memory";
+        report->message =
+            tl_arena_printf(arena, "threads of a block race on shared memory%s%s",
+                            tl_text_starts(details, " and ") ? ": this access" : "", details);
     } else if (tl_text_starts(headline, "Barrier error")) {
         report->kind = "barrier";
     } else if (tl_text_starts(headline, "Leaked ")) {

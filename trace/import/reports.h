@@ -27,7 +27,7 @@ struct tl_reports {
 };
 
 /* Fills in kind, operation and message from compute-sanitizer's words for a report and the lines
- * under it. False if it is no report. */
+ * under it, each of which starts with its separator. False if it is no report. */
 bool tl_report_classify(struct tl_arena *arena, const char *headline, const char *details,
                         struct tl_report *report);
 void tl_reports_add(struct tl_reports *reports, const struct tl_report *report);

@@ -14,10 +14,33 @@ struct parsing {
     struct tl_arena arena; /* The record's, as are the rest. */
     struct tl_report report;
     const char *headline;
-    unsigned places; /* So far. The first is the finding's. */
-    bool in_place;
+    struct tl_buf details; /* Worded as in its text. */
+    unsigned places;       /* So far. The first is the finding's. */
+    bool in_place, in_other_place;
     size_t fed_bytes; /* Since a tag last began. Expat scans an unfinished one again and again. */
 };
+
+static void add_detail(struct parsing *p, const char *before, const char *text)
+{
+    if (p->details.size < TEXT_BYTES_MAX)
+        tl_buf_printf(&p->details, "%s%s", before, text);
+}
+
+static void read_detail(struct parsing *p, const char *name, const char *text)
+{
+    if (strcmp(name, "x") == 0)
+        add_detail(p, " (", text);
+    else if (tl_text_among(name, " y z "))
+        add_detail(p, ",", text);
+    else if (tl_text_among(name, " threadIdx blockIdx "))
+        add_detail(p, ")", "");
+    else if (strcmp(name, "address") == 0)
+        add_detail(p, ". Address ", text);
+    else if (p->in_other_place && strcmp(name, "path") == 0)
+        add_detail(p, " and one in ", text);
+    else if (p->in_other_place && strcmp(name, "line") == 0)
+        add_detail(p, ":", text);
+}
 
 static void on_start(void *user, const char *name, const char **attributes)
 {
@@ -29,8 +52,14 @@ static void on_start(void *user, const char *name, const char **attributes)
         p->report = (struct tl_report){.function = "", .file = "", .rank = TL_NO_RANK};
         p->headline = "";
         p->places = 0;
+        p->details.size = 0;
     } else if (strcmp(name, "where") == 0) {
         p->in_place = p->places++ == 0;
+        p->in_other_place = !p->in_place;
+    } else if (strcmp(name, "threadIdx") == 0) {
+        add_detail(p, " by thread", "");
+    } else if (strcmp(name, "blockIdx") == 0) {
+        add_detail(p, " in block", "");
     }
 }
 
@@ -47,8 +76,9 @@ static void on_end(void *user, const char *name)
     const char *text = tl_text_trim((char *)tl_buf_str(&p->text));
     if (p->headline == NULL)
         return;
+    read_detail(p, name, text);
     if (strcmp(name, "where") == 0) {
-        p->in_place = false;
+        p->in_place = p->in_other_place = false;
     } else if (p->in_place && strcmp(name, "func") == 0) {
         p->report.function = tl_arena_strdup(&p->arena, text);
     } else if (p->in_place && strcmp(name, "path") == 0) {
@@ -61,7 +91,7 @@ static void on_end(void *user, const char *name)
         p->headline = tl_arena_strdup(&p->arena, text);
     } else if (strcmp(name, "record") == 0) {
         p->report.count = TL_MAX(p->report.count, (uint64_t)1);
-        if (tl_report_classify(&p->arena, p->headline, "", &p->report))
+        if (tl_report_classify(&p->arena, p->headline, tl_buf_str(&p->details), &p->report))
             tl_reports_add(&p->reports, &p->report);
         else if (p->reports.reading->damage.skipped++ == 0)
             p->reports.reading->damage.first_fault = "a record of a kind that is not known";
@@ -97,6 +127,7 @@ enum tl_status tl_read_sanitizer_xml(struct tl_reading *reading, struct tl_input
     XML_ParserFree(parser);
     tl_buf_free(&piece);
     tl_buf_free(&p.text);
+    tl_buf_free(&p.details);
     tl_arena_free(&p.arena);
     return sound ? tl_input_status(input, err) : TL_OK;
 }
