@@ -183,6 +183,30 @@ static void match_pools(struct matcher *m)
     }
 }
 
+static struct tl_times plain_times(const struct tl_subject_kernel *kernel)
+{
+    struct tl_times times = {0};
+    for (size_t i = 0; i < kernel->count; i++)
+        if (counts(kernel->sites[i]))
+            tl_times_pool(&times, &kernel->sites[i]->times);
+    times.typical_ns = times.total_ns / fmax(1, times.launches);
+    return times;
+}
+
+/* Totals can be held only against totals. */
+static void match_whole_kernels(struct matcher *m)
+{
+    m->result.same_mix = true;
+    for (size_t i = 0; i < m->pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *run = m->pairs->run->kernels[i],
+                                       *base = m->pairs->of_run[i].other;
+        if (base == NULL || run->role == TL_ROLE_COPY || run->launches == 0 || base->launches == 0)
+            continue;
+        struct tl_like like = {base->sites[0], run->sites[0], plain_times(base), plain_times(run)};
+        TL_ARENA_PUSH(m->arena, m->result.likes, m->result.count, like);
+    }
+}
+
 struct tl_matching tl_match_sites(struct tl_arena *arena, const struct tl_pairs *pairs,
                                   double scale)
 {
@@ -190,6 +214,10 @@ struct tl_matching tl_match_sites(struct tl_arena *arena, const struct tl_pairs 
     m.base_taken = tl_arena_alloc(arena, pairs->base->n_sites * sizeof *m.base_taken);
     m.run_taken = tl_arena_alloc(arena, pairs->run->n_sites * sizeof *m.run_taken);
     m.result.resized_ns = tl_arena_alloc(arena, pairs->run->n_kernels * sizeof(double));
+    if (pairs->base->only_totals != pairs->run->only_totals) {
+        match_whole_kernels(&m);
+        return m.result;
+    }
     index_base(&m);
     match_whole_sites(&m);
     find_resizing(&m);

@@ -53,6 +53,7 @@ struct tl_subject {
     struct tl_activity activity;
     bool has_start_up; /* That could not be left out. */
     bool idle_unknown; /* Launches lack times, or their file has no timeline. */
+    bool only_totals;  /* Its file gave no more, so its sites and their spread are made up. */
 
     /* Optional. */
     const tl_source_progress *progress; /* Its source's. */

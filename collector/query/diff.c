@@ -19,6 +19,14 @@ static enum tl_status add_named(struct tl_query *query, char *name, struct tl_se
     return TL_OK;
 }
 
+static bool has_run(const struct tl_selection *all, const char *name)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->runs[i].record->run->name, name) == 0)
+            return true;
+    return false;
+}
+
 static enum tl_status add_like(struct tl_query *query, const tl_diff_request *asked,
                                struct tl_selection *all)
 {
@@ -42,9 +50,21 @@ static enum tl_status add_like(struct tl_query *query, const tl_diff_request *as
         found += fits[first];
     }
     for (size_t i = first; i < like.count; i++)
-        if (fits[i])
+        if (fits[i] && !has_run(all, like.runs[i].record->run->name))
             TL_ARENA_PUSH(query->arena, all->runs, all->count, like.runs[i]);
     return TL_OK;
+}
+
+static char *why_no_base(struct tl_arena *arena, const tl_run *run, const tl_filter *like)
+{
+    bool labelled = like != NULL && like->n_labels > 0;
+    bool ranged = like != NULL && (like->since_ns != 0 || like->until_ns != 0);
+    return tl_arena_printf(arena,
+                           "no base: job %s has no run%s%s that is complete and has this one's GPU "
+                           "model%s",
+                           run->job, labelled ? " with that label" : "",
+                           ranged ? " in that time" : "",
+                           labelled ? " and rank count" : ", rank count and branch");
 }
 
 enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *response)
@@ -71,11 +91,7 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
     answer->coverage = tl_coverage_of(query, &all);
     answer->run = run->name;
     if (all.count == 1) {
-        TL_APPEND(query->arena, answer, causes,
-                  tl_arena_printf(query->arena,
-                                  "no base: job %s has no such run that is complete and has this "
-                                  "one's GPU model, rank count and branch",
-                                  run->job));
+        TL_APPEND(query->arena, answer, causes, why_no_base(query->arena, run, asked.like));
         return TL_OK;
     }
     tl_findings_compare(query, &all, asked.kernel, answer);

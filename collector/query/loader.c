@@ -19,6 +19,17 @@ struct filling {
 
 static const struct tl_launched TRIAL;
 
+/* A profiler is started once a job is under way. */
+static bool is_from_files(const struct tl_loader *loader)
+{
+    return loader->sources.count == 0 || loader->sources.items[0]->source->file != NULL;
+}
+
+static void note_totals(void *loader, const tl_gap *gap)
+{
+    ((struct tl_loader *)loader)->only_totals |= gap->reason == TL_PB(GAP__REASON__SUMMED);
+}
+
 struct tl_loader tl_loader_open(struct tl_query *query, const tl_run_record *record)
 {
     struct tl_loader loader = {query, record};
@@ -28,6 +39,8 @@ struct tl_loader tl_loader_open(struct tl_query *query, const tl_run_record *rec
             TL_ARENA_PUSH(query->arena, loader.sources.items, loader.sources.count, all.items[i]);
             tl_map_put(&loader.summaries, (uintptr_t)all.items[i]->source, all.items[i]);
         }
+    if (is_from_files(&loader))
+        tl_reader_gaps(query->reader, record->run->name, NULL, note_totals, &loader);
     loader.catalog = tl_catalog_read(query, record->run->name);
     return loader;
 }
@@ -94,12 +107,6 @@ static bool add_profile(void *user, struct tl_cursor packed)
     return !packed.failed;
 }
 
-/* A profiler is started once a job is under way. */
-static bool is_from_files(const struct tl_loader *loader)
-{
-    return loader->sources.count == 0 || loader->sources.items[0]->source->file != NULL;
-}
-
 static const tl_source_progress *progress_of(const struct tl_loader *loader,
                                              const tl_source *source)
 {
@@ -119,6 +126,7 @@ static struct tl_subject *new_subject(const struct tl_loader *loader, const tl_s
         TL_MAX(span.since_ns, run->start_ns),
         TL_MIN(span.until_ns, run->end_ns),
         .progress = progress_of(loader, source),
+        .only_totals = loader->only_totals,
         .has_start_up = !is_from_files(loader) && span.since_ns <= run->start_ns,
         .idle_unknown = loader->sources.count > 0 && is_from_files(loader) &&
                         loader->sources.items[0]->launches_raw == 0};

@@ -15,6 +15,7 @@ struct tl_loader {
     struct tl_sources sources; /* Those that launched something. */
     struct tl_catalog *catalog;
     struct tl_map launched, codes, summaries;
+    bool only_totals;
 };
 
 /* What a loader returns stays valid after it is closed. */

@@ -81,15 +81,27 @@ def test_a_run_is_no_part_of_its_own_base(rig):
     assert "left out of its own base" in rig.tlens("diff", "a,b", "b", "--check", code=1).stderr
 
 
-def test_a_profile_without_a_timeline_has_no_idle_time(rig):
+def test_a_profile_of_totals_has_no_idle_time_and_equals_the_timeline_of_the_same_work(rig):
     for run, name in (("a", "matmul.hatchet"), ("b", "matmul.chrome_trace")):
         rig.tlens("import", "--run", run, ROOT / "recordings/proton" / name)
     assert not any("idle" in cause for cause in rig.json("diff", "a", "b")["causes"])
+    for pair in ("ab", "ba"):
+        diff = rig.json("diff", *pair)
+        assert (diff["verdict"], len(diff["kernels"])) == ("unchanged", 5)
+        assert all(abs(row["ratio"] - 1) < 0.01 for row in diff["kernels"])
+
+
+def test_a_base_counts_once_and_a_missing_one_is_described(rig):
+    for run in "abc":
+        store(rig, run, loop(lambda _: STEP))
+    assert sorted(rig.json("diff", "previous,a", "c")["bases"]) == ["a", "b"]
+    assert "no run with that label" in rig.tlens("diff", "commit=x", "c").stdout
 
 
 def test_a_gpu_is_no_peer_of_its_own(rig):
     nights(rig, [1, 1, 1, 2])
     assert rig.json("hosts")["gpus"] == []
+    assert "A peer is another GPU" in rig.tlens("hosts").stderr
 
 
 def test_a_slow_tail_is_a_regression(rig):
