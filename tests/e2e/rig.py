@@ -196,9 +196,9 @@ class Rig:
         self.daemons.remove(daemon)
         self.processes.remove(daemon.process)
 
-    def collector(self, address="127.0.0.1:0", data="served"):
+    def collector(self, address="127.0.0.1:0", data="served", env=None):
         """Commands use it from now on, and agents send to it."""
-        daemon = self.daemon("collector", "--listen", address, "--data", self.dir / data)
+        daemon = self.daemon("collector", "--listen", address, "--data", self.dir / data, env=env)
         self.env["TLENS_SERVER"] = daemon.address
         return daemon
 

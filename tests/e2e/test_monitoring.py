@@ -1,10 +1,8 @@
 """Metrics, probes and logs of both daemons."""
 
 import json
-import os
 import re
 import resource
-import shutil
 import subprocess
 import time
 import urllib.error
@@ -13,6 +11,7 @@ import urllib.request
 import grpc
 import pytest
 
+from faults import LOW, ROOMY, Machine
 from rig import ROOT, tool, wait_for
 from traces import series, trace
 
@@ -73,12 +72,11 @@ def test_metrics_hold_the_top_kernels_whatever_their_names(monitored):
 
 def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitored):
     rig = monitored
-    rig.env["TLENS_KEEP_FREE"] = shutil.disk_usage(rig.dir).free - (512 << 20)
-    collector, agent = rig.collector(), rig.agent()
-    with (rig.dir / "ballast").open("w") as ballast:
-        os.posix_fallocate(ballast.fileno(), 0, 1 << 30)
-    rig.tlens("run", *rig.job("gpu.launch('k', count=7)"))
+    machine = Machine(rig, "collector")
+    collector, agent = rig.collector(env=machine.env), rig.agent()
+    machine.set_disk(LOW)
     wait_for(lambda: get(collector, "/readyz")[0] == 503)
+    rig.tlens("run", *rig.job("gpu.launch('k', count=7)"))
     assert "--keep-free" in get(collector, "/readyz")[1]
     assert (check(rig, ""), check(rig, "tlens.v1.Ingest")) == (SERVING, NOT_SERVING)
     assert rig.launches() == {}
@@ -86,7 +84,7 @@ def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitor
     assert get(agent, "/readyz")[0] == 200
 
     agent.stop()
-    (rig.dir / "ballast").unlink()
+    machine.set_disk(ROOMY)
     wait_for(lambda: check(rig, "tlens.v1.Ingest") == SERVING)
     rig.agent()
     wait_for(lambda: rig.launches() == {"k": 7})
