@@ -148,6 +148,7 @@ static void choose_names(struct import *im)
     char *stem = tl_text_clip(im->arena, basename(real != NULL ? real : im->setup->paths.items[0]),
                               TL_ATTRIBUTE_BYTES_MAX);
     free(real);
+    stem = strcmp(stem, "-") == 0 ? tl_arena_strdup(im->arena, "stdin") : stem;
     char *ending = NULL;
     for (size_t i = 0; ending == NULL && i < TL_COUNT(ENDINGS); i++)
         ending = strstr(stem, ENDINGS[i]);

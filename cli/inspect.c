@@ -33,6 +33,7 @@ enum tl_status tl_inspection_open(struct tl_inspection *inspection, bool with_bu
     tl_show_request request = TL_PB(SHOW_REQUEST__INIT);
     request.kernel = inspection->operands.items[0];
     request.with_builds = with_builds;
+    request.build = (char *)inspection->build;
     enum tl_status rc = tl_filter_make(&inspection->filter, arena, &request.filter, err);
     if (rc != TL_OK ||
         (rc = tl_remote_open(&inspection->remote, &inspection->target, arena, err)) != TL_OK)
@@ -58,11 +59,12 @@ enum tl_status tl_inspection_open(struct tl_inspection *inspection, bool with_bu
                       "TritonParse log or Triton cache");
 }
 
-enum tl_status tl_inspection_choose(const struct tl_inspection *inspection, const char *id,
+enum tl_status tl_inspection_choose(const struct tl_inspection *inspection,
                                     const tl_build_detail **chosen, struct tl_err *err)
 {
     const tl_show_response *shown = inspection->shown;
     struct tl_arena *arena = inspection->arena;
+    const char *id = inspection->build;
     size_t matches = 0;
     for (size_t i = shown->n_builds; i-- > 0;)
         if (id == NULL ||

@@ -10,6 +10,7 @@ struct tl_inspection {
     struct tl_target target;
     struct tl_filter_options filter;
     struct tl_strings operands;
+    const char *build;       /* The start of its id; NULL for the costliest. */
     struct tl_remote remote; /* Open once `shown` is set. */
     tl_show_response *shown;
 };
@@ -18,8 +19,7 @@ struct tl_inspection {
  * if nothing fits. */
 enum tl_status tl_inspection_open(struct tl_inspection *inspection, bool with_builds,
                                   struct tl_err *err);
-/* The build whose id starts so or, with NULL, the costliest. */
-enum tl_status tl_inspection_choose(const struct tl_inspection *inspection, const char *id,
+enum tl_status tl_inspection_choose(const struct tl_inspection *inspection,
                                     const tl_build_detail **chosen, struct tl_err *err);
 enum tl_status tl_inspection_stage(struct tl_inspection *inspection, tl_build *build,
                                    const char *stage, tl_stage_response **out, struct tl_err *err);

@@ -65,7 +65,8 @@ enum tl_status tl_remote_error(const struct tl_remote *remote, grpc_status_code 
                           reason, target->home);
     return tl_err_set(err, rc, "the collector at %s: %s%s", tl_remote_address(remote), reason,
                       rc == TL_UNAVAILABLE
-                          ? ". Start tlens-collector there, or correct --server or TLENS_SERVER"
+                          ? ". If none runs there, start tlens-collector or correct --server or "
+                            "TLENS_SERVER"
                           : "");
 }
 

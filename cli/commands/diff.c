@@ -65,7 +65,10 @@ static int check(const tl_diff_response *diff)
         tl_coverage_lacks_partitions(diff->coverage);
     for (size_t i = 0; i < diff->n_kernels; i++) {
         const tl_kernel_diff *row = diff->kernels[i];
-        regressed |= !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
+        if (!regressed && !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER)) {
+            tl_note("The check fails, as %s is slower; --allow lets it be.", row->name);
+            regressed = true;
+        }
         if (row->unjudged && !row->allowed) {
             tl_note("%s could not be judged: %s.", row->name,
                     !row->rated_case ? "the two sides have no like work with times"
@@ -126,7 +129,7 @@ int tl_command_diff(char **args, struct tl_arena *arena)
         tl_err_wrap(&err, TL_INVALID, "--threshold");
     request.allow = allowed.items;
     request.n_allow = allowed.count;
-    if (*err.msg != '\0' || tl_output_settle(&output, 0, &err) != TL_OK ||
+    if (*err.msg != '\0' || tl_output_settle(&output, TL_LIMIT_UNSET, &err) != TL_OK ||
         read_bases(arena, operands.items[0], &request, &err) != TL_OK)
         return tl_command_fail(&err);
     request.run = operands.items[1];
@@ -136,6 +139,7 @@ int tl_command_diff(char **args, struct tl_arena *arena)
                       &err) != TL_OK)
         return tl_command_fail(&err);
 
+    struct tl_diff_view view = {all || *kernel != '\0', output.limit};
     tl_diff_response shown = *diff;
     if (output.limit > 0)
         shown.n_kernels = TL_MIN(shown.n_kernels, output.limit);
@@ -147,9 +151,9 @@ int tl_command_diff(char **args, struct tl_arena *arena)
                       "ns,launches_cost_ns,changed",
                       shown.kernels, shown.n_kernels);
     else if (markdown)
-        tl_print_diff_markdown(arena, &shown);
+        tl_print_diff_markdown(arena, diff, view);
     else
-        tl_print_diff(arena, &shown, all || *kernel != '\0');
+        tl_print_diff(arena, diff, view);
     for (size_t i = 0; !output.json && i < diff->n_notes; i++)
         tl_note("Note: %s.", diff->notes[i]);
     if (!output.json)

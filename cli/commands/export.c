@@ -141,7 +141,7 @@ int tl_command_export(char **args, struct tl_arena *arena)
     bool json = false;
     const struct tl_option table[] = {
         {"archive", NULL, "write the whole run, for `tlens import`", .flag = &e.archive},
-        {"output", "FILE", "where to write, or -; .gz compresses (RUN.json or RUN.tlens)",
+        {"output", "FILE", "or -o: where to write, or -; .gz compresses (RUN.json or RUN.tlens)",
          .text = &e.path},
         {"json", NULL, "print JSON", .flag = &json},
         {0},

@@ -21,7 +21,7 @@ typedef Tlens__V1__IrResult__Listing listing;
 struct lister {
     struct tl_inspection inspection;
     struct tl_strings stages;
-    const char *id, *target, *python, *kernel;
+    const char *target, *python, *kernel;
     uint64_t line;
     bool json;
     Tlens__V1__IrResult result;
@@ -153,14 +153,15 @@ static enum tl_status list_stored(struct lister *l, struct tl_err *err)
 {
     const tl_build_detail *chosen;
     enum tl_status rc = tl_inspection_open(&l->inspection, true, err);
-    if (rc != TL_OK || (rc = tl_inspection_choose(&l->inspection, l->id, &chosen, err)) != TL_OK)
+    if (rc != TL_OK || (rc = tl_inspection_choose(&l->inspection, &chosen, err)) != TL_OK)
         return rc;
     l->result.run = l->inspection.shown->run;
     rc = list(l, (struct subject){chosen->build}, err);
     if (rc == TL_OK && l->result.n_listings == 0)
-        tl_note("Nothing came from line %" PRIu64
-                ". Lines are those of %s, where the kernel starts on line %" PRIu32 ".",
-                l->line, chosen->build->file, chosen->build->line);
+        return tl_err_set(err, TL_NOT_FOUND,
+                          "nothing came from line %" PRIu64
+                          ". Lines are those of %s, where the kernel starts on line %" PRIu32,
+                          l->line, chosen->build->file, chosen->build->line);
     return rc;
 }
 
@@ -172,16 +173,20 @@ static enum tl_status list_script(struct lister *l, struct tl_err *err)
     for (size_t i = 0; rc == TL_OK && i < made.count; i++)
         if (strcasestr(made.builds[i].build->name, l->kernel) != NULL)
             rc = list(l, (struct subject){made.builds[i].build, &made.builds[i].files}, err);
+    if (rc == TL_OK && made.script_failed && made.count == 0)
+        return tl_err_set(err, TL_INVALID, "the error above came before any kernel was compiled");
     if (rc == TL_OK && made.script_failed)
         return tl_err_set(err, TL_INVALID,
                           "the script stopped with an error, after %s. Kernels are compiled and "
-                          "not run, so what they "
-                          "would write is not there",
+                          "not run, so what they would write is not there",
                           tl_show_counted(l->inspection.arena, made.count, "build", "builds"));
     if (rc == TL_OK && made.count == 0)
-        tl_note("The script launched no Triton kernel; one is compiled only when it is called.");
-    else if (rc == TL_OK && l->result.n_listings == 0)
-        tl_note("None of the script's %zu builds has that kernel or line.", made.count);
+        return tl_err_set(
+            err, TL_NOT_FOUND,
+            "the script launched no Triton kernel; one is compiled only when it is called");
+    if (rc == TL_OK && l->result.n_listings == 0)
+        return tl_err_set(err, TL_NOT_FOUND,
+                          "none of the script's %zu builds has that kernel or line", made.count);
     return rc;
 }
 
@@ -195,8 +200,10 @@ static void print_listing(const struct lister *l, const listing *entry)
         tl_print_line("// %s: %s of build %s (%s)", entry->kernel, stage->stage,
                       tl_show_build(arena, entry->build), entry->config);
     struct tl_strings lines = tl_text_lines(arena, l->line > 0 ? stage->text : "");
+    const uint32_t *numbers =
+        strcmp(stage->stage, "python") == 0 ? stage->source_lines : entry->numbers;
     for (size_t i = 0; i < lines.count; i++)
-        tl_print_line("%6" PRIu32 "  %s", entry->numbers[i], lines.items[i]);
+        tl_print_line("%6" PRIu32 "  %s", numbers[i], lines.items[i]);
     if (stage->binary.len > 0 && to_terminal)
         tl_note("The %s is binary; send it to a file with >.", stage->stage);
     else if (stage->binary.len > 0)
@@ -215,7 +222,7 @@ int tl_command_ir(char **args, struct tl_arena *arena)
          "python, ttir, ttgir (the default), llir, ptx, amdgcn, sass, cubin, all",
          .list = &l.stages},
         {"line", "N", "only what this line of the kernel's file became", .count = &l.line},
-        {"build", "ID", "this build, not the costliest", .text = &l.id},
+        {"build", "ID", "this build, not the costliest", .text = &l.inspection.build},
         {"target", "TARGET", "compile a script for cuda:90, hip:gfx942 or the like",
          .text = &l.target},
         {"kernel", "TEXT", "only the script's kernels with this in their name", .text = &l.kernel},

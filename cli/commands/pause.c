@@ -38,8 +38,7 @@ static enum tl_status choose_run(struct tl_live *live, struct tl_arena *arena, s
     for (size_t i = 0; i < status->n_runs && status->runs[i]->live; i++)
         tl_strings_push(arena, &names, status->runs[i]->name);
     if (names.count == 0)
-        return tl_err_set(err, TL_NOT_FOUND,
-                          "no such run is live; `tlens status` lists those that are");
+        return tl_err_set(err, TL_NOT_FOUND, "no live run was found; `tlens status` lists them");
     if (names.count > 1)
         return tl_err_set(err, TL_INVALID, "several runs are live, so name one: %s",
                           tl_join(arena, names.items, names.count));

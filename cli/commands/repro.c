@@ -33,7 +33,7 @@ static const char INDUCTOR_PRELUDE[] =
 
 struct reproducing {
     struct tl_inspection inspection;
-    const char *id, *shape, *path;
+    const char *shape, *path;
     tl_build *build;
     Tlens__V1__Reproduction record;
 };
@@ -58,7 +58,7 @@ static enum tl_status choose_sample(struct reproducing *r, struct tl_err *err)
         return tl_err_set(err, TL_INVALID,
                           "this build ran no shape with '%s' in it; `tlens show` lists them",
                           r->shape);
-    if (chosen == NULL)
+    if (chosen == NULL) /* A recorded grid would overrun tensors of an invented size. */
         return TL_OK;
     r->record.shape = chosen->shape;
     r->record.p50_ns = chosen->p50_ns;
@@ -153,7 +153,7 @@ static enum tl_status reproduce(struct reproducing *r, struct tl_err *err)
 {
     const tl_build_detail *chosen;
     enum tl_status rc = tl_inspection_open(&r->inspection, true, err);
-    if (rc != TL_OK || (rc = tl_inspection_choose(&r->inspection, r->id, &chosen, err)) != TL_OK)
+    if (rc != TL_OK || (rc = tl_inspection_choose(&r->inspection, &chosen, err)) != TL_OK)
         return rc;
     const tl_build *build = r->build = chosen->build;
     r->record.run = r->inspection.shown->run;
@@ -175,8 +175,8 @@ int tl_command_repro(char **args, struct tl_arena *arena)
     struct reproducing r = {{arena}, .shape = "", .record = TL_PB(REPRODUCTION__INIT)};
     bool json = false;
     const struct tl_option table[] = {
-        {"output", "FILE", "where to write it, or - (repro_BUILD.py)", .text = &r.path},
-        {"build", "ID", "this build, not the costliest", .text = &r.id},
+        {"output", "FILE", "or -o: where to write it, or - (repro_BUILD.py)", .text = &r.path},
+        {"build", "ID", "this build, not the costliest", .text = &r.inspection.build},
         {"shape", "TEXT", "a shape with this in it, not the costliest", .text = &r.shape},
         {"json", NULL, "print JSON", .flag = &json},
         {0},

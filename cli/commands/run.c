@@ -94,6 +94,8 @@ static void conclude(struct launcher *l)
         const char *why = why_nothing_was_timed(l);
         tl_log("nothing was timed: %s", why);
         record_gap(l, why);
+        if (*watcher->trouble.msg != '\0')
+            tl_log("run %s is not stored: %s", run, watcher->trouble.msg);
     } else if (watcher->counts.batches_waiting > 0) {
         tl_log("run %s waits in the agent's spool: %s", run,
                *l->trouble.msg != '\0' ? l->trouble.msg : watcher->trouble.msg);

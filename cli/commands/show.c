@@ -10,11 +10,10 @@ enum { TABLE_ROWS = 12 };
 int tl_command_show(char **args, struct tl_arena *arena)
 {
     struct tl_inspection inspection = {arena};
-    const char *id = NULL;
     uint64_t limit = TABLE_ROWS;
     bool json = false;
     const struct tl_option table[] = {
-        {"build", "ID", "describe this build, not the costliest", .text = &id},
+        {"build", "ID", "describe this build, not the costliest", .text = &inspection.build},
         {"limit", "N", "rows in each table; 0 for all (12)", .count = &limit},
         {"json", NULL, "print JSON", .flag = &json},
         {0},
@@ -34,8 +33,8 @@ int tl_command_show(char **args, struct tl_arena *arena)
     enum tl_status rc = tl_inspection_open(&inspection, false, &err);
     const tl_show_response *shown = inspection.shown;
     tl_inspection_close(&inspection);
-    if (rc == TL_OK && id != NULL)
-        rc = tl_inspection_choose(&inspection, id, &build, &err);
+    if (rc == TL_OK && inspection.build != NULL)
+        rc = tl_inspection_choose(&inspection, &build, &err);
     else if (rc == TL_OK && shown->n_builds > 0)
         build = shown->builds[0];
     if (shown == NULL || (rc != TL_OK && rc != TL_NOT_FOUND))

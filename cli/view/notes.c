@@ -117,6 +117,8 @@ static void note_suggestions(struct tl_arena *arena, tl_suggestion *const *sugge
             tl_note("Runs outside that time: %s. Widen --since and --until.", list);
         else if (strcmp(filter, "elsewhere") == 0)
             tl_note("Such a kernel ran outside these filters, in: %s.", list);
+        else if (strcmp(filter, "kernel") == 0)
+            tl_note("Near names of kernels: %s", list);
         else
             tl_note("Near names for --%s: %s", filter, list);
     }
@@ -155,7 +157,8 @@ void tl_note_nothing(struct tl_arena *arena, const char *what, const tl_filter *
             tl_buf_finish(&searched, arena));
     note_suggestions(arena, suggestions, count);
     if (runs == 0 && count == 0)
-        tl_note("`tlens runs` lists what there is; `tlens run` and `tlens import` add to it.");
+        tl_note("`tlens run` and `tlens import` add runs. For those of a collector elsewhere, give "
+                "--server.");
 }
 
 void tl_note_cut(struct tl_arena *arena, uint64_t shown, uint64_t matched)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/view/finding.h"
 #include "cli/view/notes.h"
+#include "cli/view/output.h"
 #include "cli/view/prose.h"
 #include "cli/view/units.h"
 #include "trace/names.h"
@@ -90,18 +91,32 @@ static int largest_first(const void *a, const void *b)
     return order != 0 ? order : strcmp(x->name, y->name);
 }
 
-/* Every slower kernel, and the largest of the other news. */
-static tl_kernel_diff **choose(struct tl_arena *arena, const tl_diff_response *diff, bool all,
-                               size_t *count)
+struct chosen {
+    tl_kernel_diff **rows;
+    size_t count, left_out;
+};
+
+/* Without a limit: every slower kernel, and the largest of the other news. */
+static struct chosen choose(struct tl_arena *arena, const tl_diff_response *diff,
+                            struct tl_diff_view view)
 {
-    tl_kernel_diff **rows = tl_arena_copy(arena, diff->kernels, diff->n_kernels * sizeof *rows);
-    tl_sort(rows, diff->n_kernels, sizeof *rows, largest_first);
-    *count = 0;
-    for (size_t i = 0; i < diff->n_kernels; i++)
-        if (all || rows[i]->verdict == VERDICT(SLOWER) ||
-            (*count < KERNELS_SHOWN_MAX && is_news(diff, rows[i])))
-            rows[(*count)++] = rows[i];
-    return rows;
+    struct chosen c = {tl_arena_copy(arena, diff->kernels, diff->n_kernels * sizeof *c.rows)};
+    tl_sort(c.rows, diff->n_kernels, sizeof *c.rows, largest_first);
+    for (size_t i = 0; i < diff->n_kernels; i++) {
+        tl_kernel_diff *row = c.rows[i];
+        bool alike = row->verdict == VERDICT(SAME) || row->verdict == VERDICT(NOT_COMPARABLE);
+        if (alike && !view.all && !is_news(diff, row))
+            continue;
+        bool fits = view.limit != TL_LIMIT_UNSET
+                        ? view.limit == 0 || c.count < view.limit
+                        : view.all || row->verdict == VERDICT(SLOWER) ||
+                              (c.count < KERNELS_SHOWN_MAX && is_news(diff, row));
+        if (fits)
+            c.rows[c.count++] = row;
+        else
+            c.left_out++;
+    }
+    return c;
 }
 
 static void print_kernels(struct tl_arena *arena, tl_kernel_diff *const *rows, size_t count,
@@ -166,9 +181,15 @@ static const char *some_names(struct tl_arena *arena, char *const *all, size_t c
 }
 
 /* Sentences that follow the kernels. */
-static struct tl_strings summary_of(struct tl_arena *arena, const tl_diff_response *diff)
+static struct tl_strings summary_of(struct tl_arena *arena, const tl_diff_response *diff,
+                                    size_t left_out)
 {
     struct tl_strings lines = {0};
+    if (left_out > 0)
+        tl_strings_push(arena, &lines,
+                        tl_arena_printf(arena, "%s not listed; --limit 0 shows all.",
+                                        tl_show_counted(arena, left_out, "smaller change is",
+                                                        "smaller changes are")));
     for (size_t i = 0; i < TL_MIN(diff->n_replacements, (size_t)REPLACEMENTS_SHOWN_MAX); i++) {
         const tl_replacement *r = diff->replacements[i];
         tl_strings_push(
@@ -239,19 +260,18 @@ static struct tl_strings findings_of(struct tl_arena *arena, const tl_diff_respo
     return lines;
 }
 
-void tl_print_diff(struct tl_arena *arena, const tl_diff_response *diff, bool all)
+void tl_print_diff(struct tl_arena *arena, const tl_diff_response *diff, struct tl_diff_view view)
 {
     tl_print_line("%s", headline_of(arena, diff));
     if (*pace_of(arena, diff) != '\0')
         tl_print_line("  %s", pace_of(arena, diff));
     for (size_t i = 0; i < diff->n_causes; i++)
         tl_print_line("  %s", diff->causes[i]);
-    size_t count;
-    tl_kernel_diff **rows = choose(arena, diff, all, &count);
-    if (count > 0)
+    struct chosen chosen = choose(arena, diff, view);
+    if (chosen.count > 0)
         putchar('\n');
-    print_kernels(arena, rows, count, "");
-    struct tl_strings lines = summary_of(arena, diff);
+    print_kernels(arena, chosen.rows, chosen.count, "");
+    struct tl_strings lines = summary_of(arena, diff, chosen.left_out);
     if (lines.count > 0)
         putchar('\n');
     for (size_t i = 0; i < lines.count; i++)
@@ -277,16 +297,19 @@ static const char *escaped(struct tl_arena *arena, const char *text)
     return tl_buf_finish(&out, arena);
 }
 
-void tl_print_diff_markdown(struct tl_arena *arena, const tl_diff_response *diff)
+void tl_print_diff_markdown(struct tl_arena *arena, const tl_diff_response *diff,
+                            struct tl_diff_view view)
 {
     printf("### %s\n\n", escaped(arena, headline_of(arena, diff)));
     if (*pace_of(arena, diff) != '\0')
         printf("%s\n\n", pace_of(arena, diff));
     for (size_t i = 0; i < diff->n_causes; i++)
         printf("- %s\n%s", escaped(arena, diff->causes[i]), i + 1 == diff->n_causes ? "\n" : "");
-    size_t count;
-    tl_kernel_diff **rows = choose(arena, diff, false, &count);
-    struct tl_strings names = short_names(arena, rows, count), lines = summary_of(arena, diff);
+    struct chosen chosen = choose(arena, diff, view);
+    tl_kernel_diff **rows = chosen.rows;
+    size_t count = chosen.count;
+    struct tl_strings names = short_names(arena, rows, count);
+    struct tl_strings lines = summary_of(arena, diff, chosen.left_out);
     if (count > 0)
         puts("| Kernel | Change | Cause |\n|---|---|---|");
     for (size_t i = 0; i < count; i++)

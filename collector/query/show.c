@@ -1,7 +1,9 @@
 /* Inspect.Show: all that one run knows of one kernel. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "collector/query/coverage.h"
 #include "collector/query/hardware.h"
 #include "collector/query/replays.h"
@@ -18,6 +20,7 @@ struct showing {
     struct tl_selection selection; /* Of the one run. */
     struct tl_catalog *catalog;
     const char *model; /* "" unless the run has exactly one. */
+    const char *build; /* The start of an id that the kernel must have; or "". */
 };
 
 /* Of the chosen kernel or, before there is one, of all that match. `by` is a list with commas. */
@@ -37,6 +40,16 @@ static tl_kernels_response *rows_by(struct showing *s, const char *by)
     return response;
 }
 
+static bool has_build(const struct showing *s, const char *kernel)
+{
+    const struct tl_linked *named = tl_map_get(&s->catalog->by_name, tl_hash_text(0, kernel));
+    for (size_t i = 0; named != NULL && i < named->count; i++)
+        if (tl_text_starts(tl_arena_printf(s->query->arena, "%016" PRIx64, named->builds[i]->id),
+                           s->build))
+            return true;
+    return false;
+}
+
 static bool choose_kernel(struct showing *s)
 {
     struct tl_arena *arena = s->query->arena;
@@ -44,15 +57,16 @@ static bool choose_kernel(struct showing *s)
     const tl_kernels_response *launched = rows_by(s, "kernel");
     for (size_t i = 0; i < launched->n_kernels; i++) {
         const char *name = launched->kernels[i]->name;
-        if (!s->request->with_builds ||
-            tl_map_get(&s->catalog->by_name, tl_hash_text(0, name)) != NULL)
+        if ((!s->request->with_builds && *s->build == '\0') || has_build(s, name))
             tl_strings_push(arena, &names, name);
     }
-    for (size_t i = 0; i < s->catalog->count; i++)
-        if (s->request->whole_name
-                ? strcmp(s->catalog->builds[i]->name, s->request->kernel) == 0
-                : strcasestr(s->catalog->builds[i]->name, s->request->kernel) != NULL)
-            tl_strings_add(arena, &names, s->catalog->builds[i]->name);
+    for (size_t i = 0; i < s->catalog->count; i++) {
+        const char *name = s->catalog->builds[i]->name;
+        if ((s->request->whole_name ? strcmp(name, s->request->kernel) == 0
+                                    : strcasestr(name, s->request->kernel) != NULL) &&
+            has_build(s, name))
+            tl_strings_add(arena, &names, name);
+    }
     size_t chosen = 0;
     for (size_t i = 0; i < names.count; i++)
         chosen = strcmp(names.items[i], s->request->kernel) == 0 ? i : chosen;
@@ -273,6 +287,15 @@ static bool show_in(struct showing *s, const struct tl_selection *all, size_t in
     return found;
 }
 
+static bool show_latest(struct showing *s, const struct tl_selection *all, const char *build)
+{
+    s->build = build;
+    for (size_t i = all->count; i-- > 0;)
+        if (show_in(s, all, i))
+            return true;
+    return false;
+}
+
 enum tl_status tl_query_show(struct tl_query *query, const void *request, void *response)
 {
     struct showing s = {query, request, response};
@@ -280,10 +303,8 @@ enum tl_status tl_query_show(struct tl_query *query, const void *request, void *
     enum tl_status rc = tl_select(query, s.request->filter, &all);
     if (rc != TL_OK)
         return rc;
-    size_t left = all.count;
-    while (left > 0 && !show_in(&s, &all, left - 1))
-        left--;
-    if (left == 0) {
+    bool found = *s.request->build != '\0' && show_latest(&s, &all, s.request->build);
+    if (!found && !show_latest(&s, &all, "")) {
         s.selection = all;
         const tl_kernels_response *nothing = rows_by(&s, "kernel");
         s.answer->suggestions = nothing->suggestions;

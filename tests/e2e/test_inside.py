@@ -290,7 +290,7 @@ def test_pause_lets_go_of_cupti_until_resume(rig, marks):
     assert process.wait() == 0
     assert set(rig.launches()) == {"before", "after"}
     assert details(rig) == ["paused by `tlens pause`"]
-    assert "no such run is live" in rig.tlens("pause", code=2).stderr
+    assert "no live run" in rig.tlens("pause", code=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_a_name_says_how_much_of_its_class_it_left_out(stored):
 @pytest.mark.parametrize(
     ("args", "hint"),
     [
-        ("--kernel matmlu", "Near names for --kernel: matmul_kernel"),
+        ("--kernel matmlu", "Near names of kernels: matmul_kernel"),
         ("--job lama", "Near names for --job: llama"),
         ("--run thre", "Near names for --run: three"),
         ("--job llama --kernel softmax", "outside these filters, in: three"),

@@ -139,3 +139,21 @@ def test_a_side_without_builds_gives_no_cause(rig):
     row = rig.json("diff", "bare", "tile")["kernels"][0]
     assert (row["name"], row["ratio"]) == ("matmul_kernel", pytest.approx(1.48, rel=0.02))
     assert row["causes"][0] == "cause unknown: the base has no build of it"
+
+
+def test_a_limit_cuts_the_rows_and_says_so_but_changes_no_figure(shelf):
+    words = shelf.words(["llama/eager-1"], "llama/eager-attention")
+    whole, cut = (shelf.rig.tlens("diff", *words, "--limit", n).stdout for n in (0, 2))
+    diff = shelf.rig.json("diff", *words)
+    assert len(re.findall(r"  (?:new|gone) \(", whole)) == len(rows(diff, "new", "gone"))
+    assert "--limit 0 shows all" in cut
+    assert "--limit 0" not in whole
+    assert f"{len(rows(diff, 'same'))} kernels are the same" in cut
+
+
+def test_a_build_is_found_in_an_earlier_run(shelf):
+    diff = shelf.diff(["job/same-01"], "job/matmul-stages")
+    for run in (*diff["bases"], diff["run"]):
+        [detail] = shelf.rig.json("show", "matmul_kernel", "--run", run)["builds"]
+        build = detail["build"]["id"]
+        assert shelf.rig.json("ir", "kernel", "--build", build[:8])["listings"][0]["build"] == build

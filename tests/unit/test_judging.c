@@ -67,6 +67,8 @@ TEST(normal_text_has_no_name_place_or_comment)
     assert_string_equal(
         tl_ir_normalise(&unit_arena, "llir", "  ret void, !dbg !9\n!9 = !{}\n", "k"),
         "  ret void\n");
+    assert_string_equal(tl_ir_normalise(&unit_arena, "ttir", "%c-1_i32 = constant -1\n", "k"),
+                        "%0 = constant -1\n");
 }
 
 TEST(a_percentage_is_never_guessed)

@@ -11,7 +11,7 @@
 size_t tl_mlir_name_length(const char *at)
 {
     size_t length = 0;
-    while (isalnum((unsigned char)at[length]) || (at[length] != '\0' && strchr("_$.", at[length])))
+    while (isalnum((unsigned char)at[length]) || (at[length] != '\0' && strchr("_$.-", at[length])))
         length++;
     return length;
 }
