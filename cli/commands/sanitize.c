@@ -63,6 +63,8 @@ static enum tl_status check_options(const struct sanitizing *s, struct tl_err *e
                           TL_INTERPRETED_TOOLS, TL_GPU_TOOLS);
     if (s->fake_tensors && strcmp(s->tool, "bounds") != 0)
         return tl_err_set(err, TL_INVALID, "--fake-tensors goes with --tool bounds alone");
+    if (s->check && strcmp(s->tool, "trace") == 0)
+        return tl_err_set(err, TL_INVALID, "--tool trace looks for no fault; leave out --check");
     if (on_gpu && (s->concurrent != 1 || s->gpu != NULL))
         return tl_err_set(err, TL_INVALID,
                           "--tool %s runs on the GPU; leave out --concurrent-blocks and --target",

@@ -418,3 +418,8 @@ def test_compute_sanitizer_is_wrapped_and_its_kernels_are_known_by_their_builds(
         assert told == [name, "1", *["padded"] * (name == "memcheck")]
         assert findings(rig, "--all")["gather_kernel"]["state"] == state
     assert json.loads(rig.tlens("findings", "--sarif").stdout)["runs"][0]["results"] == []
+
+
+def test_a_trace_cannot_gate(rig):
+    done = rig.tlens("sanitize", "--tool", "trace", "--check", "--", "true", code=2)
+    assert "looks for no fault" in done.stderr
