@@ -85,6 +85,8 @@ class Kafka:
     def remove(self, topic):
         tool = [*JAVA, "org.apache.kafka.tools.TopicCommand", "--bootstrap-server", self.plain]
         self.rig.call(*tool, "--delete", "--topic", topic)
+        # A broker lists it until it has heard, and then renames its logs.
+        wait_for(lambda: not list(self.rig.dir.glob(f"kafka-?/{topic}-?")))
 
     def forget(self, topic, partitions):
         """Drops all of these partitions' logs, as retention does in time."""

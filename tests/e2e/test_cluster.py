@@ -5,7 +5,6 @@ import shutil
 import signal
 import time
 
-import grpc
 import pytest
 
 from cluster import PASSWORD, Cluster, Kafka, free_port
@@ -53,16 +52,7 @@ def fill(rig, api, address, run, count=30):
     """Sources in every partition, whose ids tell which."""
     sources = [{"id": bytes([0, n]) + bytes(14), "rank": n} for n in range(count)]
     batches = [batch(api, run, source=it, end="FINISHED").SerializeToString() for it in sources]
-
-    def outcomes():
-        """Sent again as by an agent: Kafka may be slow to settle after a topic was made anew."""
-        try:
-            return {answer.outcome for answer in answers(api, address, batches)}
-        except grpc.RpcError as error:
-            if error.code() != grpc.StatusCode.UNAVAILABLE:
-                raise
-
-    assert wait_for(outcomes) == {0}
+    assert {answer.outcome for answer in answers(api, address, batches)} == {0}
 
 
 def sources(rig, run, *args):
