@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import { useCall } from "../../api";
 import { bytes, counted, place, tensor } from "../../format";
 import type {
@@ -97,7 +97,8 @@ function Stepper({ trace, params }: { trace: AccessTrace; params: Params }) {
   );
   const step = (byOp: number, byBlock: number) =>
     adjust({ block: blocks[blocks.indexOf(block) + byBlock] ?? block, op: Math.max(0, at + byOp) });
-  useEffect(() => {
+  // At once, or a key that is pressed before the next paint is lost or steps from the old place.
+  useLayoutEffect(() => {
     const steps = new Map([
       ["ArrowUp", [-1, 0]],
       ["ArrowDown", [1, 0]],
