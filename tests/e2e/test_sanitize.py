@@ -257,6 +257,7 @@ def test_fake_tensors_and_a_command_that_crashes(rig):
     assert findings(rig).keys() == {"unmasked", "scatter", "branch", "atomic_sum"}
 
 
+@pytest.mark.plain_only
 def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
     launch = "unmasked[(4,)](floats(100), floats(100), 100, BLOCK=32)"
     mended = KERNELS.replace("tl.load(x + at)  #", "tl.load(x + at, mask=at < n)  #")
