@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "trace/builds.h"
+#include "trace/names.h"
 
 /* In the order of the bits of tl_by. */
 static const char *const BY_NAMES[] = {"kernel", "class", "build", "site",  "rank",
@@ -36,6 +37,7 @@ struct tl_rows_entry {
     /* For sorting. */
     uint64_t key, figure;
     enum sort sort;
+    const char *shown_name; /* How a table's short form of it begins. */
     tl_row *row;
 };
 
@@ -268,6 +270,8 @@ static int in_order(const void *a, const void *b)
     int order = x->sort == BY_PLACE ? by_place(x->place, y->place) : 0;
     if (order == 0)
         order = TL_COMPARE(y->figure, x->figure);
+    if (x->sort == NAME)
+        order = strverscmp(x->shown_name, y->shown_name);
     if (order == 0)
         order = strverscmp(x->row->name, y->row->name);
     if (order == 0)
@@ -296,6 +300,8 @@ void tl_rows_finish(struct tl_rows *rows, tl_kernels_response *response)
             [BY_PLACE] = row->total_ns,
         };
         entry->figure = figures[rows->sort];
+        if (rows->sort == NAME)
+            entry->shown_name = tl_name_bare(rows->arena, row->name);
     }
     tl_sort(rows->entries.items, count, sizeof *rows->entries.items, in_order);
 

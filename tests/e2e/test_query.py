@@ -52,6 +52,12 @@ def test_filters_and_groups(stored, args, expected):
     assert stored.launches(*args.split()) == expected
 
 
+def test_names_are_sorted_as_they_are_shown(rig):
+    names = ["void z::add<int>(int)", "k2", "k10", "void a::mul<int>(int)", "nvjet"]
+    rig.tlens("import", rig.write("t.json", trace([kernel(name, 1) for name in names[::-1]])))
+    assert list(rig.launches("--sort", "name")) == names
+
+
 def test_sorting_and_limits(stored):
     assert list(stored.launches()) == ["matmul_kernel", "nvjet_tst", "softmax", GELU]
     assert list(stored.launches("--sort", "p50", "--limit", 1)) == ["nvjet_tst"]
