@@ -1,6 +1,7 @@
 #include "cli/view/timeline.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "proto/columns.h"
@@ -18,14 +19,47 @@ static void add_name(struct tl_buf *out, const char *what, size_t process, uint6
     tl_buf_text(out, "}}");
 }
 
+/* A trace has one list of devices, so an index at which processes had different models is left out.
+ */
+static void add_devices(struct tl_timeline *t)
+{
+    TL_VEC(uint32_t) indices = {0};
+    struct tl_map models = {0};
+    for (size_t i = 0; i < t->run->n_sources; i++) {
+        const tl_source *source = t->run->sources[i]->source;
+        for (size_t g = 0; g < source->n_gpus; g++) {
+            tl_gpu *gpu = source->gpus[g];
+            const char *model = tl_map_get(&models, gpu->index);
+            if (model == NULL)
+                TL_ARENA_PUSH(t->arena, indices.items, indices.count, gpu->index);
+            tl_map_put(&models, gpu->index,
+                       model == NULL || strcmp(model, gpu->model) == 0 ? gpu->model : "");
+        }
+    }
+    tl_buf_text(t->out, ", \"deviceProperties\": [");
+    for (size_t i = 0, listed = 0; i < indices.count; i++) {
+        const char *model = tl_map_get(&models, indices.items[i]);
+        if (*model == '\0')
+            continue;
+        tl_buf_printf(t->out, "%s{\"id\": %" PRIu32 ", \"name\": ", listed++ > 0 ? ", " : "",
+                      indices.items[i]);
+        tl_json_string(t->out, model);
+        tl_buf_byte(t->out, '}');
+    }
+    tl_buf_byte(t->out, ']');
+    tl_map_free(&models);
+}
+
 void tl_timeline_start(struct tl_timeline *t)
 {
     t->base_ns = t->run->start_ns > 0 ? (t->run->start_ns - 1) / TL_SECOND * TL_SECOND : 0;
+    tl_buf_printf(t->out, "{\"displayTimeUnit\": \"ns\", \"baseTimeNanoseconds\": %" PRIu64,
+                  t->base_ns);
+    add_devices(t);
     tl_buf_printf(t->out,
-                  "{\"displayTimeUnit\": \"ns\", \"baseTimeNanoseconds\": %" PRIu64
                   ", \"traceEvents\": [\n"
                   "{\"ph\": \"M\", \"name\": \"run\", \"pid\": 0, \"args\": {\"name\": \"%s\"}}",
-                  t->base_ns, t->run->name);
+                  t->run->name);
     for (size_t i = 0; i < t->run->n_sources; i++) {
         const tl_source *source = t->run->sources[i]->source;
         const char *rank = tl_source_has_rank(source)

@@ -34,6 +34,17 @@ def test_its_times_are_the_originals(rig):
     assert (event["name"], event["dur"]) == ('a "b"', "0.001")
 
 
+def test_a_trace_names_the_gpus_that_its_processes_agree_on(rig):
+    for rank, model in enumerate(("A100", "H200")):
+        devices = [{"id": 0, "name": 'H"100'}, {"id": 1, "name": model}]
+        launches = [kernel("k", 1, device=0), kernel("k", 99, device=1)]
+        rig.write(f"in/{rank}.json", trace(launches, rank, deviceProperties=devices))
+    rig.tlens("import", "--run", "r", "in")
+    rig.tlens("export", "-o", "r.json")
+    rig.tlens("import", "--run", "again", "r.json")
+    assert [gpu for gpu in rig.run("--run", "again")["gpus"] if gpu] == ['H"100']
+
+
 def answers(rig, kernel):
     run = rig.run()
     for source in run["sources"]:
