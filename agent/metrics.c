@@ -1,6 +1,7 @@
 #include "agent/metrics.h"
 
 #include "base/clock.h"
+#include "proto/credentials.h"
 
 static void add_kernels(struct tl_buf *text, const struct tl_tally *tally, struct tl_arena *arena)
 {
@@ -42,5 +43,6 @@ void tl_agent_metrics_send(struct tl_http_request *request, const struct tl_outb
                       *state.trouble != '\0');
     tl_metrics_single(&text, "tlens_agent_send_failures_total", "Tries to send that failed.",
                       (double)state.failures);
+    tl_metrics_expiry(&text, tl_credentials_client_dir());
     tl_metrics_send(request, text);
 }

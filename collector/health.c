@@ -105,6 +105,7 @@ static void scrape(void *user, struct tl_http_request *request)
     *scrape = (struct scrape){
         request, .top = {TL_TYPE(kernels_response), &request->arena, on_kernels_closed, scrape}};
     add_ingest(&scrape->text, tl_ingest_service_state(health->ingest));
+    tl_metrics_expiry(&scrape->text, health->monitor.credentials);
     if (health->cluster != NULL)
         add_cluster(&scrape->text, &request->arena, health->cluster);
     tl_kernels_request *top = TL_NEW(&request->arena, kernels_request);

@@ -4,6 +4,7 @@
 #include <openssl/pem.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -78,13 +79,34 @@ enum tl_status tl_credentials_read(const char *dir, bool needs_pair, struct tl_a
                : tl_err_set(err, TL_INVALID, "%s: %s; `tlens certs` makes a new one", dir, fault);
 }
 
+bool tl_credentials_expiry(const char *dir, int64_t *at_s)
+{
+    struct tl_arena arena = {0};
+    struct tl_err ignored;
+    struct tm at;
+    char *pem;
+    read_file(dir, TL_TLS_CERTIFICATE, &arena, &pem, &ignored);
+    X509 *certificate = pem != NULL ? parse_certificate(pem) : NULL;
+    bool known = certificate != NULL && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &at) == 1;
+    *at_s = known ? timegm(&at) : 0;
+    X509_free(certificate);
+    ERR_clear_error();
+    tl_arena_free(&arena);
+    return known;
+}
+
+const char *tl_credentials_client_dir(void)
+{
+    const char *dir = getenv("TLENS_CREDENTIALS");
+    return dir != NULL && *dir != '\0' ? dir : NULL;
+}
+
 enum tl_status tl_credentials_of_client(struct tl_arena *arena, struct tl_credentials *f,
                                         struct tl_err *err)
 {
-    const char *dir = getenv("TLENS_CREDENTIALS"), *token = getenv("TLENS_TOKEN");
+    const char *dir = tl_credentials_client_dir(), *token = getenv("TLENS_TOKEN");
     *f = (struct tl_credentials){0};
-    enum tl_status rc =
-        dir != NULL && *dir != '\0' ? tl_credentials_read(dir, false, arena, f, err) : TL_OK;
+    enum tl_status rc = dir != NULL ? tl_credentials_read(dir, false, arena, f, err) : TL_OK;
     if (token != NULL && *token != '\0')
         f->token = tl_arena_strdup(arena, token);
     f->token = f->token != NULL ? tl_text_trim(f->token) : NULL;

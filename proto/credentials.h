@@ -18,7 +18,10 @@ struct tl_credentials {
 
 enum tl_status tl_credentials_read(const char *dir, bool needs_pair, struct tl_arena *arena,
                                    struct tl_credentials *f, struct tl_err *err);
-/* Those of TLENS_CREDENTIALS and TLENS_TOKEN. */
+/* When the folder's certificate expires, in Unix time. False if it has none that can be read. */
+bool tl_credentials_expiry(const char *dir, int64_t *at_s);
+const char *tl_credentials_client_dir(void); /* TLENS_CREDENTIALS, or NULL. */
+/* Those of that folder and of TLENS_TOKEN. */
 enum tl_status tl_credentials_of_client(struct tl_arena *arena, struct tl_credentials *f,
                                         struct tl_err *err);
 /* For either side of a connection. It shows the certificate, if there is one, and trusts the

@@ -8,6 +8,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }}: {{ $labels.job }} cannot be scraped. It is down, or its certificate has expired."
+      - alert: TlensCertificateExpiresSoon
+        expr: tlens_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: Its certificate expires within two weeks. Renew it with `tlens certs`; no restart is needed."
       - alert: TlensCollectorNotStoring
         expr: tlens_collector_ingest_failing == 1
         for: 5m

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/credentials.h"
 
 #define PLAIN "text/plain; charset=utf-8"
 
@@ -42,6 +43,14 @@ void tl_metrics_single(struct tl_buf *text, const char *name, const char *help, 
 {
     tl_metrics_head(text, name, help);
     tl_buf_printf(text, "%s %.15g\n", name, value);
+}
+
+void tl_metrics_expiry(struct tl_buf *text, const char *credentials)
+{
+    int64_t at_s;
+    if (credentials != NULL && tl_credentials_expiry(credentials, &at_s))
+        tl_metrics_single(text, "tlens_certificate_expiry_timestamp_seconds",
+                          "When this daemon's certificate expires.", (double)at_s);
 }
 
 void tl_metrics_send(struct tl_http_request *request, struct tl_buf text)

@@ -30,6 +30,8 @@ void tl_metrics_head(struct tl_buf *text, const char *name, const char *help);
 void tl_metrics_labelled(struct tl_buf *text, const char *name, const char *label,
                          const char *label_value, double value);
 void tl_metrics_single(struct tl_buf *text, const char *name, const char *help, double value);
+/* Adds nothing for NULL, or for a folder of credentials without a certificate. */
+void tl_metrics_expiry(struct tl_buf *text, const char *credentials);
 /* Takes over the text, and adds the process's own metrics. */
 void tl_metrics_send(struct tl_http_request *request, struct tl_buf text);
 

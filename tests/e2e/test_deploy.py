@@ -124,6 +124,8 @@ def check_firing(rig, values, count):
 
 def test_rules_and_panels_are_sound_and_ask_for_metrics_that_exist(rig):
     rig.env |= dict.fromkeys(("TLENS_COLLECTOR_METRICS", "TLENS_AGENT_METRICS"), "127.0.0.1:0")
+    rig.tlens("certs", "--host", "127.0.0.1", "c")
+    rig.env["TLENS_CREDENTIALS"] = "c/agent"
     daemons = [rig.collector(), rig.agent()]
     rig.tlens("run", *rig.job("gpu.launch('k')"))
     served = {name: value for daemon in daemons for name, value in metrics(daemon).items()}
