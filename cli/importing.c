@@ -255,7 +255,7 @@ static enum tl_status finish_upload(struct tl_upload *upload, enum tl_status rc,
 
 static enum tl_status send_files(struct import *im, struct tl_remote *remote, struct tl_err *err)
 {
-    im->upload = (struct tl_upload){remote, im->setup->withholds_source};
+    im->upload = (struct tl_upload){remote, im->setup->withholds_source, &im->progress};
     im->progress = tl_progress_start("storing", 0);
     for (size_t i = 0; i < im->count; i++)
         im->progress.total += im->items[i].adds ? im->items[i].recording.launches : 0;
@@ -287,7 +287,7 @@ static void print_summary(struct import *im)
         has_reports |= file->findings > 0 || im->items[i].recording.checked;
     }
     struct tl_strings parts = {0};
-    if (launches + copies > 0 || (!has_reports && replays == 0)) {
+    if (launches + copies > 0 || (!has_reports && replays + compiles == 0)) {
         tl_strings_push(im->arena, &parts,
                         tl_show_counted(im->arena, launches, "kernel launch", "kernel launches"));
         tl_strings_push(im->arena, &parts,

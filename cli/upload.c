@@ -1,9 +1,11 @@
 #include "cli/upload.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "proto/withhold.h"
 
 #define PATIENCE_NS (20 * TL_SECOND)
+#define SILENCE_NS (2 * TL_SECOND) /* A restart takes less. */
 #define PAUSE_NS (200 * TL_MILLISECOND)
 
 static struct tl_buf *slot(struct tl_upload *upload, size_t index)
@@ -23,6 +25,15 @@ static void on_answer(void *user, const tl_send_response *answer)
     upload->failing_since_ns = 0;
 }
 
+static void say_why_it_waits(struct tl_upload *upload, const char *reason)
+{
+    if (upload->progress != NULL)
+        tl_progress_clear(upload->progress);
+    tl_log("the collector takes no batches (%s); trying for up to %d seconds", reason,
+           (int)(PATIENCE_NS / TL_SECOND));
+    upload->said_so = true;
+}
+
 static void on_close(void *user, grpc_status_code status, const char *reason)
 {
     struct tl_upload *upload = user;
@@ -35,6 +46,8 @@ static void on_close(void *user, grpc_status_code status, const char *reason)
     enum tl_status rc = tl_remote_error(upload->remote, status, reason, &upload->err);
     if (rc != TL_UNAVAILABLE || now_ns - upload->failing_since_ns > PATIENCE_NS)
         upload->rc = rc;
+    else if (now_ns - upload->failing_since_ns > SILENCE_NS && !upload->said_so)
+        say_why_it_waits(upload, reason);
     upload->remote->turn++;
 }
 

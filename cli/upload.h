@@ -3,17 +3,20 @@
 #ifndef TL_CLI_UPLOAD_H
 #define TL_CLI_UPLOAD_H
 #include "cli/remote.h"
+#include "cli/view/progress.h"
 #include "proto/rpc/uplink.h"
 
-/* Starts zeroed, apart from the first two. */
+/* Starts zeroed, apart from the first three. */
 struct tl_upload {
     struct tl_remote *remote;
     bool withholds_source;
+    struct tl_progress *progress; /* Or NULL. */
     struct tl_uplink *uplink;
     struct tl_buf unanswered[TL_UPLINK_WINDOW]; /* A ring. */
     size_t first, count;
     uint64_t stored; /* Batches that were new. */
     uint64_t failing_since_ns;
+    bool said_so;
     enum tl_status rc;
     struct tl_err err;
 };

@@ -70,6 +70,19 @@ def test_metrics_hold_the_top_kernels_whatever_their_names(monitored):
     assert get(agent, "/other")[0] == 404
 
 
+def test_metrics_say_when_the_certificate_expires_also_once_it_is_renewed(monitored):
+    rig, name = monitored, "tlens_certificate_expiry_timestamp_seconds"
+    rig.tlens("certs", "--host", "127.0.0.1", "c")
+    rig.env |= {"TLENS_TLS": "c/collector", "TLENS_CREDENTIALS": "c/agent"}
+    daemons = [rig.collector("tls://127.0.0.1:0"), rig.agent()]
+    for days in (90, 3):
+        rig.tlens("certs", "--host", "127.0.0.1", "--valid-for", f"{days}d", "c")
+        for daemon in daemons:
+            assert metrics(daemon)[name] == pytest.approx(time.time() + days * 86400, abs=3600)
+    (rig.dir / "c/agent/tls.crt").unlink()
+    assert name not in metrics(daemons[1])
+
+
 def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitored):
     rig = monitored
     machine = Machine(rig, "collector")
@@ -88,6 +101,19 @@ def test_a_collector_short_of_room_stores_nothing_and_recovers_by_itself(monitor
     wait_for(lambda: check(rig, "tlens.v1.Ingest") == SERVING)
     rig.agent()
     wait_for(lambda: rig.launches() == {"k": 7})
+
+
+def test_an_import_says_why_it_waits_and_goes_on_when_there_is_room(monitored):
+    rig = monitored
+    machine = Machine(rig, "collector")
+    collector = rig.collector(env=machine.env)
+    machine.set_disk(LOW)
+    wait_for(lambda: get(collector, "/readyz")[0] == 503)
+    importing = rig.start("import", rig.write("t.json", trace(series(7))))
+    assert re.search("takes no batches .*--keep-free", importing.stderr.readline())
+    machine.set_disk(ROOMY)
+    assert (importing.communicate()[1], importing.returncode) == ("", 0)
+    assert rig.launches() == {"k": 7}
 
 
 def test_a_collector_whose_writes_fail_stays_unready(monitored):
