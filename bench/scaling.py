@@ -3,10 +3,12 @@
 python bench/scaling.py BUILD
 
 Each case is imported into a new collector and then queried. What one launch costs is taken off.
+The sizes take turns, since a machine's speed drifts.
 """
 
 import pathlib
 import resource
+import statistics
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +19,7 @@ from rig import Rig
 from traces import kernel, series, trace
 
 RATIO_MAX = 15
-ROUNDS = 3
+ROUNDS = 7
 
 
 def scoped(count: int) -> list[Any]:
@@ -71,12 +73,11 @@ def cpu_s(build: pathlib.Path, files: list[bytes]) -> float:
 
 
 def main(build: str) -> int:
-    def least(files: list[bytes]) -> float:
-        return min(cpu_s(pathlib.Path(build).resolve(), files) for _ in range(ROUNDS))
-
-    fixed_s, ratios = least([trace(series(1))]), []
+    folder, ratios = pathlib.Path(build).resolve(), []
     for name, (size, make) in CASES.items():
-        small_s, large_s = (least(make(n)) - fixed_s for n in (size, 10 * size))
+        inputs = [trace(series(1))], make(size), make(10 * size)
+        rounds = [[cpu_s(folder, files) for files in inputs] for _ in range(ROUNDS)]
+        small_s, large_s = (statistics.median(each[i] - each[0] for each in rounds) for i in (1, 2))
         ratios.append(large_s / small_s)
         print(f"{name:10} {size:7} {small_s:6.3f} s, ten times {large_s:6.3f} s: {ratios[-1]:.1f}")
     return 0 if max(ratios) <= RATIO_MAX else 1
