@@ -79,7 +79,7 @@ enum tl_status tl_credentials_read(const char *dir, bool needs_pair, struct tl_a
                : tl_err_set(err, TL_INVALID, "%s: %s; `tlens certs` makes a new one", dir, fault);
 }
 
-bool tl_credentials_expiry(const char *dir, int64_t *at_s)
+int64_t tl_credentials_expiry_s(const char *dir)
 {
     struct tl_arena arena = {0};
     struct tl_err ignored;
@@ -88,11 +88,10 @@ bool tl_credentials_expiry(const char *dir, int64_t *at_s)
     read_file(dir, TL_TLS_CERTIFICATE, &arena, &pem, &ignored);
     X509 *certificate = pem != NULL ? parse_certificate(pem) : NULL;
     bool known = certificate != NULL && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &at) == 1;
-    *at_s = known ? timegm(&at) : 0;
     X509_free(certificate);
     ERR_clear_error();
     tl_arena_free(&arena);
-    return known;
+    return known ? timegm(&at) : 0;
 }
 
 const char *tl_credentials_client_dir(void)

@@ -18,8 +18,8 @@ struct tl_credentials {
 
 enum tl_status tl_credentials_read(const char *dir, bool needs_pair, struct tl_arena *arena,
                                    struct tl_credentials *f, struct tl_err *err);
-/* When the folder's certificate expires, in Unix time. False if it has none that can be read. */
-bool tl_credentials_expiry(const char *dir, int64_t *at_s);
+/* When the folder's certificate expires, in Unix time; 0 if it has none that can be read. */
+int64_t tl_credentials_expiry_s(const char *dir);
 const char *tl_credentials_client_dir(void); /* TLENS_CREDENTIALS, or NULL. */
 /* Those of that folder and of TLENS_TOKEN. */
 enum tl_status tl_credentials_of_client(struct tl_arena *arena, struct tl_credentials *f,

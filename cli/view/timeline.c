@@ -19,11 +19,11 @@ static void add_name(struct tl_buf *out, const char *what, size_t process, uint6
     tl_buf_text(out, "}}");
 }
 
-/* A trace has one list of devices, so an index at which processes had different models is left out.
- */
+/* A trace has one list of devices, so an index whose model differs by process is left out. */
 static void add_devices(struct tl_timeline *t)
 {
-    TL_VEC(uint32_t) indices = {0};
+    uint32_t *indices = NULL;
+    size_t count = 0;
     struct tl_map models = {0};
     for (size_t i = 0; i < t->run->n_sources; i++) {
         const tl_source *source = t->run->sources[i]->source;
@@ -31,18 +31,18 @@ static void add_devices(struct tl_timeline *t)
             tl_gpu *gpu = source->gpus[g];
             const char *model = tl_map_get(&models, gpu->index);
             if (model == NULL)
-                TL_ARENA_PUSH(t->arena, indices.items, indices.count, gpu->index);
+                TL_ARENA_PUSH(t->arena, indices, count, gpu->index);
             tl_map_put(&models, gpu->index,
                        model == NULL || strcmp(model, gpu->model) == 0 ? gpu->model : "");
         }
     }
     tl_buf_text(t->out, ", \"deviceProperties\": [");
-    for (size_t i = 0, listed = 0; i < indices.count; i++) {
-        const char *model = tl_map_get(&models, indices.items[i]);
+    for (size_t i = 0, listed = 0; i < count; i++) {
+        const char *model = tl_map_get(&models, indices[i]);
         if (*model == '\0')
             continue;
         tl_buf_printf(t->out, "%s{\"id\": %" PRIu32 ", \"name\": ", listed++ > 0 ? ", " : "",
-                      indices.items[i]);
+                      indices[i]);
         tl_json_string(t->out, model);
         tl_buf_byte(t->out, '}');
     }

@@ -270,7 +270,7 @@ static int in_order(const void *a, const void *b)
     int order = x->sort == BY_PLACE ? by_place(x->place, y->place) : 0;
     if (order == 0)
         order = TL_COMPARE(y->figure, x->figure);
-    if (x->sort == NAME)
+    if (order == 0 && x->sort == NAME)
         order = strverscmp(x->shown_name, y->shown_name);
     if (order == 0)
         order = strverscmp(x->row->name, y->row->name);

@@ -47,8 +47,8 @@ void tl_metrics_single(struct tl_buf *text, const char *name, const char *help, 
 
 void tl_metrics_expiry(struct tl_buf *text, const char *credentials)
 {
-    int64_t at_s;
-    if (credentials != NULL && tl_credentials_expiry(credentials, &at_s))
+    int64_t at_s = credentials != NULL ? tl_credentials_expiry_s(credentials) : 0;
+    if (at_s != 0)
         tl_metrics_single(text, "tlens_certificate_expiry_timestamp_seconds",
                           "When this daemon's certificate expires.", (double)at_s);
 }
