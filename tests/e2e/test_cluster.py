@@ -11,6 +11,7 @@ from cluster import PASSWORD, Cluster, Kafka, free_port
 from rig import ROOT, Rig, wait_for
 from test_alerts import QUICK, hook, regress  # noqa: F401
 from test_deploy import check_firing
+from test_http import ask
 from test_monitoring import metrics
 from wire import answers, batch
 
@@ -114,6 +115,17 @@ def test_any_collector_answers_as_a_single_one_does(rig, kafka):
             assert without_clocks(rig.json(*question.split(), *cluster.via(n))) == expected, (
                 question
             )
+    pages = [
+        rig.tlens("ui", "--no-open", "--server", address).stdout.splitlines()[0]
+        for address in (alone.address, *cluster.addresses)
+    ]
+    for route, asked in (
+        ("Query/Kernels", {"by": ["rank"]}),
+        ("Views/Heat", {"run": "wide"}),
+        ("Views/Timeline", {"run": "wide", "source": 7}),
+    ):
+        expected, *others = (ask(page, f"api/v1/{route}", asked) for page in pages)
+        assert expected[0] == 200 and others == [expected] * 3, route
     for name, address in (("alone", alone.address), ("many", cluster.addresses[2])):
         rig.tlens("export", "--run", "wide", "--output", f"{name}.json", "--server", address)
     assert (rig.dir / "many.json").read_bytes() == (rig.dir / "alone.json").read_bytes()
