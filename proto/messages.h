@@ -54,7 +54,8 @@ enum {
 #define TL_METHOD_STATUS "/tlens.v1.Judge/Status"
 #define TL_METHOD_ALERTS "/tlens.v1.Alerts/Review"
 
-#define TL_LABEL_BASELINE "baseline" /* With "no", the run is no other's base. */
+#define TL_LABEL_BASELINE "baseline"     /* With "no", the run is no other's base. */
+#define TL_SETTING_WORK_UNIT "work_unit" /* As given to tlens.step(). */
 
 typedef Tlens__V1__Access tl_access;
 typedef Tlens__V1__AccessTrace tl_access_trace;

@@ -1,6 +1,6 @@
 #include "proto/profile.h"
 
-enum { OBSERVED, BUSY, UNSEEN, UNSEEN_BUSY, STEPS, STEPS_TOTAL, COUNTERS };
+enum { OBSERVED, BUSY, UNSEEN, UNSEEN_BUSY, STEPS, STEPS_TOTAL, WORK, LOADER, COUNTERS };
 enum { ADDENDS_MAX = 32 }; /* Each id costs a look at all of them. */
 
 void tl_activity_add(struct tl_activity *into, struct tl_activity from)
@@ -11,6 +11,8 @@ void tl_activity_add(struct tl_activity *into, struct tl_activity from)
     into->unseen_busy_ns += from.unseen_busy_ns;
     into->steps += from.steps;
     into->steps_ns += from.steps_ns;
+    into->work += from.work;
+    into->loader_ns += from.loader_ns;
 }
 
 struct tl_rollup *tl_profile_at(struct tl_profile *profile, uint64_t id)
@@ -30,7 +32,8 @@ struct tl_activity tl_profile_read_activity(struct tl_cursor *packed)
     uint64_t counters[COUNTERS];
     tl_counters_decode(counters, COUNTERS, packed);
     return (struct tl_activity){counters[OBSERVED],    counters[BUSY],  counters[UNSEEN],
-                                counters[UNSEEN_BUSY], counters[STEPS], counters[STEPS_TOTAL]};
+                                counters[UNSEEN_BUSY], counters[STEPS], counters[STEPS_TOTAL],
+                                counters[WORK],        counters[LOADER]};
 }
 
 bool tl_profile_read_entry(struct tl_cursor *packed, uint64_t *id, struct tl_cursor *rollup)
@@ -72,9 +75,14 @@ static int by_id(const void *a, const void *b)
 static void write_activity(struct tl_activity activity, struct tl_buf *out)
 {
     uint64_t counters[COUNTERS] = {
-        [OBSERVED] = activity.observed_ns, [BUSY] = activity.busy_ns,
-        [UNSEEN] = activity.unseen_ns,     [UNSEEN_BUSY] = activity.unseen_busy_ns,
-        [STEPS] = activity.steps,          [STEPS_TOTAL] = activity.steps_ns,
+        [OBSERVED] = activity.observed_ns,
+        [BUSY] = activity.busy_ns,
+        [UNSEEN] = activity.unseen_ns,
+        [UNSEEN_BUSY] = activity.unseen_busy_ns,
+        [STEPS] = activity.steps,
+        [STEPS_TOTAL] = activity.steps_ns,
+        [WORK] = activity.work,
+        [LOADER] = activity.loader_ns,
     };
     tl_counters_encode(counters, COUNTERS, out);
 }

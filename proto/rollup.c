@@ -3,7 +3,19 @@
 #include <math.h>
 #include <string.h>
 
-enum { TIMED, TOTAL, MIN, SPREAD, UNTIMED, BYTES, UNSEEN, UNSEEN_TOTAL, UNSEEN_BYTES, COUNTERS };
+enum {
+    TIMED,
+    TOTAL,
+    MIN,
+    SPREAD,
+    UNTIMED,
+    BYTES,
+    UNSEEN,
+    UNSEEN_TOTAL,
+    UNSEEN_BYTES,
+    BLOCKS,
+    COUNTERS
+};
 
 void tl_counters_encode(const uint64_t *counters, size_t count, struct tl_buf *out)
 {
@@ -47,6 +59,7 @@ void tl_rollup_add(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t byte
 void tl_rollup_merge(struct tl_rollup *into, const struct tl_rollup *from)
 {
     into->bytes += from->bytes;
+    into->blocks += from->blocks;
     into->untimed += from->untimed;
     into->unseen.launches += from->unseen.launches;
     into->unseen.total_ns += from->unseen.total_ns;
@@ -97,6 +110,7 @@ void tl_rollup_encode(const struct tl_rollup *rollup, struct tl_buf *out)
         [UNSEEN] = rollup->unseen.launches,
         [UNSEEN_TOTAL] = rollup->unseen.total_ns,
         [UNSEEN_BYTES] = rollup->unseen.bytes,
+        [BLOCKS] = rollup->blocks,
     };
     tl_counters_encode(counters, COUNTERS, out);
     tl_sketch_encode(&rollup->sketch, out);
@@ -112,6 +126,7 @@ bool tl_rollup_decode_totals(struct tl_rollup *rollup, struct tl_cursor *in)
     rollup->max_ns = counters[MIN] + counters[SPREAD];
     rollup->untimed = counters[UNTIMED];
     rollup->bytes = counters[BYTES];
+    rollup->blocks = counters[BLOCKS];
     rollup->unseen =
         (struct tl_unseen){counters[UNSEEN], counters[UNSEEN_TOTAL], counters[UNSEEN_BYTES]};
     rollup->sketch.count = 0;

@@ -8,7 +8,8 @@
 struct tl_rollup {
     uint64_t timed, untimed;
     uint64_t total_ns, min_ns, max_ns;
-    uint64_t bytes; /* Moved by copies and memsets. */
+    uint64_t bytes;  /* Moved by copies and memsets. */
+    uint64_t blocks; /* In the grids of the timed launches, at a site that stands for many grids. */
     struct tl_sketch sketch;
     struct tl_unseen {
         uint64_t launches, total_ns, bytes;
