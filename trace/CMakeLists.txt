@@ -1,5 +1,5 @@
 add_library(tlens_trace STATIC
-  archive.c builds.c class.c codes.c hooked.c names.c
+  archive.c builds.c class.c codes.c hooked.c names.c traits.c words.c
   import/archived.c import/cache.c import/cpu_events.c import/files.c import/hatchet.c
   import/hooked.c import/input.c import/log.c import/logged.c import/npy.c import/reading.c
   import/recording.c import/reports.c import/sanitizer_xml.c import/shelf.c import/spill.c

@@ -1,91 +1,150 @@
 #include "trace/class.h"
 
-#include <ctype.h>
-#include <stdbool.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/mem.h"
-
-enum { EXAMINED_BYTES = 512 };
+#include "base/text.h"
+#include "trace/words.h"
 
 static const char *const NAMES[TL_CLASSES] = {
     "matmul", "attention", "collective", "elementwise", "reduction", "copy", "other",
 };
 
-/* The first rule with a word in the name decides. A word with a '.' at one end must not have a
- * letter next to it there. */
+/* The first rule that matches decides. trace/words.h explains the patterns. */
 static const struct {
     enum tl_class class;
-    const char *words;
+    const char *patterns;
 } RULES[] = {
     /* Inductor lists fused operations in a name, but says first what sort of loop it made. */
     {TL_CLASS_ELEMENTWISE, "triton_poi_ triton_for_"},
     {TL_CLASS_REDUCTION, "triton_red_ triton_per_ triton_spl_"},
-    {TL_CLASS_COLLECTIVE, "nccl rccl msccl nvshmem .allreduce .all_reduce allgather all_gather "
-                          "reducescatter reduce_scatter alltoall all_to_all cross_device_reduce"},
-    {TL_CLASS_ATTENTION, "flash fmha sdpa attention attn .mha. .mla. compute_dot_do_o convert_dq"},
+    {TL_CLASS_COLLECTIVE, "nccl rccl msccl nvshmem rocshmem .allreduce .all_reduce allgather "
+                          ".all_gather reducescatter reduce_scatter alltoall all_to_all all2all "
+                          "cross_device_reduce quickreduce deep_ep:: userbuffers_"},
+
+    /* These have a word of a later rule in their namespace, or name what they prepare for. */
+    {TL_CLASS_COPY, "_and_cache appendpagedkv direct_copy_kernel 16_copy_kernel"},
+    {TL_CLASS_ELEMENTWISE, "elementwise_kernel multi_tensor_apply"},
+    {TL_CLASS_REDUCTION, "^input_*reduce*fusion ^loop_*reduce*fusion flash_attn*layer_norm"},
+
+    {TL_CLASS_ATTENTION, ".flash. flashatt fmha sdpa attention attn .mha. .mla. compute_dot_do_o "
+                         "convert_dq aiter::pa_ ^pa_ flashinfer::*prefill flashinfer::*decode "
+                         "mergestate merge_state"},
     {TL_CLASS_MATMUL, "gemm gemv matmul nvjet xmma .cijk_ .mm. .bmm. .addmm. triton_tem_ cublas "
-                      "splitkreduce scudnn convolve .conv. .wgrad .dgrad .fprop winograd marlin"},
-    {TL_CLASS_COPY, "copy memcpy memset transpose nchwtonhwc nhwctonchw"},
-    {TL_CLASS_ELEMENTWISE, "elementwise multi_tensor_apply"},
-    {TL_CLASS_REDUCTION, "reduce reduction softmax layernorm layer_norm rmsnorm rms_norm batchnorm "
-                         "batch_norm groupnorm group_norm moments gammabeta devicescan cumsum "
-                         "nll_loss cross_entropy _pool. pooling argmax .sum. .mean. .norm."},
-    {TL_CLASS_ELEMENTWISE, "pointwise dropout silu gelu relu swiglu sigmoid rotary .rope. .add. "
-                           ".mul. .fill. .cast. adam"},
+                      "splitkreduce reducesplitk wvsplitk marlin machete fused_moe .fmoe moe_wna16 "
+                      "mul_mat ^wrapped_dot ^loop_dot_ ^input_dot_"},
+    /* Convolutions, and the steps of those that go by way of a transform. */
+    {TL_CLASS_MATMUL, "cudnn*_relu_*_nn scudnn hcudnn 884cudnn 688cudnn 816cudnn convolve "
+                      "convolution .conv. .wgrad .dgrad .fprop winograd fft2d_ flip_filter "
+                      "mult_and_sum_complex cudnn*compute*offsets cask*compute*offsets"},
+    {TL_CLASS_COPY, ".copy. memcpy memset transpose nchwtonhwc nhwctonchw addpadding foldednhwc "
+                    "tensortransform im2col col2im im2d2col vol2col col2vol rocclr_fillbuffer"},
+    {TL_CLASS_ELEMENTWISE, "elementwise"},
+    {TL_CLASS_REDUCTION, "reduce reduction softmax layernorm rmsnorm batchnorm groupnorm lpnorm "
+                         "l2norm .norm. .ln_fwd .ln_bwd .bn_fw .bn_bw moments welford gammabeta "
+                         "computeinternalgradients computefusedparams cucomputegradinput "
+                         "nll_loss cross_entropy xentropy ctc_loss .pool. maxpool avgpool pooling "
+                         "argmax argmin .sum. .mean. cumsum .scan. .sort. sortkv topk .top_k "
+                         "histogram sampling*fromprob cub::*device moe_align_block "
+                         "embeddingbag embedding_bag embedding_backward split_embedding "
+                         "compute_grad_weight partial_segment partials_per_segment "
+                         "indexing_backward"},
+    {TL_CLASS_ELEMENTWISE, "pointwise dropout silu gelu relu swiglu geglu sigmoid rotary .rope. "
+                           ".add. .mul. .fill. .cast. .quant. quantize dequant .adam .sgd. .lamb. "
+                           "adagrad koptimizer preconditionoptimizer triu_tril upsample_ "
+                           "grid_sampler .scal_kernel axpy scalepackedtensor op_generic_tensor "
+                           "optensor tensorop*scalar ^op*dtensor miopenactive lstm_cell gru_cell"},
+    /* Last, as kernels that compute often gather or pad on the way. */
+    {TL_CLASS_COPY, "indexselect index_select indexfunc .gather. .scatter. .embedding. .concat "
+                    ".permute. .unpermute. .pad. .slice. roll_cuda"},
+    /* XLA names a loop after the operations in it. */
+    {TL_CLASS_ELEMENTWISE, "^loop_*fusion ^input_*fusion ^wrapped_"},
 };
 
-static bool holds(const char *name, const char *word, size_t length)
+static enum tl_class by_first_rules(const struct tl_words *words, size_t count)
 {
-    bool starts = word[0] == '.', ends = word[length - 1] == '.';
-    word += starts;
-    length -= (size_t)starts + ends;
-    for (const char *at = name; (at = memmem(at, strlen(at), word, length)) != NULL; at++)
-        if (!(starts && at > name && isalpha((unsigned char)at[-1])) &&
-            !(ends && isalpha((unsigned char)at[length])))
-            return true;
-    return false;
-}
-
-/* Leaves out the parameter list, whose types say little about the work. */
-static void lower_head(const char *kernel, char *head)
-{
-    size_t length = 0;
-    for (int depth = 0; kernel[length] != '\0' && length < EXAMINED_BYTES; length++) {
-        depth += (kernel[length] == '<') - (kernel[length] == '>');
-        if (depth == 0 && kernel[length] == '(' && strncmp(kernel + length, "(anonymous", 10) != 0)
-            break;
-        head[length] = (char)tolower((unsigned char)kernel[length]);
-    }
-    head[length] = '\0';
-}
-
-static enum tl_class by_first_rules(const char *kernel, size_t count)
-{
-    char head[EXAMINED_BYTES + 1];
-    lower_head(kernel, head);
     for (size_t i = 0; i < count; i++)
-        for (const char *word = RULES[i].words; *word != '\0'; word += strspn(word, " ")) {
-            size_t length = strcspn(word, " ");
-            if (holds(head, word, length))
-                return RULES[i].class;
-            word += length;
-        }
+        if (tl_words_match(words, RULES[i].patterns))
+            return RULES[i].class;
     return TL_CLASS_OTHER;
+}
+
+enum tl_class tl_class_of_words(const struct tl_words *words)
+{
+    return by_first_rules(words, TL_COUNT(RULES));
 }
 
 enum tl_class tl_class_of(const char *kernel)
 {
-    return by_first_rules(kernel, TL_COUNT(RULES));
+    struct tl_words words;
+    tl_words_read(&words, kernel);
+    return tl_class_of_words(&words);
 }
 
 bool tl_is_collective(const char *kernel)
 {
+    struct tl_words words;
+    tl_words_read(&words, kernel);
     size_t last = 0;
     while (RULES[last].class != TL_CLASS_COLLECTIVE)
         last++;
-    return by_first_rules(kernel, last + 1) == TL_CLASS_COLLECTIVE;
+    return by_first_rules(&words, last + 1) == TL_CLASS_COLLECTIVE;
+}
+
+/* The operation of a line such as `%sum = "tt.reduce"(%x)`, and all that follows it. */
+static const char *operation_of(const char *line)
+{
+    line += strspn(line, " \t");
+    if (*line == '%')
+        line += strcspn(line, "=\n");
+    return line + strspn(line, "= \"");
+}
+
+/* Whole numbers are taken to be addresses and masks, which a copy works out too. */
+static bool computes(const char *operation)
+{
+    size_t length = strcspn(operation, " \"\n");
+    if (tl_text_starts(operation, "arith.")) /* As in addf and sitofp. */
+        return operation[length - 1] == 'f' || memmem(operation, length, "fp", 2) != NULL;
+    return tl_text_starts(operation, "math.") || tl_text_starts(operation, "tt.extern_") ||
+           tl_text_starts(operation, "tt.elementwise_") ||
+           tl_text_starts(operation, "tt.precise_") || tl_text_starts(operation, "tt.clampf") ||
+           tl_text_starts(operation, "tt.fp_to_fp") || tl_text_starts(operation, "tt.atomic_");
+}
+
+static bool takes_exp(const char *operation)
+{
+    return tl_text_starts(operation, "math.exp") ||
+           (tl_text_starts(operation, "tt.extern_elementwise") &&
+            memmem(operation, strcspn(operation, "\n"), "_exp", 4) != NULL);
+}
+
+enum tl_class tl_class_of_ttir(const char *ttir)
+{
+    bool is_function = false, multiplies = false, exp_after_dot = false, reduces = false;
+    bool loads = false, changes_values = false;
+    for (const char *line = ttir; *line != '\0'; line += strspn(line, "\n")) {
+        const char *operation = operation_of(line);
+        if (tl_text_starts(operation, "tt.dot")) {
+            if (exp_after_dot)
+                return TL_CLASS_ATTENTION;
+            multiplies = true;
+        }
+        exp_after_dot |= multiplies && takes_exp(operation);
+        is_function |= tl_text_starts(operation, "tt.func");
+        reduces |= tl_text_starts(operation, "tt.reduce") || tl_text_starts(operation, "tt.scan") ||
+                   tl_text_starts(operation, "tt.histogram");
+        loads |=
+            tl_text_starts(operation, "tt.load") || tl_text_starts(operation, "tt.descriptor_load");
+        changes_values |= computes(operation);
+        line += strcspn(line, "\n");
+    }
+    return multiplies                 ? TL_CLASS_MATMUL
+           : reduces                  ? TL_CLASS_REDUCTION
+           : loads && !changes_values ? TL_CLASS_COPY
+           : is_function              ? TL_CLASS_ELEMENTWISE
+                                      : TL_CLASS_OTHER;
 }
 
 const char *tl_class_name(enum tl_class class)

@@ -1,10 +1,12 @@
-/* trace/class.h: what kind of work a kernel does, told from its name.
+/* trace/class.h: what kind of work a kernel does, told from its name or its IR.
  * A class is never stored, so better rules here also apply to old runs. */
 #ifndef TL_TRACE_CLASS_H
 #define TL_TRACE_CLASS_H
 #include <stdbool.h>
 
 #include "base/err.h"
+
+struct tl_words;
 
 enum tl_class {
     TL_CLASS_MATMUL,
@@ -18,6 +20,9 @@ enum tl_class {
 };
 
 enum tl_class tl_class_of(const char *kernel);
+enum tl_class tl_class_of_words(const struct tl_words *words); /* Of a name already read. */
+/* For a Triton kernel whose name gives TL_CLASS_OTHER. Text without a function gives that too. */
+enum tl_class tl_class_of_ttir(const char *ttir);
 bool tl_is_collective(const char *kernel); /* Quicker than asking for the class. */
 const char *tl_class_name(enum tl_class class);
 enum tl_status tl_class_parse(const char *name, enum tl_class *class, struct tl_err *err);

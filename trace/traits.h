@@ -5,7 +5,8 @@
 #define TL_TRACE_TRAITS_H
 #include <stdbool.h>
 
-/* The type that a kernel multiplies in or, if it multiplies no matrices, the widest that it reads.
+/* The type that a kernel multiplies in or, if it multiplies no matrices, the one that it reads.
+ * It is unknown for a matmul's helpers, which add up FP32 parts whatever was multiplied.
  * Cheapest first. */
 enum tl_precision {
     TL_PRECISION_UNKNOWN,
@@ -21,14 +22,15 @@ enum tl_precision {
 struct tl_traits {
     enum tl_precision precision;
     bool no_tensor_cores; /* A matmul, convolution or attention on the ordinary cores. */
-    unsigned alignment;   /* In elements: 1, 2 or 4 for a matmul made for sizes that are odd. */
+    /* In elements, for a kernel on tensor cores whose operands are aligned to under 16 bytes. */
+    unsigned alignment;
     bool convolution;
-    bool softmax;
+    bool softmax;          /* On its own, and not the log-softmax of a loss. */
     bool chosen_by_size;   /* One of many that a library picks among, as cuBLAS and cuDNN do. */
     bool converts_layout;  /* Between NCHW and NHWC, as cuDNN and MIOpen do around a convolution. */
     bool channels_last;    /* It works on NHWC tensors. */
     bool optimizer;        /* It updates weights, and so runs only in an optimizer's step. */
-    bool backward;         /* It runs only in a backward pass. */
+    bool backward;         /* Made for a backward pass; transposed convolutions use some too. */
     const char *attention; /* The back end, such as "FlashAttention" or "cuDNN"; static text. */
 };
 

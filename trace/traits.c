@@ -1,0 +1,273 @@
+/* trace/words.h explains the patterns. In each table, the first row that matches decides. */
+#include "trace/traits.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "trace/class.h"
+#include "trace/words.h"
+
+enum { VECTOR_BYTES = 16, TYPE_BYTES_MAX = 24 };
+
+struct precision_rule {
+    enum tl_precision precision;
+    const char *patterns;
+};
+
+/* Whole C++ names, in lower case and between spaces. */
+static const struct precision_rule TYPES[] = {
+    {TL_PRECISION_FP32, " float "},
+    {TL_PRECISION_16_BIT, " bfloat16 half __half __half2 half_t bfloat16_t __nv_bfloat16 "
+                          "__nv_bfloat162 __hip_bfloat16 hip_bfloat16 _float16 __bf16 "},
+    {TL_PRECISION_8_BIT, " float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float_e4m3_t "
+                         "float_e5m2_t float_e2m1_t __nv_fp8_e4m3 __nv_fp8_e5m2 f8_fnuz_t "
+                         "signed "},
+    {TL_PRECISION_FP64, " double "},
+};
+
+/* These hold whatever type a template names first. */
+static const struct precision_rule INSTRUCTIONS[] = {
+    {TL_PRECISION_TF32, "tf32 tfloat32 .xf32 ^cijk_*_s_mx_"},
+    /* As in ampere_fp16_sgemm, which widens what it reads. */
+    {TL_PRECISION_FP32, "16_sgemm 16_scudnn"},
+};
+
+/* Names list the types of sums and results too, which are never narrower than the operands'. */
+static const struct precision_rule SPELLINGS[] = {
+    {TL_PRECISION_8_BIT, "e4m3 e5m2 e2m1 fp8 fp4 .int8 .i8 _s8_ _u8_ w8a8 i8816 i16832"},
+    {TL_PRECISION_16_BIT, "f16 fp16 bfp16 float16 .half. .hgemm .hcudnn h884 h1688 h16816 s884 "
+                          "s16816 s161616 marlin"},
+    {TL_PRECISION_FP64, "f64 fp64 .dgemm .zgemm .dgemv d884 z884"},
+    /* Tensor cores take no FP32, so this is what they make of it. */
+    {TL_PRECISION_TF32, "s1688 c1688 tensorop"},
+    {TL_PRECISION_FP32, "f32 fp32 .sgemm .cgemm .sgemv .scudnn simt_s"},
+};
+
+static const struct {
+    const char *name, *patterns;
+} BACK_ENDS[] = {
+    {"cuDNN", "cudnn"},
+    {"FlashInfer", "flashinfer"},
+    {"memory-efficient attention", "fmha_cutlass memeffattention attention_kernel_batched"},
+    {"FlexAttention", "flex_attention flex_decoding"},
+    {"FlashMLA", "flash*.mla."},
+    {"FlashAttention 3", "flashattn*sm90 flash::*sm90 flash::flashattn flash::prepare_varlen"},
+    {"FlashAttention", "flash_fwd flash_bwd flash:: flash_attn flashattention"},
+    {"AITER", "aiter"},
+    {"Composable Kernel", "ck_tile ck::"},
+    {"vLLM", "vllm:: paged_attention unified_attention"},
+    {"TensorRT-LLM", "tensorrt_llm fmha_v2 fmhasm100 masked_multihead_attention"},
+};
+
+static const char CONVOLUTIONS[] = ".conv. convolve convolution .fprop .dgrad .wgrad winograd "
+                                   "implicit_gemm cudnn miopen ^igemm_ fft2d_ flip_filter "
+                                   "mult_and_sum_complex";
+static const char HELPERS[] =
+    "splitkreduce reducesplitk postgsu reduce_wgrad init_device_workspace "
+    "compute*offsets scal_kernel globalkernel flip_filter "
+    "winograd*data winograd*filter winograd*output winograd*delta";
+static const char ORDINARY_CORES[] =
+    "simt ffma dfma .sgemm .dgemm .cgemm .zgemm .hgemm .scudnn gemv gemmsn gemmk1 magma "
+    "cublasdot convolve_ grad_engine grad_alg grad2d_ _direct_kernel conv_depthwise conv2d_c1_k1 "
+    "naive_conv sp3asmconv gemm_dl fft2d_ mult_and_sum_complex vllm::paged_attention "
+    "flashinfer::*decode";
+static const char PICKED_AMONG_MANY[] =
+    "nvjet xmma cutlass cublas cudnn cask ^cijk_ magma miopen ^igemm_ naive_conv ck:: ck_tile "
+    "aiter ^ampere_ ^turing_ ^volta_ ^maxwell_ ^sgemm_ ^dgemm_ gemv2 gemvx gemvnsp gemmsn gemmk1 "
+    "splitkreduce wvsplitk convolve_ grad_engine grad_alg winograd fft2d_ marlin machete deep_gemm";
+static const char LAYOUT_CHANGES[] =
+    "nchwtonhwc nhwctonchw nchw2nhwc nhwc2nchw ^batched_transpose_ "
+    "^transpose_nchw ^transpose_cnhw cudnn*tensortransform";
+/* With std::divides, the pointwise functor is the foreach form of addcdiv. */
+static const char UPDATES[] =
+    ".adam. .adamw .adamax .sgd. .lamb. .lion. adagrad adadelta adafactor "
+    "rmsprop novograd koptimizer preconditionoptimizer fusedoptimizer "
+    "addcdiv pointwiseop*std::divides";
+static const char BACKWARD[] = "backward .bwd .bw. .bprop .dgrad .wgrad .wrw fmha_cutlassb "
+                               "compute_dot_do_o convert_dq fmha_reduce_head grad_weight "
+                               "grad_input gradinput gradgammabeta internalgradients "
+                               "sum_and_scatter";
+/* In ATen's warp kernels, the last argument but one says whether it takes the logarithm. */
+static const char LOG_SOFTMAX[] = "logsoftmax log_softmax softmax_warp_*true,";
+
+static enum tl_precision by_rules(const struct tl_words *words, const struct precision_rule *rules,
+                                  size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (tl_words_match(words, rules[i].patterns))
+            return rules[i].precision;
+    return TL_PRECISION_UNKNOWN;
+}
+
+static bool in_identifier(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+/* Templates name the type of their input first, and the one that they add up in later. */
+static enum tl_precision first_type(const struct tl_words *words)
+{
+    for (const char *at = words->lower + strcspn(words->lower, "<"); *at != '\0';) {
+        size_t length = 0;
+        while (in_identifier(at[length]))
+            length++;
+        if (length >= strlen("half") && length < TYPE_BYTES_MAX) {
+            char type[TYPE_BYTES_MAX] = {0};
+            memcpy(type, at, length);
+            for (size_t i = 0; i < TL_COUNT(TYPES); i++)
+                if (tl_text_among(type, TYPES[i].patterns))
+                    return TYPES[i].precision;
+        }
+        at += TL_MAX(length, (size_t)1);
+    }
+    return TL_PRECISION_UNKNOWN;
+}
+
+static const char *next_field(const char *at)
+{
+    at += strcspn(at, "_");
+    return at + (*at == '_');
+}
+
+/* In nvjet_tst_ and nvjet_sm90_qqtst_, the first letter is the type of an operand. */
+static enum tl_precision nvjet_precision(const char *name)
+{
+    const char *types = next_field(name);
+    switch (*(tl_text_starts(types, "sm") ? next_field(types) : types)) {
+    case 't':
+    case 'h':
+        return TL_PRECISION_16_BIT;
+    case 'q':
+    case 'r':
+    case 'o':
+    case 'b':
+        return TL_PRECISION_8_BIT;
+    case 's':
+        return TL_PRECISION_TF32;
+    case 'd':
+        return TL_PRECISION_FP64;
+    default:
+        return TL_PRECISION_UNKNOWN;
+    }
+}
+
+/* So it is in the fourth field of Cijk_Ailk_Bljk_HHS_ and Cijk_Alik_Bljk_F8BS_. */
+static enum tl_precision tensile_precision(const char *name)
+{
+    const char *types = next_field(next_field(next_field(name)));
+    if (*types != '\0' && types[1] == '8')
+        return TL_PRECISION_8_BIT;
+    switch (*types) {
+    case 'h':
+    case 'b':
+        return TL_PRECISION_16_BIT;
+    case 's':
+    case 'c':
+        return TL_PRECISION_FP32;
+    case 'd':
+    case 'z':
+        return TL_PRECISION_FP64;
+    default:
+        return TL_PRECISION_UNKNOWN;
+    }
+}
+
+static enum tl_precision product_precision(const struct tl_words *words)
+{
+    enum tl_precision precision = by_rules(words, INSTRUCTIONS, TL_COUNT(INSTRUCTIONS));
+    if (precision != TL_PRECISION_UNKNOWN)
+        return precision;
+    if (tl_text_starts(words->lower, "nvjet_"))
+        return nvjet_precision(words->lower);
+    if (tl_text_starts(words->lower, "cijk_"))
+        return tensile_precision(words->lower);
+    precision = first_type(words);
+    if (precision == TL_PRECISION_FP32 && tl_words_match(words, "mmatensorop"))
+        return TL_PRECISION_TF32;
+    return precision != TL_PRECISION_UNKNOWN ? precision
+                                             : by_rules(words, SPELLINGS, TL_COUNT(SPELLINGS));
+}
+
+static bool on_ordinary_cores(const struct tl_words *words)
+{
+    /* Tensile gives the shape of its matrix instruction, where it has one, as in MI16x16x4. */
+    if (tl_text_starts(words->lower, "cijk_"))
+        return !tl_words_match(words, "_mi16x _mi32x _mi4x");
+    return tl_words_match(words, ORDINARY_CORES) && !tl_words_match(words, "tensorop");
+}
+
+static unsigned digit_after(const struct tl_words *words, const char *prefix)
+{
+    for (const char *at = words->lower; (at = strstr(at, prefix)) != NULL;) {
+        at += strlen(prefix);
+        if (*at >= '1' && *at <= '8' && !(at[1] >= '0' && at[1] <= '9'))
+            return (unsigned)(*at - '0');
+    }
+    return 0;
+}
+
+/* CUTLASS counts alignment in elements, and xmma in bytes. */
+static unsigned short_alignment(const struct tl_words *words, enum tl_precision precision)
+{
+    static const unsigned ELEMENT_BYTES[TL_PRECISIONS] = {[TL_PRECISION_8_BIT] = 1,
+                                                          [TL_PRECISION_16_BIT] = 2,
+                                                          [TL_PRECISION_TF32] = 4,
+                                                          [TL_PRECISION_FP32] = 4};
+    if (tl_words_match(words, "fmha_cutlass*_notaligned"))
+        return 1;
+    /* These read FP32, and narrow it to multiply. */
+    unsigned bytes = tl_words_match(words, "s1688f16 s1688bf16") ? 4 : ELEMENT_BYTES[precision];
+    if (bytes == 0) /* FP64 kernels say align1 whatever the sizes. */
+        return 0;
+    unsigned elements = digit_after(words, "_align");
+    if (elements == 0)
+        elements = digit_after(words, "_aligna") / bytes;
+    return elements * bytes < VECTOR_BYTES ? elements : 0;
+}
+
+static const char *back_end(const struct tl_words *words)
+{
+    for (size_t i = 0; i < TL_COUNT(BACK_ENDS); i++)
+        if (tl_words_match(words, BACK_ENDS[i].patterns))
+            return BACK_ENDS[i].name;
+    return NULL;
+}
+
+static void describe_product(const struct tl_words *words, struct tl_traits *traits)
+{
+    traits->precision = product_precision(words);
+    traits->no_tensor_cores = on_ordinary_cores(words);
+    /* The others load one element at a time, and so say align1 whatever the sizes. */
+    if (!traits->no_tensor_cores)
+        traits->alignment = short_alignment(words, traits->precision);
+}
+
+struct tl_traits tl_traits_of(const char *kernel)
+{
+    struct tl_words words;
+    tl_words_read(&words, kernel);
+    enum tl_class class = tl_class_of_words(&words);
+    struct tl_traits traits = {.backward = tl_words_match(&words, BACKWARD),
+                               .converts_layout = tl_words_match(&words, LAYOUT_CHANGES)};
+    traits.channels_last =
+        !traits.converts_layout && tl_words_match(&words, "nhwc ndhwc channels_last channelslast");
+    if (class == TL_CLASS_ATTENTION) {
+        describe_product(&words, &traits);
+        traits.attention = back_end(&words);
+        traits.chosen_by_size = traits.attention != NULL;
+    } else if (class == TL_CLASS_MATMUL) {
+        if (!tl_words_match(&words, HELPERS))
+            describe_product(&words, &traits);
+        traits.convolution = tl_words_match(&words, CONVOLUTIONS);
+        traits.chosen_by_size = tl_words_match(&words, PICKED_AMONG_MANY);
+    } else if (class != TL_CLASS_COLLECTIVE) {
+        traits.precision = first_type(&words);
+        traits.softmax = tl_words_match(&words, "softmax") && !tl_words_match(&words, LOG_SOFTMAX);
+        traits.chosen_by_size =
+            traits.converts_layout ||
+            tl_words_match(&words, "cudnn miopen addpadding softmax_warp_ cunn_softmax");
+        traits.optimizer = !traits.backward && tl_words_match(&words, UPDATES);
+    }
+    return traits;
+}
