@@ -258,7 +258,9 @@ static bool take_steps(struct tl_session *session, struct tl_cursor payload)
     struct tl_frame_steps sent;
     if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.at_ns > TL_INSTANT_NS_MAX)
         return false;
-    tl_reducer_add_steps(session->reducer, sent.at_ns, sent.steps, sent.total_ns);
+    if (sent.steps > 0)
+        tl_reducer_add_steps(session->reducer, sent.at_ns,
+                             (struct tl_activity){.steps = sent.steps, .steps_ns = sent.total_ns});
     return true;
 }
 

@@ -16,6 +16,23 @@ def kernel(name, ts=1, dur=10, grid=1, cat="kernel", **args):
     return {"ph": "X", "cat": cat, "name": name, "pid": 0, "ts": ts, "dur": dur, "args": args}
 
 
+def host_range(name, ts, dur, cat="user_annotation", **args):
+    return {
+        "ph": "X",
+        "cat": cat,
+        "name": name,
+        "pid": 5,
+        "tid": 5,
+        "ts": ts,
+        "dur": dur,
+        "args": args,
+    }
+
+
+def call(correlation, ts):
+    return host_range("cudaLaunchKernel", ts, 4, "cuda_runtime", correlation=correlation)
+
+
 def series(count, name="k", dur=10, start=1, period=100):
     return [kernel(name, start + i * period, dur) for i in range(count)]
 

@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "trace/import/spill.h"
+#include "trace/import/steps.h"
 #include "trace/json/scanner.h"
 
 static struct tl_json json(const char *text)
@@ -90,7 +91,39 @@ TEST(a_spill_too_large_for_memory_comes_back_in_order)
     tl_spill_close(spill);
 }
 
+static void mark(struct tl_step_marks *marks, const char *name, const char *ts, const char *dur)
+{
+    struct tl_trace_event event = {.name = json(name), .ts = json(ts), .dur = json(dur)};
+    tl_step_marks_add(marks, &event, 0);
+}
+
+static struct tl_steps steps_with_loads(bool marked)
+{
+    static const char LOAD[] = "\"enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__\"";
+    struct tl_step_marks marks = {0};
+    mark(&marks, LOAD, "10", "95");
+    mark(&marks, LOAD, "200", "30");
+    mark(&marks, LOAD, "201", "28");
+    if (marked) {
+        mark(&marks, "\"ProfilerStep#1\"", "100", "100");
+        mark(&marks, "\"ProfilerStep#2\"", "200", "100");
+    }
+    struct tl_steps steps = tl_step_marks_finish(&marks, &unit_arena, false, 0);
+    tl_step_marks_free(&marks);
+    assert_int_equal(steps.count, 2);
+    assert_int_equal(steps.marked, marked);
+    return steps;
+}
+
+TEST(the_loaders_time_counts_once_and_only_within_steps_if_there_are_any)
+{
+    assert_int_equal(steps_with_loads(true).items[0].loader_ns, 5000);
+    assert_int_equal(steps_with_loads(true).items[1].loader_ns, 30000);
+    assert_int_equal(steps_with_loads(false).items[0].loader_ns, 95000);
+}
+
 MAIN(CASE(microseconds_become_nanoseconds_with_no_double_between), CASE(escapes_become_utf8),
      CASE(every_start_of_a_sound_value_asks_for_more),
      CASE(deep_nesting_is_a_fault_and_no_overflow),
-     CASE(a_spill_too_large_for_memory_comes_back_in_order))
+     CASE(a_spill_too_large_for_memory_comes_back_in_order),
+     CASE(the_loaders_time_counts_once_and_only_within_steps_if_there_are_any))

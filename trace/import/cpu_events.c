@@ -13,12 +13,7 @@ enum {
     NAME_BYTES_MAX = 1024,
 };
 
-/* Both start with the id that they are found by. */
-struct call {
-    uint32_t correlation, thread;
-    uint64_t start_ns;
-};
-
+/* Like a call, it starts with the id that it is found by. */
 struct operation {
     uint32_t id;
     struct inputs *inputs;
@@ -42,7 +37,7 @@ struct tl_cpu_events {
     struct tl_codes *codes;
     const struct tl_sink *sink;
     struct tl_arena arena;
-    TL_VEC(struct call) calls;
+    TL_VEC(struct tl_call) calls;
     TL_VEC(struct operation) operations;
     TL_VEC(struct annotation) annotations;
     struct tl_map names, inputs, autograd_threads;
@@ -70,10 +65,11 @@ static char *text_of(struct tl_cpu_events *cpu, struct tl_json string, size_t si
     return tl_text_clip(&cpu->arena, tl_json_copy(&cpu->arena, string), size_bytes_max);
 }
 
-void tl_cpu_events_add_call(struct tl_cpu_events *cpu, const struct tl_trace_event *event)
+void tl_cpu_events_add_call(struct tl_cpu_events *cpu, const struct tl_trace_event *event,
+                            uint64_t position)
 {
-    struct call call = {tl_json_u32(tl_json_get(event->args, "correlation")),
-                        thread_of(event->tid)};
+    struct tl_call call = {tl_json_u32(tl_json_get(event->args, "correlation")),
+                           thread_of(event->tid), .position = position};
     if (cpu->calls.count < CALLS_MAX && call.correlation != 0 &&
         tl_json_scaled(event->ts, 3, &call.start_ns))
         TL_VEC_PUSH(&cpu->calls, call);
@@ -213,7 +209,7 @@ static const struct annotation *enclosing(const struct annotation *from, uint32_
 static void sort(struct tl_cpu_events *cpu)
 {
     struct annotation *all = cpu->annotations.items;
-    tl_sort(cpu->calls.items, cpu->calls.count, sizeof(struct call), by_id);
+    tl_sort(cpu->calls.items, cpu->calls.count, sizeof(struct tl_call), by_id);
     tl_sort(cpu->operations.items, cpu->operations.count, sizeof(struct operation), by_id);
     tl_sort(all, cpu->annotations.count, sizeof *all, outer_first);
     for (size_t i = 1; i < cpu->annotations.count; i++) {
@@ -264,13 +260,13 @@ static void take_inputs(struct tl_cpu_events *cpu, struct inputs *inputs, struct
     }
 }
 
-void tl_cpu_events_resolve(struct tl_cpu_events *cpu, struct tl_launch *launch)
+const struct tl_call *tl_cpu_events_resolve(struct tl_cpu_events *cpu, struct tl_launch *launch)
 {
     if (!cpu->sorted)
         sort(cpu);
     struct tl_arena scratch = {0};
     tl_tag tag = TL_PB(TAG__INIT);
-    const struct call *call =
+    const struct tl_call *call =
         find((uint32_t)(launch->tag >> 32), cpu->calls.items, cpu->calls.count, sizeof *call);
     const struct operation *operation = find((uint32_t)launch->tag, cpu->operations.items,
                                              cpu->operations.count, sizeof *operation);
@@ -286,6 +282,7 @@ void tl_cpu_events_resolve(struct tl_cpu_events *cpu, struct tl_launch *launch)
     }
     launch->tag = tl_codes_add_tag(cpu->codes, &tag);
     tl_arena_free(&scratch);
+    return call;
 }
 
 void tl_cpu_events_free(struct tl_cpu_events *cpu)

@@ -8,7 +8,8 @@
 #include "trace/import/reading.h"
 
 struct tl_cpu_events *tl_cpu_events_new(struct tl_codes *codes, const struct tl_sink *sink);
-void tl_cpu_events_add_call(struct tl_cpu_events *cpu, const struct tl_trace_event *event);
+void tl_cpu_events_add_call(struct tl_cpu_events *cpu, const struct tl_trace_event *event,
+                            uint64_t position);
 void tl_cpu_events_add_annotation(struct tl_cpu_events *cpu, const struct tl_trace_event *event);
 void tl_cpu_events_add_operation(struct tl_cpu_events *cpu, const struct tl_trace_event *event);
 
@@ -18,7 +19,8 @@ static inline uint64_t tl_cpu_events_ticket(uint32_t correlation, uint32_t opera
     return (uint64_t)correlation << 32 | operation;
 }
 
-/* After the last event. Arguments go to the sink when a launch first has them. */
-void tl_cpu_events_resolve(struct tl_cpu_events *cpu, struct tl_launch *launch);
+/* After the last event. Arguments go to the sink when a launch first has them. Returns its
+ * call, or NULL. */
+const struct tl_call *tl_cpu_events_resolve(struct tl_cpu_events *cpu, struct tl_launch *launch);
 void tl_cpu_events_free(struct tl_cpu_events *cpu); /* Accepts NULL. */
 #endif

@@ -6,6 +6,7 @@
 #include "proto/columns.h"
 #include "trace/builds.h"
 #include "trace/codes.h"
+#include "trace/import/steps.h"
 #include "trace/import/trace_walk.h"
 
 struct tl_reading {
@@ -27,6 +28,7 @@ struct tl_reading {
     struct tl_trace_damage damage;
     /* If set, the caller must pass each launch to tl_cpu_events_resolve, and then free this. */
     struct tl_cpu_events *cpu_events;
+    struct tl_step_marks marks; /* The caller adds the launches, and frees it. */
 };
 
 /* A trace in Chrome's format, from torch.profiler or Proton. */

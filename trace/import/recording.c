@@ -152,9 +152,17 @@ static enum tl_status read_file(struct tl_reading *reading, struct tl_input_prog
     return rc;
 }
 
-static void resolve(void *cpu_events, struct tl_launch *launch)
+struct resolving {
+    struct tl_reading *reading;
+    uint64_t position;
+};
+
+static void resolve(void *user, struct tl_launch *launch)
 {
-    tl_cpu_events_resolve(cpu_events, launch);
+    struct resolving *resolving = user;
+    struct tl_reading *reading = resolving->reading;
+    const struct tl_call *call = tl_cpu_events_resolve(reading->cpu_events, launch);
+    tl_step_marks_add_launch(&reading->marks, launch, resolving->position++, call);
 }
 
 enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_found_file *file,
@@ -177,10 +185,15 @@ enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_foun
                                  ? tl_read_cache(&reading, &file->cache_entries, err)
                                  : read_file(&reading, progress, &recording->is_archive, err);
     enum tl_status rc = tl_spill_cut(all->spill, &recording->spilled, err);
-    if (rc == TL_OK && reading.cpu_events != NULL)
-        rc = tl_spill_change(all->spill, recording->spilled, resolve, reading.cpu_events, err);
+    if (rc == TL_OK && reading.cpu_events != NULL) {
+        rc = tl_spill_change(all->spill, recording->spilled, resolve, &(struct resolving){&reading},
+                             err);
+        recording->steps = tl_step_marks_finish(&reading.marks, &all->arena, reading.damage.cut_off,
+                                                recording->launches);
+    }
     recording->shelved_until = all->shelf.size_bytes;
     tl_cpu_events_free(reading.cpu_events);
+    tl_step_marks_free(&reading.marks);
     tl_map_free(&blobs);
     if (all->shelf.rc != TL_OK)
         *err = all->shelf.err;
@@ -277,16 +290,34 @@ static void pass_on(void *user, const tl_batch *batch)
     reducing->going = reducing->going && reducing->emit(reducing->user, batch);
 }
 
+static uint64_t as_stored(const struct tl_recording *recording, uint64_t instant_ns)
+{
+    return from_1970(recording->base_ns, instant_ns) + (uint64_t)recording->source->file->shift_ns;
+}
+
 static bool add(void *user, struct tl_launch *launch)
 {
     struct reducing *reducing = user;
     const struct tl_recording *recording = reducing->recording;
     if (tl_reducer_is_full(reducing->reducer))
         tl_reducer_flush(reducing->reducer, !recording->summed, TL_PB(SOURCE__END__RUNNING));
-    launch->start_ns = from_1970(recording->base_ns, launch->start_ns) +
-                       (uint64_t)recording->source->file->shift_ns;
+    launch->start_ns = as_stored(recording, launch->start_ns);
     tl_reducer_add(reducing->reducer, launch);
     return reducing->going;
+}
+
+static void add_steps(struct tl_reducer *reducer, const struct tl_recording *recording)
+{
+    for (size_t i = 0; i < recording->steps.count; i++) {
+        const struct tl_step *step = &recording->steps.items[i];
+        uint64_t end_ns = as_stored(recording, step->end_ns);
+        if (step->position >= recording->source->file->launches_before &&
+            end_ns <= TL_INSTANT_NS_MAX)
+            tl_reducer_add_steps(reducer, end_ns,
+                                 (struct tl_activity){.steps = recording->steps.marked,
+                                                      .steps_ns = step->duration_ns,
+                                                      .loader_ns = step->loader_ns});
+    }
 }
 
 static void add_skipped(struct tl_reducer *reducer, const struct tl_recording *recording)
@@ -331,6 +362,7 @@ enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_re
         rc = tl_spill_read(all->spill, recording->spilled, source->file->launches_before, add,
                            &reducing, err);
     if (rc == TL_OK && reducing.going) {
+        add_steps(reducing.reducer, recording);
         if (recording->damage.skipped > 0)
             add_skipped(reducing.reducer, recording);
         if (recording->summed)

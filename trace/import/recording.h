@@ -23,6 +23,7 @@ struct tl_recording {
     uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */
     uint64_t base_ns;
     struct tl_spilled spilled;
+    struct tl_steps steps;
     uint64_t shelved_from, shelved_until;
 };
 

@@ -16,7 +16,7 @@ struct reader {
     bool gpu_used[GPUS_MAX];
     const char *trace_id;
 
-    bool any_launch;
+    uint64_t launches;
 };
 
 static char *attribute(struct reader *reader, struct tl_json value)
@@ -160,7 +160,7 @@ static uint64_t read_args(struct reader *reader, struct tl_json args, struct tl_
         else if (tl_json_is(key, "call_stack"))
             call_stack = value;
     }
-    if (!reader->any_launch) /* A file has tags or tickets, and never both. */
+    if (reader->launches == 0) /* A file has tags or tickets, and never both. */
         reading->clockless = call_stack.at != NULL;
     return reading->clockless ? tag_of_call_stack(reading->codes, call_stack)
                               : tl_cpu_events_ticket(correlation, operation);
@@ -197,11 +197,11 @@ static const char *read_launch(struct reader *reader, const struct tl_trace_even
         reader->gpu_used[launch.gpu] = true;
 
     tl_id_mix(&reading->digest, &launch, sizeof launch);
-    if (!reader->any_launch) {
+    if (reader->launches == 0) {
         reading->head_digest = reading->digest;
         mix_process(reader, &reading->head_digest);
     }
-    reader->any_launch = true;
+    reader->launches++;
     launch.tag = tag;
     reading->each(reading->sink.user, &launch);
     return NULL;
@@ -219,11 +219,14 @@ static const char *on_event(void *user, const struct tl_trace_event *event)
     bool is_call = is_category(event->cat, "cuda_runtime") ||
                    is_category(event->cat, "cuda_driver") || is_category(event->cat, "runtime");
     bool is_operation = is_category(event->cat, "cpu_op");
+    bool is_annotation = is_category(event->cat, "user_annotation");
+    if (is_operation || is_annotation || is_category(event->cat, "operator"))
+        tl_step_marks_add(&reading->marks, event, reader->launches);
     if (is_call)
-        tl_cpu_events_add_call(reading->cpu_events, event);
+        tl_cpu_events_add_call(reading->cpu_events, event, reader->launches);
     else if (is_operation)
         tl_cpu_events_add_operation(reading->cpu_events, event);
-    else if (is_category(event->cat, "user_annotation"))
+    else if (is_annotation)
         tl_cpu_events_add_annotation(reading->cpu_events, event);
     if (reading->source->pid == 0 && (is_call || is_operation))
         reading->source->pid = tl_json_u32(event->pid);

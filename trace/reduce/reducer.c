@@ -17,6 +17,11 @@ struct stream {
     uint64_t *gpu_busy_until_ns;
 };
 
+struct stepped {
+    uint64_t window_ns;
+    struct tl_activity activity;
+};
+
 struct tl_reducer {
     struct tl_reducer_setup setup;
     struct tl_sites sites;
@@ -24,13 +29,14 @@ struct tl_reducer {
     struct stream *last_stream;
     struct tl_arena arena;
     uint64_t number, launches_seen, last_start_ns;
+    uint32_t last_gpu;
 
     TL_VEC(struct tl_launch) launches;
     bool after_break;
     enum tl_sampled sampled;
     struct tl_basis basis;
-    struct tl_activity steps;
-    uint64_t stepped_ns;
+    TL_VEC(struct stepped) stepped;
+    size_t stepped_done;
     tl_source_progress *progress;
     uint32_t exit_status;
     TL_VEC(tl_gap *) gaps;
@@ -133,11 +139,13 @@ void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen)
     reducer->launches_seen = launches_seen;
 }
 
-void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, uint64_t steps,
-                          uint64_t total_ns)
+void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, struct tl_activity steps)
 {
-    tl_activity_add(&reducer->steps, (struct tl_activity){.steps = steps, .steps_ns = total_ns});
-    reducer->stepped_ns = at_ns;
+    size_t count = reducer->stepped.count;
+    if (count > 0 && reducer->stepped.items[count - 1].window_ns == tl_window_of(at_ns))
+        tl_activity_add(&reducer->stepped.items[count - 1].activity, steps);
+    else
+        TL_VEC_PUSH(&reducer->stepped, ((struct stepped){tl_window_of(at_ns), steps}));
 }
 
 void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *progress,
@@ -155,7 +163,7 @@ bool tl_reducer_is_full(const struct tl_reducer *reducer)
 bool tl_reducer_has_news(const struct tl_reducer *reducer)
 {
     return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->extras != NULL ||
-           reducer->basis.slices.count > 0 || reducer->steps.steps > 0 || reducer->number == 0;
+           reducer->basis.slices.count > 0 || reducer->stepped.count > 0 || reducer->number == 0;
 }
 
 static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_launch *launch)
@@ -166,6 +174,7 @@ static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_laun
     struct stream *stream = tl_map_entry(&reducer->streams, key, &reducer->arena, sizeof *stream);
     stream->key = key;
     reducer->last_stream = stream;
+    reducer->last_gpu = launch->gpu;
     if (stream->gpu_busy_until_ns == NULL)
         stream->gpu_busy_until_ns =
             tl_map_entry(&reducer->gpus, launch->gpu, &reducer->arena, sizeof(uint64_t));
@@ -227,13 +236,19 @@ void tl_reducer_add_unseen(struct tl_reducer *reducer, uint64_t start_ns, uint64
     tl_reducer_add_gap(reducer, &gap);
 }
 
-static void add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
+/* Up to the batch's size. Returns whether all have gone. */
+static bool add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
 {
     const tl_source *source = reducer->setup.source;
-    if (reducer->steps.steps > 0)
-        tl_builder_add_activity(builder, reducer->stepped_ns,
-                                source->n_gpus > 0 ? source->gpus[0]->index : 0, reducer->steps);
-    reducer->steps = (struct tl_activity){0};
+    uint32_t gpu = source->n_gpus > 0 ? source->gpus[0]->index : reducer->last_gpu;
+    for (; reducer->stepped_done < reducer->stepped.count; reducer->stepped_done++) {
+        if (tl_builder_size_max(builder) >= BUILT_BYTES_MAX)
+            return false;
+        const struct stepped *stepped = &reducer->stepped.items[reducer->stepped_done];
+        tl_builder_add_activity(builder, stepped->window_ns, gpu, stepped->activity);
+    }
+    reducer->stepped.count = reducer->stepped_done = 0;
+    return true;
 }
 
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
@@ -246,9 +261,8 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
             tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);
         while (done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX)
             reduce(reducer, builder, &reducer->launches.items[done++]);
-        last = done == count && tl_basis_estimate(&reducer->basis, builder, BUILT_BYTES_MAX);
-        if (last)
-            add_steps(reducer, builder);
+        last = done == count && tl_basis_estimate(&reducer->basis, builder, BUILT_BYTES_MAX) &&
+               add_steps(reducer, builder);
         tl_batch *batch = tl_builder_finish(builder);
         if (batch->raw != NULL) {
             batch->raw->after_break = reducer->after_break;
@@ -297,6 +311,7 @@ void tl_reducer_free(struct tl_reducer *reducer)
     tl_basis_free(&reducer->basis);
     tl_sites_free(&reducer->sites);
     tl_mem_free(reducer->launches.items);
+    tl_mem_free(reducer->stepped.items);
     tl_mem_free(reducer->gaps.items);
     tl_arena_free(&reducer->extra_arena);
     tl_arena_free(&reducer->gap_arena);

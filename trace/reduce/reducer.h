@@ -6,6 +6,7 @@
 #define TL_TRACE_REDUCE_REDUCER_H
 #include "base/hash.h"
 #include "proto/launch.h"
+#include "proto/profile.h"
 #include "trace/codes.h"
 
 enum { TL_SITES_MAX_DEFAULT = 8192 };
@@ -35,8 +36,8 @@ void tl_reducer_add_blob(struct tl_reducer *reducer, const tl_blob *blob);
 void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap);
 /* The source's own count of its launches so far, from which the collector finds any missing. */
 void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen);
-void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, uint64_t steps,
-                          uint64_t total_ns);
+/* Steps that ended at that instant, with their work and the loader's time. */
+void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, struct tl_activity steps);
 /* Goes out with the next flush, and is borrowed until then. */
 void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *progress,
                              uint32_t exit_status);

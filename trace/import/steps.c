@@ -1,0 +1,207 @@
+/* A host may run several steps ahead of its GPU, and its ranges then say only how fast it queues
+ * work. So a step ends when both are done with it, and lasts from the end of the one before. */
+#include "trace/import/steps.h"
+
+#include "base/text.h"
+
+enum {
+    MARKS_MAX = 256 << 10,
+    STUB_TIMES_SMALLER = 10, /* Than the step beside it. */
+};
+
+struct tl_step_mark {
+    uint64_t start_ns, end_ns, position;
+    uint64_t launches, gpu_start_ns, last_start_ns, gpu_end_ns;
+    uint64_t passed_at; /* The first position with a launch that was called after its end. */
+};
+
+void tl_step_marks_add(struct tl_step_marks *marks, const struct tl_trace_event *event,
+                       uint64_t position)
+{
+    if (event->name.at == NULL)
+        return;
+    bool is_step = tl_text_starts(event->name.at, "\"ProfilerStep#");
+    if (!is_step && !tl_text_starts(event->name.at, "\"enumerate(DataLoader)#"))
+        return;
+    struct tl_launch range = {0};
+    tl_json_scaled(event->ts, 3, &range.start_ns);
+    tl_json_scaled(event->dur, 3, &range.duration_ns);
+    if (range.duration_ns == 0 || range.duration_ns > TL_DURATION_NS_MAX ||
+        range.start_ns > TL_INSTANT_NS_MAX / 2)
+        return;
+    struct tl_step_mark mark = {range.start_ns, range.start_ns + range.duration_ns, position,
+                                .gpu_start_ns = UINT64_MAX, .passed_at = UINT64_MAX};
+    if (is_step && marks->steps.count < MARKS_MAX)
+        TL_VEC_PUSH(&marks->steps, mark);
+    else if (!is_step && marks->loads.count < MARKS_MAX)
+        TL_VEC_PUSH(&marks->loads, mark);
+}
+
+static uint64_t length_ns(const struct tl_step_mark *mark)
+{
+    return mark->end_ns - mark->start_ns;
+}
+
+static int outer_first(const void *a, const void *b)
+{
+    const struct tl_step_mark *x = a, *y = b;
+    return x->start_ns != y->start_ns ? TL_COMPARE(x->start_ns, y->start_ns)
+                                      : TL_COMPARE(y->end_ns, x->end_ns);
+}
+
+/* Keeps the longest of the copies that other threads and categories have of a range, and parts
+ * neighbours that rounding made overlap. Returns how many are left. */
+static size_t part(struct tl_step_mark *all, size_t count)
+{
+    tl_sort(all, count, sizeof *all, outer_first);
+    size_t kept = TL_MIN(count, 1);
+    for (size_t i = 1; i < count; i++) {
+        struct tl_step_mark *last = &all[kept - 1];
+        if (all[i].start_ns + length_ns(&all[i]) / 2 < last->end_ns) {
+            uint64_t position = TL_MIN(last->position, all[i].position);
+            if (length_ns(&all[i]) > length_ns(last))
+                *last = all[i];
+            last->position = position;
+        } else {
+            all[i].start_ns = TL_MAX(all[i].start_ns, last->end_ns);
+            all[kept++] = all[i];
+        }
+    }
+    return kept;
+}
+
+static void order(struct tl_step_marks *marks)
+{
+    if (marks->ordered)
+        return;
+    marks->steps.count = part(marks->steps.items, marks->steps.count);
+    marks->loads.count = part(marks->loads.items, marks->loads.count);
+    marks->ordered = true;
+}
+
+static size_t count_ended(const struct tl_step_mark *all, size_t count, uint64_t at_ns)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].end_ns <= at_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void tl_step_marks_add_launch(struct tl_step_marks *marks, const struct tl_launch *launch,
+                              uint64_t position, const struct tl_call *call)
+{
+    order(marks);
+    struct tl_step_mark *all = marks->steps.items;
+    uint64_t at_ns = call != NULL ? call->start_ns : launch->start_ns;
+    size_t ended = count_ended(all, marks->steps.count, at_ns);
+    if (ended > 0 && call != NULL)
+        all[ended - 1].passed_at =
+            TL_MIN(all[ended - 1].passed_at, TL_MAX(position, call->position));
+    if (ended == marks->steps.count || at_ns < all[ended].start_ns)
+        return;
+    struct tl_step_mark *step = &all[ended];
+    step->launches++;
+    if (!tl_launch_is_timed(launch))
+        return;
+    step->gpu_start_ns = TL_MIN(step->gpu_start_ns, launch->start_ns);
+    if (launch->start_ns >= step->last_start_ns) { /* An earlier one's end may be a wrong one. */
+        step->last_start_ns = launch->start_ns;
+        step->gpu_end_ns = launch->start_ns + launch->duration_ns;
+    }
+}
+
+/* The profiler opens a range when it starts and at each step(), so one of the outermost two holds
+ * only what lies outside the loop. */
+static bool is_stub(const struct tl_step_mark *mark, const struct tl_step_mark *beside)
+{
+    return mark->launches + beside->launches > 0
+               ? mark->launches * STUB_TIMES_SMALLER < beside->launches
+               : length_ns(mark) * STUB_TIMES_SMALLER < length_ns(beside);
+}
+
+static uint64_t loader_ns_in(const struct tl_step_marks *marks, const struct tl_step_mark *step)
+{
+    const struct tl_step_mark *loads = marks->loads.items;
+    uint64_t total_ns = 0;
+    for (size_t i = count_ended(loads, marks->loads.count, step->start_ns);
+         i < marks->loads.count && loads[i].start_ns < step->end_ns; i++)
+        total_ns +=
+            TL_MIN(loads[i].end_ns, step->end_ns) - TL_MAX(loads[i].start_ns, step->start_ns);
+    return total_ns;
+}
+
+/* The trace does not show how far behind the GPU was at its start. The first step took at least
+ * its host's time and at most that until its end; within those, it is taken to be like the rest. */
+static uint64_t first_duration_ns(const struct tl_step_mark *mark, struct tl_steps steps)
+{
+    uint64_t like_ns = 0, end_ns = steps.items[0].end_ns;
+    for (size_t i = 1; i < steps.count; i++)
+        like_ns += steps.items[i].duration_ns;
+    like_ns = steps.count > 1 ? like_ns / (steps.count - 1)
+                              : mark->gpu_end_ns - TL_MIN(mark->gpu_start_ns, mark->gpu_end_ns);
+    return TL_MIN(TL_MAX(like_ns, length_ns(mark)), end_ns - mark->start_ns);
+}
+
+/* From the last to the first, as a step is over when any later one is. */
+static void find_ends(const struct tl_step_mark *all, struct tl_steps steps)
+{
+    uint64_t passed_at = UINT64_MAX, end_ns = UINT64_MAX;
+    for (size_t i = steps.count; i-- > 0;) {
+        passed_at = TL_MIN(passed_at, all[i].passed_at);
+        if (all[i].gpu_end_ns > 0)
+            end_ns = TL_MIN(end_ns, TL_MAX(all[i].end_ns, all[i].gpu_end_ns));
+        steps.items[i].end_ns = all[i].gpu_end_ns > 0 ? end_ns : all[i].end_ns;
+        steps.items[i].position = TL_MAX(passed_at, all[i].position);
+    }
+}
+
+static struct tl_steps loads_alone(const struct tl_step_marks *marks, struct tl_arena *arena)
+{
+    struct tl_steps steps = {tl_arena_alloc(arena, marks->loads.count * sizeof *steps.items),
+                             marks->loads.count};
+    for (size_t i = 0; i < steps.count; i++)
+        steps.items[i] = (struct tl_step){.end_ns = marks->loads.items[i].end_ns,
+                                          .loader_ns = length_ns(&marks->loads.items[i]),
+                                          .position = UINT64_MAX};
+    return steps;
+}
+
+struct tl_steps tl_step_marks_finish(struct tl_step_marks *marks, struct tl_arena *arena,
+                                     bool cut_off, uint64_t launches)
+{
+    order(marks);
+    const struct tl_step_mark *all = marks->steps.items;
+    size_t count = marks->steps.count;
+    if (count == 0)
+        return cut_off ? (struct tl_steps){0} : loads_alone(marks, arena);
+    if (count > 1 && is_stub(&all[0], &all[1]))
+        all++, count--;
+    struct tl_steps steps = {tl_arena_alloc(arena, count * sizeof *steps.items), count, true};
+    find_ends(all, steps);
+    if (!cut_off && count > 1 && is_stub(&all[count - 1], &all[count - 2]))
+        steps.count--;
+    while (cut_off && steps.count > 0 && steps.items[steps.count - 1].position >= launches)
+        steps.count--;
+
+    for (size_t i = 0; i < steps.count; i++) {
+        struct tl_step *step = &steps.items[i];
+        uint64_t start_ns = TL_MAX(all[i].start_ns, i > 0 ? step[-1].end_ns : 0);
+        step->end_ns = TL_MAX(step->end_ns, start_ns);
+        step->duration_ns = step->end_ns - start_ns;
+        step->loader_ns = loader_ns_in(marks, &all[i]);
+    }
+    if (steps.count > 0)
+        steps.items[0].duration_ns = first_duration_ns(all, steps);
+    return steps;
+}
+
+void tl_step_marks_free(struct tl_step_marks *marks)
+{
+    tl_mem_free(marks->steps.items);
+    tl_mem_free(marks->loads.items);
+}
