@@ -33,7 +33,7 @@ static const struct {
                          "mergestate merge_state"},
     {TL_CLASS_MATMUL, "gemm gemv matmul nvjet xmma .cijk_ .mm. .bmm. .addmm. triton_tem_ cublas "
                       "splitkreduce reducesplitk wvsplitk marlin machete fused_moe .fmoe moe_wna16 "
-                      "mul_mat ^wrapped_dot ^loop_dot_ ^input_dot_"},
+                      "mul_mat ^wrapped_dot ^loop_dot_ ^input_dot_ epilogue::*globalkernel"},
     /* Convolutions, and the steps of those that go by way of a transform. */
     {TL_CLASS_MATMUL, "cudnn*_relu_*_nn scudnn hcudnn 884cudnn 688cudnn 816cudnn convolve "
                       "convolution .conv. .wgrad .dgrad .fprop winograd fft2d_ flip_filter "
@@ -51,7 +51,8 @@ static const struct {
                          "compute_grad_weight partial_segment partials_per_segment "
                          "indexing_backward"},
     {TL_CLASS_ELEMENTWISE, "pointwise dropout silu gelu relu swiglu geglu sigmoid rotary .rope. "
-                           ".add. .mul. .fill. .cast. .quant. quantize dequant .adam .sgd. .lamb. "
+                           ".add. .mul. .fill. .cast. .quant. quantize dequant rowwise_to_float "
+                           "qparam .adam .sgd. .lamb. "
                            "adagrad koptimizer preconditionoptimizer triu_tril upsample_ "
                            "grid_sampler .scal_kernel axpy scalepackedtensor op_generic_tensor "
                            "optensor tensorop*scalar ^op*dtensor miopenactive lstm_cell gru_cell"},

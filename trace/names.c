@@ -1,6 +1,7 @@
 #include "trace/names.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -13,14 +14,17 @@ static const char DULL[] =
     " unsigned lambda operator nullptr decltype policy_hub OpaqueType "
     "TensorIterator TensorIteratorBase TensorListMetadata TensorListScalarListMetadata "
     "FusedOptimizerTensorListMetadata gpu_kernel_impl gpu_kernel_impl_nocast AUnaryFunctor "
-    "BUnaryFunctor BinaryFunctor ReduceOp func_wrapper_t ";
+    "BUnaryFunctor BinaryFunctor ReduceOp func_wrapper_t "
+    "cublasGemvParams cublasGemvParamsEx cublasGemvTensorBatched cublasGemvTensorStridedBatched "
+    "integral_constant Kernel_traits KernelTraits Flash_fwd_kernel_traits Flash_bwd_kernel_traits "
+    "Flash_kernel_traits ";
 
 /* Of these words, the first that differs between two names tells them apart. */
 enum tier { TYPES, WORDS, ANYTHING, TIERS };
 
 static const char TYPE_NAMES[] =
     " float double Half BFloat16 __half __nv_bfloat16 complex long bool "
-    "Float8_e4m3fn Float8_e5m2 ";
+    "Float8_e4m3fn Float8_e5m2 half_t bfloat16_t __hip_bfloat16 float_e4m3_t float_e5m2_t ";
 
 struct name {
     char **slot;
@@ -51,7 +55,8 @@ static void add_word(struct tl_arena *arena, struct name *name, const char *word
 static bool is_telling(const char *word)
 {
     return strlen(word) >= TELLING_WORD_BYTES_MIN && !isdigit((unsigned char)*word) &&
-           !tl_text_among(word, DULL) && !tl_text_among(word, TYPE_NAMES);
+           !tl_text_starts(word, "enable_") && !tl_text_among(word, DULL) &&
+           !tl_text_among(word, TYPE_NAMES);
 }
 
 static void add_token(struct tl_arena *arena, struct name *name, const char *word)
@@ -65,21 +70,22 @@ static void add_token(struct tl_arena *arena, struct name *name, const char *wor
 
 /* The stem is the last word outside all brackets before the parameters; a return type comes
  * earlier. "Kernel" says nothing, so it keeps its namespace. */
-static void parse(struct tl_arena *arena, struct name *name)
+static void parse(struct tl_arena *arena, struct name *name, const char *text)
 {
     static const char ANONYMOUS[] = "(anonymous namespace)";
     const char *outer = "", *telling = NULL;
     int angles = 0, parens = 0;
     bool in_parameters = false;
-    for (const char *at = name->whole; *at != '\0';) {
+    for (const char *at = text; *at != '\0';) {
         size_t length = 0;
         while (in_word(at[length]))
             length++;
         if (length == 0) {
             bool anonymous = tl_text_starts(at, ANONYMOUS);
             in_parameters |= *at == '(' && !anonymous && angles == 0;
-            angles += (*at == '<') - (*at == '>');
             parens += (*at == '(' && !anonymous) - (*at == ')');
+            if (parens == 0) /* Within them, these may be "less" and "greater". */
+                angles += (*at == '<') - (*at == '>');
             at += anonymous ? strlen(ANONYMOUS) : 1;
             continue;
         }
@@ -100,6 +106,40 @@ static void parse(struct tl_arena *arena, struct name *name)
     name->label = tl_arena_strdup(arena, name->stem);
     if (telling != NULL)
         add_word(arena, name, telling);
+}
+
+/* The demangler refuses the longest names, such as CUTLASS's for convolutions. Their words, each
+ * after its length, are enough for a short name: "_ZN1a1fINS_1TEEE" gives "a::f<T>()". */
+static const char *spell_out(struct tl_arena *arena, const char *mangled)
+{
+    struct tl_buf text = {0};
+    bool in_template = false;
+    for (const char *at = mangled + strlen("_Z"); *at != '\0';) {
+        if (isdigit((unsigned char)*at)) {
+            char *word;
+            size_t length = strtoul(at, &word, 10);
+            length = strnlen(word, length);
+            at = word + length;
+            bool opens = *at == 'I' && !in_template;
+            tl_buf_append(&text, word, length);
+            tl_buf_text(&text, isdigit((unsigned char)*at) ? "::" : opens ? "<" : " ");
+            if (!in_template && !opens && !isdigit((unsigned char)*at))
+                break; /* The rest is parameters. */
+            in_template |= opens;
+        } else if (*at == 'L' && islower((unsigned char)at[1])) { /* A number, as in Li64E. */
+            size_t length = strcspn(at + 2, "E");
+            tl_buf_append(&text, at + 2, length);
+            tl_buf_text(&text, " ");
+            at += 2 + length;
+        } else if ((*at == 'S' || *at == 'T') && !islower((unsigned char)at[1])) {
+            at += strcspn(at, "_"); /* It refers back, as S1_ does. */
+        } else {
+            at++;
+        }
+    }
+    const char *spelt = tl_arena_printf(arena, "%s%s()", tl_buf_str(&text), in_template ? ">" : "");
+    tl_buf_free(&text);
+    return spelt;
 }
 
 static int by_label(const void *a, const void *b)
@@ -153,7 +193,9 @@ void tl_names_shorten(struct tl_arena *arena, struct tl_strings *names)
         char *whole = names->items[i];
         all[i] = (struct name){&names->items[i], whole, whole, "", .label = whole};
         if (looks_like_cxx(whole))
-            parse(arena, &all[i]);
+            parse(arena, &all[i], whole);
+        else if (tl_text_starts(whole, "_Z"))
+            parse(arena, &all[i], spell_out(arena, whole));
     }
     for (int round = 1; round <= ROUNDS_MAX; round++) {
         tl_sort(all, names->count, sizeof *all, by_label);
@@ -172,12 +214,14 @@ char *tl_name_bare(struct tl_arena *arena, const char *function)
     enum { BARE_BYTES_MAX = 1024 };
     static const char ANONYMOUS[] = "(anonymous namespace)";
     const char *start = function, *end = function;
-    for (int depth = 0; *end != '\0'; end++) {
+    for (int depth = 0, parens = 0; *end != '\0'; end++) {
         if (tl_text_starts(end, ANONYMOUS))
             end += strlen(ANONYMOUS) - 1;
         else if (*end == '(' && depth == 0)
             break;
-        else if (*end == '<' || *end == '>')
+        else if (*end == '(' || *end == ')')
+            parens += *end == '(' ? 1 : -1;
+        else if (parens == 0 && (*end == '<' || *end == '>'))
             depth += *end == '<' ? 1 : -1;
         else if (depth == 0 && (*end == ' ' || *end == ':'))
             start = end + 1;

@@ -41,7 +41,7 @@ static const struct precision_rule SPELLINGS[] = {
     {TL_PRECISION_FP64, "f64 fp64 .dgemm .zgemm .dgemv d884 z884"},
     /* Tensor cores take no FP32, so this is what they make of it. */
     {TL_PRECISION_TF32, "s1688 c1688 tensorop"},
-    {TL_PRECISION_FP32, "f32 fp32 .sgemm .cgemm .sgemv .scudnn simt_s"},
+    {TL_PRECISION_FP32, "f32 fp32 .sgemm .cgemm .gcgemm .sgemv .scudnn simt_s"},
 };
 
 static const struct {
@@ -65,16 +65,17 @@ static const char CONVOLUTIONS[] = ".conv. convolve convolution .fprop .dgrad .w
                                    "mult_and_sum_complex";
 static const char HELPERS[] =
     "splitkreduce reducesplitk postgsu reduce_wgrad init_device_workspace "
-    "compute*offsets scal_kernel globalkernel flip_filter "
+    "compute*offsets globalkernel flip_filter "
     "winograd*data winograd*filter winograd*output winograd*delta";
 static const char ORDINARY_CORES[] =
-    "simt ffma dfma .sgemm .dgemm .cgemm .zgemm .hgemm .scudnn gemv gemmsn gemmk1 magma "
+    "simt ffma dfma .sgemm .dgemm .cgemm .gcgemm .zgemm .hgemm .scudnn gemv gemmsn gemmk1 magma "
     "cublasdot convolve_ grad_engine grad_alg grad2d_ _direct_kernel conv_depthwise conv2d_c1_k1 "
     "naive_conv sp3asmconv gemm_dl fft2d_ mult_and_sum_complex vllm::paged_attention "
     "flashinfer::*decode";
 static const char PICKED_AMONG_MANY[] =
     "nvjet xmma cutlass cublas cudnn cask ^cijk_ magma miopen ^igemm_ naive_conv ck:: ck_tile "
-    "aiter ^ampere_ ^turing_ ^volta_ ^maxwell_ ^sgemm_ ^dgemm_ gemv2 gemvx gemvnsp gemmsn gemmk1 "
+    "aiter ^ampere_ ^turing_ ^volta_ ^maxwell_ .sgemm_ .dgemm_ globalkernel gemv2 gemvx gemvnsp "
+    "gemmsn gemmk1 "
     "splitkreduce wvsplitk convolve_ grad_engine grad_alg winograd fft2d_ marlin machete deep_gemm";
 static const char LAYOUT_CHANGES[] =
     "nchwtonhwc nhwctonchw nchw2nhwc nhwc2nchw ^batched_transpose_ "
@@ -251,7 +252,8 @@ struct tl_traits tl_traits_of(const char *kernel)
     struct tl_traits traits = {.backward = tl_words_match(&words, BACKWARD),
                                .converts_layout = tl_words_match(&words, LAYOUT_CHANGES)};
     traits.channels_last =
-        !traits.converts_layout && tl_words_match(&words, "nhwc ndhwc channels_last channelslast");
+        !traits.converts_layout &&
+        tl_words_match(&words, "nhwc ndhwc channels_last channelslast implicitgemmconvolution");
     if (class == TL_CLASS_ATTENTION) {
         describe_product(&words, &traits);
         traits.attention = back_end(&words);

@@ -36,6 +36,9 @@ void tl_words_read(struct tl_words *words, const char *kernel)
     words->name = kernel;
     words->length = length;
     words->lower[length] = '\0';
+    /* Few of FBGEMM's kernels multiply matrices, and those say so elsewhere. */
+    for (char *at = words->lower; (at = strstr(at, "fbgemm")) != NULL;)
+        memset(at, '_', strlen("fbgemm"));
     memset(words->triples, 0, sizeof words->triples);
     for (size_t i = 0; i + 3 <= length; i++) {
         unsigned triple = triple_at(words->lower + i);

@@ -2,6 +2,7 @@
 
 #include "trace/class.h"
 #include "trace/codes.h"
+#include "trace/names.h"
 #include "trace/traits.h"
 
 TEST(names_tell_their_class)
@@ -20,6 +21,10 @@ TEST(names_tell_their_class)
         {"void at::native::reduce_kernel<512, 1>(int)", "reduction"},
         {"summary_kernel(GemmParams)", "other"},
         {"hamming", "other"},
+        {"void fbgemm_gpu::permute_2D_data_kernel<int, fbgemm_gpu::Half4>(int)", "copy"},
+        {"void at::native::indexSelectLargeIndex<float, long>(long)", "copy"},
+        {"void at_cuda_detail::cub::DeviceRadixSortOnesweepKernel<long>(int)", "reduction"},
+        {"void cutlass::Kernel<cutlass::reduction::kernel::ReduceSplitK<int> >(int)", "matmul"},
     };
     for (size_t i = 0; i < TL_COUNT(KERNELS); i++)
         assert_string_equal(tl_class_name(tl_class_of(KERNELS[i][0])), KERNELS[i][1]);
@@ -193,6 +198,33 @@ TEST(a_triton_kernels_operations_tell_its_class)
     assert_int_equal(tl_class_of_ttir("\n%"), TL_CLASS_OTHER);
 }
 
+TEST(short_names_pass_over_libraries_wrappers)
+{
+    static const char *const NAMES[][2] = {
+        {"std::enable_if<(((8)>(0)))&&a::b<c10::Half>::exists, void>::type "
+         "vllm::rms<c10::Half>(int)",
+         "rms"},
+        {"void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<2> > "
+         ">(P)",
+         "device_kernel<FlashAttnFwdSm90>"},
+        {"void flash::flash_fwd_kernel<Flash_fwd_kernel_traits<64, cutlass::bfloat16_t> >(P)",
+         "flash_fwd_kernel"},
+        {"_ZN7cutlass6KernelINS_4conv6kernel12ImplicitGemmINS1_5ShapeILi64EEEEEEvT_",
+         "cutlass::Kernel<ImplicitGemm, 64>"},
+        {"_ZN7cutlass6KernelINS_4conv6kernel12ImplicitGemmINS1_5ShapeILi128EEEEEEvT_",
+         "cutlass::Kernel<ImplicitGemm, 128>"},
+        {"_Z99cut", "cut"},
+        {"_Z", "_Z"},
+    };
+    struct tl_strings names = {0};
+    for (size_t i = 0; i < TL_COUNT(NAMES); i++)
+        tl_strings_push(&unit_arena, &names, NAMES[i][0]);
+    tl_names_shorten(&unit_arena, &names);
+    for (size_t i = 0; i < TL_COUNT(NAMES); i++)
+        assert_string_equal(names.items[i], NAMES[i][1]);
+    assert_string_equal(tl_name_bare(&unit_arena, NAMES[0][0]), "rms");
+}
+
 static uint64_t add(struct tl_codes *codes, char *name, uint32_t registers, uint32_t shared_bytes)
 {
     tl_code code = TL_PB(CODE__INIT);
@@ -215,4 +247,5 @@ TEST(a_code_is_its_demangled_name_and_its_resources)
 
 MAIN(CASE(names_tell_their_class), CASE(libraries_names_tell_how_their_kernels_work),
      CASE(a_triton_kernels_operations_tell_its_class),
+     CASE(short_names_pass_over_libraries_wrappers),
      CASE(a_code_is_its_demangled_name_and_its_resources))

@@ -43,7 +43,9 @@ export const instant = (ns: number) => new Date(ns / 1e6).toLocaleString("sv").s
 /** A C++ name without its result, namespaces and parameters. */
 export function kernelName(name: string): string {
   if (!name.includes("(") || /^Mem(cpy|set) /.test(name)) return name;
-  const bare = name.replace(/^void /, "").replace(/(\(anonymous namespace\)|\b\w+)::/g, "");
+  const bare = name
+    .replace(/^(void|std::enable_if<.*?>::type) /, "")
+    .replace(/(\(anonymous namespace\)|\b\w+)::/g, "");
   let depth = 0;
   for (let at = 0; at < bare.length; at++) {
     depth += Number(bare[at] === "<") - Number(bare[at] === ">");
