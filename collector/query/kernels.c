@@ -44,7 +44,8 @@ static void describe(struct search *s, struct tl_what *what, const tl_tag *tag)
 {
     struct tl_arena *arena = s->query->arena;
     unsigned by = s->rows.by;
-    what->kernel = tl_match_kernel(&s->match, what->code);
+    what->kernel = tl_match_kernel(&s->match, s->run, what->code);
+    what->run = s->run;
     what->passed_over = (tag != NULL && tag->trial) != (s->rows.request->trials != 0);
     if (!what->kernel->wanted || what->site == NULL)
         return;
@@ -127,7 +128,9 @@ static bool add_profile(void *user, struct tl_cursor packed)
     tl_profile_read_activity(&packed);
     for (uint64_t id; tl_profile_read_entry(&packed, &id, &bytes);) {
         struct tl_what *what = tl_map_get(&s->whats, id);
-        if (what == NULL && (what = look_up(s, id)) == NULL)
+        if (what == NULL || (what->kernel->classed_by_run && what->run != s->run))
+            what = look_up(s, id);
+        if (what == NULL)
             return false;
         if (what->passed_over)
             continue;
@@ -248,6 +251,7 @@ static void answer(struct search *s)
                : s->rows.request->trials || (s->rows.by & (TL_BY_BUILD | TL_BY_SHAPE | TL_BY_SCOPE))
                    ? TL_TABLE_RUN_SITES
                    : TL_TABLE_RUN_CODES;
+    s->match.gives_classes = s->rows.by & (TL_BY_CLASS | TL_BY_KERNEL);
     read_runs(s);
     tl_rows_finish(&s->rows, response);
     tl_match_explain(&s->match, &s->selection, response);

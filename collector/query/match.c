@@ -21,17 +21,72 @@ static bool allows(const struct tl_match *match, enum tl_class class)
     return match->class == TL_CLASSES || match->class == class;
 }
 
-struct tl_kernel *tl_match_kernel(struct tl_match *match, const tl_code *code)
+static bool explains(const struct tl_match *match)
+{
+    return *match->word != '\0' && !match->whole;
+}
+
+/* Triton's names have no parameter list, as those of C++ do. */
+static bool is_left_to_ir(const char *name, enum tl_class by_name)
+{
+    return by_name == TL_CLASS_OTHER && strchr(name, '(') == NULL;
+}
+
+/* Keeps a TTIR for each name in the run, without reading any. */
+static void read_builds(struct tl_match *match, const char *run, uint64_t run_key)
+{
+    size_t count;
+    tl_build **builds = tl_reader_builds(match->query->reader, run, &count);
+    for (size_t i = 0; i < count; i++) {
+        const tl_stage *ttir = tl_build_stage(builds[i], "ttir");
+        if (ttir != NULL)
+            tl_map_put(&match->ttirs, tl_hash_text(run_key, builds[i]->name), (void *)ttir);
+    }
+    tl_map_put(&match->runs_read, run_key, match);
+}
+
+/* Constants change a kernel's tiles and seldom its kind, so one build speaks for all. */
+static enum tl_class class_by_ir(struct tl_match *match, const char *run, const char *name)
+{
+    uint64_t run_key = tl_hash_text(0, run);
+    if (tl_map_get(&match->runs_read, run_key) == NULL)
+        read_builds(match, run, run_key);
+    const tl_stage *ttir = tl_map_get(&match->ttirs, tl_hash_text(run_key, name));
+    if (ttir == NULL)
+        return TL_CLASS_OTHER;
+    uint64_t key = tl_hash(0, ttir->sha256.data, ttir->sha256.len);
+    enum tl_class *class = tl_map_get(&match->ttir_classes, key);
+    if (class == NULL) {
+        struct tl_buf text = {0};
+        bool whole = tl_reader_blob(match->query->reader, ttir, &text);
+        class = tl_map_entry(&match->ttir_classes, key, match->query->arena, sizeof *class);
+        *class = tl_class_of_ttir(whole ? tl_buf_str(&text) : "");
+        tl_buf_free(&text);
+    }
+    return *class;
+}
+
+static bool needs_class(const struct tl_match *match, const char *name)
+{
+    return explains(match) ||
+           ((match->gives_classes || match->class != TL_CLASSES) && has_word(match, name));
+}
+
+struct tl_kernel *tl_match_kernel(struct tl_match *match, const char *run, const tl_code *code)
 {
     bool is_copy = code->kind != TL_PB(CODE__KIND__KERNEL);
-    uint64_t id = tl_hash_text(is_copy, code->name);
-    struct tl_kernel *kernel = tl_map_get(&match->by_id, id);
+    enum tl_class class = is_copy ? TL_CLASS_COPY : tl_class_of(code->name);
+    bool by_run = is_left_to_ir(code->name, class) && needs_class(match, code->name);
+    if (by_run)
+        class = class_by_ir(match, run, code->name);
+    uint64_t id = tl_hash_text(is_copy, code->name), key = tl_hash(id, &class, sizeof class);
+    struct tl_kernel *kernel = tl_map_get(&match->by_id_and_class, key);
     if (kernel == NULL) {
-        enum tl_class class = is_copy ? TL_CLASS_COPY : tl_class_of(code->name);
         kernel = tl_arena_alloc(match->query->arena, sizeof *kernel);
-        *kernel = (struct tl_kernel){code->name, id, class, is_copy,
-                                     has_word(match, code->name) && allows(match, class)};
-        tl_map_put(&match->by_id, id, kernel);
+        *kernel = (struct tl_kernel){
+            code->name, id, class, is_copy, has_word(match, code->name) && allows(match, class),
+            by_run};
+        tl_map_put(&match->by_id_and_class, key, kernel);
         TL_VEC_PUSH(&match->met, kernel);
     }
     return kernel;
@@ -53,19 +108,52 @@ struct sweep {
     struct tl_strings found;
 };
 
+static struct tl_strings runs_of(const struct sweep *sweep, const char *name)
+{
+    struct tl_strings runs = {0};
+    tl_reader_runs_of(sweep->match->query->reader, name, sweep->span, &runs);
+    return runs;
+}
+
 static void note_class(void *user, const char *name)
 {
     struct sweep *sweep = user;
-    if (has_word(sweep->match, name))
-        sweep->classes[tl_class_of(name)] = true;
+    if (!has_word(sweep->match, name))
+        return;
+    enum tl_class class = tl_class_of(name);
+    sweep->classes[class] = true;
+    if (!is_left_to_ir(name, class))
+        return;
+    struct tl_strings runs = runs_of(sweep, name);
+    for (size_t i = 0; i < runs.count; i++)
+        sweep->classes[class_by_ir(sweep->match, runs.items[i], name)] = true;
+}
+
+static bool counts(const struct sweep *sweep, const char *name, enum tl_class class)
+{
+    return allows(sweep->match, class) && (sweep->classes[class] || has_word(sweep->match, name));
+}
+
+static bool depends_on_class(const struct sweep *sweep, const char *name)
+{
+    for (enum tl_class class = 0; class < TL_CLASS_OTHER; class ++)
+        if (counts(sweep, name, class) != counts(sweep, name, TL_CLASS_OTHER))
+            return true;
+    return false;
 }
 
 static void find_runs(void *user, const char *name)
 {
     struct sweep *sweep = user;
     enum tl_class class = tl_class_of(name);
-    if (allows(sweep->match, class) && (sweep->classes[class] || has_word(sweep->match, name)))
+    if (is_left_to_ir(name, class) && depends_on_class(sweep, name)) {
+        struct tl_strings runs = runs_of(sweep, name);
+        for (size_t i = 0; i < runs.count; i++)
+            if (counts(sweep, name, class_by_ir(sweep->match, runs.items[i], name)))
+                tl_strings_push(sweep->match->query->arena, &sweep->found, runs.items[i]);
+    } else if (counts(sweep, name, class)) {
         tl_reader_runs_of(sweep->match->query->reader, name, sweep->span, &sweep->found);
+    }
 }
 
 static void list_name(void *user, const char *name)
@@ -84,9 +172,11 @@ static struct tl_strings runs_from(struct sweep *sweep)
 struct tl_strings tl_match_runs(struct tl_match *match, struct tl_span span)
 {
     struct sweep sweep = {match, span};
-    tl_reader_kernels(match->query->reader, note_class, &sweep);
-    sweep.classes[class_of_word(match->word)] = true;
-    sweep.classes[TL_CLASS_OTHER] = false;
+    if (explains(match)) {
+        tl_reader_kernels(match->query->reader, note_class, &sweep);
+        sweep.classes[class_of_word(match->word)] = true;
+        sweep.classes[TL_CLASS_OTHER] = false;
+    }
     return runs_from(&sweep);
 }
 
@@ -134,7 +224,7 @@ static void suggest(struct tl_match *match, struct tl_selection *selection)
 void tl_match_explain(struct tl_match *match, struct tl_selection *selection,
                       tl_kernels_response *response)
 {
-    if (*match->word == '\0' || match->whole)
+    if (!explains(match))
         return;
     for (enum tl_class class = 0; class < TL_CLASS_OTHER; class ++)
         if (allows(match, class))
@@ -145,6 +235,9 @@ void tl_match_explain(struct tl_match *match, struct tl_selection *selection,
 
 void tl_match_free(struct tl_match *match)
 {
-    tl_map_free(&match->by_id);
+    tl_map_free(&match->by_id_and_class);
+    tl_map_free(&match->runs_read);
+    tl_map_free(&match->ttirs);
+    tl_map_free(&match->ttir_classes);
     tl_mem_free(match->met.items);
 }

@@ -5,14 +5,15 @@
 #include "collector/query/selection.h"
 #include "trace/class.h"
 
-/* A name that the search has met. */
+/* A name that the search has met, in one of the classes that it has. */
 struct tl_kernel {
     char *name;
-    uint64_t id;
+    uint64_t id; /* Of the name. */
     enum tl_class class;
     bool is_copy; /* A copy or memset, and so no kernel in an answer. */
     bool wanted;
-    uint64_t total_ns; /* For the caller to add to, whether it is wanted or not. */
+    bool classed_by_run; /* Its class comes from a run's IR, so another run's may differ. */
+    uint64_t total_ns;   /* For the caller to add to, whether it is wanted or not. */
 };
 
 struct tl_match {
@@ -20,13 +21,14 @@ struct tl_match {
     const char *word;
     bool whole;
     enum tl_class class; /* TL_CLASSES for any. */
-    struct tl_map by_id;
+    bool gives_classes;  /* For the caller to set, if its answer names them. */
+    struct tl_map by_id_and_class, runs_read, ttirs, ttir_classes;
     TL_VEC(struct tl_kernel *) met;
 };
 
 enum tl_status tl_match_init(struct tl_match *match, struct tl_query *query,
                              const tl_kernels_request *request);
-struct tl_kernel *tl_match_kernel(struct tl_match *match, const tl_code *code);
+struct tl_kernel *tl_match_kernel(struct tl_match *match, const char *run, const tl_code *code);
 /* From the index by kernel: the sorted names of the runs that may hold a wanted kernel, or one
  * that tl_match_explain would report as left out. */
 struct tl_strings tl_match_runs(struct tl_match *match, struct tl_span span);

@@ -130,6 +130,8 @@ void tl_rows_add(struct tl_rows *rows, const struct tl_what *what, const struct 
         tl_map_put(&rows->rows_by_key, key, entry);
         TL_VEC_PUSH(&rows->entries, entry);
     }
+    if (entry->what.kernel->class == TL_CLASS_OTHER) /* A later run may have the kernel's IR. */
+        entry->what.kernel = what->kernel;
     tl_rollup_merge(&entry->rollup, rollup);
     if (rollup->timed > 0 && !(rows->by & TL_BY_TIME))
         add_to_trend(entry, rows->where, rollup);

@@ -23,6 +23,7 @@ enum tl_by {
 /* What was launched. */
 struct tl_what {
     struct tl_kernel *kernel;
+    const char *run; /* Where it was looked up. */
     tl_code *code;
     tl_site *site;  /* If it came from a table by site. */
     char *previous; /* The site's previous kernel, if rows are by site. */

@@ -167,6 +167,38 @@ def test_names_stay_text(rig):
         assert not {"\x1b", "\u202e"} & set(rig.tlens(*command).stdout)
 
 
+def import_triton_run(rig, run, operation, launches):
+    """Launches of a kernel whose name says nothing and, unless `operation` is None, its TTIR."""
+    paths = [rig.write("t.json", trace(series(launches, "step"), rank=0))]
+    if operation:
+        ttir = f"module {{\n  tt.func public @step() {{\n    %y = {operation} %x\n  }}\n}}\n"
+        payload = {"metadata": {"name": "step", "hash": operation.encode().hex().ljust(64, "0")}}
+        payload["file_content"] = {"step.ttir": ttir}
+        event = {"event_type": "compilation", "pid": 1, "stack": [], "payload": payload}
+        paths.append(rig.write("log.ndjson", json.dumps(event) + "\n"))
+    rig.tlens("import", "--job", "j", "--run", run, *paths)
+
+
+def test_a_triton_kernel_is_classed_by_the_ir_of_its_own_run(rig):
+    import_triton_run(rig, "bare", None, 1)
+    import_triton_run(rig, "dot", "tt.dot", 2)
+    import_triton_run(rig, "sum", "tt.reduce", 4)
+    rig.tlens("import", "--run", "blas", rig.write("t.json", trace(series(8, "nvjet", 10), rank=0)))
+    assert rig.launches("--by", "class") == {"other": 1, "matmul": 10, "reduction": 4}
+    assert rig.launches() == {"step": 7, "nvjet": 8}
+    assert rig.json("query", "--run", "sum")["kernels"][0]["class"] == "reduction"
+
+    for runs in (0, 64):  # With more, the index by kernel chooses which are read.
+        for i in range(runs):
+            rig.tlens("import", "--run", i, rig.write("t.json", trace([kernel("gelu")])))
+        assert rig.launches("--class", "matmul") == {"step": 2, "nvjet": 8}
+        assert rig.launches("--class", "other") == {"step": 1}
+        for word, share, largest in (("nvjet", 20, "step"), ("step", 80, "nvjet")):
+            note = rig.tlens("query", "--kernel", word).stderr
+            assert f"leaves out {share}.0 % of class matmul" in note
+            assert f"such as {largest}." in note
+
+
 def test_the_index_by_kernel_gives_the_answer_of_a_full_read(rig):
     for i in range(70):
         events = [kernel(["nvjet", "my_matmul", "softmax"][i % 3], 1 + i * HOUR_US, i + 1)]
