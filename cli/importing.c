@@ -184,6 +184,10 @@ static enum tl_status look_at_run(struct import *im, struct tl_remote *remote, t
                           tl_coverage_lacks(im->arena, response->coverage));
     if (rc != TL_OK || response->n_runs == 0)
         return rc;
+    /* An import that was interrupted is taken up again, however long ago that was. */
+    for (size_t i = 0; i < (*run)->n_sources; i++)
+        if ((*run)->sources[i]->end == TL_PB(SOURCE__END__LOST))
+            (*run)->sources[i]->end = TL_PB(SOURCE__END__RUNNING);
     if (im->setup->naming.job != NULL && strcmp(im->setup->naming.job, (*run)->job) != 0)
         return tl_err_set(err, TL_INVALID,
                           "run %s belongs to job %s, and a run's name is unique across jobs; "

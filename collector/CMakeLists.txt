@@ -18,7 +18,7 @@ add_library(tlens_collector STATIC
   query/match.c query/placing.c query/regressions.c query/replays.c query/rows.c query/runs.c
   query/search.c query/selection.c query/settled.c query/shapes.c query/show.c query/sightings.c
   query/stage.c query/status.c query/suggest.c query/timeline.c query/tree.c query/variations.c
-  query/admin.c query/cluster.c)
+  query/admin.c query/cluster.c query/ending.c query/silence.c)
 tlens_add_protos(tlens_collector ${PROJECT_SOURCE_DIR} collector/cluster/cluster)
 target_link_libraries(tlens_collector PUBLIC tlens_storage tlens_trace m PkgConfig::rdkafka
                       PRIVATE tlens_page PkgConfig::libcurl)

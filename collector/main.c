@@ -71,8 +71,9 @@ static bool tick(void *user)
         tl_ingest_service_probe(c->ingest);
         tl_access_reload(&c->access, &c->daemon.loop);
     }
-    tl_retention_tick(&c->retention, &c->daemon.loop, &c->store,
-                      *tl_ingest_service_state(c->ingest).trouble == '\0');
+    bool is_storing = *tl_ingest_service_state(c->ingest).trouble == '\0';
+    tl_store_note_storing(&c->store, is_storing);
+    tl_retention_tick(&c->retention, &c->daemon.loop, &c->store, is_storing);
     tl_alert_service_tick(c->alerts);
     return tl_server_was_busy(c->server) || tl_page_is_in_use(&c->page);
 }

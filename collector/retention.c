@@ -92,7 +92,8 @@ static bool give_order(struct pass *p, const struct aged *aged, Tlens__V1__RunOr
     tl_run_order order = TL_PB(RUN_ORDER__INIT);
     order.run = aged->run;
     order.kind = kind;
-    order.silent_since_ns = p->retention->trusts_silence ? p->now_ns - TL_LIVE_NS : 0;
+    order.silent_since_ns =
+        p->retention->trusts_silence ? tl_store_lost_before_ns(p->retention->store) : 0;
     order.quiet_since_ns = aged->arrived_ns;
     order.now_ns = tl_clock_wall_ns();
     order.keep_ns = keep_ns;
@@ -186,7 +187,8 @@ void tl_retention_tick(struct tl_retention *r, uv_loop_t *loop, struct tl_store 
         r->storing_since_ns = is_storing ? now_ns : 0;
     if (r->store != NULL || now_ns < r->due_ns)
         return;
-    r->trusts_silence = is_storing && now_ns - r->storing_since_ns >= TL_LIVE_NS;
+    /* A removal cannot be taken back, so agents first get their time to return after an outage. */
+    r->trusts_silence = is_storing && now_ns - r->storing_since_ns >= TL_LOST_AFTER_NS;
     r->store = store;
     r->limits = r->given;
     r->work.data = r;

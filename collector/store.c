@@ -163,6 +163,18 @@ bool tl_store_obeys(const struct tl_store *store)
            (tl_cluster_is_storing(store->cluster) && tl_cluster_has_obeyed(store->cluster));
 }
 
+void tl_store_note_storing(struct tl_store *store, bool is_storing)
+{
+    if (is_storing || store->refusing_since_ns == 0)
+        store->refusing_since_ns = is_storing ? 0 : tl_clock_wall_ns();
+}
+
+uint64_t tl_store_lost_before_ns(const struct tl_store *store)
+{
+    uint64_t refusing_since_ns = store->refusing_since_ns;
+    return (refusing_since_ns > 0 ? refusing_since_ns : tl_clock_wall_ns()) - TL_LOST_AFTER_NS;
+}
+
 bool tl_store_leads(const struct tl_store *store)
 {
     return store->cluster == NULL || tl_roster_leads(&store->cluster->roster);

@@ -3,8 +3,15 @@
  * write return when every collector would read it. */
 #ifndef TL_COLLECTOR_STORE_H
 #define TL_COLLECTOR_STORE_H
+#include <stdatomic.h>
+
+#include "base/clock.h"
 #include "collector/cluster/cluster.h"
 #include "storage/alerts.h"
+
+/* A source is lost once nothing has arrived from it for this long. One that rests still reports
+ * every few seconds. */
+#define TL_LOST_AFTER_NS (10 * TL_MINUTE)
 
 /* Exactly one of the first two is set. */
 struct tl_store {
@@ -12,6 +19,7 @@ struct tl_store {
     struct tl_cluster *cluster;
     struct tl_notices notices;
     bool is_partition; /* Of a cluster, served alone: changed, it would differ from its replicas. */
+    _Atomic uint64_t refusing_since_ns; /* 0 while it takes batches. */
 };
 
 struct tl_databases {
@@ -49,6 +57,10 @@ enum tl_status tl_store_alerts(struct tl_store *store, struct tl_alert_records c
 enum tl_status tl_store_post(struct tl_store *store, struct tl_notice notice, struct tl_err *err);
 /* Whether an order would take effect here now, as all earlier ones have. It does not block. */
 bool tl_store_obeys(const struct tl_store *store);
+/* Neither blocks. A source that was last heard before the instant is lost. Silence does not grow
+ * while the collector refuses batches, as that silence is its own doing. */
+void tl_store_note_storing(struct tl_store *store, bool is_storing);
+uint64_t tl_store_lost_before_ns(const struct tl_store *store);
 /* Whether it falls to this collector to send alerts and remove old data. It does not block. */
 bool tl_store_leads(const struct tl_store *store);
 

@@ -42,7 +42,7 @@ static const char *check_envelope(const tl_batch *batch)
         latest_ns = TL_MAX(latest_ns, TL_MAX(batch->gaps[i]->start_ns, batch->gaps[i]->end_ns));
     if (latest_ns > TL_INSTANT_NS_MAX + TL_DURATION_NS_MAX || batch->start_ns > batch->end_ns)
         return "it holds an impossible time";
-    return NULL;
+    return batch->end == TL_PB(SOURCE__END__LOST) ? "it says that its source is lost" : NULL;
 }
 
 struct named_site {

@@ -197,6 +197,7 @@ static void add(struct tl_write *w, struct tl_arrival *arrival)
         summary->sender = (char *)sender.name;
     tl_ranges_add(&stream->applied, batch->number);
     tl_summaries_add(&w->arena, record, summary, &checked);
+    record->running_ns = summary->end == TL_PB(SOURCE__END__RUNNING) ? arrival->arrived_ns : 0;
     summary->arrived_ns = arrival->arrived_ns;
     summary->clock_ahead_ns =
         arrival->sent_ns ? (int64_t)(arrival->sent_ns - arrival->arrived_ns) : 0;

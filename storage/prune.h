@@ -2,11 +2,7 @@
  * Threading: any thread. Calls block, and ingest waits only while one writes. */
 #ifndef TL_STORAGE_PRUNE_H
 #define TL_STORAGE_PRUNE_H
-#include "base/clock.h"
 #include "storage/reader.h"
-
-/* A run with a source that has not ended is live until it has been silent for this long. */
-#define TL_LIVE_NS (10 * TL_MINUTE)
 
 #define TL_ORDER(kind) TL_PB(RUN_ORDER__KIND__##kind)
 

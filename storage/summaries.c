@@ -11,8 +11,9 @@ void tl_run_record_count(tl_run_record *record, const tl_source_summary *source,
     record->sources += times;
     record->sources_running += times * (source->end == TL_PB(SOURCE__END__RUNNING));
     /* Launchers and compile workers start CUDA, launch nothing, and are often killed. */
-    bool died_at_work =
-        source->end == TL_PB(SOURCE__END__DISCONNECTED) && source->launches_seen > 0;
+    bool died_at_work = (source->end == TL_PB(SOURCE__END__DISCONNECTED) ||
+                         source->end == TL_PB(SOURCE__END__LOST)) &&
+                        source->launches_seen > 0;
     record->sources_cut_off += times * (died_at_work || source->end == TL_PB(SOURCE__END__CUT_OFF));
     record->sources_failed +=
         times * (source->end == TL_PB(SOURCE__END__FAILED) && source->launches_seen > 0);
@@ -188,6 +189,7 @@ void tl_summaries_merge(struct tl_arena *arena, tl_run_record *record, const tl_
     record->launches_stored += more->launches_stored;
     record->launches_missing += more->launches_missing;
     record->logged |= more->logged;
+    record->running_ns = TL_MAX(record->running_ns, more->running_ns);
 }
 
 static tl_run *run_of(struct tl_arena *arena, const struct tl_checked_batch *checked)

@@ -19,6 +19,8 @@ const char *tl_show_end(struct tl_arena *arena, tl_source_end end, uint32_t exit
     static const char *const ENDS[] = {"running", "killed or crashed", "cut off", "finished"};
     if (end == TL_PB(SOURCE__END__FAILED))
         return tl_arena_printf(arena, "exit %" PRIu32, exit_status);
+    if (end == TL_PB(SOURCE__END__LOST))
+        return "lost";
     return end < TL_COUNT(ENDS) ? ENDS[end] : "?";
 }
 

@@ -14,6 +14,7 @@
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
 #include "collector/query/selection.h"
+#include "collector/query/silence.h"
 
 #define KIND(name) TL_PB(ALERT__KIND__##name)
 #define RECENT_NS (10 * TL_MINUTE)
@@ -278,25 +279,27 @@ void tl_inspect_history(const struct tl_inspection *in, uint64_t since_ns)
     }
 }
 
-/* A notebook may rest for hours, so only ranks can be silent. */
+/* A notebook may rest for hours, so only ranks can be silent. One that is lost has ended, but its
+ * node still needs looking at. */
 void tl_inspect_silence(const struct tl_inspection *in)
 {
     struct tl_arena *arena = in->query->arena;
     const tl_run *run = in->record->run;
-    struct tl_sources sources = tl_reader_sources(in->query->reader, run->name), silent = {0};
+    struct tl_sources sources = tl_sources_now(in->query, run->name), silent = {0};
     bool one_host = true, others_go_on = false;
     for (size_t i = 0; i < sources.count; i++) {
         tl_source_summary *s = sources.items[i];
-        if (s->end != TL_PB(SOURCE__END__RUNNING) || s->launches_seen == 0 ||
-            !tl_source_has_rank(s->source))
+        bool told_of_end =
+            s->end != TL_PB(SOURCE__END__RUNNING) && s->end != TL_PB(SOURCE__END__LOST);
+        if (told_of_end || s->launches_seen == 0 || !tl_source_has_rank(s->source))
             continue;
         uint64_t stopped_ns = s->progress != NULL && s->progress->stopped_ns > 0
                                   ? s->progress->stopped_ns - (uint64_t)s->clock_ahead_ns
                                   : UINT64_MAX;
-        if (TL_MIN(s->arrived_ns, stopped_ns) + in->policy.silence_ns >= in->now_ns) {
-            others_go_on = true;
+        uint64_t quiet_ns = in->now_ns - TL_MIN(in->now_ns, TL_MIN(s->arrived_ns, stopped_ns));
+        others_go_on |= quiet_ns <= in->policy.silence_ns;
+        if (quiet_ns <= in->policy.silence_ns || quiet_ns > TL_SILENCE_ALERTS_FOR_NS)
             continue;
-        }
         TL_ARENA_PUSH(arena, silent.items, silent.count, s);
         one_host &= strcmp(s->source->host, silent.items[0]->source->host) == 0;
     }

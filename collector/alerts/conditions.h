@@ -18,6 +18,7 @@ void tl_inspect_run(const struct tl_inspection *inspection);
 void tl_inspect_history(const struct tl_inspection *inspection, uint64_t since_ns);
 /* Those of its job that have come since then, and are neither fixed nor muted. */
 void tl_inspect_findings(const struct tl_inspection *inspection, uint64_t since_ns);
+#define TL_SILENCE_ALERTS_FOR_NS TL_DAY
 void tl_inspect_silence(const struct tl_inspection *inspection);
 
 #endif

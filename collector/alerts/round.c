@@ -43,7 +43,7 @@ static enum tl_status update(struct tl_round *r, struct tl_book *book, struct tl
     struct tl_round_setup *setup = r->setup;
     tl_coverage *lacks;
     struct tl_query query = {tl_store_read(setup->store, &r->arena, &lacks), &r->arena, &r->err,
-                             &setup->policies};
+                             &setup->policies, setup->store};
     tl_alerts_response *found = TL_NEW(&r->arena, alerts_response);
     *trouble = tl_coverage_lacks(&r->arena, lacks);
     book->now_ns = tl_clock_wall_ns();

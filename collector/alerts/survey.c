@@ -11,18 +11,18 @@
 #include "storage/mutes.h"
 
 #define LIVE_NS (15 * TL_MINUTE) /* What is wrong within a run stops mattering after it. */
-#define SILENT_NS TL_DAY
-#define HORIZON_NS (8 * TL_DAY) /* A weekly job's regression lasts until its next run. */
+#define HORIZON_NS (8 * TL_DAY)  /* A weekly job's regression lasts until its next run. */
 #define JUDGED_AFTER_NS (4 * TL_WINDOW_NS)
 #define GROWTH_WORTH_A_LOOK 1.25
 
 enum { LISTED_MAX = 16 };
 
-enum topic { RUN, HISTORY, FINDINGS, SILENCE };
+enum topic { RUN, HISTORY, FINDINGS, SILENCE, FITNESS };
 
 struct memo {
     uint64_t state; /* A hash of all that it rests on. */
     struct tl_buf found;
+    bool is_judged; /* For FITNESS. */
 };
 
 struct round {
@@ -98,6 +98,24 @@ static void consider(struct round *r, const char *run, enum topic topic, uint64_
         gather(r, found->alerts[i]);
 }
 
+/* It may take reading the run, so the answer is kept until the run changes. */
+static bool is_judged(struct round *r, const tl_run_record *record)
+{
+    uint64_t parts[] = {record->run->launches, record->sources, record->sources_running,
+                        record->sources_cut_off, record->sources_failed};
+    uint64_t key = tl_hash_text(FITNESS, record->run->name),
+             state = tl_hash(0, parts, sizeof parts);
+    struct memo *memo = tl_mem_calloc(1, sizeof *memo), *old = tl_map_get(&r->survey->memos, key);
+    if (old != NULL && old->state == state) {
+        *memo = *old;
+    } else {
+        memo->is_judged = tl_why_not_judged(r->query, record) == NULL;
+        memo->state = tl_reader_has_failed(r->query->reader) ? ~state : state;
+    }
+    tl_map_put(&r->memos, key, memo);
+    return memo->is_judged;
+}
+
 static uint64_t accepted_since(struct tl_alert_records known, const char *job)
 {
     uint64_t since_ns = 0;
@@ -124,11 +142,11 @@ static void consider_history(struct round *r, const tl_run_record *record, uint6
 static void consider_all(struct round *r, const struct tl_selection *recent,
                          struct tl_alert_records known)
 {
-    struct tl_map bases = {0}, judged = {0}; /* By lineage. */
+    struct tl_map ended = {0}, judged = {0}; /* By lineage. */
     for (size_t i = 0; i < recent->count; i++) {
         const tl_run_record *record = recent->runs[i].record;
-        uint64_t *sum = tl_map_entry(&bases, tl_lineage_of(record), r->arena, sizeof *sum);
-        *sum += tl_run_is_base(record) ? record->run->launches + record->run->compiles : 0;
+        uint64_t *sum = tl_map_entry(&ended, tl_lineage_of(record), r->arena, sizeof *sum);
+        *sum += record->sources_running == 0 ? record->run->launches + record->run->compiles : 0;
     }
     for (size_t i = recent->count; i-- > 0;) {
         tl_run_record *record = recent->runs[i].record;
@@ -143,17 +161,16 @@ static void consider_all(struct round *r, const struct tl_selection *recent,
                                 running};
             consider(r, run->name, RUN, tl_hash(0, parts, sizeof parts), 0);
         }
-        if (running && last_ns + SILENT_NS > r->now_ns)
+        if (running || record->lost_ns + TL_SILENCE_ALERTS_FOR_NS > r->now_ns)
             consider(r, run->name, SILENCE, r->now_ns, 0);
-        if (tl_run_counts(record) && record->sources_cut_off == 0 &&
-            tl_map_get(&judged, lineage) == NULL &&
-            (!running || run->end_ns - run->start_ns >= JUDGED_AFTER_NS)) {
+        if (tl_map_get(&judged, lineage) == NULL &&
+            (!running || run->end_ns - run->start_ns >= JUDGED_AFTER_NS) && is_judged(r, record)) {
             tl_map_put(&judged, lineage, record);
             consider_history(r, record, accepted_since(known, run->job),
-                             *(uint64_t *)tl_map_get(&bases, lineage));
+                             *(uint64_t *)tl_map_get(&ended, lineage));
         }
     }
-    tl_map_free(&bases);
+    tl_map_free(&ended);
     tl_map_free(&judged);
 }
 

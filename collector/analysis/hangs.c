@@ -68,6 +68,8 @@ static const char *plight_of(struct tl_arena *arena, const tl_source_status *s)
     case STATE(SILENT):
         return "not heard from: the process is frozen, or its node or agent is cut off";
     case STATE(ENDED):
+        if (s->end == TL_PB(SOURCE__END__LOST))
+            return "lost after long silence: its node died or is cut off, or the process is frozen";
         return s->end == TL_PB(SOURCE__END__FAILED)
                    ? tl_arena_printf(arena, "exited with status %" PRIu32, s->exit_status)
                : s->end == TL_PB(SOURCE__END__DISCONNECTED) ? "killed, or crashed"

@@ -24,7 +24,7 @@ static enum tl_status give_order(struct tl_query *query, char *run, Tlens__V1__R
     tl_run_order order = TL_PB(RUN_ORDER__INIT);
     order.run = run;
     order.kind = kind;
-    order.silent_since_ns = tl_clock_wall_ns() - TL_LIVE_NS;
+    order.silent_since_ns = tl_store_lost_before_ns(query->store);
     order.quiet_since_ns = UINT64_MAX;
     enum tl_status rc = tl_run_name_check(run, query->err);
     if (rc == TL_OK)

@@ -8,7 +8,7 @@
 #include "collector/query/lineage.h"
 #include "collector/query/loader.h"
 
-enum { LIKE_BASES_MAX = 5, BASES_MAX = 64 };
+enum { LIKE_BASES_MAX = 5, BASES_MAX = 64, PASSED_OVER_NAMED_MAX = 5 };
 
 static enum tl_status add_named(struct tl_query *query, char *name, struct tl_selection *all)
 {
@@ -27,8 +27,22 @@ static bool has_run(const struct tl_selection *all, const char *name)
     return false;
 }
 
+static const char *why_unfit(struct tl_query *query, const tl_run_record *other,
+                             const tl_run_record *run, bool any_branch)
+{
+    if (tl_rank_count_of(other) != tl_rank_count_of(run))
+        return "has another rank count";
+    if (tl_footing_of(other) != tl_footing_of(run))
+        return strcmp(other->run->job, run->run->job) != 0 ? "is of another job"
+                                                           : "ran on another GPU model";
+    if (!any_branch && tl_lineage_of(other) != tl_lineage_of(run))
+        return "is on another branch";
+    return tl_why_not_base(query, other);
+}
+
+/* Notes what it passes over on its way back to the latest base. */
 static enum tl_status add_like(struct tl_query *query, const tl_diff_request *asked,
-                               struct tl_selection *all)
+                               struct tl_selection *all, tl_diff_response *answer)
 {
     const struct tl_selected_run run = all->runs[0];
     tl_filter filter = *asked->like;
@@ -36,19 +50,25 @@ static enum tl_status add_like(struct tl_query *query, const tl_diff_request *as
     filter.job = run.record->run->job;
     if (tl_select(query, &filter, &like) != TL_OK)
         return TL_INVALID;
-    /* A base that is asked for by a label may well be on another branch. */
-    uint64_t (*kind_of)(const tl_run_record *) =
-        filter.n_labels > 0 ? tl_footing_of : tl_lineage_of;
-    size_t first = like.count, found = 0;
+    size_t first = like.count, found = 0, passed_over = 0;
     bool *fits = tl_arena_alloc(query->arena, like.count * sizeof *fits);
     while (first > 0 && found < LIKE_BASES_MAX) {
         const struct tl_selected_run *other = &like.runs[--first];
-        fits[first] = tl_run_is_base(other->record) &&
-                      kind_of(other->record) == kind_of(run.record) &&
-                      strcmp(other->record->run->name, run.record->run->name) != 0 &&
-                      (!asked->earlier || other->start_ns <= run.start_ns);
+        const char *name = other->record->run->name;
+        if (strcmp(name, run.record->run->name) == 0 ||
+            (asked->earlier && other->start_ns > run.start_ns))
+            continue;
+        /* A base that is asked for by a label may well be on another branch. */
+        const char *why = why_unfit(query, other->record, run.record, filter.n_labels > 0);
+        fits[first] = why == NULL;
         found += fits[first];
+        if (found == 0 && !has_run(all, name) && ++passed_over <= PASSED_OVER_NAMED_MAX)
+            TL_APPEND(query->arena, answer, notes,
+                      tl_arena_printf(query->arena, "run %s was passed over, as it %s", name, why));
     }
+    if (passed_over > PASSED_OVER_NAMED_MAX)
+        TL_APPEND(query->arena, answer, notes,
+                  tl_arena_printf(query->arena, "%zu runs were passed over in all", passed_over));
     for (size_t i = first; i < like.count; i++)
         if (fits[i] && !has_run(all, like.runs[i].record->run->name))
             TL_ARENA_PUSH(query->arena, all->runs, all->count, like.runs[i]);
@@ -60,7 +80,7 @@ static char *why_no_base(struct tl_arena *arena, const tl_run *run, const tl_fil
     bool labelled = like != NULL && like->n_labels > 0;
     bool ranged = like != NULL && (like->since_ns != 0 || like->until_ns != 0);
     return tl_arena_printf(arena,
-                           "no base: job %s has no run%s%s that is complete and has this one's GPU "
+                           "no base: job %s has no run%s%s that can be one and has this one's GPU "
                            "model%s",
                            run->job, labelled ? " with that label" : "",
                            ranged ? " in that time" : "",
@@ -84,7 +104,7 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
     for (size_t i = 0; rc == TL_OK && i < named.count; i++)
         rc = add_named(query, named.items[i], &all);
     if (rc == TL_OK && asked.like != NULL)
-        rc = add_like(query, &asked, &all);
+        rc = add_like(query, &asked, &all, answer);
     if (rc != TL_OK)
         return rc;
     const tl_run *run = all.runs[0].record->run;

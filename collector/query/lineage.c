@@ -4,15 +4,22 @@
 
 #include "base/hash.h"
 #include "base/ranges.h"
+#include "collector/query/ending.h"
 #include "collector/query/loader.h"
+
+uint64_t tl_rank_count_of(const tl_run_record *record)
+{
+    struct tl_ranges ranks = {0};
+    tl_ranges_decode(&ranks, tl_cursor_of(record->ranks.data, record->ranks.len));
+    uint64_t count = TL_MAX(TL_MAX(record->world_size, tl_ranges_size(&ranks)), 1);
+    tl_ranges_free(&ranks);
+    return count;
+}
 
 uint64_t tl_footing_of(const tl_run_record *record)
 {
     const tl_run *run = record->run;
-    struct tl_ranges ranks = {0};
-    tl_ranges_decode(&ranks, tl_cursor_of(record->ranks.data, record->ranks.len));
-    uint64_t key = TL_MAX(TL_MAX(record->world_size, tl_ranges_size(&ranks)), 1);
-    tl_ranges_free(&ranks);
+    uint64_t key = tl_rank_count_of(record);
     for (size_t i = 0; i < run->n_gpus; i++)
         key = tl_hash_text(key, run->gpus[i]);
     return tl_hash_text(key, run->job);
@@ -24,17 +31,18 @@ uint64_t tl_lineage_of(const tl_run_record *record)
     return tl_hash_text(tl_footing_of(record), branch != NULL ? branch : "");
 }
 
-bool tl_run_counts(const tl_run_record *record)
+const char *tl_why_not_judged(struct tl_query *query, const tl_run_record *record)
 {
     const char *baseline =
         tl_label_find(record->run->labels, record->run->n_labels, TL_LABEL_BASELINE);
-    return record->run->total_ns > 0 && record->sources_failed == 0 &&
-           (baseline == NULL || strcmp(baseline, "no") != 0);
+    if (baseline != NULL && strcmp(baseline, "no") == 0)
+        return "is marked --no-baseline";
+    return record->run->total_ns == 0 ? "timed no kernel" : tl_ending_flaw(query, record);
 }
 
-bool tl_run_is_base(const tl_run_record *record)
+const char *tl_why_not_base(struct tl_query *query, const tl_run_record *record)
 {
-    return tl_run_counts(record) && record->sources_running == 0 && record->sources_cut_off == 0;
+    return record->sources_running > 0 ? "is still running" : tl_why_not_judged(query, record);
 }
 
 void tl_lineage_search(struct tl_query *query, const struct tl_selection *selection, size_t last,
@@ -48,7 +56,8 @@ void tl_lineage_search(struct tl_query *query, const struct tl_selection *select
          i-- > 0 && count < runs_max &&
          TL_MAX(selection->runs[i].start_ns, selection->runs[i].record->run->end_ns) >= since_ns;) {
         const tl_run_record *record = selection->runs[i].record;
-        if (i == last || (tl_run_is_base(record) && tl_lineage_of(record) == lineage))
+        if (i == last ||
+            (tl_lineage_of(record) == lineage && tl_why_not_base(query, record) == NULL))
             records[count++] = record;
     }
     struct tl_subjects runs = {0};

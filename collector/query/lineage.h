@@ -4,12 +4,14 @@
 #include "collector/analysis/history.h"
 #include "collector/query/selection.h"
 
+uint64_t tl_rank_count_of(const tl_run_record *record); /* At least 1. */
 /* The same for runs with one job, GPU model and number of ranks. */
 uint64_t tl_footing_of(const tl_run_record *record);
 uint64_t tl_lineage_of(const tl_run_record *record); /* And one branch. */
-/* Whether it timed something, did not fail, and was not marked --no-baseline. */
-bool tl_run_counts(const tl_run_record *record);
-bool tl_run_is_base(const tl_run_record *record); /* It also ended whole. */
+
+/* These two give NULL, or the reason as words that follow "it". Both may read the run. */
+const char *tl_why_not_judged(struct tl_query *query, const tl_run_record *record);
+const char *tl_why_not_base(struct tl_query *query, const tl_run_record *record);
 
 /* Adds what regressed up to the selection's run at `last`, over at most `runs_max` of its lineage
  * that had not ended before `since_ns`. */

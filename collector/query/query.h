@@ -13,7 +13,7 @@ struct tl_query {
     struct tl_arena *arena;
     struct tl_err *err;
     const struct tl_policies *policies;
-    struct tl_store *store; /* For a call that writes. */
+    struct tl_store *store;
 };
 
 /* Fills in an empty response, which then points into the request, the reader and the arena.

@@ -82,7 +82,7 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
         struct tl_regressions found = {0};
         if (record->run->total_ns > 0)
             search_run(&aside, &selection, i, thresholds, !asked->without_stragglers, part, &found);
-        if (tl_run_counts(record) && record->sources_cut_off == 0) {
+        if (tl_why_not_judged(&aside, record) == NULL) {
             if (tl_map_get(&searched, tl_lineage_of(record)) == NULL)
                 tl_lineage_search(&aside, &selection, i, 0, RUNS_MAX, thresholds.slowdown, &found);
             else

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/hash.h"
+#include "collector/query/silence.h"
 #include "proto/profile.h"
 
 static const struct tl_span ALL_TIME = {0, TL_SPAN_END};
@@ -42,7 +43,7 @@ bool tl_filter_takes(const tl_filter *filter, const tl_source *source)
 static struct tl_sources matching_sources(struct tl_query *query, const tl_filter *filter,
                                           const char *run)
 {
-    struct tl_sources sources = tl_reader_sources(query->reader, run);
+    struct tl_sources sources = tl_sources_now(query, run);
     size_t kept = 0;
     for (size_t i = 0; i < sources.count; i++)
         if (tl_filter_takes(filter, sources.items[i]->source))
@@ -69,6 +70,7 @@ static void find_runs(struct tl_query *query, struct tl_selection *selection)
             !tl_job_matches(run.record->run->job, filter->job) ||
             !labels_match(run.record->run, filter))
             continue;
+        tl_end_lost_sources(query, run.record);
         run.start_ns = run.record->run->end_ns ? run.record->run->start_ns : run.record->started_ns;
         if (selection->by_source)
             run.sources = matching_sources(query, filter, names.items[i]);
@@ -160,8 +162,7 @@ enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
 struct tl_sources tl_selected_sources(struct tl_query *query, const struct tl_selection *selection,
                                       const struct tl_selected_run *run)
 {
-    return selection->by_source ? run->sources
-                                : tl_reader_sources(query->reader, run->record->run->name);
+    return selection->by_source ? run->sources : tl_sources_now(query, run->record->run->name);
 }
 
 struct tl_selection tl_selection_of_run(const struct tl_selection *selection, size_t index)

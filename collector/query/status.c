@@ -3,15 +3,7 @@
 #include "collector/query/coverage.h"
 #include "collector/query/loader.h"
 
-#define ABANDONED_NS TL_DAY /* A run whose node has died never ends. */
-
 enum { RUNS_MAX = 32 };
-
-static bool is_live(const tl_run_record *record, uint64_t now_ns)
-{
-    return record->sources_running > 0 &&
-           TL_MAX(record->run->end_ns, record->started_ns) + ABANDONED_NS > now_ns;
-}
 
 static tl_pace *latest_pace(struct tl_query *query, const tl_run_record *record)
 {
@@ -50,10 +42,10 @@ enum tl_status tl_query_status(struct tl_query *query, const void *request, void
     answer->n_suggestions = selection.suggestions.count;
     bool any_live = false;
     for (size_t i = 0; i < selection.count; i++)
-        any_live |= is_live(selection.runs[i].record, answer->now_ns);
+        any_live |= selection.runs[i].record->sources_running > 0;
     for (size_t i = selection.count; i > 0 && answer->n_runs < (any_live ? RUNS_MAX : 1); i--) {
         struct tl_selection one = tl_selection_of_run(&selection, i - 1);
-        if (!any_live || is_live(one.runs[0].record, answer->now_ns))
+        if (!any_live || one.runs[0].record->sources_running > 0)
             TL_APPEND(query->arena, answer, runs, describe(query, &one, answer->now_ns));
     }
     return TL_OK;

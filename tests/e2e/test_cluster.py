@@ -8,6 +8,7 @@ import time
 import pytest
 
 from cluster import PASSWORD, Cluster, Kafka, free_port
+from faults import Machine
 from rig import ROOT, Rig, wait_for
 from test_alerts import QUICK, hook, regress  # noqa: F401
 from test_deploy import check_firing
@@ -58,6 +59,23 @@ def fill(rig, api, address, run, count=30):
 
 def sources(rig, run, *args):
     return rig.run("--run", run, *args)["coverage"]["sources"]
+
+
+def test_a_run_ends_when_its_sources_in_every_partition_are_lost(rig, kafka, api):
+    machine = Machine(rig, "asked")
+    cluster = Cluster(rig, kafka, owners=["0", "1,2", "none"])
+    cluster.collectors[2].stop()
+    asked = rig.daemon("collector", *cluster.words(2), env=machine.env)
+    unended = [batch(api, source={"id": bytes([0, n]) + bytes(14)}) for n in range(3)]
+    list(answers(api, cluster.addresses[0], [it.SerializeToString() for it in unended]))
+
+    def ends():
+        runs = rig.json("runs", "--sources", "--server", asked.address)["runs"]
+        return [(run["state"] == "running", [s["end"] for s in run["sources"]]) for run in runs]
+
+    wait_for(lambda: ends() == [(True, ["running"] * 3)])
+    machine.set_clock(11 * 60)
+    wait_for(lambda: ends() == [(False, ["lost"] * 3)])
 
 
 def test_any_collector_answers_as_a_single_one_does(rig, kafka):
