@@ -256,11 +256,16 @@ static bool take_unseen(struct tl_session *session, struct tl_cursor payload)
 static bool take_steps(struct tl_session *session, struct tl_cursor payload)
 {
     struct tl_frame_steps sent;
-    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.at_ns > TL_INSTANT_NS_MAX)
+    if (!tl_frame_read(&payload, &sent, offsetof(struct tl_frame_steps, work)) ||
+        sent.at_ns > TL_INSTANT_NS_MAX)
         return false;
+    if (!tl_frame_read(&payload, &sent.work, sizeof sent.work))
+        sent.work = 0;
     if (sent.steps > 0)
         tl_reducer_add_steps(session->reducer, sent.at_ns,
-                             (struct tl_activity){.steps = sent.steps, .steps_ns = sent.total_ns});
+                             (struct tl_activity){.steps = sent.steps,
+                                                  .steps_ns = sent.total_ns,
+                                                  .work = sent.work});
     return true;
 }
 

@@ -26,6 +26,7 @@ static struct {
     const char *(*PyBytes_AsString)(object *);
     object *(*PyCFunction_NewEx)(const struct method *, object *self, object *module);
     object *(*PyErr_Occurred)(void);
+    double (*PyFloat_AsDouble)(object *);
     uint64_t (*PyLong_AsUnsignedLongLongMask)(object *);
     object *(*PyObject_CallObject)(object *, object *args);
     object *(*PyTuple_GetItem)(object *, ssize_t);
@@ -56,12 +57,15 @@ static object *pop(object *self, object *const *args, ssize_t count)
     return py.PyBool_FromLong(false);
 }
 
-/* mark_step([is_the_job's_own]): whether the mark is worth offering. */
+/* mark_step([is_the_job's_own[, work]]): whether the mark is worth offering. */
 static object *mark_step(object *self, object *const *args, ssize_t count)
 {
-    (void)self, (void)args;
+    (void)self;
+    double work = count > 1 ? py.PyFloat_AsDouble(args[1]) : 0;
+    if (work < 0 && py.PyErr_Occurred() != NULL)
+        return NULL;
     if (count > 0)
-        tl_steps_add();
+        tl_steps_add(work);
     return py.PyBool_FromLong(tl_timing_mark(TL_AT_STEP));
 }
 
@@ -97,8 +101,9 @@ object *tlens_builtin(const char *name, object *self)
                                             {"_cuda_synchronize", synchronize, METH_FASTCALL}};
 #define BIND(function) tl_loader_bind(RTLD_DEFAULT, #function, &py.function)
     bool bound = BIND(PyBool_FromLong) && BIND(PyBytes_AsString) && BIND(PyCFunction_NewEx) &&
-                 BIND(PyErr_Occurred) && BIND(PyLong_AsUnsignedLongLongMask) &&
-                 BIND(PyObject_CallObject) && BIND(PyTuple_GetItem) && BIND(Py_DecRef);
+                 BIND(PyErr_Occurred) && BIND(PyFloat_AsDouble) &&
+                 BIND(PyLong_AsUnsignedLongLongMask) && BIND(PyObject_CallObject) &&
+                 BIND(PyTuple_GetItem) && BIND(Py_DecRef);
     for (size_t i = 0; bound && i < sizeof METHODS / sizeof *METHODS; i++)
         if (strcmp(name, METHODS[i].name) == 0)
             return py.PyCFunction_NewEx(&METHODS[i], self, NULL);

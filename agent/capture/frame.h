@@ -148,6 +148,7 @@ struct tl_frame_unseen {
 /* Calls of tlens.step() since the last such frame, and how long those steps took. */
 struct tl_frame_steps {
     uint64_t at_ns, steps, total_ns;
+    uint64_t work; /* That the job stated for them. An earlier release's frame ends before it. */
 };
 
 /* As Progress.Timing in trace.proto. */

@@ -5,6 +5,7 @@
 #include "agent/capture/wire.h"
 
 #define PAUSE_NS_MIN UINT64_C(6000000000)
+#define WORK_MAX 0x1p63
 
 enum { WARM_UP_STEPS = 3, PAUSE_STEPS_MIN = 10 };
 
@@ -15,6 +16,7 @@ static struct {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct tl_frame_steps waiting;
 static uint64_t steps, stepped_ns, last_took_ns;
+static double work_waiting; /* Whole units are sent, and a fraction waits for the next time. */
 
 void tl_marks_add(enum tl_chance mark, uint64_t now_ns)
 {
@@ -33,7 +35,7 @@ uint64_t tl_marks_last_ns(void)
     return step_ns > sync_ns ? step_ns : sync_ns;
 }
 
-void tl_steps_add(void)
+void tl_steps_add(double work)
 {
     pthread_mutex_lock(&mutex);
     uint64_t now_ns = tl_wire_clock_ns(CLOCK_MONOTONIC);
@@ -42,6 +44,7 @@ void tl_steps_add(void)
     if (++steps > WARM_UP_STEPS && !paused) {
         waiting.steps++;
         waiting.total_ns += took_ns;
+        work_waiting += work > 0 ? work : 0;
     }
     last_took_ns = took_ns;
     stepped_ns = now_ns;
@@ -52,6 +55,10 @@ struct tl_frame_steps tl_steps_take(uint64_t now_ns)
 {
     pthread_mutex_lock(&mutex);
     struct tl_frame_steps taken = {now_ns, waiting.steps, waiting.total_ns};
+    if (taken.steps > 0) {
+        taken.work = (uint64_t)(work_waiting < WORK_MAX ? work_waiting : WORK_MAX);
+        work_waiting = work_waiting < WORK_MAX ? work_waiting - (double)taken.work : 0;
+    }
     waiting = (struct tl_frame_steps){0};
     pthread_mutex_unlock(&mutex);
     return taken;
@@ -62,4 +69,5 @@ void tl_marks_forked(void)
     pthread_mutex_init(&mutex, NULL);
     waiting = (struct tl_frame_steps){0};
     steps = 0;
+    work_waiting = 0;
 }

@@ -23,7 +23,7 @@ void tl_marks_add(enum tl_chance mark, uint64_t now_ns);
 struct tl_marks tl_marks_of(enum tl_chance mark);
 uint64_t tl_marks_last_ns(void); /* Of either kind; 0 if there has been none. */
 
-void tl_steps_add(void);
+void tl_steps_add(double work); /* Of the step that this ends; 0 if it is not stated. */
 /* Those since the last call; the job's first few, and those with a long pause, are left out. */
 struct tl_frame_steps tl_steps_take(uint64_t now_ns);
 void tl_marks_forked(void); /* In the child. */

@@ -12,7 +12,7 @@ from . import _imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any, Callable, SupportsFloat
 
 __all__ = ["install", "print_ir", "step"]
 
@@ -54,11 +54,14 @@ def install() -> None:
     _imports.watch(set(_HOOKS), _hook)
 
 
-def step() -> None:
-    """Call once in each step of the job's loop. It does nothing unless tlens is capturing."""
+def step(work: SupportsFloat | None = None, unit: str | None = None) -> None:
+    """Call at the end of each step of the job's loop. It does nothing unless tlens is capturing.
+
+    `work` is how much that step did, and `unit` names what is counted, such as "tokens".
+    """
     from . import _chances
 
-    _chances.step()
+    _chances.step(work, unit)
 
 
 def print_ir(*stages: str, target: str | None = None) -> Callable[[Any], Any]:

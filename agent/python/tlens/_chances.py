@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any, Callable
 
-from . import _capture, _patch, _samples
+from . import _capture, _patch, _samples, _work
 
 _REST_TRIES = 100
 _REST_PAUSE_S = 0.005
@@ -32,11 +32,13 @@ def optimizer_stepped() -> None:
         _offer(_capture.AT_STEP)
 
 
-def step() -> None:
+def step(work: object, unit: object) -> None:
     global _marks_own_steps
     if _is_captured():
         _marks_own_steps = True
-        if _capture.call["mark_step"](True):
+        if unit is not None:
+            _work.say_unit(unit)
+        if _capture.call["mark_step"](True, 0 if work is None else _work.amount(work)):
             _offer(_capture.AT_STEP)
 
 

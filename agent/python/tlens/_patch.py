@@ -79,5 +79,14 @@ class OnSet:
 
 def on_dynamo(trace_rules: Any) -> None:
     """Keeps torch.compile from compiling our frames. It must still see through those of scopes."""
-    for name in ("_capture", "_chances", "_compiles", "_inductor", "_patch", "_samples", "_triton"):
-        trace_rules.add(f"tlens.{name}")
+    for name in (
+        "capture",
+        "chances",
+        "compiles",
+        "inductor",
+        "patch",
+        "samples",
+        "triton",
+        "work",
+    ):
+        trace_rules.add(f"tlens._{name}")
