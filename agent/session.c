@@ -151,10 +151,16 @@ static bool take_launches(struct tl_session *session, struct tl_cursor payload)
     bool sound = true;
     for (size_t count = TL_COUNT(launches); count == TL_COUNT(launches);) {
         struct tl_frame_launch sent;
-        for (count = 0;
-             count < TL_COUNT(launches) && tl_frame_read(&payload, &sent, sizeof sent) &&
-             (sound = tl_dictionary_read(&session->dictionary, &sent, &launches[count]));)
-            count++;
+        for (count = 0; count < TL_COUNT(launches) && tl_frame_read(&payload, &sent, sizeof sent);
+             count++) {
+            /* One with no end had not finished, and the job itself tells of a run of those. */
+            if (sent.end_ns > 0 && sent.end_ns <= sent.start_ns)
+                tl_reducer_add_unsound(session->reducer, session->heard_ns,
+                                       "records are of zero length");
+            sound = tl_dictionary_read(&session->dictionary, &sent, &launches[count]);
+            if (!sound)
+                break;
+        }
         for (size_t i = 0; i < count; i++)
             tl_reducer_add(session->reducer, &launches[i]);
     }

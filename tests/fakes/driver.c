@@ -95,7 +95,7 @@ void fake_submit(const struct fake_work *work, uint64_t count)
     for (; count > 0; count--) {
         uint64_t start_ns =
             atomic_fetch_add(&clock_ns, work->duration_ns + work->idle_ns + PAUSE_NS);
-        timed.start_ns = work->duration_ns > 0 ? start_ns : 0;
+        timed.start_ns = work->duration_ns > 0 || work->start_ns > 0 ? start_ns : 0;
         void (*tracer)(const struct fake_work *) = fake_tracer;
         if (tracer != NULL)
             tracer(&timed);

@@ -15,7 +15,7 @@ struct fake_work {
     uint32_t kind, grid, block, stream, gpu, registers;
 };
 
-/* The driver's. Work with no duration is reported with no times at all. */
+/* The driver's. Work with neither start nor duration is reported with no times at all. */
 void fake_submit(const struct fake_work *work, uint64_t count);
 extern void (*_Atomic fake_tracer)(const struct fake_work *work);
 extern void (*_Atomic fake_on_version_call)(void);

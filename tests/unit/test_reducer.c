@@ -137,6 +137,24 @@ TEST(discarded_launches_become_one_counted_gap)
     assert_int_equal(feed->batches[0]->gaps[0]->end_ns, FEED_START_NS + 210);
 }
 
+TEST(steps_go_to_the_windows_in_which_they_end)
+{
+    struct feed *feed = feed_open("r", TL_SITES_MAX_DEFAULT);
+    for (uint64_t second = 4; second <= 12; second += 4)
+        tl_reducer_add_steps(feed->reducer, FEED_START_NS + second * TL_SECOND,
+                             (struct tl_activity){.steps = 1, .work = second});
+    feed_close(feed);
+    assert_int_equal(feed->batches[0]->n_windows, 2);
+    for (size_t i = 0; i < 2; i++) {
+        const tl_window *window = feed->batches[0]->windows[i];
+        struct tl_cursor packed = tl_cursor_of(window->rollups.data, window->rollups.len);
+        struct tl_activity activity = tl_profile_read_activity(&packed);
+        assert_int_equal(window->start_ns, FEED_START_NS + i * TL_WINDOW_NS);
+        assert_int_equal(activity.steps, 2 - i);
+        assert_int_equal(activity.work, 12);
+    }
+}
+
 TEST(ordering_is_stable)
 {
     static struct tl_launch launches[1001];
@@ -153,4 +171,5 @@ MAIN(CASE(one_kernel_at_two_places_has_two_sites_even_behind_a_memset),
      CASE(busy_time_counts_overlapping_streams_once),
      CASE(untimed_launches_are_counted_and_leave_the_time_range_alone),
      CASE(huge_names_and_scattered_times_are_split_into_numbered_batches),
-     CASE(discarded_launches_become_one_counted_gap), CASE(ordering_is_stable))
+     CASE(discarded_launches_become_one_counted_gap),
+     CASE(steps_go_to_the_windows_in_which_they_end), CASE(ordering_is_stable))

@@ -6,6 +6,7 @@
 #include "proto/columns.h"
 #include "trace/builds.h"
 #include "trace/codes.h"
+#include "trace/import/off_clock.h"
 #include "trace/import/steps.h"
 #include "trace/import/trace_walk.h"
 
@@ -26,6 +27,7 @@ struct tl_reading {
     struct tl_id digest, head_digest; /* As in Source.File. Layout does not change them. */
     bool has_head; /* Its reader has made the digests, though it has no launches. */
     struct tl_trace_damage damage;
+    struct tl_time_range span; /* The profiler's own. */
     /* If set, the caller must pass each launch to tl_cpu_events_resolve, and then free this. */
     struct tl_cpu_events *cpu_events;
     struct tl_step_marks marks; /* The caller adds the launches, and frees it. */

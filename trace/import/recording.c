@@ -154,15 +154,62 @@ static enum tl_status read_file(struct tl_reading *reading, struct tl_input_prog
 
 struct resolving {
     struct tl_reading *reading;
-    uint64_t position;
+    struct tl_recording *recording;
+    bool checks_clock;
+    uint64_t position, previous_start_ns;
+    struct tl_time_range all, last; /* Of the timed launches, and of the last to start. */
 };
+
+static void check_times(struct resolving *resolving, struct tl_launch *launch,
+                        const struct tl_call *call)
+{
+    struct tl_recording *recording = resolving->recording;
+    if (launch->duration_ns == 0) {
+        recording->lengthless++;
+    } else if (resolving->checks_clock &&
+               tl_launch_is_off_clock(launch, call, resolving->reading->span)) {
+        recording->off_clock++;
+        recording->untimed += tl_codes_get(resolving->reading->codes, launch->code)->kind ==
+                              TL_PB(CODE__KIND__KERNEL);
+        launch->duration_ns = 0;
+    }
+    if (launch->duration_ns == 0) {
+        launch->start_ns = resolving->previous_start_ns;
+        return;
+    }
+    struct tl_time_range own = {launch->start_ns, launch->start_ns + launch->duration_ns};
+    resolving->previous_start_ns = own.start_ns;
+    resolving->all.start_ns = TL_MIN(resolving->all.start_ns, own.start_ns);
+    resolving->all.end_ns = TL_MAX(resolving->all.end_ns, own.end_ns);
+    if (own.start_ns >= resolving->last.start_ns)
+        resolving->last = own;
+}
 
 static void resolve(void *user, struct tl_launch *launch)
 {
     struct resolving *resolving = user;
     struct tl_reading *reading = resolving->reading;
     const struct tl_call *call = tl_cpu_events_resolve(reading->cpu_events, launch);
+    check_times(resolving, launch, call);
     tl_step_marks_add_launch(&reading->marks, launch, resolving->position++, call);
+}
+
+/* The host's events tell launches' scopes and steps, and whether their times can be true. */
+static enum tl_status join_host(struct tl_recordings *all, struct tl_reading *reading,
+                                struct tl_recording *recording, struct tl_err *err)
+{
+    struct tl_time_range parked = {recording->start_ns, recording->end_ns};
+    struct resolving resolving = {reading, recording, !tl_all_off_clock(parked, reading->span),
+                                  .all.start_ns = UINT64_MAX};
+    enum tl_status rc = tl_spill_change(all->spill, recording->spilled, resolve, &resolving, err);
+    recording->steps = tl_step_marks_finish(&reading->marks, &all->arena, reading->damage.cut_off,
+                                            recording->launches);
+    /* Stretched records are found only later, and a wild end must not decide a shift. */
+    struct tl_time_range timed = resolving.all, last = resolving.last;
+    bool wild = timed.end_ns - last.end_ns > last.end_ns - timed.start_ns + TL_SECOND;
+    recording->start_ns = timed.start_ns;
+    recording->end_ns = wild ? last.end_ns : timed.end_ns;
+    return rc;
 }
 
 enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_found_file *file,
@@ -185,12 +232,8 @@ enum tl_status tl_recording_read(struct tl_recordings *all, const struct tl_foun
                                  ? tl_read_cache(&reading, &file->cache_entries, err)
                                  : read_file(&reading, progress, &recording->is_archive, err);
     enum tl_status rc = tl_spill_cut(all->spill, &recording->spilled, err);
-    if (rc == TL_OK && reading.cpu_events != NULL) {
-        rc = tl_spill_change(all->spill, recording->spilled, resolve, &(struct resolving){&reading},
-                             err);
-        recording->steps = tl_step_marks_finish(&reading.marks, &all->arena, reading.damage.cut_off,
-                                                recording->launches);
-    }
+    if (rc == TL_OK && reading.cpu_events != NULL)
+        rc = join_host(all, &reading, recording, err);
     recording->shelved_until = all->shelf.size_bytes;
     tl_cpu_events_free(reading.cpu_events);
     tl_step_marks_free(&reading.marks);
@@ -335,6 +378,20 @@ static void add_skipped(struct tl_reducer *reducer, const struct tl_recording *r
     tl_reducer_add_gap(reducer, &gap);
 }
 
+static void add_unsound(struct tl_reducer *reducer, const struct tl_recording *recording)
+{
+    char detail[512];
+    const tl_source *source = recording->source;
+    if (recording->off_clock > 0)
+        snprintf(detail, sizeof detail,
+                 "%s: %" PRIu64 " off the clock, far from their calls and the profiler's span",
+                 source->file->name, recording->off_clock);
+    else
+        snprintf(detail, sizeof detail, "%s: %" PRIu64 " of zero length or with no usable time",
+                 source->file->name, recording->lengthless);
+    tl_reducer_add_unsound(reducer, source->started_ns, detail);
+}
+
 static void add_summed(struct tl_reducer *reducer, const tl_source *source)
 {
     tl_gap gap = TL_PB(GAP__INIT);
@@ -365,6 +422,8 @@ enum tl_status tl_recording_reduce(struct tl_recordings *all, const struct tl_re
         add_steps(reducing.reducer, recording);
         if (recording->damage.skipped > 0)
             add_skipped(reducing.reducer, recording);
+        if (recording->off_clock + recording->lengthless > 0)
+            add_unsound(reducing.reducer, recording);
         if (recording->summed)
             add_summed(reducing.reducer, source);
         tl_reducer_flush(reducing.reducer, !recording->summed, end_of(recording));

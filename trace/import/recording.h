@@ -18,6 +18,7 @@ struct tl_recording {
     tl_source *source; /* With its `file`; the caller adds the run, job and labels. */
     struct tl_trace_damage damage;
     uint64_t launches, kernels, untimed, events, compiles, findings, replays;
+    uint64_t off_clock, lengthless; /* Of a torch.profiler trace's launches, copies included. */
     bool summed, checked;
     bool is_archive;           /* Then nothing else was read. */
     uint64_t start_ns, end_ns; /* Before any shift. Without timed launches, both are its start. */

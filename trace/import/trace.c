@@ -207,6 +207,16 @@ static const char *read_launch(struct reader *reader, const struct tl_trace_even
     return NULL;
 }
 
+static void widen_span(struct tl_time_range *span, const struct tl_trace_event *event)
+{
+    uint64_t start_ns, duration_ns;
+    if (!tl_json_scaled(event->ts, 3, &start_ns) || !tl_json_scaled(event->dur, 3, &duration_ns) ||
+        start_ns > TL_INSTANT_NS_MAX || duration_ns == 0 || duration_ns > TL_DURATION_NS_MAX)
+        return;
+    span->start_ns = span->end_ns > 0 ? TL_MIN(span->start_ns, start_ns) : start_ns;
+    span->end_ns = TL_MAX(span->end_ns, start_ns + duration_ns);
+}
+
 static const char *on_event(void *user, const struct tl_trace_event *event)
 {
     struct reader *reader = user;
@@ -228,6 +238,8 @@ static const char *on_event(void *user, const struct tl_trace_event *event)
         tl_cpu_events_add_operation(reading->cpu_events, event);
     else if (is_annotation)
         tl_cpu_events_add_annotation(reading->cpu_events, event);
+    else if (is_category(event->cat, "trace"))
+        widen_span(&reading->span, event);
     if (reading->source->pid == 0 && (is_call || is_operation))
         reading->source->pid = tl_json_u32(event->pid);
     if (reading->started_ns == 0)

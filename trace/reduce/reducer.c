@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "trace/reduce/basis.h"
 #include "trace/reduce/order.h"
+#include "trace/reduce/stretched.h"
 
 enum {
     LAUNCHES_FULL = 64 << 10,
@@ -134,6 +135,15 @@ void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap)
     TL_VEC_PUSH(&reducer->gaps, copy);
 }
 
+void tl_reducer_add_unsound(struct tl_reducer *reducer, uint64_t at_ns, const char *detail)
+{
+    tl_gap gap = TL_PB(GAP__INIT);
+    gap.reason = TL_PB(GAP__REASON__FAULT);
+    gap.detail = (char *)detail;
+    gap.start_ns = gap.end_ns = at_ns;
+    tl_reducer_add_gap(reducer, &gap);
+}
+
 void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen)
 {
     reducer->launches_seen = launches_seen;
@@ -256,6 +266,11 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
     size_t count = reducer->launches.count, done = 0;
     flush_extras(reducer);
     tl_launches_order(reducer->launches.items, count);
+    const struct tl_launch *stretched =
+        tl_launches_untime_stretched(reducer->launches.items, count);
+    if (stretched != NULL)
+        tl_reducer_add_unsound(reducer, stretched->start_ns,
+                               "records are stretched over their successors on the stream");
     for (bool last = false; !last;) {
         struct tl_builder *builder =
             tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);

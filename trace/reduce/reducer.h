@@ -27,13 +27,16 @@ struct tl_reducer_setup {
 
 struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup);
 /* Holds the launch until the next flush. Its code must be known. One with no start, no duration
- * or an impossible one is counted as untimed. */
+ * or an impossible one is counted as untimed. So is one that the flush finds stretched over its
+ * successors, with a gap that says so. */
 void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch);
 /* These are copied, and go out in batches of their own: when one is full, or at the next flush. */
 void tl_reducer_add_event(struct tl_reducer *reducer, const tl_event *event);
 void tl_reducer_add_blob(struct tl_reducer *reducer, const tl_blob *blob);
 /* Gaps with one reason are joined until the next flush; the first one's detail stays. */
 void tl_reducer_add_gap(struct tl_reducer *reducer, const tl_gap *gap);
+/* A gap which says that launches from about then were counted without their times, and why. */
+void tl_reducer_add_unsound(struct tl_reducer *reducer, uint64_t at_ns, const char *detail);
 /* The source's own count of its launches so far, from which the collector finds any missing. */
 void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen);
 /* Steps that ended at that instant, with their work and the loader's time. */

@@ -1,0 +1,32 @@
+#include "trace/import/off_clock.h"
+
+#include "base/clock.h"
+
+#define DRIFT_NS TL_SECOND
+#define QUEUED_NS_MAX TL_HOUR /* Behind a collective that waits for its timeout. */
+
+/* A GPU may still be at work when the profiler stops. */
+static uint64_t latest_ns(struct tl_time_range span)
+{
+    return span.end_ns + (span.end_ns - span.start_ns) + DRIFT_NS;
+}
+
+bool tl_all_off_clock(struct tl_time_range launches, struct tl_time_range span)
+{
+    return span.end_ns > 0 &&
+           (launches.end_ns + DRIFT_NS < span.start_ns || launches.start_ns > latest_ns(span));
+}
+
+bool tl_launch_is_off_clock(const struct tl_launch *launch, const struct tl_call *call,
+                            struct tl_time_range span)
+{
+    uint64_t end_ns = launch->start_ns + launch->duration_ns;
+    bool before_call = call != NULL && launch->start_ns + DRIFT_NS < call->start_ns;
+    uint64_t after_call_ns = call != NULL ? end_ns - TL_MIN(end_ns, call->start_ns) : 0;
+    if (span.end_ns == 0)
+        return before_call || after_call_ns > QUEUED_NS_MAX;
+    if (call == NULL) /* It may have been running when the profiler started. */
+        return end_ns + DRIFT_NS < span.start_ns || end_ns > latest_ns(span);
+    return (before_call || after_call_ns > DRIFT_NS) &&
+           (launch->start_ns + DRIFT_NS < span.start_ns || end_ns > latest_ns(span));
+}
