@@ -231,3 +231,20 @@ enum tl_status tl_parse_percent(const char *text, double *fraction, struct tl_er
     *fraction = percent / 100;
     return TL_OK;
 }
+
+char *tl_quantity_text(struct tl_arena *arena, double value, const struct tl_unit *units,
+                       size_t count)
+{
+    size_t at = 0;
+    for (; at + 1 < count && value >= TL_MIN(units[at].per_next * 2, 999.5); at++)
+        value /= units[at].per_next;
+    int decimals = at == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    return tl_arena_printf(arena, "%.*f %s", decimals, value, units[at].name);
+}
+
+char *tl_duration_text(struct tl_arena *arena, double duration_ns, const char *microseconds)
+{
+    const struct tl_unit units[] = {
+        {"ns", 1000}, {microseconds, 1000}, {"ms", 1000}, {"s", 60}, {"min", 60}, {"h", 24}, {"d"}};
+    return tl_quantity_text(arena, duration_ns, units, TL_COUNT(units));
+}

@@ -6,12 +6,8 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/quantity.h"
 #include "cli/view/terminal.h"
-
-struct unit {
-    const char *name;
-    double per_next; /* How many of it make the next one. */
-};
 
 const char *tl_show_count(struct tl_arena *arena, uint64_t count)
 {
@@ -27,31 +23,16 @@ const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *
     return tl_arena_printf(arena, "%s %s", tl_show_count(arena, count), count == 1 ? one : many);
 }
 
-/* Three digits, in the first unit that they fit. */
-static const char *scaled(struct tl_arena *arena, double value, const struct unit *units,
-                          size_t count)
-{
-    size_t at = 0;
-    for (; at + 1 < count && value >= TL_MIN(units[at].per_next * 2, 999.5); at++)
-        value /= units[at].per_next;
-    int decimals = at == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return tl_arena_printf(arena, "%.*f %s", decimals, value, units[at].name);
-}
-
 const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns)
 {
-    const struct unit units[] = {{"ns", 1000}, {tl_terminal_glyph("µs", "us"), 1000},
-                                 {"ms", 1000}, {"s", 60},
-                                 {"min", 60},  {"h", 24},
-                                 {"d"}};
-    return scaled(arena, (double)duration_ns, units, TL_COUNT(units));
+    return tl_duration_text(arena, (double)duration_ns, tl_terminal_glyph("µs", "us"));
 }
 
 const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes)
 {
-    static const struct unit UNITS[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024},
-                                        {"GiB", 1024}, {"TiB", 1024}, {"PiB"}};
-    return scaled(arena, (double)size_bytes, UNITS, TL_COUNT(UNITS));
+    static const struct tl_unit UNITS[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024},
+                                           {"GiB", 1024}, {"TiB", 1024}, {"PiB"}};
+    return tl_quantity_text(arena, (double)size_bytes, UNITS, TL_COUNT(UNITS));
 }
 
 const char *tl_show_share(struct tl_arena *arena, double share)
@@ -74,12 +55,13 @@ const char *tl_show_instant(struct tl_arena *arena, uint64_t instant_ns)
 
 const char *tl_show_rate(struct tl_arena *arena, double rate, const char *unit)
 {
-    static const struct unit UNITS[] = {{"", 1000},  {"k", 1000}, {"M", 1000}, {"G", 1000},
-                                        {"T", 1000}, {"P", 1000}, {"E"}};
+    static const struct tl_unit UNITS[] = {{"", 1000},  {"k", 1000}, {"M", 1000}, {"G", 1000},
+                                           {"T", 1000}, {"P", 1000}, {"E"}};
     if (rate <= 0)
         return "";
     return tl_arena_printf(arena, "%s%s",
-                           rate < 1 ? "<1 " : scaled(arena, rate, UNITS, TL_COUNT(UNITS)), unit);
+                           rate < 1 ? "<1 " : tl_quantity_text(arena, rate, UNITS, TL_COUNT(UNITS)),
+                           unit);
 }
 
 const char *tl_show_build(struct tl_arena *arena, uint64_t id)

@@ -201,12 +201,13 @@ static void inspect_compiles(const struct tl_inspection *in)
                       tl_cause_of_repeat(in->query->arena, compiles->repeats[i]));
 }
 
+/* A fault with a known count is a few records with wrong times, and no news. */
 static void inspect_gap(void *user, const tl_gap *gap)
 {
     const struct tl_inspection *in = user;
     const tl_run *run = in->record->run;
     bool spool = gap->reason == TL_PB(GAP__REASON__SPOOL_FULL),
-         fault = gap->reason == TL_PB(GAP__REASON__FAULT);
+         fault = gap->reason == TL_PB(GAP__REASON__FAULT) && gap->count_unknown;
     if ((!spool && !fault && gap->reason != TL_PB(GAP__REASON__CAPTURE_FULL)) ||
         (gap->end_ns != 0 && gap->end_ns + RECENT_NS < run->end_ns))
         return;

@@ -1,7 +1,6 @@
 #include "collector/analysis/causes.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -113,37 +112,18 @@ char *tl_cause_of_repeat(struct tl_arena *arena, const tl_repeat *repeat)
                            repeat->n_changing > 0 ? " keeps changing" : "");
 }
 
-static void add_repeats(struct tl_arena *arena, const struct tl_comparison *c,
-                        struct tl_strings *causes)
+char *tl_cause_of_repeats(struct tl_arena *arena, const struct tl_comparison *c)
 {
     enum { SHOWN_MAX = 3 };
     const struct tl_subject *base = c->pairs.base, *run = c->pairs.run;
+    struct tl_strings causes = {0};
     for (size_t i = 0; i < TL_MIN(run->n_repeats, (size_t)SHOWN_MAX); i++) {
         uint64_t before = 0;
         for (size_t j = 0; j < base->n_repeats; j++)
             if (strcmp(base->repeats[j]->name, run->repeats[i]->name) == 0)
                 before = base->repeats[j]->builds;
         if (run->repeats[i]->builds > before)
-            tl_strings_add(arena, causes, tl_cause_of_repeat(arena, run->repeats[i]));
+            tl_strings_add(arena, &causes, tl_cause_of_repeat(arena, run->repeats[i]));
     }
-}
-
-void tl_causes_of_waiting(struct tl_arena *arena, const struct tl_comparison *c,
-                          struct tl_strings *causes)
-{
-    static const char *const WHAT[TL_PARTS] = {
-        [TL_PART_COMMUNICATION] = "communication that nothing overlaps",
-        [TL_PART_COPIES] = "copies and memsets",
-        [TL_PART_IDLE] = "an idle GPU (the host launches later, or another process has the GPU)",
-        [TL_PART_COMPILE] = "compiling in mid-run",
-    };
-    double waiting_ns = tl_comparison_waiting_ns(c);
-    for (size_t part = TL_PARTS; part-- > TL_PART_COMMUNICATION;) {
-        if (c->parts_ns[part] < waiting_ns / 5)
-            continue;
-        SAY(arena, causes, "%.2f× as long through %s", 1 + c->parts_ns[part] / c->base_ns,
-            WHAT[part]);
-        if (part >= TL_PART_IDLE) /* A log's compiles may have no times that fit the trace's. */
-            add_repeats(arena, c, causes);
-    }
+    return tl_text_join(arena, causes.items, causes.count, "; ");
 }

@@ -9,9 +9,8 @@ struct tl_strings tl_causes_of_kernel(struct tl_arena *arena, const struct tl_co
 /* Adds the versions and settings that differ. */
 void tl_causes_of_setup(struct tl_arena *arena, const tl_run *base, const tl_run *run,
                         struct tl_strings *causes);
-/* Adds, for waiting that has grown, what it was for. */
-void tl_causes_of_waiting(struct tl_arena *arena, const struct tl_comparison *c,
-                          struct tl_strings *causes);
 char *tl_cause_of_repeat(struct tl_arena *arena, const tl_repeat *repeat);
+/* The kernels that the run compiled over and over and the base did not; "" if none. */
+char *tl_cause_of_repeats(struct tl_arena *arena, const struct tl_comparison *c);
 
 #endif

@@ -37,10 +37,12 @@ static struct stretch stretch_of(const struct search *s, size_t from, size_t unt
     return stretch;
 }
 
+/* Where levels are several readings long, the one at the change may hold some of both. */
 static bool code_changes_at(const struct search *s, size_t at)
 {
-    const struct tl_launched *was = s->series->readings[at - 1].code;
-    const struct tl_launched *now = s->series->readings[at].code;
+    size_t reach = s->series->length_min > 1;
+    const struct tl_launched *was = s->series->readings[at - 1 - reach].code;
+    const struct tl_launched *now = s->series->readings[at + reach].code;
     return was != NULL && now != NULL && !tl_launched_same_code(was, now);
 }
 
@@ -49,9 +51,10 @@ static double margin_at(const struct search *s, size_t from, size_t at, size_t u
     struct tl_doubt before = stretch_of(s, from, at).doubt, after = stretch_of(s, at, until).doubt;
     bool changed = code_changes_at(s, at);
     double variance = s->variance[changed] + pow(fmax(before.sampling, after.sampling), 2);
+    /* Data is unlikely to drift at the very point at which the code changes. */
+    double lasting = (changed ? fmin : fmax)(before.lasting, after.lasting);
     return s->critical[changed] *
-           hypot(sqrt(variance * (1 / (double)(at - from) + 1 / (double)(until - at))),
-                 fmax(before.lasting, after.lasting));
+           hypot(sqrt(variance * (1 / (double)(at - from) + 1 / (double)(until - at))), lasting);
 }
 
 /* Where one step fits best, or 0 if there is no room for one. */

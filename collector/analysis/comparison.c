@@ -3,22 +3,16 @@
 #include <math.h>
 #include <string.h>
 
-#include "collector/analysis/matching.h"
-#include "collector/analysis/noise.h"
-#include "collector/analysis/statistics.h"
-#include "collector/analysis/steps.h"
+#include "collector/analysis/sizes.h"
 
-#define COMPARED_OF_PAIRED_MIN (1.0 / 3)
-#define COMPARED_MIN 0.05
+/* Either is enough to show that two runs are of one job. */
+#define SHARED_KERNELS_MIN 0.15
+#define SHARED_TIME_MIN 0.05
 
-struct comparer {
-    struct tl_arena *arena;
-    struct tl_comparison c;
-    const struct tl_subject *base, *run;
-    double scale;
-    double repeats; /* Of the run's rarer kernels. */
-    struct tl_matching matching;
-};
+/* How far sizes may move. A job whose sizes vary has shown how it takes to others. For one of fixed
+ * shapes, libraries and autotuning may have chosen quite differently. */
+#define RAGGED_REACH 2.5
+#define FIXED_REACH M_SQRT2
 
 bool tl_same_hardware(const tl_run *a, const tl_run *b)
 {
@@ -30,199 +24,217 @@ bool tl_same_hardware(const tl_run *a, const tl_run *b)
     return same;
 }
 
-/* Whatever the sizes, most kernels are launched as often in each step. */
-static void count_steps(struct comparer *k)
+static bool is_same_job(const struct tl_comparison *c)
 {
-    double *ratios = tl_arena_alloc(k->arena, k->run->n_kernels * sizeof *ratios);
-    double *counts = tl_arena_alloc(k->arena, k->run->n_kernels * sizeof *counts);
-    size_t count = 0;
-    for (size_t i = 0; i < k->run->n_kernels; i++) {
-        const struct tl_subject_kernel *run = k->run->kernels[i],
-                                       *base = k->c.pairs.of_run[i].other;
-        if (base == NULL || base->launches == 0 || base->untimed + run->untimed > 0 ||
-            run->role != TL_ROLE_COMPUTE ||
-            run->total_ns < TL_COST_SHARE_MIN * tl_subject_gpu_ns(k->run))
+    const struct tl_subject *base = c->pairs.base, *run = c->pairs.run;
+    double kernels = 0, shared = 0, shared_ns = 0;
+    for (size_t i = 0; i < run->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = run->kernels[i], *was = c->pairs.of_run[i].other;
+        if (kernel->role != TL_ROLE_COMPUTE || kernel->launches == 0)
             continue;
-        counts[count] = run->launches;
-        ratios[count++] = run->launches / base->launches;
+        bool steady = was != NULL && tl_launched_as_often(&c->pairs, c->work.passes, kernel);
+        kernels += !kernel->type.traits.chosen_by_size;
+        shared += steady && !kernel->type.traits.chosen_by_size;
+        shared_ns += steady ? was->total_ns : 0;
     }
-    k->scale = count > 0 ? tl_median(ratios, count) : 1;
-    k->repeats = fmax(1, tl_quantile(counts, count, 0.2));
-    k->c.steps = tl_steps_seen(k->run);
-    k->c.base_steps = k->c.steps / k->scale;
+    if (base->role_ns[TL_ROLE_COMPUTE] == 0 || run->role_ns[TL_ROLE_COMPUTE] == 0)
+        return false;
+    return c->work.source == TL_WORK_FROM(STATED) || shared > SHARED_KERNELS_MIN * kernels ||
+           shared_ns >= SHARED_TIME_MIN * base->role_ns[TL_ROLE_COMPUTE];
 }
 
-static void measure_times(struct comparer *k)
+/* Launches that were not timed are taken to be like those that were. */
+static double with_untimed(const struct tl_subject_kernel *kernel)
 {
-    double *lead_ns = tl_arena_alloc(k->arena, k->run->n_kernels * sizeof *lead_ns);
-    for (size_t i = 0; i < k->matching.count; i++) {
-        const struct tl_like *like = &k->matching.likes[i];
-        size_t at = like->run->kernel->index;
-        struct tl_measure *m = &k->c.measures[at];
-        double run_ns = like->run_times.launches * like->run_times.typical_ns;
-        double base_ns = like->run_times.launches * like->base_times.typical_ns;
-        struct tl_doubt doubt = tl_times_doubt(&like->run_times, &like->base_times);
-        m->run_ns += run_ns;
-        m->base_ns += base_ns;
-        m->doubt.sampling = hypot(m->doubt.sampling, doubt.sampling * run_ns);
-        m->doubt.lasting += doubt.lasting * run_ns;
-        if (fabs(run_ns - base_ns) >= lead_ns[at]) {
-            lead_ns[at] = fabs(run_ns - base_ns);
-            m->base_lead = like->base->lead;
-            m->run_lead = like->run->lead;
-        }
-    }
-    double compared_ns = 0, paired_ns = 0;
-    for (size_t i = 0; i < k->run->n_kernels; i++) {
-        const struct tl_subject_kernel *run = k->run->kernels[i],
-                                       *base = k->c.pairs.of_run[i].other;
-        struct tl_measure *m = &k->c.measures[i];
-        if (m->run_ns > 0) {
-            m->doubt =
-                (struct tl_doubt){m->doubt.sampling / m->run_ns, m->doubt.lasting / m->run_ns};
-        } else if (base != NULL && base->count > 0 && run->count > 0) {
-            m->base_lead = base->sites[0]->lead;
-            m->run_lead = run->sites[0]->lead;
-        }
-        if (run->role != TL_ROLE_COMPUTE || base == NULL)
+    return 1 + kernel->untimed / fmax(1, kernel->launches);
+}
+
+static bool is_measured(const struct tl_subject_kernel *kernel, const struct tl_pair *pair)
+{
+    return kernel->role == TL_ROLE_COMPUTE && kernel->launches > 0 &&
+           (pair->other == NULL || pair->other->launches > 0 || pair->other->untimed == 0);
+}
+
+/* The run's launches at the base's prices, where it has them. */
+static double priced_ns(const struct tl_comparison *c, const struct tl_subject_kernel *of_run)
+{
+    const struct tl_measure *m = &c->measures[of_run->index];
+    return with_untimed(of_run) * (of_run->typical_ns - m->run_ns + m->base_ns);
+}
+
+/* What a kernel of the base would take for the run's work. */
+static struct tl_bounds expected_of(const struct tl_comparison *c,
+                                    const struct tl_subject_kernel *base)
+{
+    const struct tl_subject_kernel *run = c->pairs.of_base[base->index].other;
+    struct tl_bounds range = {0};
+    tl_bounds_add(&range, with_untimed(base) * base->typical_ns,
+                  tl_work_may_take(&c->work, tl_size_power(base)));
+    if (run == NULL || c->measures[run->index].run_ns <= 0.9 * run->typical_ns ||
+        !tl_launched_as_often(&c->pairs, c->work.passes, run))
+        return range;
+    /* Larger sizes are more work, unless the job itself says that they are not. */
+    double time_ns = priced_ns(c, run);
+    if (c->work.source == TL_WORK_FROM(STATED))
+        time_ns = tl_bounds_nearest(range, time_ns);
+    return tl_bounds_between(time_ns, time_ns);
+}
+
+/* Returns what all kernels of the base would take, for each unit of their time there. */
+static struct tl_bounds measure_kernels(struct tl_comparison *c)
+{
+    const struct tl_subject *base = c->pairs.base, *run = c->pairs.run;
+    struct tl_bounds classes[TL_CLASSES] = {0}, all = {0};
+    double work = tl_work_scale(&c->work, base, base->scatter.gpu);
+    double class_ns[TL_CLASSES] = {0}, base_ns = 0, attention_ns = 0, rated_ns = 0;
+    for (size_t i = 0; i < run->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = run->kernels[i];
+        if (!is_measured(kernel, &c->pairs.of_run[i]))
             continue;
-        compared_ns += m->run_ns;
-        paired_ns += run->typical_ns;
-        k->c.parts_ns[TL_PART_KERNELS] += m->run_ns - m->base_ns;
+        c->added_ns[i] = priced_ns(c, kernel);
+        class_ns[kernel->type.class] += c->added_ns[i];
+        rated_ns += c->measures[i].run_ns;
+        c->run_compute_ns += with_untimed(kernel) * kernel->typical_ns;
+        c->parts_ns[TL_PART_KERNELS] += with_untimed(kernel) * kernel->typical_ns - c->added_ns[i];
+        if (c->pairs.of_run[i].other == NULL && !tl_comparison_is_chosen_by_size(c, kernel))
+            c->parts_ns[TL_PART_NEW] += c->added_ns[i];
     }
-    k->c.share_compared = fmin(1, compared_ns / fmax(1, k->run->role_ns[TL_ROLE_COMPUTE]));
-    k->c.same_work =
-        compared_ns >= COMPARED_OF_PAIRED_MIN * paired_ns && k->c.share_compared >= COMPARED_MIN;
-}
-
-static double added_by_launches(const struct comparer *k, const struct tl_subject_kernel *base,
-                                const struct tl_subject_kernel *run)
-{
-    const struct tl_measure *m = &k->c.measures[run->index];
-    double extra = run->launches + run->untimed - k->scale * (base->launches + base->untimed);
-    double priced_ns = run->typical_ns - m->run_ns + m->base_ns;
-    /* Either side may start or end in mid-step. */
-    bool as_often = fabs(extra) <= (run->launches + run->untimed) / k->repeats * fmax(1, k->scale);
-    bool all_timed = base->untimed + run->untimed == 0;
-    if (as_often && (m->run_ns == 0 || m->run_ns > 0.99 * run->typical_ns || !all_timed))
-        return 0;
-    if ((!k->c.same_mix || !all_timed) && run->launches > 0)
-        return extra * priced_ns / run->launches;
-    return priced_ns - k->scale * base->typical_ns - k->matching.resized_ns[run->index];
-}
-
-/* At other sizes a library picks other kernels. Only launches on top of the old number are then
- * added work, so this gives the share of all differences in launches that they make up. */
-static double share_added(const struct comparer *k)
-{
-    double more = 0, fewer = 0;
-    for (size_t i = 0; i < k->run->n_kernels; i++) {
-        const struct tl_subject_kernel *run = k->run->kernels[i],
-                                       *base = k->c.pairs.of_run[i].other;
-        double extra = run->launches - (base != NULL ? k->scale * base->launches : 0);
-        if (run->role == TL_ROLE_COMPUTE)
-            *(extra > 0 ? &more : &fewer) += fabs(extra);
-    }
-    for (size_t i = 0; i < k->base->n_kernels; i++)
-        if (k->c.pairs.of_base[i].other == NULL && k->base->kernels[i]->role == TL_ROLE_COMPUTE)
-            fewer += k->scale * k->base->kernels[i]->launches;
-    return fabs(more - fewer) / fmax(1, more + fewer);
-}
-
-static void measure_added(struct comparer *k)
-{
-    double share = k->c.same_mix ? 1 : share_added(k), *parts_ns = k->c.parts_ns;
-    for (size_t i = 0; i < k->run->n_kernels; i++) {
-        const struct tl_subject_kernel *run = k->run->kernels[i],
-                                       *base = k->c.pairs.of_run[i].other;
-        if (run->role != TL_ROLE_COMPUTE)
+    for (size_t i = 0; i < base->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = base->kernels[i], *now = c->pairs.of_base[i].other;
+        if (!is_measured(kernel, &c->pairs.of_base[i]))
             continue;
-        double added_ns =
-            share * (base != NULL ? added_by_launches(k, base, run) : run->typical_ns);
-        k->c.measures[i].added_ns = added_ns;
-        parts_ns[base != NULL ? TL_PART_LAUNCHES : TL_PART_NEW] += added_ns;
-    }
-    for (size_t i = 0; i < k->base->n_kernels; i++)
-        if (k->c.pairs.of_base[i].other == NULL && k->base->kernels[i]->role == TL_ROLE_COMPUTE) {
-            k->c.gone_ns[i] = -share * k->scale * k->base->kernels[i]->typical_ns;
-            parts_ns[TL_PART_GONE] += k->c.gone_ns[i];
+        struct tl_bounds expected = expected_of(c, kernel);
+        bool is_gone = now == NULL || now->count == 0;
+        tl_bounds_add(&classes[(is_gone ? kernel : now)->type.class], 1, expected);
+        base_ns += with_untimed(kernel) * kernel->typical_ns;
+        attention_ns += (is_gone ? kernel : now)->type.class == TL_CLASS_ATTENTION
+                            ? with_untimed(kernel) * kernel->typical_ns
+                            : 0;
+        if (!is_gone) {
+            c->added_ns[now->index] -= tl_bounds_nearest(expected, c->added_ns[now->index]);
+            continue;
         }
-}
-
-static double typical_compute_ns(const struct tl_subject *subject)
-{
-    double sum_ns = 0;
-    for (size_t i = 0; i < subject->n_kernels; i++)
-        sum_ns +=
-            subject->kernels[i]->role == TL_ROLE_COMPUTE ? subject->kernels[i]->typical_ns : 0;
-    return fmax(1, sum_ns);
-}
-
-/* With other sizes, such time may grow with the steps or with the work: either is as expected. */
-static double expected_ns(const struct comparer *k, double base_ns, double run_ns, double work)
-{
-    return fmin(fmax(run_ns, fmin(k->scale, work) * base_ns), fmax(k->scale, work) * base_ns);
-}
-
-static void measure_waiting(struct comparer *k)
-{
-    const struct tl_subject *base = k->base, *run = k->run;
-    struct tl_comparison *c = &k->c;
-    double compute_ns =
-        fmax(1, typical_compute_ns(run) - c->parts_ns[TL_PART_KERNELS] - tl_comparison_added_ns(c));
-    double work = compute_ns / typical_compute_ns(base);
-    double base_stall_ns = fmin(base->stall_ns, tl_subject_idle_ns(base));
-    double run_stall_ns = fmin(run->stall_ns, tl_subject_idle_ns(run));
-    const double sides_ns[TL_PARTS][2] = {
-        [TL_PART_COMMUNICATION] = {tl_subject_exposed_ns(base), tl_subject_exposed_ns(run)},
-        [TL_PART_COPIES] = {base->role_ns[TL_ROLE_COPY], run->role_ns[TL_ROLE_COPY]},
-        [TL_PART_IDLE] = {tl_subject_idle_ns(base) - base_stall_ns,
-                          tl_subject_idle_ns(run) - run_stall_ns},
-        [TL_PART_COMPILE] = {base_stall_ns, run_stall_ns},
-    };
-    c->idle_known =
-        !base->has_start_up && !run->has_start_up && !base->idle_unknown && !run->idle_unknown;
-    /* Slow tails and overlap, which typical times leave out. */
-    double other_ns = (double)base->activity.busy_ns - typical_compute_ns(base) -
-                      tl_subject_exposed_ns(base) - base->role_ns[TL_ROLE_COPY];
-    c->base_ns = compute_ns + work * other_ns;
-    for (size_t part = TL_PART_COMMUNICATION; part < TL_PARTS; part++) {
-        double run_ns = sides_ns[part][1];
-        if (c->idle_known || part < TL_PART_IDLE)
-            c->parts_ns[part] = run_ns - expected_ns(k, sides_ns[part][0], run_ns, work);
-        c->base_ns += run_ns - c->parts_ns[part];
+        c->gone_ns[i] = -work * kernel->typical_ns;
+        c->parts_ns[TL_PART_GONE] += tl_comparison_is_chosen_by_size(c, kernel) ? 0 : c->gone_ns[i];
     }
-    c->base_ns = fmax(1, c->base_ns);
-    c->base_gpu_ns = compute_ns + k->scale * tl_subject_exposed_ns(base);
+    for (size_t i = 0; i < TL_CLASSES; i++) {
+        c->class_excess_ns[i] = class_ns[i] - tl_bounds_nearest(classes[i], class_ns[i]);
+        c->excess_ns[TL_PART_LAUNCHES] += c->class_excess_ns[i];
+        tl_bounds_add(&all, 1 / fmax(1, base_ns), classes[i]);
+    }
+    c->base_compute_ns = fmax(1, work * base_ns);
+    c->share_priced = fmin(1, rated_ns / fmax(1, c->run_compute_ns));
+    c->excess_ns[TL_PART_KERNELS] = c->parts_ns[TL_PART_KERNELS];
+    c->parts_ns[TL_PART_LAUNCHES] = c->run_compute_ns - c->base_compute_ns -
+                                    c->parts_ns[TL_PART_KERNELS] - c->parts_ns[TL_PART_NEW] -
+                                    c->parts_ns[TL_PART_GONE];
+    /* Longer texts are more work for attention than their tokens tell. */
+    double longer_ns =
+        tl_bounds_nearest(classes[TL_CLASS_ATTENTION], class_ns[TL_CLASS_ATTENTION]) -
+        work * attention_ns;
+    c->base_compute_ns += c->work.size > 1 ? fmax(0, longer_ns) : 0;
+    return all;
+}
+
+/* What the few very slow launches took beyond the usual, and what the untimed ones would have. */
+static void measure_strays(const struct tl_subject *subject, double *outliers_ns,
+                           double *untimed_ns)
+{
+    *outliers_ns = *untimed_ns = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = subject->kernels[i];
+        *outliers_ns += kernel->role == TL_ROLE_COMPUTE ? kernel->total_ns - kernel->typical_ns : 0;
+        *untimed_ns += (with_untimed(kernel) - 1) * kernel->typical_ns;
+    }
+}
+
+static double excess_of(double run_ns, double base_ns, struct tl_bounds factor)
+{
+    return run_ns - tl_bounds_nearest(
+                        tl_bounds_between(base_ns * factor.low, base_ns * factor.high), run_ns);
+}
+
+static void measure_wall(struct tl_comparison *c, struct tl_bounds by_kernels)
+{
+    const struct tl_subject *sides[] = {c->pairs.base, c->pairs.run};
+    double parts_ns[TL_PARTS][2] = {0}, usual_ns[2];
+    double work = tl_work_scale(&c->work, sides[0], sides[0]->scatter.gpu);
+    double wall_work = tl_work_scale(&c->work, sides[0], sides[0]->scatter.wall);
+    c->wall_known = c->idle_known = true;
+    for (size_t side = 0; side < TL_COUNT(sides); side++) {
+        const struct tl_subject *s = sides[side];
+        double outliers_ns, untimed_ns, stall_ns = fmin(s->stall_ns, tl_subject_idle_ns(s));
+        measure_strays(s, &outliers_ns, &untimed_ns);
+        usual_ns[side] = tl_subject_wall_ns(s) - outliers_ns;
+        parts_ns[TL_PART_COMMUNICATION][side] = tl_subject_exposed_ns(s);
+        parts_ns[TL_PART_COPIES][side] = s->role_ns[TL_ROLE_COPY];
+        parts_ns[TL_PART_IDLE][side] = tl_subject_idle_ns(s) - stall_ns;
+        parts_ns[TL_PART_COMPILE][side] = stall_ns;
+        /* Untimed launches look like idle time, unless they came after the last timed one. */
+        c->wall_known &= !s->has_start_up && !s->only_totals &&
+                         (!s->idle_unknown || tl_subject_idle_ns(s) >= 0.8 * untimed_ns);
+        c->idle_known &= c->wall_known && !s->idle_unknown;
+    }
+    c->run_ns = fmax(1, tl_subject_wall_ns(c->pairs.run));
+    c->base_ns = fmax(1, wall_work * tl_subject_wall_ns(c->pairs.base));
+    c->base_gpu_ns = c->base_compute_ns + work * parts_ns[TL_PART_COMMUNICATION][0];
+    struct tl_bounds factor = tl_work_may_take(&c->work, 1);
+    for (size_t part = TL_PART_COMMUNICATION; part < (c->idle_known ? TL_PARTS : TL_PART_IDLE);
+         part++) {
+        c->parts_ns[part] = parts_ns[part][1] - work * parts_ns[part][0];
+        c->excess_ns[part] = excess_of(parts_ns[part][1], parts_ns[part][0], factor);
+    }
+    if (c->idle_known) /* What the wall time does and the kernels do not is idle time. */
+        c->parts_ns[TL_PART_IDLE] -= (wall_work - work) * tl_subject_wall_ns(sides[0]);
+    if (!c->wall_known) {
+        c->base_ns = c->run_ns;
+        for (size_t part = 0; part < TL_PARTS; part++)
+            c->base_ns = fmax(1, c->base_ns - c->parts_ns[part]);
+        return;
+    }
+    /* Kernels that grew by their own sizes take the step along, by no more than they grew. */
+    double busy_share = fmin(1, c->base_compute_ns / c->base_ns);
+    factor.low += busy_share * fmin(0, by_kernels.low - factor.low);
+    factor.high += busy_share * fmax(0, by_kernels.high - factor.high);
+    c->wall_excess_ns = excess_of(usual_ns[1], usual_ns[0], factor);
+    if (!c->idle_known) /* Lost times must never pass for a speed-up. */
+        c->wall_excess_ns = fmax(0, c->wall_excess_ns);
 }
 
 struct tl_comparison tl_compare(struct tl_arena *arena, const struct tl_subject *base,
                                 const struct tl_subject *run, struct tl_library library)
 {
-    struct comparer k = {arena, {tl_pair_kernels(arena, base, run, library)}, base, run};
-    k.c.same_hardware = tl_same_hardware(base->run, run->run);
-    k.c.measures = tl_arena_alloc(arena, run->n_kernels * sizeof *k.c.measures);
-    k.c.gone_ns = tl_arena_alloc(arena, base->n_kernels * sizeof *k.c.gone_ns);
-    count_steps(&k);
-    k.matching = tl_match_sites(arena, &k.c.pairs, k.scale);
-    k.c.same_mix = k.matching.same_mix;
-    measure_times(&k);
-    measure_added(&k);
-    measure_waiting(&k);
-    return k.c;
+    struct tl_comparison c = {
+        .pairs = tl_pair_kernels(arena, base, run, library),
+        .same_hardware = tl_same_hardware(base->run, run->run),
+        .added_ns = tl_arena_alloc(arena, run->n_kernels * sizeof *c.added_ns),
+        .gone_ns = tl_arena_alloc(arena, base->n_kernels * sizeof *c.gone_ns)};
+    c.work = tl_compare_work(arena, &c.pairs);
+    struct tl_prices prices = tl_price_kernels(arena, &c.pairs, &c.work);
+    c.measures = prices.measures;
+    c.sizes_recur = prices.sizes_recur;
+    c.same_job = is_same_job(&c);
+    c.near_sizes = c.sizes_recur || c.work.size_by_chance ||
+                   fabs(log(c.work.seen_size)) <= log(base->ragged ? RAGGED_REACH : FIXED_REACH);
+    measure_wall(&c, measure_kernels(&c));
+    return c;
 }
 
-double tl_comparison_added_ns(const struct tl_comparison *c)
+double tl_comparison_gpu_excess_ns(const struct tl_comparison *c)
 {
-    return c->parts_ns[TL_PART_NEW] + c->parts_ns[TL_PART_GONE] + c->parts_ns[TL_PART_LAUNCHES];
+    return c->excess_ns[TL_PART_KERNELS] + c->excess_ns[TL_PART_LAUNCHES];
 }
 
 double tl_comparison_waiting_ns(const struct tl_comparison *c)
 {
-    double waiting_ns = 0, gpu_ns = c->parts_ns[TL_PART_KERNELS] + tl_comparison_added_ns(c);
-    for (size_t part = TL_PART_COMMUNICATION; part < TL_PARTS; part++)
-        waiting_ns += c->parts_ns[part];
-    if (waiting_ns * gpu_ns >= 0)
-        return waiting_ns;
-    return fabs(waiting_ns) > fabs(gpu_ns) ? waiting_ns + gpu_ns : 0;
+    double gpu_ns = tl_comparison_gpu_excess_ns(c);
+    if (c->wall_excess_ns * gpu_ns <= 0)
+        return c->wall_excess_ns;
+    return fabs(c->wall_excess_ns) > fabs(gpu_ns) ? c->wall_excess_ns - gpu_ns : 0;
+}
+
+bool tl_comparison_is_chosen_by_size(const struct tl_comparison *c,
+                                     const struct tl_subject_kernel *kernel)
+{
+    return kernel->type.traits.chosen_by_size && !c->sizes_recur;
 }

@@ -1,15 +1,11 @@
-/* collector/analysis/comparison.h: a run measured against one base. Nothing is judged here. */
+/* collector/analysis/comparison.h: a run measured against one base. Nothing is judged here.
+ *
+ * There are two yardsticks. The account and the ratios take the base's time in proportion to the
+ * work. An excess is what no difference in sizes can explain: larger steps may cost anything from
+ * no more to proportionally more, so it is 0 within that range. */
 #ifndef TL_COLLECTOR_ANALYSIS_COMPARISON_H
 #define TL_COLLECTOR_ANALYSIS_COMPARISON_H
-#include "collector/analysis/pairing.h"
-
-/* One kernel of the run. */
-struct tl_measure {
-    double run_ns, base_ns; /* For the run's launches that have like work; 0 if none has. */
-    struct tl_doubt doubt;
-    double added_ns; /* By more launches or, if it is new, by all of them. */
-    const struct tl_launched *base_lead, *run_lead; /* Where it differs most; NULL if unpaired. */
-};
+#include "collector/analysis/pricing.h"
 
 enum tl_part {
     TL_PART_KERNELS,
@@ -25,21 +21,37 @@ enum tl_part {
 
 struct tl_comparison {
     struct tl_pairs pairs;
-    bool same_hardware, same_work, same_mix;
-    bool idle_known;
-    double steps, base_steps; /* Of the time observed, counted alike; 0 if no loop shows. */
-    double share_compared;
+    struct tl_work_ratio work;
+    bool same_hardware;
+    bool same_job;    /* They share enough kernels for the ratio of work to be trusted. */
+    bool near_sizes;  /* The run's are not far past those that the base saw. */
+    bool sizes_recur; /* As in tl_prices. */
+    bool wall_known, idle_known;
+
     struct tl_measure *measures; /* By the run's kernel index. */
+    double *added_ns;            /* By the same: through more launches or, if it is new, all. */
     double *gone_ns;             /* By the base's. */
-    double parts_ns[TL_PARTS];
-    double base_gpu_ns, base_ns; /* What the base would take for the run's work; above 0. */
+    double share_priced;         /* Of the run's kernel time. */
+
+    double run_ns, base_ns;                 /* Wall time for the run's work; above 0. */
+    double run_compute_ns, base_compute_ns; /* The same of kernels other than collectives. */
+    double base_gpu_ns;                     /* With the collectives that nothing overlaps. */
+    double parts_ns[TL_PARTS];              /* Of the difference in wall time. */
+
+    double wall_excess_ns;
+    double class_excess_ns[TL_CLASSES]; /* Other than by slower kernels. */
+    double excess_ns[TL_PARTS];         /* New and gone kernels count with the launches. */
 };
 
 struct tl_comparison tl_compare(struct tl_arena *arena, const struct tl_subject *base,
                                 const struct tl_subject *run, struct tl_library library);
 bool tl_same_hardware(const tl_run *a, const tl_run *b);
-double tl_comparison_added_ns(const struct tl_comparison *c); /* New, gone and more launches. */
-/* Idle, communication, copies and compiles, less any that only took the place of saved GPU time. */
+/* The excess of slower kernels and of other launches. */
+double tl_comparison_gpu_excess_ns(const struct tl_comparison *c);
+/* The rest of the wall time's excess, less any that only took the place of saved GPU time. */
 double tl_comparison_waiting_ns(const struct tl_comparison *c);
+/* Whether a library picks the kernel for only some of the sizes that the two sides have. */
+bool tl_comparison_is_chosen_by_size(const struct tl_comparison *c,
+                                     const struct tl_subject_kernel *kernel);
 
 #endif

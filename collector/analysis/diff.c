@@ -7,14 +7,11 @@
 #include "collector/analysis/builds.h"
 #include "collector/analysis/causes.h"
 #include "collector/analysis/noise.h"
-#include "collector/analysis/replacements.h"
-#include "collector/analysis/statistics.h"
-#include "collector/analysis/steps.h"
+#include "collector/analysis/verdict.h"
 
 #define VERDICT(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
 #define UNSEEN_RATIO_MAX 1.25 /* A kernel that may be this much slower has not been judged. */
-#define ADDED_NOISE 0.003
-#define WORTH_A_NOTE 0.1 /* Of all time. */
+#define WORTH_A_NOTE 0.1      /* Of all time. */
 
 struct judge {
     struct tl_arena *arena;
@@ -30,40 +27,18 @@ struct judge {
     double critical[2]; /* For kernels that have not, and have, changed. */
 };
 
-/* Values from several bases. */
-struct tally {
-    double count, sum, squares;
-};
-
-static void tally_add(struct tally *tally, double value)
-{
-    *tally = (struct tally){tally->count + 1, tally->sum + value, tally->squares + value * value};
-}
-
-static double mean_of(struct tally tally)
-{
-    return tally.sum / fmax(1, tally.count);
-}
-
-/* Of the run less the bases' mean. How the bases differ among themselves shows what is noise. */
-static double variance_of(struct tally tally, double expected)
-{
-    double seen = fmax(0, tally.squares - tally.sum * mean_of(tally)) / fmax(1, tally.count - 1);
-    return tl_variance_blend(expected, seen, tally.count - 1) * (1 + 1 / tally.count);
-}
-
 static void choose_bases(struct judge *j, struct tl_subjects bases)
 {
     struct tl_comparison *all = tl_arena_alloc(j->arena, bases.count * sizeof *all);
     int best = 0;
     for (size_t i = 0; i < bases.count; i++) {
         all[i] = tl_compare(j->arena, bases.items[i], j->run, j->library);
-        best = TL_MAX(best, 2 * all[i].same_hardware + all[i].same_work);
+        best = TL_MAX(best, 2 * all[i].same_hardware + all[i].same_job);
     }
     j->all = all;
     for (size_t i = 0; i < bases.count; i++) {
         char *name = bases.items[i]->run->name;
-        if (2 * all[i].same_hardware + all[i].same_work < best) {
+        if (2 * all[i].same_hardware + all[i].same_job < best) {
             TL_APPEND(j->arena, j->answer, notes,
                       tl_arena_printf(j->arena, "%s was left out of the base: it has %s", name,
                                       !all[i].same_hardware                ? "other hardware"
@@ -116,6 +91,7 @@ tl_kernel_diff *tl_diff_row(struct tl_arena *arena, const struct tl_comparison *
     row->share_compared = fmin(1, m->run_ns / fmax(1, of_run->typical_ns));
     row->paired_by = pair->how;
     row->changed = pair->changed;
+    row->chosen_by_size = tl_comparison_is_chosen_by_size(c, of_run);
     if (pair->other != NULL)
         row->base_name = pair->other->name;
     if (m->run_lead != NULL && m->base_lead != NULL) {
@@ -126,20 +102,21 @@ tl_kernel_diff *tl_diff_row(struct tl_arena *arena, const struct tl_comparison *
 }
 
 static void rate(const struct judge *j, const struct tl_comparison *c,
-                 const struct tl_subject_kernel *kernel, struct tally logs, tl_kernel_diff *row)
+                 const struct tl_subject_kernel *kernel, struct tl_logs logs, tl_kernel_diff *row)
 {
     const struct tl_measure *m = &c->measures[kernel->index];
     const struct tl_subject *fewer = c->pairs.base->gpus < j->run->gpus ? c->pairs.base : j->run;
     struct tl_subject noisier = *j->run;
     noisier.gpus = fewer->gpus;
-    double variance = variance_of(logs, tl_noise_of_kernel(&noisier, kernel, row->changed));
+    double variance = tl_logs_variance(logs, tl_noise_of_kernel(&noisier, kernel, row->changed));
     double margin = j->critical[row->changed != 0] *
                     hypot(sqrt(variance), hypot(m->doubt.sampling, m->doubt.lasting));
     margin = fmin(margin, log(1000));
     row->rated_case = TL_PB(KERNEL_DIFF__RATED_RATIO);
-    row->ratio = exp(mean_of(logs));
-    row->ratio_low = row->ratio / exp(margin);
-    row->ratio_high = row->ratio * exp(margin);
+    row->ratio = exp(tl_logs_mean(logs));
+    /* Where the base's time for these sizes is a range, the ratio is the one nearest to 1. */
+    row->ratio_low = row->ratio / exp(margin) * m->base_ns / m->base.high;
+    row->ratio_high = row->ratio * exp(margin) * m->base_ns / m->base.low;
     double base_ns = m->run_ns / row->ratio, floor_ns = TL_COST_SHARE_MIN * j->gpu_ns;
     row->cost_ns = llround(m->run_ns - base_ns);
     row->detectable = fmax(exp(margin), 1 + fmax(j->request->threshold, floor_ns / base_ns));
@@ -148,10 +125,13 @@ static void rate(const struct judge *j, const struct tl_comparison *c,
                   fabs(c->parts_ns[TL_PART_COMMUNICATION]) < j->request->threshold * j->gpu_ns;
     bool faster = 1 / row->ratio >= fmax(exp(margin), 1 + j->request->threshold) &&
                   base_ns - m->run_ns >= floor_ns;
+    bool far_off = fabs(log(row->ratio)) > log(UNSEEN_RATIO_MAX + j->request->threshold);
     row->verdict = !c->same_hardware                          ? VERDICT(NOT_COMPARABLE)
                    : !hidden && row->ratio >= row->detectable ? VERDICT(SLOWER)
                    : !hidden && faster                        ? VERDICT(FASTER)
+                   : far_off                                  ? VERDICT(NOT_COMPARABLE)
                                                               : VERDICT(SAME);
+    row->detectable *= m->base.high / m->base.low;
 }
 
 static void explain(const struct judge *j, const struct tl_comparison *c,
@@ -171,7 +151,8 @@ static void explain(const struct judge *j, const struct tl_comparison *c,
 static tl_kernel_diff *judge_kernel(const struct judge *j, const struct tl_subject_kernel *kernel)
 {
     const struct tl_comparison *best = j->last;
-    struct tally logs = {0}, added = {0};
+    struct tl_logs logs = {0};
+    double added_ns = 0;
     int best_worth = 0;
     for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
         const struct tl_measure *m = &c->measures[kernel->index];
@@ -182,23 +163,24 @@ static tl_kernel_diff *judge_kernel(const struct judge *j, const struct tl_subje
             best_worth = worth;
         }
         if (m->run_ns > 0)
-            tally_add(&logs, log(m->run_ns / m->base_ns));
-        tally_add(&added, m->added_ns);
+            tl_logs_add(&logs, log(m->run_ns / m->base_ns));
+        added_ns += c->added_ns[kernel->index] / (double)j->count;
     }
     tl_kernel_diff *row = tl_diff_row(j->arena, best, kernel);
     if (best_worth == 0) {
         row->verdict = best->same_hardware ? VERDICT(NEW) : VERDICT(NOT_COMPARABLE);
-        row->cost_ns = llround(mean_of(added));
+        row->cost_ns = llround(added_ns);
     } else {
-        row->launches_cost_ns = llround(mean_of(added));
+        row->launches_cost_ns = llround(added_ns);
     }
     if (logs.count > 0)
         rate(j, best, kernel, logs, row);
     bool could_matter = kernel->total_ns >= 2 * TL_COST_SHARE_MIN * j->gpu_ns;
-    row->unjudged = (*j->request->kernel != '\0' || (row->changed && could_matter)) &&
-                    (row->verdict == VERDICT(NOT_COMPARABLE) ||
-                     (row->verdict == VERDICT(SAME) &&
-                      row->ratio_high > UNSEEN_RATIO_MAX + j->request->threshold));
+    row->unjudged =
+        (*j->request->kernel != '\0' || (row->changed && could_matter && !row->chosen_by_size)) &&
+        (row->verdict == VERDICT(NOT_COMPARABLE) ||
+         (row->verdict == VERDICT(SAME) &&
+          row->ratio_high > UNSEEN_RATIO_MAX + j->request->threshold));
     explain(j, best, &best->measures[kernel->index], row);
     return row;
 }
@@ -223,6 +205,7 @@ static void add_gone(struct judge *j)
                 row = TL_NEW(j->arena, kernel_diff);
                 row->name = row->base_name = kernel->name;
                 row->verdict = c->same_hardware ? VERDICT(GONE) : VERDICT(NOT_COMPARABLE);
+                row->chosen_by_size = tl_comparison_is_chosen_by_size(c, kernel);
                 tl_map_put(&rows, kernel->id, row);
                 add_row(j, row);
             }
@@ -241,145 +224,6 @@ static int costliest_first(const void *a, const void *b)
 void tl_diff_sort_rows(tl_kernel_diff **rows, size_t count)
 {
     tl_sort(rows, count, sizeof *rows, costliest_first);
-}
-
-static void add_account(const struct judge *j)
-{
-    tl_account *a = j->answer->account = TL_NEW(j->arena, account);
-    int64_t *parts_ns[TL_PARTS] = {&a->kernels_ns,  &a->new_ns,           &a->gone_ns,
-                                   &a->launches_ns, &a->communication_ns, &a->copies_ns,
-                                   &a->idle_ns,     &a->compile_ns};
-    struct tally base = {0};
-    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-        tally_add(&base, c->base_ns);
-    a->run_ns = (uint64_t)llround(tl_subject_wall_ns(j->run));
-    a->base_ns = (uint64_t)llround(mean_of(base));
-    a->rest_ns = a->change_ns = (int64_t)a->run_ns - (int64_t)a->base_ns;
-    for (size_t part = 0; part < TL_PARTS; part++) {
-        struct tally tally = {0};
-        for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-            tally_add(&tally, c->parts_ns[part]);
-        *parts_ns[part] = llround(mean_of(tally));
-        a->rest_ns -= *parts_ns[part];
-    }
-}
-
-/* A growth by some share, from each base. 0 unless it is beyond noise and the threshold. */
-static double beyond_noise(const struct judge *j, struct tally logs, double expected,
-                           double sampling)
-{
-    double least = fmax(tl_critical_value(2) * sqrt(variance_of(logs, expected) + sampling),
-                        log1p(j->request->threshold));
-    return fabs(mean_of(logs)) >= least ? expm1(mean_of(logs)) : 0;
-}
-
-static double noise_of_sampling(const struct judge *j, bool waiting)
-{
-    double worst = 0;
-    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-        worst = fmax(worst, tl_noise_of_sampling(c, waiting));
-    return worst;
-}
-
-static double judge_added(const struct judge *j, struct tl_strings *causes)
-{
-    double excused_ns = 0;
-    size_t fresh = 0, gone = 0;
-    for (size_t i = 0; i < j->answer->n_kernels; i++) {
-        const tl_kernel_diff *row = j->answer->kernels[i];
-        fresh += row->verdict == VERDICT(NEW);
-        gone += row->verdict == VERDICT(GONE);
-        if (row->allowed)
-            excused_ns += fmax(
-                0, (double)(row->verdict == VERDICT(NEW) ? row->cost_ns : row->launches_cost_ns));
-    }
-    struct tally logs = {0};
-    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-        tally_add(&logs,
-                  log1p(fmax(-0.99, (tl_comparison_added_ns(c) - excused_ns) / c->base_gpu_ns)));
-    double share = beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE, noise_of_sampling(j, false));
-    if (share == 0 && beyond_noise(j, logs, ADDED_NOISE * ADDED_NOISE, 0) != 0)
-        TL_APPEND(
-            j->arena, j->answer, notes,
-            "the launches differ, but so do the stretches of one run; longer runs would tell");
-    if (share != 0)
-        tl_strings_push(
-            j->arena, causes,
-            tl_arena_printf(
-                j->arena, "%.1f %% %s GPU time through other launches; kernels: %zu new, %zu gone",
-                100 * fabs(share), share > 0 ? "more" : "less", fresh, gone));
-    return share;
-}
-
-static double judge_waiting(const struct judge *j, struct tl_strings *causes)
-{
-    struct tally logs = {0};
-    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
-        tally_add(&logs, log1p(fmax(-0.99, tl_comparison_waiting_ns(c) / c->base_ns)));
-    double share = beyond_noise(
-        j, logs, fmax(tl_noise_of_waiting(j->run), tl_noise_of_waiting(j->last->pairs.base)),
-        noise_of_sampling(j, true));
-    if (share > 0)
-        tl_causes_of_waiting(j->arena, j->last, causes);
-    else if (share == 0 && mean_of(logs) > log1p(WORTH_A_NOTE))
-        TL_APPEND(j->arena, j->answer, notes,
-                  tl_arena_printf(j->arena,
-                                  "waiting added %.0f %% to the time, which is within the noise of "
-                                  "such runs; longer runs or more bases would tell",
-                                  100 * expm1(mean_of(logs))));
-    else if (share < 0)
-        tl_strings_push(
-            j->arena, causes,
-            tl_arena_printf(j->arena, "%.0f %% less time through less waiting", -100 * share));
-    return share;
-}
-
-static const char *why_not_comparable(const struct judge *j)
-{
-    const tl_run *base = j->last->pairs.base->run, *run = j->run->run;
-    if (!j->last->same_hardware)
-        return tl_arena_printf(j->arena, "other hardware: %s → %s", base->gpus[0], run->gpus[0]);
-    if (j->answer->n_kernels == 0 && *j->request->kernel != '\0')
-        return tl_arena_printf(j->arena, "no kernel has '%s' in its name", j->request->kernel);
-    if (j->run->role_ns[TL_ROLE_COMPUTE] == 0 || j->last->pairs.base->role_ns[TL_ROLE_COMPUTE] == 0)
-        return "a side has no timed kernels";
-    return "too little work in common: the sizes or the kernels differ";
-}
-
-static void conclude(const struct judge *j)
-{
-    tl_diff_response *answer = j->answer;
-    bool whole = *j->request->kernel == '\0', comparable = whole && j->last->same_work;
-    double gpu_share = 0, waiting_share = 0;
-    for (size_t i = 0; i < answer->n_kernels; i++) {
-        tl_kernel_diff *row = answer->kernels[i];
-        row->cost_share = (double)row->cost_ns / j->gpu_ns;
-        bool moved =
-            row->verdict == VERDICT(FASTER) || (row->verdict == VERDICT(SLOWER) && !row->allowed);
-        gpu_share += moved ? row->cost_share : 0;
-        comparable |=
-            whole ? row->verdict == VERDICT(SLOWER) : row->verdict != VERDICT(NOT_COMPARABLE);
-    }
-    struct tl_strings causes = {0};
-    comparable &= j->last->same_hardware;
-    if (!comparable)
-        tl_strings_push(j->arena, &causes, why_not_comparable(j));
-    if (comparable && whole && j->last->same_work) {
-        gpu_share += judge_added(j, &causes);
-        waiting_share = judge_waiting(j, &causes);
-        add_account(j);
-        tl_paces_compare(j->arena, j->all, j->count, answer);
-        tl_find_replacements(j->arena, j->last, answer);
-    }
-    /* Less waiting is often luck, so it excuses no slower kernel. */
-    double net = gpu_share + (gpu_share > 0 ? fmax(0, waiting_share) : waiting_share);
-    answer->verdict = !comparable ? TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE)
-                      : net > 0   ? TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED)
-                      : net < 0   ? TL_PB(DIFF_RESPONSE__VERDICT__IMPROVED)
-                                  : TL_PB(DIFF_RESPONSE__VERDICT__UNCHANGED);
-    tl_causes_of_setup(j->arena, j->last->pairs.base->run, j->run->run, &causes);
-    answer->causes = causes.items;
-    answer->n_causes = causes.count;
 }
 
 static void note_wild_launches(const struct judge *j)
@@ -407,18 +251,19 @@ void tl_diff(struct tl_arena *arena, struct tl_subjects bases, const struct tl_s
             add_row(&j, judge_kernel(&j, run->kernels[i]));
     add_gone(&j);
     tl_diff_sort_rows(answer->kernels, answer->n_kernels);
-    conclude(&j);
+    for (size_t i = 0; i < answer->n_kernels; i++)
+        answer->kernels[i]->cost_share = (double)answer->kernels[i]->cost_ns / j.gpu_ns;
+    tl_judge_run(arena, j.all, j.count, request, answer);
     note_wild_launches(&j);
     answer->run = run->run->name;
     answer->labels = run->run->labels;
     answer->n_labels = run->run->n_labels;
-    answer->share_compared = j.last->share_compared;
-    answer->steps = (uint64_t)j.last->steps;
+    answer->share_compared = j.last->share_priced;
+    answer->steps = (uint64_t)llround(j.last->work.steps);
     if (!j.last->idle_known)
         TL_APPEND(arena, answer, notes,
-                  "idle time was not judged: a side has start-up that could not be left out, "
-                  "untimed launches, or no timeline");
-    if (!j.last->same_mix && j.last->same_work)
-        TL_APPEND(arena, answer, notes,
-                  "the runs have another mix of sizes, so the base was reckoned for the run's");
+                  tl_arena_printf(arena,
+                                  "%s time was not judged: a side has start-up that could not be "
+                                  "left out, untimed launches, or no timeline",
+                                  j.last->wall_known ? "idle" : "wall"));
 }

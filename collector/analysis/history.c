@@ -1,5 +1,5 @@
 /* Every subject is compared with the last. That gives a series for each of the last one's kernels,
- * one for added work and one for waiting. */
+ * and one for each total that a diff judges. */
 #include "collector/analysis/history.h"
 
 #include <math.h>
@@ -7,12 +7,12 @@
 #include "collector/analysis/causes.h"
 #include "collector/analysis/changes.h"
 #include "collector/analysis/diff.h"
+#include "collector/analysis/explain.h"
 #include "collector/analysis/noise.h"
 #include "collector/analysis/steady.h"
 
 enum { BASES_NAMED_MAX = 5, LEVEL_PARTS_MIN = 3, WAITING_PARTS_MIN = 9 };
 
-#define ADDED_NOISE 0.004
 #define WAITING_RISE_MIN 0.1 /* Within a run. */
 
 struct history {
@@ -57,12 +57,19 @@ static tl_regression *regression_of(struct history *h, const struct tl_change *c
     return r;
 }
 
+/* The subject that stands for the new level. Within a run, the part at the change may hold some of
+ * both levels, so its neighbours are taken. */
+static size_t after_change(const struct history *h, const struct tl_change *change)
+{
+    return change->at + h->within_run;
+}
+
 /* Across a step, or over the whole of a creep. */
 static struct tl_comparison across(const struct history *h, const struct tl_change *change)
 {
     return change->creep ? h->all[change->at - 1]
-                         : tl_compare(h->arena, subject_at(h, change->at - 1),
-                                      subject_at(h, change->at), h->library);
+                         : tl_compare(h->arena, subject_at(h, change->at - 1 - h->within_run),
+                                      subject_at(h, after_change(h, change)), h->library);
 }
 
 static void add_kernel(struct history *h, const struct tl_subject_kernel *kernel,
@@ -70,13 +77,12 @@ static void add_kernel(struct history *h, const struct tl_subject_kernel *kernel
 {
     struct tl_comparison c = across(h, change);
     const struct tl_subject_kernel *then =
-        change->creep ? kernel : h->all[change->at].pairs.of_run[kernel->index].other;
+        change->creep ? kernel : h->all[after_change(h, change)].pairs.of_run[kernel->index].other;
     double cost_ns = kernel->typical_ns * -expm1(-change->rise);
     double cost_share = cost_ns / fmax(cost_ns, tl_subject_gpu_ns(h->last) - cost_ns);
     /* A kernel may take on work that others did, in a job that got faster. */
-    bool traded =
-        c.parts_ns[TL_PART_KERNELS] + tl_comparison_added_ns(&c) < -h->threshold * c.base_gpu_ns;
-    if (cost_share < TL_COST_SHARE_MIN || traded)
+    bool traded = tl_comparison_gpu_excess_ns(&c) < -h->threshold * c.base_gpu_ns;
+    if (then == NULL || cost_share < TL_COST_SHARE_MIN || traded)
         return;
     tl_kernel_diff *row = tl_diff_row(h->arena, &c, then);
     row->verdict = TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
@@ -107,8 +113,10 @@ static void search_kernel(struct history *h, const struct tl_subject_kernel *ker
     for (size_t i = 0; i < h->count; i++) {
         const struct tl_measure *m = &h->all[i].measures[kernel->index];
         if (m->run_ns > kernel->typical_ns / 5)
-            h->readings[series.count++] =
-                (struct tl_reading){i, log(m->base_ns / m->run_ns), m->doubt, m->base_lead};
+            h->readings[series.count++] = (struct tl_reading){.at = i,
+                                                              .value = log(m->base_ns / m->run_ns),
+                                                              .doubt = m->doubt,
+                                                              .code = m->base_lead};
     }
     size_t count;
     const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);
@@ -119,8 +127,9 @@ static void search_kernel(struct history *h, const struct tl_subject_kernel *ker
 static void add_new_kernels(struct history *h, tl_regression *r, const struct tl_comparison *c)
 {
     for (size_t i = 0; i < c->pairs.run->n_kernels; i++) {
-        double added_ns = c->measures[i].added_ns;
-        if (c->pairs.of_run[i].other != NULL || added_ns < TL_COST_SHARE_MIN * c->base_gpu_ns)
+        double added_ns = c->added_ns[i];
+        if (c->pairs.of_run[i].other != NULL || added_ns < TL_COST_SHARE_MIN * c->base_gpu_ns ||
+            tl_comparison_is_chosen_by_size(c, c->pairs.run->kernels[i]))
             continue;
         tl_kernel_diff *row = tl_diff_row(h->arena, c, c->pairs.run->kernels[i]);
         row->verdict = TL_PB(KERNEL_DIFF__VERDICT__NEW);
@@ -130,43 +139,62 @@ static void add_new_kernels(struct history *h, tl_regression *r, const struct tl
     }
 }
 
-static void search_whole(struct history *h, bool waiting)
+/* How much less time the subject at `at` took than the last, as a logarithm. */
+static struct tl_reading reading_of(const struct history *h, size_t at, enum tl_total total)
 {
-    double variance = waiting ? tl_noise_of_waiting(h->last) : ADDED_NOISE * ADDED_NOISE;
+    const struct tl_comparison *c = &h->all[at];
+    struct tl_noise noise = tl_noise_of_total(c, total);
+    return (struct tl_reading){.at = at,
+                               .value = -tl_excess_of_total(c, total, 0),
+                               .doubt.lasting = sqrt(noise.within_runs + noise.of_data)};
+}
+
+static void add_total(struct history *h, enum tl_total total, const struct tl_change *change)
+{
+    tl_regression *r = h->at[change->creep ? h->count : change->at];
+    if (total == TL_TOTAL_GPU && r != NULL) /* What has been found there is the better answer. */
+        return;
+    r = regression_of(h, change);
+    r->cost_share += expm1(change->rise);
+    struct tl_comparison c = across(h, change);
+    struct tl_causes found =
+        tl_explain(h->arena, &c,
+                   (struct tl_explained){.sign = 1,
+                                         .launches = total == TL_TOTAL_LAUNCHES,
+                                         .waiting = total == TL_TOTAL_WAITING,
+                                         .all_kernels = total == TL_TOTAL_GPU});
+    for (size_t i = 0; i < found.count; i++)
+        TL_APPEND(h->arena, r, costs, found.items[i]);
+    if (total == TL_TOTAL_LAUNCHES)
+        add_new_kernels(h, r, &c);
+    tl_causes_sort(r->costs, r->n_costs);
+    struct tl_strings causes = {0};
+    for (size_t i = 0; i < r->n_costs; i++)
+        tl_strings_push(h->arena, &causes, r->costs[i]->text);
+    tl_causes_of_setup(h->arena, c.pairs.base->run, c.pairs.run->run, &causes);
+    r->causes = causes.items;
+    r->n_causes = causes.count;
+}
+
+static void search_total(struct history *h, enum tl_total total)
+{
+    bool waits_in_run = h->within_run && total == TL_TOTAL_WAITING;
+    double variance = tl_noise_of_total(&h->all[h->count - 1], total).between_runs;
     struct tl_series series = {
-        h->readings,
-        h->count,
-        {variance, variance},
-        log1p(h->within_run ? fmax(h->threshold, WAITING_RISE_MIN) : h->threshold),
-        h->tests,
-        h->within_run ? WAITING_PARTS_MIN : 1};
-    for (size_t i = 0; i < h->count; i++) {
-        const struct tl_comparison *c = &h->all[i];
-        double share = waiting ? tl_comparison_waiting_ns(c) / c->base_ns
-                               : tl_comparison_added_ns(c) / c->base_gpu_ns;
-        h->readings[i] = (struct tl_reading){
-            i, -log1p(fmax(-0.99, share)), .doubt.lasting = sqrt(tl_noise_of_sampling(c, waiting))};
-    }
+        .readings = h->readings,
+        .variance = {variance, variance},
+        .rise_min = log1p(waits_in_run ? fmax(h->threshold, WAITING_RISE_MIN) : h->threshold),
+        .tests = TL_TOTALS,
+        .length_min = waits_in_run    ? WAITING_PARTS_MIN
+                      : h->within_run ? LEVEL_PARTS_MIN
+                                      : 1};
+    for (size_t i = 0; i < h->count; i++)
+        if (total != TL_TOTAL_WAITING || h->all[i].wall_known)
+            h->readings[series.count++] = reading_of(h, i, total);
     size_t count;
     const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct tl_comparison c = across(h, &changes[i]);
-        tl_regression *r = regression_of(h, &changes[i]);
-        struct tl_strings causes = {r->causes, r->n_causes};
-        r->cost_share += expm1(changes[i].rise);
-        if (waiting) {
-            tl_causes_of_waiting(h->arena, &c, &causes);
-        } else {
-            tl_strings_push(h->arena, &causes,
-                            tl_arena_printf(h->arena,
-                                            "%.1f %% more GPU time through other launches",
-                                            100 * expm1(changes[i].rise)));
-            add_new_kernels(h, r, &c);
-        }
-        tl_causes_of_setup(h->arena, c.pairs.base->run, c.pairs.run->run, &causes);
-        r->causes = causes.items;
-        r->n_causes = causes.count;
-    }
+    for (size_t i = 0; i < count; i++)
+        add_total(h, total, &changes[i]);
 }
 
 static bool is_tested(const struct history *h, const struct tl_subject_kernel *kernel)
@@ -185,17 +213,19 @@ static void search(struct history *h, struct tl_subjects subjects)
     h->at = tl_arena_alloc(h->arena, (subjects.count + 1) * sizeof *h->at);
     for (size_t i = 0; i < subjects.count; i++) {
         h->all[h->count] = tl_compare(h->arena, subjects.items[i], h->last, h->library);
-        h->count += h->all[h->count].same_hardware && h->all[h->count].same_work;
+        h->count += h->all[h->count].same_hardware && h->all[h->count].same_job;
     }
+    if (h->count < 2)
+        return;
     for (size_t i = 0; i < h->last->n_kernels; i++)
         h->tests += is_tested(h, h->last->kernels[i]);
     for (size_t i = 0; i < h->last->n_kernels; i++)
         if (is_tested(h, h->last->kernels[i]))
             search_kernel(h, h->last->kernels[i]);
-    if (!h->within_run &&
-        !h->last->has_start_up) /* Within one, other launches are another phase. */
-        search_whole(h, false);
-    search_whole(h, true);
+    if (!h->last->has_start_up)
+        search_total(h, TL_TOTAL_LAUNCHES);
+    search_total(h, TL_TOTAL_GPU);
+    search_total(h, TL_TOTAL_WAITING);
     for (size_t i = 0; i <= h->count; i++)
         if (h->at[i] != NULL)
             tl_diff_sort_rows(h->at[i]->kernels, h->at[i]->n_kernels);

@@ -9,10 +9,17 @@
 #define MOOD 0.012       /* Now and then a kernel settles on quite another time. */
 #define MOOD_COST 0.0015 /* Of all GPU time: the smaller the kernel, the wilder. */
 #define COLLECTIVE 0.1   /* It includes waiting for other ranks, and the network. */
-#define WAITING 0.025
-#define WAITING_SHORT 0.1 /* In a run of well under SHORT_NS. */
-#define TIMING 0.06       /* What timing costs a job that has to be sampled. */
-#define SHORT_NS 5e9
+#define LAUNCH_MIX 0.003 /* Of GPU time, through what is launched. */
+#define TIMING 0.06      /* What timing costs a job that has to be sampled. */
+/* Of wall time. Each but the first applies to the share of the time that it names. */
+#define WAITING 0.007
+#define LAUNCHING 0.07 /* Idle between launches, which follows the speed of the host. */
+#define IDLE 0.03
+#define IDLE_UNSEEN 0.25 /* Idle, until the run's own steps have shown how it varies. */
+#define COPYING 0.05
+
+#define LAUNCH_GAP_NS 20e3 /* The most that a host takes to launch. */
+#define SETTLING_NS 1e9    /* A host that has run for less is up to four times as erratic. */
 
 static double square(double value)
 {
@@ -46,10 +53,16 @@ double tl_noise_within_run(const struct tl_subject_kernel *kernel)
 
 double tl_noise_of_waiting(const struct tl_subject *subject)
 {
-    double length_ns = (double)subject->activity.observed_ns / subject->gpus;
-    if (subject->activity.unseen_ns == 0 || subject->stretch_doubt.parts >= 3)
-        length_ns = fmax(length_ns, (double)subject->end_ns - (double)subject->start_ns);
-    return square(WAITING + WAITING_SHORT / (1 + length_ns / SHORT_NS));
+    double wall_ns = fmax(1, tl_subject_wall_ns(subject)), idle_ns = tl_subject_idle_ns(subject);
+    double length_ns = (double)(subject->activity.observed_ns + subject->activity.unseen_ns);
+    double launching_ns = fmin(idle_ns, LAUNCH_GAP_NS * tl_subject_launches(subject));
+    double newness = 1 / (1 + length_ns / subject->gpus / SETTLING_NS);
+    return square(WAITING) + square(LAUNCHING * (1 + 3 * newness) * launching_ns / wall_ns) +
+           square(idle_ns / wall_ns) *
+               (square(IDLE) +
+                square(IDLE_UNSEEN) * newness / fmax(1, (double)subject->scatter.parts)) +
+           square(COLLECTIVE * tl_subject_exposed_ns(subject) / wall_ns) +
+           square(COPYING * fmin(1, subject->role_ns[TL_ROLE_COPY] / wall_ns));
 }
 
 static double share_unseen(const struct tl_subject *subject)
@@ -58,18 +71,91 @@ static double share_unseen(const struct tl_subject *subject)
     return (double)a->unseen_ns / fmax(1, (double)(a->observed_ns + a->unseen_ns));
 }
 
-double tl_noise_of_sampling(const struct tl_comparison *c, bool waiting)
+static double noise_of_sampled_mix(const struct tl_subject *a, const struct tl_subject *b)
 {
-    const struct tl_subject *a = c->pairs.base, *b = c->pairs.run;
     double mix = square(a->stretch_doubt.mix) + square(b->stretch_doubt.mix);
     /* All of a few stretches may have missed a phase that a run without sampling holds. */
-    double parts = (double)(a->stretch_doubt.parts + b->stretch_doubt.parts);
     if ((a->stretch_doubt.parts == 0) != (b->stretch_doubt.parts == 0))
-        mix += square(1 / parts);
-    if (!waiting)
-        return mix;
-    /* Another mix explains waiting only as far as the launches do differ. */
-    return fmin(mix, square(tl_comparison_added_ns(c) / c->base_gpu_ns)) +
-           square(a->stretch_doubt.waiting) + square(b->stretch_doubt.waiting) +
-           square(TIMING * (share_unseen(a) - share_unseen(b)));
+        mix += square(1 / (double)(a->stretch_doubt.parts + b->stretch_doubt.parts));
+    return mix;
+}
+
+static double doubt_of_kernels_ns(const struct tl_comparison *c)
+{
+    double doubt_ns = 0;
+    for (size_t i = 0; i < c->pairs.run->n_kernels; i++)
+        if (c->pairs.run->kernels[i]->role == TL_ROLE_COMPUTE)
+            doubt_ns = hypot(doubt_ns, c->measures[i].doubt.lasting * c->measures[i].run_ns);
+    return doubt_ns;
+}
+
+static double square_sum(double a, double b)
+{
+    return a * a + b * b;
+}
+
+struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total total)
+{
+    const struct tl_subject *a = c->pairs.base, *b = c->pairs.run;
+    bool of_wall = total == TL_TOTAL_WALL || total == TL_TOTAL_WAITING;
+    struct tl_time_scatter x = of_wall ? a->scatter.wall : a->scatter.gpu;
+    struct tl_time_scatter y = of_wall ? b->scatter.wall : b->scatter.gpu;
+    double of_gpu = square(SHARED) + square(MOOD) / fmin(a->gpus, b->gpus);
+    double of_host = (tl_noise_of_waiting(a) + tl_noise_of_waiting(b)) / 2;
+    double of_data = square(doubt_of_kernels_ns(c) / fmax(1, c->run_compute_ns));
+    double busy = square(fmin(1, c->run_compute_ns / c->run_ns));
+    double sampling = noise_of_sampled_mix(a, b);
+    /* Another mix explains the wall time only as far as the launches do differ. */
+    if (of_wall)
+        sampling = fmin(sampling, square(c->excess_ns[TL_PART_LAUNCHES] / c->base_gpu_ns)) +
+                   square(TIMING * (share_unseen(a) - share_unseen(b)));
+    struct tl_noise noise = {.within_runs = square_sum(x.error, y.error) + sampling};
+    noise.per_work = c->work.size_by_chance
+                         ? noise.within_runs
+                         : square_sum(x.error_per_work, y.error_per_work) + sampling;
+    switch (total) {
+    case TL_TOTAL_WALL:
+        noise.between_runs = of_host + busy * of_gpu;
+        noise.of_data = busy * of_data;
+        break;
+    case TL_TOTAL_WAITING:
+        noise.between_runs = of_host;
+        break;
+    case TL_TOTAL_GPU:
+        noise.between_runs = of_gpu;
+        noise.of_data = of_data;
+        break;
+    default: /* What was priced by the base is free of the difference between the two GPUs. */
+        noise.between_runs = square(LAUNCH_MIX) + square(1 - c->share_priced) * of_gpu;
+    }
+    return noise;
+}
+
+double tl_excess_of_total(const struct tl_comparison *c, enum tl_total total, double excused_ns)
+{
+    const double excesses_ns[TL_TOTALS] = {[TL_TOTAL_WALL] = c->wall_excess_ns,
+                                           [TL_TOTAL_WAITING] = tl_comparison_waiting_ns(c),
+                                           [TL_TOTAL_GPU] = tl_comparison_gpu_excess_ns(c),
+                                           [TL_TOTAL_LAUNCHES] = c->excess_ns[TL_PART_LAUNCHES]};
+    double time_ns = total <= TL_TOTAL_WAITING ? c->run_ns : fmax(1, c->run_compute_ns);
+    double excess_ns = excesses_ns[total] - fmin(excused_ns, fmax(0, excesses_ns[total]));
+    return log(time_ns / fmax(1, time_ns - excess_ns));
+}
+
+void tl_logs_add(struct tl_logs *logs, double value)
+{
+    logs->count++;
+    logs->sum += value;
+    logs->squares += square(value);
+}
+
+double tl_logs_mean(struct tl_logs logs)
+{
+    return logs.sum / fmax(1, logs.count);
+}
+
+double tl_logs_variance(struct tl_logs logs, double expected)
+{
+    double seen = fmax(0, logs.squares - logs.sum * tl_logs_mean(logs)) / fmax(1, logs.count - 1);
+    return tl_variance_blend(expected, seen, logs.count - 1) * (1 + 1 / logs.count);
 }

@@ -68,7 +68,9 @@ static void take(struct tl_pairs *pairs, struct offer offer)
     if (base->other != NULL || run->other != NULL)
         return;
     run->other = offer.base;
-    run->changed = has_changed(offer.base, offer.run);
+    /* A library's kernel takes other resources for other sizes, and is still the same. */
+    bool size_decides = offer.run->type.traits.chosen_by_size && pairs->run->ragged;
+    run->changed = !size_decides && has_changed(offer.base, offer.run);
     run->how = offer.score & SAME_BUILD       ? TL_PB(KERNEL_DIFF__PAIRING__BUILD)
                : offer.score & SAME_CONTENT   ? TL_PB(KERNEL_DIFF__PAIRING__CONTENT)
                : offer.score & SAME_RESOURCES ? TL_PB(KERNEL_DIFF__PAIRING__RESOURCES)
@@ -77,22 +79,35 @@ static void take(struct tl_pairs *pairs, struct offer offer)
 }
 
 /* Most kernels are plainly themselves, and need not be tried against all others. */
-static void take_plain(struct tl_pairs *pairs)
+static struct tl_pairs take_plain(struct tl_arena *arena, const struct tl_subject *whole_base,
+                                  const struct tl_subject *whole_run, bool trust_names)
 {
+    struct tl_pairs pairs = {
+        .base = whole_base,
+        .run = whole_run,
+        .of_base = tl_arena_alloc(arena, whole_base->n_kernels * sizeof *pairs.of_base),
+        .of_run = tl_arena_alloc(arena, whole_run->n_kernels * sizeof *pairs.of_run)};
     struct tl_map by_id = {0};
-    for (size_t i = 0; i < pairs->base->n_kernels; i++)
-        tl_map_put(&by_id, pairs->base->kernels[i]->id, pairs->base->kernels[i]);
-    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
-        const struct tl_subject_kernel *run = pairs->run->kernels[i];
+    for (size_t i = 0; i < whole_base->n_kernels; i++)
+        tl_map_put(&by_id, whole_base->kernels[i]->id, whole_base->kernels[i]);
+    for (size_t i = 0; i < whole_run->n_kernels; i++) {
+        const struct tl_subject_kernel *run = whole_run->kernels[i];
         const struct tl_subject_kernel *base = tl_map_get(&by_id, run->id);
         if (base == NULL)
             continue;
         unsigned score = score_of((struct entrant){base}, (struct entrant){run});
         bool unbuilt = run->count == 0 || run->sites[0]->lead->build == NULL;
-        if ((score & SAME_BUILD) || (run->stem == run->id && unbuilt))
-            take(pairs, (struct offer){base, run, score});
+        if (trust_names || (score & SAME_BUILD) || (run->stem == run->id && unbuilt))
+            take(&pairs, (struct offer){base, run, score});
     }
     tl_map_free(&by_id);
+    return pairs;
+}
+
+struct tl_pairs tl_pair_by_name(struct tl_arena *arena, const struct tl_subject *base,
+                                const struct tl_subject *run)
+{
+    return take_plain(arena, base, run, true);
 }
 
 static struct entrant *unpaired(struct tl_arena *arena, const struct tl_subject *subject,
@@ -127,10 +142,7 @@ static int best_first(const void *a, const void *b)
 struct tl_pairs tl_pair_kernels(struct tl_arena *arena, const struct tl_subject *base,
                                 const struct tl_subject *run, struct tl_library library)
 {
-    struct tl_pairs pairs = {base, run,
-                             tl_arena_alloc(arena, base->n_kernels * sizeof *pairs.of_base),
-                             tl_arena_alloc(arena, run->n_kernels * sizeof *pairs.of_run)};
-    take_plain(&pairs);
+    struct tl_pairs pairs = take_plain(arena, base, run, false);
     size_t n_bases = 0, n_runs = 0;
     const struct entrant *bases = unpaired(arena, base, pairs.of_base, library, &n_bases);
     const struct entrant *runs = unpaired(arena, run, pairs.of_run, library, &n_runs);

@@ -16,6 +16,9 @@ struct tl_pairs {
 
 struct tl_pairs tl_pair_kernels(struct tl_arena *arena, const struct tl_subject *base,
                                 const struct tl_subject *run, struct tl_library library);
+/* Quicker, for two parts of one run. */
+struct tl_pairs tl_pair_by_name(struct tl_arena *arena, const struct tl_subject *base,
+                                const struct tl_subject *run);
 /* An id for a run's kernel that is the base kernel's own if they are paired. 0 for NULL. */
 uint64_t tl_pairs_id(const struct tl_pairs *pairs, const struct tl_subject_kernel *of_run);
 

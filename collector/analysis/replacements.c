@@ -31,9 +31,11 @@ static void meet_at(struct tl_map *places, uint64_t place, struct member *member
     join(member, tl_map_get(places, place));
 }
 
-static bool is_unpaired(const struct tl_subject_kernel *kernel, const struct tl_pair *pairs)
+static bool is_unpaired(const struct tl_comparison *c, const struct tl_subject_kernel *kernel,
+                        const struct tl_pair *pairs)
 {
-    return pairs[kernel->index].other == NULL && kernel->role == TL_ROLE_COMPUTE;
+    return pairs[kernel->index].other == NULL && kernel->role == TL_ROLE_COMPUTE &&
+           !tl_comparison_is_chosen_by_size(c, kernel);
 }
 
 /* A place is a scope or, without one, the paired kernel that a string of unpaired ones follows. */
@@ -44,12 +46,12 @@ static void link_side(const struct tl_comparison *c, bool of_run, struct member 
     const struct tl_pair *pairs = of_run ? c->pairs.of_run : c->pairs.of_base;
     for (size_t i = 0; i < subject->n_sites; i++) {
         const struct tl_subject_site *site = subject->sites[i];
-        if (!is_unpaired(site->kernel, pairs))
+        if (!is_unpaired(c, site->kernel, pairs))
             continue;
         struct member *member = &members[site->kernel->index];
         if (*site->lead->scope != '\0')
             meet_at(places, tl_hash_text(0, site->lead->scope), member);
-        else if (site->previous != NULL && is_unpaired(site->previous, pairs))
+        else if (site->previous != NULL && is_unpaired(c, site->previous, pairs))
             join(member, &members[site->previous->index]);
         else if (site->previous != NULL)
             meet_at(places, of_run ? tl_pairs_id(&c->pairs, site->previous) : site->previous->id,
@@ -77,13 +79,14 @@ void tl_find_replacements(struct tl_arena *arena, const struct tl_comparison *c,
         bool of_run = i >= base->n_kernels;
         const struct tl_subject_kernel *kernel =
             of_run ? run->kernels[i - base->n_kernels] : base->kernels[i];
-        if (kernel->count == 0 || !is_unpaired(kernel, of_run ? c->pairs.of_run : c->pairs.of_base))
+        if (kernel->count == 0 ||
+            !is_unpaired(c, kernel, of_run ? c->pairs.of_run : c->pairs.of_base))
             continue;
         struct member *root = root_of(&members[i]);
         if (root->group == NULL)
             root->group = TL_NEW(arena, replacement);
         tl_replacement *group = root->group;
-        group->cost_ns += llround(of_run ? c->measures[kernel->index].added_ns : c->gone_ns[i]);
+        group->cost_ns += llround(of_run ? c->added_ns[kernel->index] : c->gone_ns[i]);
         if (of_run)
             TL_APPEND(arena, group, new_, kernel->name);
         else

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 
+/* Also orders votes, which start with their value. */
 static int rising(const void *a, const void *b)
 {
     return TL_COMPARE(*(const double *)a, *(const double *)b);
@@ -21,6 +22,24 @@ double tl_quantile(double *values, size_t count, double quantile)
 double tl_median(double *values, size_t count)
 {
     return tl_quantile(values, count, 0.5);
+}
+
+double tl_mode(struct tl_vote *votes, size_t count, double width)
+{
+    tl_sort(votes, count, sizeof *votes, rising);
+    size_t best = 0;
+    double most = 0, weight = 0;
+    for (size_t first = 0, end = 0; first < count; weight -= votes[first++].weight) {
+        for (; end < count && votes[end].value <= votes[first].value + 2 * width; end++)
+            weight += votes[end].weight;
+        if (weight > most) {
+            most = weight;
+            best = first;
+        }
+    }
+    for (double passed = 0; best + 1 < count && (passed += votes[best].weight) < most / 2;)
+        best++;
+    return count > 0 ? votes[best].value : 0;
 }
 
 double tl_robust_deviation(double *values, size_t count, double centre)
@@ -46,4 +65,20 @@ double tl_variance_blend(double expected, double seen, double samples)
     static const double WORTH_IN_SAMPLES = 4;
     return fmax(expected / 4,
                 (WORTH_IN_SAMPLES * expected + samples * seen) / (WORTH_IN_SAMPLES + samples));
+}
+
+struct tl_bounds tl_bounds_between(double a, double b)
+{
+    return (struct tl_bounds){.low = fmin(a, b), .high = fmax(a, b)};
+}
+
+double tl_bounds_nearest(struct tl_bounds range, double value)
+{
+    return fmin(fmax(value, range.low), range.high);
+}
+
+void tl_bounds_add(struct tl_bounds *into, double factor, struct tl_bounds from)
+{
+    into->low += factor * from.low;
+    into->high += factor * from.high;
 }

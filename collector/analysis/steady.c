@@ -12,7 +12,8 @@
 enum { PARTS_TO_AVERAGE = 12 };
 
 /* For each part, how much of its launches would have to be others for it to have the usual mix.
- * Counts are used, not times, so that a slowdown is not taken for another phase. */
+ * Counts are used, not times, so that a slowdown is not taken for another phase. Kernels that a
+ * library picks by size count as their class. */
 static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
 {
     struct tl_map by_kernel = {0};
@@ -22,9 +23,10 @@ static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
         for (size_t j = 0; j < part->n_kernels; j++)
             launches += part->kernels[j]->launches;
         for (size_t j = 0; j < part->n_kernels; j++) {
-            double *shares =
-                tl_map_entry(&by_kernel, part->kernels[j]->id, arena, parts.count * sizeof *shares);
-            shares[i] = part->kernels[j]->launches / fmax(1, launches);
+            const struct tl_subject_kernel *kernel = part->kernels[j];
+            uint64_t key = kernel->type.traits.chosen_by_size ? kernel->type.class : kernel->id;
+            double *shares = tl_map_entry(&by_kernel, key, arena, parts.count * sizeof *shares);
+            shares[i] += kernel->launches / fmax(1, launches);
         }
     }
     double *distances = tl_arena_alloc(arena, parts.count * sizeof *distances);
@@ -49,7 +51,7 @@ static double load_of(const struct tl_subject *part)
                      (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
 }
 
-static struct tl_subjects active_of(struct tl_arena *arena, struct tl_subjects parts)
+struct tl_subjects tl_active_parts(struct tl_arena *arena, struct tl_subjects parts)
 {
     struct tl_subjects active = {0};
     double fullest = 0; /* Start-up may last longer than all the rest. */
@@ -63,7 +65,7 @@ static struct tl_subjects active_of(struct tl_arena *arena, struct tl_subjects p
 
 struct tl_subjects tl_usual_phase(struct tl_arena *arena, struct tl_subjects parts)
 {
-    struct tl_subjects active = active_of(arena, parts), usual = {0};
+    struct tl_subjects active = tl_active_parts(arena, parts), usual = {0};
     const double *distances = distances_of(arena, active);
     double common =
         tl_median(tl_arena_copy(arena, distances, active.count * sizeof *distances), active.count);
@@ -95,22 +97,41 @@ struct tl_subjects tl_steady_parts(struct tl_arena *arena, struct tl_subjects pa
 struct tl_stretch_doubt tl_doubt_stretches(struct tl_arena *arena, struct tl_subjects parts,
                                            bool left_out)
 {
-    struct tl_subjects all = active_of(arena, parts), usual = tl_usual_phase(arena, parts);
+    struct tl_subjects all = tl_active_parts(arena, parts), usual = tl_usual_phase(arena, parts);
     bool clear = 2 * (double)usual.count - (double)all.count >= 2 * sqrt((double)all.count);
     if (left_out && clear)
         all = usual;
     if (all.count < 2)
         return (struct tl_stretch_doubt){.parts = all.count};
     const double *distances = distances_of(arena, all);
-    double count = (double)all.count, mix = 0, farthest = 0, sum = 0, squares = 0;
+    double count = (double)all.count, mix = 0, farthest = 0;
     for (size_t i = 0; i < all.count; i++) {
         mix += pow(distances[i], 2);
         farthest = fmax(farthest, distances[i]);
-        sum += log(busy_share(all.items[i]));
-        squares += pow(log(busy_share(all.items[i])), 2);
     }
-    return (struct tl_stretch_doubt){
-        TIME_PER_DISTANCE *
-            (clear && all.count >= PARTS_TO_AVERAGE ? sqrt(mix / (count - 1) / count) : farthest),
-        sqrt(fmax(0, squares - sum * sum / count) / (count - 1) / count), all.count};
+    bool averaged = clear && all.count >= PARTS_TO_AVERAGE;
+    return (struct tl_stretch_doubt){.mix = TIME_PER_DISTANCE *
+                                            (averaged ? sqrt(mix / (count - 1) / count) : farthest),
+                                     .parts = all.count};
+}
+
+/* Of its launches, those that only training has. */
+static double training_share(const struct tl_subject *part)
+{
+    double launches = 0;
+    for (size_t i = 0; i < part->n_kernels; i++) {
+        const struct tl_traits *traits = &part->kernels[i]->type.traits;
+        launches += traits->optimizer || traits->backward ? part->kernels[i]->launches : 0;
+    }
+    return launches / fmax(1, tl_subject_launches(part));
+}
+
+struct tl_subjects tl_evaluation_parts(struct tl_arena *arena, struct tl_subjects parts,
+                                       const struct tl_subject *training)
+{
+    struct tl_subjects active = tl_active_parts(arena, parts), found = {0};
+    for (size_t i = 0; i < active.count; i++)
+        if (training_share(active.items[i]) < training_share(training) / 100)
+            TL_ARENA_PUSH(arena, found.items, found.count, active.items[i]);
+    return found;
 }

@@ -1,117 +1,167 @@
-/* The kernels that run once a step are the rarest of which there are several, and most others run
- * a whole number of times as often. */
+/* The kernels that run once a pass are the rarest of which there are several, and most others run
+ * a whole number of times as often. An optimizer runs once a step, however many passes that has. */
 #include "collector/analysis/steps.h"
 
 #include <math.h>
 
-#include "base/mem.h"
-
-#define ALIKE 0.02
-#define ONCE_A_STEP_MIN 0.1 /* Of the kernels. Fewer may be logging's. */
+#define ALIKE 0.02          /* Counts that differ by less are taken to be the same. */
+#define MULTIPLE_OFF 0.005  /* How far a count may be from a multiple, for each time it is one. */
+#define ONCE_A_PASS_MIN 0.1 /* Of the kernels. Fewer may be logging's. */
 #define RARE_MAX 0.02       /* Of GPU time. */
 
-enum { STEPS_MIN = 3 };
+enum { PASSES_MIN = 3, STEPS_MIN = 2 };
 
-static int rising(const void *a, const void *b)
+static int rarest_first(const void *a, const void *b)
 {
-    return TL_COMPARE(*(const double *)a, *(const double *)b);
-}
-
-/* A library gives each batch size other matmuls, so those say nothing unless they must. */
-static size_t gather_counts(const struct tl_subject *subject, bool all, double *counts)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < subject->n_kernels; i++) {
-        const struct tl_subject_kernel *kernel = subject->kernels[i];
-        enum tl_class class = tl_class_of(kernel->name);
-        if (kernel->role != TL_ROLE_COPY && kernel->launches >= STEPS_MIN * subject->gpus &&
-            (all || (class != TL_CLASS_MATMUL && class != TL_CLASS_ATTENTION)))
-            counts[count++] = kernel->launches + kernel->untimed;
-    }
-    tl_sort(counts, count, sizeof *counts, rising);
-    return count;
+    const struct tl_launch_count *x = a, *y = b;
+    return x->launches != y->launches ? TL_COMPARE(x->launches, y->launches)
+                                      : TL_COMPARE(x->id, y->id);
 }
 
 /* In a trace of a step or two, what repeats is the layers. */
-static bool is_too_short(const struct tl_subject *subject)
+static bool is_too_short(const struct tl_launch_count *counts, size_t count, double gpus)
 {
-    double rare_ns = 0;
-    for (size_t i = 0; i < subject->n_kernels; i++)
-        if (subject->kernels[i]->role == TL_ROLE_COMPUTE &&
-            subject->kernels[i]->launches < STEPS_MIN * subject->gpus)
-            rare_ns += subject->kernels[i]->total_ns;
-    return rare_ns > RARE_MAX * subject->role_ns[TL_ROLE_COMPUTE];
-}
-
-double tl_steps_seen(const struct tl_subject *subject)
-{
-    if (is_too_short(subject))
-        return 0;
-    double *counts = tl_arena_alloc(subject->arena, subject->n_kernels * sizeof *counts);
-    size_t count = gather_counts(subject, false, counts);
-    if (count < 2 && (count = gather_counts(subject, true, counts)) < 2)
-        return 0;
-    for (size_t first = 0; first < count; first++) {
-        double slack = subject->gpus + ALIKE * counts[first]; /* It may start in mid-step. */
-        size_t once = 0, multiples = 0;
-        while (first + once < count && counts[first + once] <= counts[first] + slack)
-            once++;
-        double steps = counts[first + (once - 1) / 2];
-        for (size_t i = first; i < count; i++) {
-            double times = fmax(1, round(counts[i] / steps));
-            multiples += fabs(counts[i] - times * steps) <= times * slack;
-        }
-        if ((double)once >= ONCE_A_STEP_MIN * (double)count && (once > 1 || count < 5) &&
-            2 * multiples > count)
-            return steps;
+    double rare_ns = 0, all_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        all_ns += counts[i].total_ns;
+        if (counts[i].launches < PASSES_MIN * gpus && !counts[i].type.traits.chosen_by_size)
+            rare_ns += counts[i].total_ns;
     }
-    return 0;
+    return rare_ns > RARE_MAX * all_ns;
 }
 
-static tl_pace *pace_from(struct tl_arena *arena, const struct tl_subject *subject, bool marked,
-                          double steps_seen)
+/* A library gives each batch size other matmuls, so those say nothing unless they must. */
+static size_t gather(struct tl_launch_count *counts, size_t count, double gpus, bool all,
+                     struct tl_launch_count **telling)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (counts[i].launches >= PASSES_MIN * gpus &&
+            (all || !(counts[i].type.traits.chosen_by_size || counts[i].type.traits.optimizer)))
+            telling[kept++] = &counts[i];
+    return kept;
+}
+
+/* Each GPU may start in mid-pass. A count so large that any number would do says nothing. */
+static bool most_are_multiples(struct tl_launch_count *const *telling, size_t count, double passes,
+                               double gpus)
+{
+    double votes = 0;
+    for (size_t i = 0; i < count; i++) {
+        double times = fmax(1, round(telling[i]->launches / passes));
+        double slack = times * (gpus + MULTIPLE_OFF * passes);
+        if (times == 1 || slack < passes / 3)
+            votes += fabs(telling[i]->launches - times * passes) <= slack ? 1 : -1;
+    }
+    return votes > 0;
+}
+
+struct tl_launch_count **tl_once_a_pass(struct tl_arena *arena, struct tl_launch_count *counts,
+                                        size_t count, double gpus, size_t *found)
+{
+    struct tl_launch_count **telling = tl_arena_alloc(arena, count * sizeof *telling);
+    struct tl_launch_count **likely = tl_arena_alloc(arena, count * sizeof *likely);
+    *found = 0;
+    tl_sort(counts, count, sizeof *counts, rarest_first);
+    size_t kept = gather(counts, count, gpus, false, telling);
+    if (is_too_short(counts, count, gpus) ||
+        (kept < 2 && (kept = gather(counts, count, gpus, true, telling)) < 2))
+        return likely;
+    for (size_t first = 0, alike; first < kept; first += alike) {
+        double most = telling[first]->launches * (1 + ALIKE) + gpus;
+        for (alike = 1; first + alike < kept && telling[first + alike]->launches <= most;)
+            alike++;
+        struct tl_launch_count *middle = telling[first + (alike - 1) / 2];
+        if ((double)alike >= ONCE_A_PASS_MIN * (double)kept && (alike > 1 || kept < 5) &&
+            most_are_multiples(telling + first, kept - first, middle->launches, gpus))
+            likely[(*found)++] = middle;
+    }
+    return likely;
+}
+
+const struct tl_launch_count *tl_once_a_step(const struct tl_launch_count *counts, size_t count,
+                                             double gpus, double passes)
+{
+    const struct tl_launch_count *rarest = NULL;
+    for (const struct tl_launch_count *it = counts; it < counts + count; it++)
+        if (it->type.traits.optimizer && it->launches >= STEPS_MIN * gpus &&
+            (rarest == NULL || rarest_first(it, rarest) < 0))
+            rarest = it;
+    bool too_frequent = rarest != NULL && passes > 0 && rarest->launches > 1.5 * passes;
+    return too_frequent ? NULL : rarest;
+}
+
+/* An optimizer works through the weights in chunks, and the last chunk has a grid of its own. */
+static void count_by_grid(struct tl_arena *arena, const struct tl_subject_kernel *kernel,
+                          struct tl_launch_count *counts, size_t *count)
+{
+    struct tl_map by_grid = {0};
+    for (size_t i = 0; i < kernel->count; i++) {
+        const struct tl_subject_site *site = kernel->sites[i];
+        struct tl_launch_count **slot = tl_map_entry(&by_grid, site->grid, arena, sizeof *slot);
+        if (*slot == NULL) {
+            *slot = &counts[(*count)++];
+            **slot = (struct tl_launch_count){.id = kernel->id + site->grid, .type = kernel->type};
+        }
+        (*slot)->launches += site->times.launches;
+        (*slot)->total_ns += site->times.total_ns;
+    }
+    tl_map_free(&by_grid);
+}
+
+struct tl_loop tl_loop_of(const struct tl_subject *subject)
+{
+    struct tl_arena arena = {0};
+    struct tl_launch_count *counts = tl_arena_alloc(&arena, subject->n_sites * sizeof *counts);
+    size_t count = 0, found;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = subject->kernels[i];
+        if (kernel->count == 0 || kernel->role == TL_ROLE_COPY)
+            continue;
+        if (kernel->type.traits.optimizer)
+            count_by_grid(&arena, kernel, counts, &count);
+        else
+            counts[count++] =
+                (struct tl_launch_count){.id = kernel->id,
+                                         .launches = kernel->launches + kernel->untimed,
+                                         .total_ns = kernel->total_ns,
+                                         .type = kernel->type};
+    }
+    struct tl_launch_count **likely = tl_once_a_pass(&arena, counts, count, subject->gpus, &found);
+    struct tl_loop loop = {.passes = found > 0 ? likely[0]->launches : 0};
+    const struct tl_launch_count *step = tl_once_a_step(counts, count, subject->gpus, loop.passes);
+    loop.steps = subject->loop.steps > 0 ? subject->loop.steps
+                 : step != NULL          ? step->launches
+                                         : loop.passes;
+    loop.passes = fmax(loop.passes, loop.steps);
+    tl_arena_free(&arena);
+    return loop;
+}
+
+double tl_steps_of(const struct tl_subject *subject, bool marked)
+{
+    const struct tl_activity *a = &subject->activity;
+    /* Marks leave out warm-up and long pauses, so only their pace carries over. */
+    return marked ? tl_subject_wall_ns(subject) * (double)a->steps / fmax(1, (double)a->steps_ns)
+                  : subject->loop.steps;
+}
+
+tl_pace *tl_pace_of(struct tl_arena *arena, const struct tl_subject *subject, double steps,
+                    bool marked)
 {
     const struct tl_activity *a = &subject->activity;
     double all_ns = (double)(a->observed_ns + a->unseen_ns);
     double busy_ns = (double)(a->busy_ns + a->unseen_busy_ns);
-    double steps = marked ? (double)a->steps : steps_seen * busy_ns / fmax(1, (double)a->busy_ns);
+    double all_steps = marked ? (double)a->steps : steps * busy_ns / fmax(1, (double)a->busy_ns);
     bool trusted = !subject->idle_unknown && all_ns > 0;
     tl_pace *pace = TL_NEW(arena, pace);
     pace->marked = marked;
-    pace->steps = (uint64_t)llround(steps / subject->gpus);
-    if (steps > 0 && (marked || trusted))
-        pace->step_ns = (uint64_t)llround((marked ? (double)a->steps_ns : all_ns) / steps);
+    pace->steps = (uint64_t)llround(all_steps / subject->gpus);
+    if (all_steps > 0 && (marked || trusted))
+        pace->step_ns = (uint64_t)llround((marked ? (double)a->steps_ns : all_ns) / all_steps);
     if (trusted) {
         pace->idle_case = TL_PB(PACE__IDLE_IDLE_SHARE);
         pace->idle_share = fmax(0, 1 - busy_ns / all_ns);
     }
     return pace;
-}
-
-tl_pace *tl_pace_of(struct tl_arena *arena, const struct tl_subject *subject)
-{
-    return pace_from(arena, subject, subject->activity.steps > 0, tl_steps_seen(subject));
-}
-
-void tl_paces_compare(struct tl_arena *arena, const struct tl_comparison *all, size_t count,
-                      tl_diff_response *answer)
-{
-    const struct tl_subject *run = all[0].pairs.run;
-    bool marked = run->activity.steps > 0, known = true;
-    for (size_t i = 0; i < count; i++) {
-        marked &= all[i].pairs.base->activity.steps > 0;
-        known &= all[i].idle_known;
-    }
-    if (!marked && !known)
-        return;
-    answer->pace = pace_from(arena, run, marked, all[0].steps);
-    tl_pace *mean = answer->base_pace = TL_NEW(arena, pace);
-    mean->marked = marked;
-    mean->idle_case = answer->pace->idle_case = known ? TL_PB(PACE__IDLE_IDLE_SHARE) : 0;
-    for (size_t i = 0; i < count; i++) {
-        const tl_pace *base = pace_from(arena, all[i].pairs.base, marked, all[i].base_steps);
-        mean->step_ns += base->step_ns / count;
-        mean->steps += base->steps / count;
-        mean->idle_share += base->idle_share / (double)count;
-    }
 }

@@ -1,15 +1,31 @@
-/* collector/analysis/steps.h: how many steps a subject holds, and how long they took. */
+/* collector/analysis/steps.h: how many steps a job took, and how long they were. */
 #ifndef TL_COLLECTOR_ANALYSIS_STEPS_H
 #define TL_COLLECTOR_ANALYSIS_STEPS_H
-#include "collector/analysis/comparison.h"
+#include "collector/analysis/subject.h"
 
-/* From how often its kernels repeat: of the time that was observed, over all GPUs. 0 if no loop
- * shows. */
-double tl_steps_seen(const struct tl_subject *subject);
-/* By the steps that the job marked, or else by those. */
-tl_pace *tl_pace_of(struct tl_arena *arena, const struct tl_subject *subject);
-/* Sets both paces of a diff from its comparisons, with steps counted in one way for all. */
-void tl_paces_compare(struct tl_arena *arena, const struct tl_comparison *all, size_t count,
-                      tl_diff_response *answer);
+/* How often a kernel ran. An optimizer's kernel is counted for each grid apart. */
+struct tl_launch_count {
+    uint64_t id; /* For the caller. */
+    double launches, total_ns;
+    struct tl_kernel_type type;
+};
+
+/* Lists the kernels that may run once in each pass through the model, the likeliest first. Reorders
+ * `counts`, and points into it. */
+struct tl_launch_count **tl_once_a_pass(struct tl_arena *arena, struct tl_launch_count *counts,
+                                        size_t count, double gpus, size_t *found);
+/* The optimizer's kernel that runs once in each step, if it is no more frequent than `passes`. Else
+ * NULL. */
+const struct tl_launch_count *tl_once_a_step(const struct tl_launch_count *counts, size_t count,
+                                             double gpus, double passes);
+/* The subject's loop: what it was given, and the rest from how often its kernels repeat. */
+struct tl_loop tl_loop_of(const struct tl_subject *subject);
+
+/* The steps in the subject's wall time, over all GPUs: by the job's marks if `marked`, else by its
+ * loop. 0 if unknown. */
+double tl_steps_of(const struct tl_subject *subject, bool marked);
+/* For so many steps. */
+tl_pace *tl_pace_of(struct tl_arena *arena, const struct tl_subject *subject, double steps,
+                    bool marked);
 
 #endif

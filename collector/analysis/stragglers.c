@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collector/analysis/curve.h"
 #include "collector/analysis/health.h"
 #include "collector/analysis/noise.h"
 #include "collector/analysis/statistics.h"
@@ -14,6 +15,8 @@
 #define TRANSFER_RATIO_MIN 1.3
 #define TRANSFER_COST_MIN 0.02 /* Of all time. */
 #define LATE_SHARE_MIN 0.05
+
+enum { LAUNCHES_MIN = 3 };
 
 /* One value from each of some peers. */
 struct peers {
@@ -52,31 +55,93 @@ static const struct peers *peers_of(struct field *f, enum measure measure, uint6
     return p;
 }
 
-/* How long a collective takes depends on the others in it, so only one part's are alike. */
-static uint64_t site_key(const struct tl_subject *subject, const struct tl_subject_site *site)
+/* Some launches that peers can have the like of. */
+struct sample {
+    uint64_t key;
+    size_t role;
+    double units, unit_ns; /* Launches or, where sizes vary, blocks; and the time for one. */
+    double spread;
+};
+
+struct samples {
+    struct sample *items;
+    size_t count;
+};
+
+static uint64_t key_of(const struct tl_subject *subject, uint64_t seed, const uint64_t *parts,
+                       size_t count)
 {
-    uint64_t parts[] = {site->lead->code->id, site->grid, site->previous ? site->previous->id : 0,
-                        site->previous_grid};
     const char *model = subject->source->n_gpus > 0 ? subject->source->gpus[0]->model : "";
-    return tl_hash_text(
-        tl_hash(site->kernel->role == TL_ROLE_COLLECTIVE ? tl_part_in_job(subject) : 0, parts,
-                sizeof parts),
-        model);
+    return tl_hash_text(tl_hash(seed, parts, count * sizeof *parts), model);
 }
 
-/* The quickest launches of a collective are those in which it waited least. */
-static double time_of(const struct tl_subject_site *site)
+/* How long a collective takes depends on the others in it, so only one part's are alike. Its
+ * quickest launches are those in which it waited least. */
+static struct sample sample_of_site(const struct tl_subject *subject, uint64_t part,
+                                    const struct tl_subject_site *site)
 {
-    return site->kernel->role == TL_ROLE_COLLECTIVE ? site->times.deciles[0]
-                                                    : site->times.typical_ns;
+    bool is_collective = site->kernel->role == TL_ROLE_COLLECTIVE;
+    uint64_t parts[] = {site->lead->code->id,
+                        site->is_range ? (uint64_t)ilogb(fmax(1, site->size[TL_BY_GRID]))
+                                       : site->grid,
+                        site->previous ? site->previous->id : 0, site->previous_grid};
+    return (struct sample){.key = key_of(subject, is_collective ? part : 0, parts, TL_COUNT(parts)),
+                           .role = site->kernel->role,
+                           .units = site->times.launches,
+                           .unit_ns =
+                               is_collective ? site->times.deciles[0] : site->times.typical_ns,
+                           .spread = site->times.spread};
+}
+
+/* Ranks draw different sizes, so each point of the curve is held against its peers' by the block.
+ */
+static void add_curve(struct tl_arena *arena, const struct tl_subject *subject,
+                      const struct tl_subject_kernel *kernel, struct samples *samples)
+{
+    struct tl_curve curve = tl_curve_of(
+        arena, kernel, (struct tl_curve_setup){.by = TL_BY_GRID, .scale = 1, .per_octave = 1});
+    for (const struct tl_point *at = curve.points; at < curve.points + curve.count; at++) {
+        uint64_t parts[] = {at->costliest->lead->code->id, (uint64_t)ilogb(at->size)};
+        struct sample sample = {.key = key_of(subject, 0, parts, TL_COUNT(parts)),
+                                .role = kernel->role,
+                                .units = at->launches * at->size,
+                                .unit_ns = at->time_ns / at->size,
+                                .spread = curve.spread};
+        if (at->launches >= LAUNCHES_MIN)
+            TL_ARENA_PUSH(arena, samples->items, samples->count, sample);
+    }
+}
+
+static struct samples samples_of(struct tl_arena *arena, const struct tl_subject *subject)
+{
+    struct samples samples = {0};
+    uint64_t part = tl_part_in_job(subject);
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = subject->kernels[i];
+        if (subject->ragged && kernel->role != TL_ROLE_COLLECTIVE) {
+            if (!kernel->type.traits.chosen_by_size)
+                add_curve(arena, subject, kernel, &samples);
+            continue;
+        }
+        for (size_t j = 0; j < kernel->count; j++)
+            if (kernel->sites[j]->times.launches >= LAUNCHES_MIN)
+                TL_ARENA_PUSH(arena, samples.items, samples.count,
+                              sample_of_site(subject, part, kernel->sites[j]));
+    }
+    return samples;
 }
 
 uint64_t tl_part_in_job(const struct tl_subject *subject)
 {
     uint64_t key = 0;
-    for (size_t i = 0; i < subject->n_kernels; i++)
-        if (subject->kernels[i]->role == TL_ROLE_COMPUTE && subject->kernels[i]->launches >= 3)
-            key += subject->kernels[i]->id;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = subject->kernels[i];
+        /* Where sizes vary, so do the kernels that only some sizes call for. */
+        bool by_chance = subject->ragged && (kernel->type.traits.chosen_by_size ||
+                                             kernel->launches < 0.9 * subject->loop.steps);
+        if (kernel->role == TL_ROLE_COMPUTE && kernel->launches >= LAUNCHES_MIN && !by_chance)
+            key += kernel->id;
+    }
     return key;
 }
 
@@ -90,20 +155,18 @@ static double ratio_of(const struct tl_standing *standing, size_t role)
     return standing->peers_ns[role] > 0 ? standing->own_ns[role] / standing->peers_ns[role] : 1;
 }
 
-static void stand(struct field *f, const struct tl_subject *subject, struct tl_standing *standing)
+static void stand(struct field *f, const struct tl_subject *subject, struct samples samples,
+                  struct tl_standing *standing)
 {
-    for (size_t i = 0; i < subject->n_sites; i++) {
-        const struct tl_subject_site *site = subject->sites[i];
-        const struct peers *peers = peers_of(f, SITE, site_key(subject, site));
-        size_t role = site->kernel->role;
-        if (peers == NULL || site->times.launches < 3 ||
-            (role == TL_ROLE_COMPUTE &&
-             fmax(peers->deviation, site->times.spread) > DATA_DEPENDENT))
+    for (const struct sample *it = samples.items; it < samples.items + samples.count; it++) {
+        const struct peers *peers = peers_of(f, SITE, it->key);
+        if (peers == NULL ||
+            (it->role == TL_ROLE_COMPUTE && fmax(peers->deviation, it->spread) > DATA_DEPENDENT))
             continue;
-        if (role == TL_ROLE_COLLECTIVE && time_of(site) < peers->usual)
+        if (it->role == TL_ROLE_COLLECTIVE && it->unit_ns < peers->usual)
             continue; /* What one slow collective costs a rank, it waits less in the next. */
-        standing->own_ns[role] += site->times.launches * time_of(site);
-        standing->peers_ns[role] += site->times.launches * peers->usual;
+        standing->own_ns[it->role] += it->units * it->unit_ns;
+        standing->peers_ns[it->role] += it->units * peers->usual;
     }
     if (tl_health_mhz(subject->progress) > 0)
         offer(f, SLOWNESS_OF_CLOCK, 0, 1 / tl_health_mhz(subject->progress));
@@ -181,14 +244,14 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
 {
     struct field f = {arena};
     struct tl_standing *standings = tl_arena_alloc(arena, sources.count * sizeof *standings);
+    struct samples *samples = tl_arena_alloc(arena, sources.count * sizeof *samples);
+    for (size_t i = 0; i < sources.count; i++) {
+        samples[i] = samples_of(arena, sources.items[i]);
+        for (size_t j = 0; j < samples[i].count; j++)
+            offer(&f, SITE, samples[i].items[j].key, samples[i].items[j].unit_ns);
+    }
     for (size_t i = 0; i < sources.count; i++)
-        for (size_t j = 0; j < sources.items[i]->n_sites; j++) {
-            const struct tl_subject_site *site = sources.items[i]->sites[j];
-            if (site->times.launches >= 3)
-                offer(&f, SITE, site_key(sources.items[i], site), time_of(site));
-        }
-    for (size_t i = 0; i < sources.count; i++)
-        stand(&f, sources.items[i], &standings[i]);
+        stand(&f, sources.items[i], samples[i], &standings[i]);
     bool any = false;
     for (size_t i = 0; i < sources.count; i++) {
         standings[i].straggler = judge(&f, sources.items[i], &standings[i], threshold);

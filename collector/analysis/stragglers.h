@@ -1,4 +1,4 @@
-/* collector/analysis/stragglers.h: each source against those that run the same sites. */
+/* collector/analysis/stragglers.h: each source against those that do like work. */
 #ifndef TL_COLLECTOR_ANALYSIS_STRAGGLERS_H
 #define TL_COLLECTOR_ANALYSIS_STRAGGLERS_H
 #include "collector/analysis/subject.h"

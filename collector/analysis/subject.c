@@ -6,6 +6,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collector/analysis/sizes.h"
+#include "collector/analysis/steps.h"
 
 struct pending {
     struct tl_subject_site *site;
@@ -41,30 +43,57 @@ static struct tl_subject_kernel *kernel_of(struct tl_subject *subject, const tl_
         return kernel;
     kernel = tl_arena_alloc(subject->arena, sizeof *kernel);
     *kernel = (struct tl_subject_kernel){subject->n_kernels, code->name, id, stem_of(code->name)};
-    kernel->role = code->kind != TL_PB(CODE__KIND__KERNEL) ? TL_ROLE_COPY
-                   : tl_is_collective(code->name)          ? TL_ROLE_COLLECTIVE
-                                                           : TL_ROLE_COMPUTE;
     tl_map_put(&subject->kernels_by_id, id, kernel);
     TL_ARENA_PUSH(subject->arena, subject->kernels, subject->n_kernels, kernel);
     return kernel;
 }
 
+struct tl_kernel_type tl_kernel_type_of(const char *name, const tl_build *build,
+                                        struct tl_library library)
+{
+    struct tl_kernel_type type = {.class = tl_class_of(name), .traits = tl_traits_of(name)};
+    if (type.class == TL_CLASS_OTHER && build != NULL)
+        type.class = tl_class_of_ttir(library.read(library.user, build, "ttir"));
+    return type;
+}
+
+static struct tl_subject_site site_of(struct tl_subject *subject,
+                                      const struct tl_launched *launched,
+                                      const struct tl_rollup *rollup)
+{
+    const tl_site *site = launched->site;
+    bool is_copy = launched->code->kind != TL_PB(CODE__KIND__KERNEL);
+    struct tl_subject_site found = {
+        .index = subject->n_sites,
+        .kernel = kernel_of(subject, launched->code),
+        .previous = launched->previous != NULL ? kernel_of(subject, launched->previous) : NULL,
+        .previous_grid = tl_grid_pack(site->previous_grid, site->n_previous_grid),
+        .is_range = site->detail == TL_PB(SITE__DETAIL__SIZE_RANGE),
+        .size[TL_BY_SHAPES] = tl_size_of_shapes(launched->shapes, launched->type.class),
+        .lead = launched};
+    found.kernel->type = launched->type;
+    found.kernel->role = is_copy                                       ? TL_ROLE_COPY
+                         : launched->type.class == TL_CLASS_COLLECTIVE ? TL_ROLE_COLLECTIVE
+                                                                       : TL_ROLE_COMPUTE;
+    if (found.is_range) {
+        found.size[TL_BY_GRID] = tl_size_of_range(rollup);
+    } else {
+        found.grid = is_copy ? site->bytes : tl_grid_pack(site->grid, site->n_grid);
+        found.size[TL_BY_GRID] =
+            is_copy || found.grid == 0 ? (double)found.grid : tl_grid_blocks(found.grid);
+    }
+    return found;
+}
+
 void tl_subject_add(struct tl_subject *subject, const struct tl_launched *launched,
                     const struct tl_rollup *rollup)
 {
-    const tl_site *site = launched->site;
-    struct tl_subject_site found = {subject->n_sites,
-                                    kernel_of(subject, launched->code),
-                                    NULL,
-                                    launched->code->kind != TL_PB(CODE__KIND__KERNEL)
-                                        ? site->bytes
-                                        : tl_grid_pack(site->grid, site->n_grid),
-                                    tl_grid_pack(site->previous_grid, site->n_previous_grid),
-                                    launched};
-    if (launched->previous != NULL)
-        found.previous = kernel_of(subject, launched->previous);
-    uint64_t parts[] = {found.kernel->id, found.grid,
-                        found.previous != NULL ? found.previous->id : 0, found.previous_grid};
+    struct tl_subject_site found = site_of(subject, launched, rollup);
+    uint64_t parts[] = {found.kernel->id,
+                        found.is_range ? ~(uint64_t)ilogb(fmax(1, found.size[TL_BY_GRID]))
+                                       : found.grid,
+                        found.previous != NULL ? found.previous->id : 0, found.previous_grid,
+                        (uint64_t)fmin(found.size[TL_BY_SHAPES], 0x1p63)};
     uint64_t key = tl_hash(0, parts, sizeof parts);
     struct pending *pending = tl_map_get(&subject->pending, key);
     if (pending == NULL) {
@@ -96,6 +125,8 @@ void tl_subject_finish(struct tl_subject *subject)
         if (pending == NULL)
             continue;
         pending->site->times = tl_times_of(&pending->rollup);
+        if (pending->site->is_range)
+            pending->site->size[TL_BY_GRID] = tl_size_of_range(&pending->rollup);
         pending->site->kernel->untimed += (double)pending->rollup.untimed;
         tl_rollup_free(&pending->rollup);
         tl_mem_free(pending);
@@ -109,10 +140,14 @@ void tl_subject_finish(struct tl_subject *subject)
             kernel->total_ns += times->total_ns;
             kernel->typical_ns += times->launches * times->typical_ns;
         }
+        for (enum tl_size_by by = 0; by < TL_SIZE_WAYS; by++)
+            kernel->mean_size[by] = tl_mean_size(kernel, by);
         subject->role_ns[kernel->role] += kernel->total_ns;
         subject->idle_unknown |= kernel->untimed > kernel->launches / 100;
     }
     subject->gpus = fmax(1, subject->gpus);
+    subject->loop = tl_loop_of(subject);
+    tl_find_raggedness(subject);
     tl_map_free(&subject->pending);
     tl_map_free(&subject->kernels_by_id);
 }
@@ -141,6 +176,15 @@ double tl_subject_exposed_ns(const struct tl_subject *subject)
     double unclaimed_ns = (double)subject->activity.busy_ns - subject->role_ns[TL_ROLE_COMPUTE] -
                           subject->role_ns[TL_ROLE_COPY];
     return fmin(fmax(0, unclaimed_ns), subject->role_ns[TL_ROLE_COLLECTIVE]);
+}
+
+double tl_subject_launches(const struct tl_subject *subject)
+{
+    double launches = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++)
+        if (subject->kernels[i]->role != TL_ROLE_COPY)
+            launches += subject->kernels[i]->launches + subject->kernels[i]->untimed;
+    return launches;
 }
 
 bool tl_launched_same_resources(const struct tl_launched *a, const struct tl_launched *b)

@@ -8,6 +8,13 @@
 #include "proto/messages.h"
 #include "proto/profile.h"
 #include "trace/class.h"
+#include "trace/traits.h"
+
+/* What a code's name, or else its IR, says about its work. */
+struct tl_kernel_type {
+    enum tl_class class;
+    struct tl_traits traits;
+};
 
 /* What a site's id stands for. */
 struct tl_launched {
@@ -15,14 +22,21 @@ struct tl_launched {
     const tl_code *code, *previous; /* The second may be NULL. */
     const tl_build *build;          /* NULL if unknown or ambiguous. */
     const char *scope;
+    const tl_arguments *shapes; /* Of its operator, where a trace recorded them; else NULL. */
+    struct tl_kernel_type type;
 };
 
-/* Sites with the same names and grids are one here, whatever their builds and tags. */
+/* The two ways to tell how much work a launch does. */
+enum tl_size_by { TL_BY_GRID, TL_BY_SHAPES, TL_SIZE_WAYS };
+
+/* Sites with the same names, grids and sizes are one here, whatever their builds and scopes. */
 struct tl_subject_site {
     size_t index;
     struct tl_subject_kernel *kernel, *previous; /* The second may be NULL. */
     uint64_t grid, previous_grid;                /* As tl_grid_pack gives them; a copy's bytes. */
-    const struct tl_launched *lead;              /* The part with the most time. */
+    bool is_range;                               /* It stands for many grids, and has none. */
+    double size[TL_SIZE_WAYS];      /* Mean blocks (a copy's bytes), and elements; 0 if unknown. */
+    const struct tl_launched *lead; /* The part with the most time. */
     struct tl_times times;
 };
 
@@ -31,17 +45,41 @@ struct tl_subject_kernel {
     char *name;
     uint64_t id, stem; /* Hashes of its name, the second without Inductor's number. */
     enum { TL_ROLE_COMPUTE, TL_ROLE_COLLECTIVE, TL_ROLE_COPY, TL_ROLES } role;
+    struct tl_kernel_type type;
     struct tl_subject_site **sites; /* Costliest first; none if it only came before another. */
     size_t count;
     double launches, total_ns, typical_ns; /* Sums over its sites. */
     double untimed;
+    double mean_size[TL_SIZE_WAYS]; /* 0 unless half of its launches have a size. */
 };
 
-/* How far a sampled run's stretches may be from the whole, as relative standard errors. */
-struct tl_stretch_doubt {
-    double mix, waiting;
-    size_t parts; /* That they were told from. */
+/* How a time varies among a run's parts. Errors are relative standard errors of the whole. */
+struct tl_time_scatter {
+    double share_of_work; /* The share of it that grows with the work. The rest is for each pass. */
+    double error;         /* About that model. */
+    double error_per_work; /* About plain proportion to the work. */
 };
+
+/* How far a subject's figures may be off by chance, as they vary from step to step. */
+struct tl_scatter {
+    struct tl_time_scatter wall, gpu;
+    double work; /* The relative standard error of the mean size. */
+    size_t parts;
+};
+
+/* How far the mix of launches in a sampled run's stretches may be from the whole run's. */
+struct tl_stretch_doubt {
+    double mix;   /* A relative standard error. */
+    size_t parts; /* That it was told from. */
+};
+
+/* How often a job's loop went round in the time observed, over all GPUs; 0 if no loop shows. */
+struct tl_loop {
+    double steps;
+    double passes; /* Through the model. With micro-batches, a step has several. */
+};
+
+enum tl_step_kind { TL_TRAINING, TL_EVALUATION, TL_DECODING, TL_PREFILL, TL_STEP_KINDS };
 
 /* Starts zeroed, apart from the arena. */
 struct tl_subject {
@@ -57,8 +95,11 @@ struct tl_subject {
 
     /* Optional. */
     const tl_source_progress *progress; /* Its source's. */
+    struct tl_loop loop;                /* Unless it is given, it is told from the launches. */
+    struct tl_scatter scatter;
     struct tl_stretch_doubt stretch_doubt;
-    double stall_ns; /* Spent compiling once it was under way. */
+    const struct tl_subject *by_kind[TL_STEP_KINDS]; /* If it has two kinds of step; else NULL. */
+    double stall_ns;                                 /* Spent compiling once it was under way. */
     tl_repeat **repeats;
     tl_autotune **autotunes;
     size_t n_repeats, n_autotunes;
@@ -67,6 +108,8 @@ struct tl_subject {
     struct tl_subject_site **sites;
     size_t n_kernels, n_sites;
     double role_ns[TL_ROLES];
+    bool ragged;        /* Its sizes keep changing, so the same site seldom recurs. */
+    double size_spread; /* If so, by how much: the deviation of their logarithm. */
     struct tl_map kernels_by_id, pending;
 };
 
@@ -81,6 +124,10 @@ struct tl_library {
     void *user;
 };
 
+/* The build may be NULL. Its IR is read only if the name tells no class. */
+struct tl_kernel_type tl_kernel_type_of(const char *name, const tl_build *build,
+                                        struct tl_library library);
+
 /* Borrows `launched` for as long as the subject lives. */
 void tl_subject_add(struct tl_subject *subject, const struct tl_launched *launched,
                     const struct tl_rollup *rollup);
@@ -92,6 +139,8 @@ double tl_subject_gpu_ns(const struct tl_subject *subject); /* Of its kernels; a
 double tl_subject_wall_ns(const struct tl_subject *subject);
 double tl_subject_idle_ns(const struct tl_subject *subject);
 double tl_subject_exposed_ns(const struct tl_subject *subject); /* Collectives that ran alone. */
+
+double tl_subject_launches(const struct tl_subject *subject); /* Of kernels, timed or not. */
 
 uint64_t tl_grid_pack(const uint32_t *grid, size_t axes);
 double tl_grid_blocks(uint64_t grid);

@@ -7,7 +7,6 @@
 #define DECILE_GAP_IN_DEVIATIONS 0.29 /* The median one, of a normal distribution. */
 #define STEADY_SPREAD 0.03            /* More than this comes from the data, not from the GPU. */
 #define DRIFT_IN_SPREADS 0.25         /* How far such data is taken to move between two looks. */
-#define FEW_LAUNCHES_DOUBT 0.1
 
 static double spread_of(const float *deciles)
 {
@@ -17,18 +16,23 @@ static double spread_of(const float *deciles)
     return tl_median(gaps, TL_COUNT(gaps)) / DECILE_GAP_IN_DEVIATIONS;
 }
 
+static double bucket_ns(struct tl_bucket *bucket)
+{
+    return fmax(1, (double)tl_sketch_at(&(struct tl_sketch){bucket, 1}, 0));
+}
+
 struct tl_times tl_times_of(const struct tl_rollup *rollup)
 {
-    struct tl_times times = {(double)rollup->timed, (double)rollup->total_ns};
+    struct tl_times times = {.launches = (double)rollup->timed,
+                             .total_ns = (double)rollup->total_ns};
     if (rollup->timed == 0)
         return times;
     uint64_t kept = rollup->timed - (rollup->timed < 3 ? 0 : (rollup->timed + 199) / 200), seen = 0;
     double sum = 0, squares = 0;
     size_t decile = 0;
     for (size_t i = 0; i < rollup->sketch.count && seen < kept; i++) {
-        struct tl_bucket *bucket = &rollup->sketch.items[i];
-        double ns = fmax(1, (double)tl_sketch_at(&(struct tl_sketch){bucket, 1}, 0));
-        uint64_t count = TL_MIN(bucket->count, kept - seen);
+        double ns = bucket_ns(&rollup->sketch.items[i]);
+        uint64_t count = TL_MIN(rollup->sketch.items[i].count, kept - seen);
         seen += count;
         sum += ns * (double)count;
         squares += ns * ns * (double)count;
@@ -36,23 +40,17 @@ struct tl_times tl_times_of(const struct tl_rollup *rollup)
             times.deciles[decile] = (float)ns;
         times.top_ns = (float)ns;
     }
-    times.typical_ns = sum / (double)kept;
     times.deviation = (float)sqrt(fmax(0, squares * (double)kept / (sum * sum) - 1));
     times.spread = fminf((float)spread_of(times.deciles), times.deviation);
+    /* Where sizes vary, the slowest launches are merely the largest, and belong in the mean. */
+    bool has_outliers = (double)rollup->max_ns > times.top_ns * (1.01 + 3 * times.deviation);
+    times.typical_ns = has_outliers ? sum / (double)kept : times.total_ns / times.launches;
     return times;
 }
 
-void tl_times_pool(struct tl_times *into, const struct tl_times *from)
+double tl_drift_of_spread(double spread)
 {
-    into->launches += from->launches;
-    into->total_ns += from->total_ns;
-    float weight = (float)(from->launches / into->launches);
-    into->typical_ns += weight * (from->typical_ns - into->typical_ns);
-    for (size_t i = 0; i < TL_DECILES; i++)
-        into->deciles[i] += weight * (from->deciles[i] - into->deciles[i]);
-    into->top_ns = fmaxf(into->top_ns, from->top_ns);
-    into->deviation = fmaxf(into->deviation, from->deviation);
-    into->spread = fmaxf(into->spread, from->spread);
+    return DRIFT_IN_SPREADS * fmax(0, spread - STEADY_SPREAD);
 }
 
 /* A slowdown moves every decile alike, or brings times that the base never had. Another mix of the
@@ -68,7 +66,7 @@ struct tl_doubt tl_times_doubt(const struct tl_times *run, const struct tl_times
         return (struct tl_doubt){run->deviation / sqrt(fewest)};
     if (run->deviation > 2 * STEADY_SPREAD + spread && base->deviation > 2 * STEADY_SPREAD + spread)
         mix = fmax(mix, fabs(shifts[TL_DECILES - 1] - shifts[0]));
-    return (struct tl_doubt){fewest < 3 ? FEW_LAUNCHES_DOUBT
+    return (struct tl_doubt){fewest < 3 ? TL_FEW_LAUNCHES_DOUBT
                                         : spread * sqrt(1 / run->launches + 1 / base->launches),
-                             hypot(mix, DRIFT_IN_SPREADS * fmax(0, spread - STEADY_SPREAD))};
+                             hypot(mix, tl_drift_of_spread(spread))};
 }

@@ -3,11 +3,13 @@
 #define TL_COLLECTOR_ANALYSIS_TIMES_H
 #include "proto/rollup.h"
 
+#define TL_FEW_LAUNCHES_DOUBT 0.1 /* Under three launches show no spread, so this stands in. */
+
 enum { TL_DECILES = 9 };
 
 struct tl_times {
     double launches, total_ns;         /* Timed ones. */
-    double typical_ns;                 /* The mean without the slowest 0.5 %, and at least one. */
+    double typical_ns;                 /* The mean, without the slowest 0.5 % if those stand out. */
     float deciles[TL_DECILES], top_ns; /* That is the slowest that counts. */
     float deviation;                   /* Of those, over their mean. */
     float spread; /* The same within a mode: small for a site with a few sharp ones. */
@@ -20,7 +22,8 @@ struct tl_doubt {
 };
 
 struct tl_times tl_times_of(const struct tl_rollup *rollup);
-void tl_times_pool(struct tl_times *into, const struct tl_times *from);
+/* How far the mean may move by itself, if launches differ by this much for the same size. */
+double tl_drift_of_spread(double spread);
 struct tl_doubt tl_times_doubt(const struct tl_times *run, const struct tl_times *base);
 
 #endif

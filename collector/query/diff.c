@@ -1,5 +1,5 @@
 /* Judge.Diff: finds the bases, and reads them and the run. */
-#include "collector/analysis/diff.h"
+#include "collector/analysis/kinds.h"
 
 #include <string.h>
 
@@ -121,7 +121,7 @@ enum tl_status tl_query_diff(struct tl_query *query, const void *request, void *
     for (size_t i = 1; i < all.count; i++)
         TL_ARENA_PUSH(query->arena, bases.items, bases.count,
                       tl_load_steady(query, all.runs[i].record));
-    tl_diff(query->arena, bases, tl_load_steady(query, all.runs[0].record), &asked,
-            tl_library_of(query), answer);
+    tl_diff_by_kind(query->arena, bases, tl_load_steady(query, all.runs[0].record), &asked,
+                    tl_library_of(query), answer);
     return TL_OK;
 }

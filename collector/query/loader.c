@@ -1,15 +1,17 @@
 #include "collector/query/loader.h"
 
 #include "base/text.h"
-
+#include "collector/analysis/scatter.h"
 #include "collector/analysis/steady.h"
 #include "collector/analysis/steps.h"
 #include "collector/query/aside.h"
 #include "collector/query/selection.h"
-#include "collector/query/settled.h"
+#include "collector/query/stepwise.h"
 #include "trace/codes.h"
 
-enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 4, ENOUGH_WINDOWS = 6 };
+enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 4, ENOUGH_WINDOWS = 6, EVALUATION_PARTS_MIN = 2 };
+
+static const struct tl_span WHOLE = {0, TL_SPAN_END};
 
 struct filling {
     struct tl_loader *loader;
@@ -50,6 +52,8 @@ void tl_loader_close(struct tl_loader *loader)
     tl_catalog_free(loader->catalog);
     tl_map_free(&loader->launched);
     tl_map_free(&loader->codes);
+    tl_map_free(&loader->tags);
+    tl_map_free(&loader->types);
     tl_map_free(&loader->summaries);
 }
 
@@ -62,18 +66,53 @@ static const tl_code *code_of(struct tl_loader *loader, uint64_t id)
     return code;
 }
 
+static const tl_tag *tag_of(struct tl_loader *loader, uint64_t id)
+{
+    tl_tag *tag = tl_map_get(&loader->tags, id);
+    if (tag == NULL &&
+        (tag = tl_reader_tag(loader->query->reader, loader->record->run->name, id)) != NULL)
+        tl_map_put(&loader->tags, id, tag);
+    return tag;
+}
+
+static struct tl_kernel_type type_of(struct tl_loader *loader, const struct tl_launched *launched)
+{
+    struct tl_kernel_type *type = tl_map_get(&loader->types, launched->code->id);
+    if (type == NULL) {
+        type = tl_map_entry(&loader->types, launched->code->id, loader->query->arena, sizeof *type);
+        *type =
+            tl_kernel_type_of(launched->code->name, launched->build, tl_library_of(loader->query));
+    }
+    return *type;
+}
+
+/* A kernel's own arguments may be whole buffers, of which it works on a part. */
+static const tl_arguments *shapes_of(const struct tl_loader *loader,
+                                     const struct tl_launched *launched, const tl_tag *tag,
+                                     struct tl_linked linked)
+{
+    if (tag == NULL || tag->arguments == 0)
+        return NULL;
+    struct tl_samples samples =
+        tl_catalog_samples(loader->catalog, launched->code, launched->site, tag, linked);
+    return samples.count == 1 && *samples.items[0]->operation != '\0' ? samples.items[0] : NULL;
+}
+
 const struct tl_launched *tl_loader_resolve(struct tl_loader *loader, const tl_site *site)
 {
-    struct tl_query *query = loader->query;
-    struct tl_launched launched = {site, code_of(loader, site->code),
-                                   code_of(loader, site->previous_code)};
+    struct tl_arena *arena = loader->query->arena;
+    struct tl_launched launched = {.site = site,
+                                   .code = code_of(loader, site->code),
+                                   .previous = code_of(loader, site->previous_code)};
     if (launched.code == NULL)
         return NULL;
+    const tl_tag *tag = tag_of(loader, site->tag);
     struct tl_linked linked = tl_catalog_link(loader->catalog, launched.code, site);
     launched.build = linked.count == 1 ? linked.builds[0] : NULL;
-    launched.scope = tl_tag_scope(
-        query->arena, tl_reader_tag(query->reader, loader->record->run->name, site->tag));
-    return tl_arena_copy(query->arena, &launched, sizeof launched);
+    launched.scope = tl_tag_scope(arena, tag);
+    launched.shapes = shapes_of(loader, &launched, tag, linked);
+    launched.type = type_of(loader, &launched);
+    return tl_arena_copy(arena, &launched, sizeof launched);
 }
 
 static const struct tl_launched *look_up(struct tl_loader *loader, uint64_t id)
@@ -85,7 +124,7 @@ static const struct tl_launched *look_up(struct tl_loader *loader, uint64_t id)
     const tl_site *site = tl_reader_site(loader->query->reader, run, id);
     if (site == NULL)
         return NULL;
-    const tl_tag *tag = tl_reader_tag(loader->query->reader, run, site->tag);
+    const tl_tag *tag = tag_of(loader, site->tag);
     launched = tag != NULL && tag->trial ? &TRIAL : tl_loader_resolve(loader, site);
     if (launched != NULL)
         tl_map_put(&loader->launched, id, (void *)launched);
@@ -184,18 +223,23 @@ struct tl_subjects tl_loader_by_source(struct tl_loader *loader, struct tl_spans
     return subjects;
 }
 
-struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within)
+/* None for a short run. */
+static struct tl_subjects whole_parts(struct tl_loader *loader, struct tl_span within)
 {
-    struct tl_arena *arena = loader->query->arena;
     const tl_run *run = loader->record->run;
-    struct tl_spans spans = {0};
     struct tl_subjects parts = {0};
     if (run->end_ns - run->start_ns >= LONG_RUN_WINDOWS * TL_WINDOW_NS)
         tl_loader_parts(
             loader,
             (struct tl_span){within.since_ns, TL_MIN(within.until_ns, tl_window_of(run->end_ns))},
             STEADY_PARTS, &parts);
-    parts = tl_steady_parts(arena, parts);
+    return parts;
+}
+
+static struct tl_spans spans_of(struct tl_arena *arena, struct tl_subjects parts,
+                                struct tl_span if_none)
+{
+    struct tl_spans spans = {0};
     for (size_t i = 0; i < parts.count; i++) {
         struct tl_span span = {tl_window_of(parts.items[i]->start_ns), parts.items[i]->end_ns};
         if (spans.count > 0 && spans.items[spans.count - 1].until_ns == span.since_ns)
@@ -204,8 +248,14 @@ struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span 
             TL_ARENA_PUSH(arena, spans.items, spans.count, span);
     }
     if (spans.count == 0)
-        TL_ARENA_PUSH(arena, spans.items, spans.count, within);
+        TL_ARENA_PUSH(arena, spans.items, spans.count, if_none);
     return spans;
+}
+
+struct tl_spans tl_loader_steady_spans(struct tl_loader *loader, struct tl_span within)
+{
+    struct tl_arena *arena = loader->query->arena;
+    return spans_of(arena, tl_steady_parts(arena, whole_parts(loader, within)), within);
 }
 
 static bool is_steady(struct tl_spans spans, const struct tl_subject *subject, uint64_t at_ns)
@@ -250,31 +300,60 @@ static void add_compiles(struct tl_loader *loader, struct tl_spans spans,
     }
 }
 
+static struct tl_subject *read_parts(struct tl_loader *loader, struct tl_subjects parts)
+{
+    struct tl_subject *subject =
+        read_spans(loader, NULL, spans_of(loader->query->arena, parts, WHOLE));
+    subject->scatter = tl_scatter_of(subject, parts);
+    return subject;
+}
+
+static void add_evaluation(struct tl_loader *loader, struct tl_subjects parts,
+                           struct tl_subject *training)
+{
+    struct tl_subjects evaluating = tl_evaluation_parts(training->arena, parts, training);
+    if (evaluating.count < EVALUATION_PARTS_MIN)
+        return;
+    training->by_kind[TL_TRAINING] = training;
+    training->by_kind[TL_EVALUATION] = read_parts(loader, evaluating);
+}
+
+/* A few stretches may fall in any phase, and what lies between them shows only in the windows. */
+static void doubt_stretches(struct tl_loader *loader, bool by_windows, struct tl_subject *subject)
+{
+    struct tl_subjects parts = {0};
+    add_parts(loader, (struct tl_span){tl_window_of(loader->record->run->start_ns), TL_SPAN_END},
+              STEADY_PARTS, &parts);
+    subject->stretch_doubt = tl_doubt_stretches(subject->arena, parts, by_windows);
+    struct tl_scatter windows = tl_scatter_of(subject, tl_active_parts(subject->arena, parts));
+    if (!by_windows && windows.wall.error > subject->scatter.wall.error)
+        subject->scatter.wall = windows.wall;
+}
+
 static struct tl_subject *read_steady(struct tl_loader *loader)
 {
-    const struct tl_span whole = {0, TL_SPAN_END};
-    struct tl_spans spans = tl_loader_steady_spans(loader, whole);
+    struct tl_arena *arena = loader->query->arena;
+    struct tl_subjects parts = whole_parts(loader, WHOLE), steady = tl_steady_parts(arena, parts);
     uint64_t steady_ns = 0;
-    for (size_t i = 0; i < spans.count && spans.items[i].since_ns > 0; i++)
-        steady_ns += spans.items[i].until_ns - spans.items[i].since_ns;
+    for (size_t i = 0; i < steady.count; i++)
+        steady_ns += steady.items[i]->end_ns - steady.items[i]->start_ns;
     bool sampled = loader->record->run->unseen_ns > 0; /* Every second window has a stretch. */
     uint64_t enough = sampled ? ENOUGH_WINDOWS / 2 : ENOUGH_WINDOWS;
-    struct tl_subject *subject = new_subject(loader, NULL, whole);
-    if (subject->has_start_up && steady_ns < enough * TL_WINDOW_NS &&
-        tl_read_settled(loader, subject))
-        spans = (struct tl_spans){tl_arena_copy(subject->arena, &whole, sizeof whole), 1};
-    else
-        subject = read_spans(loader, NULL, spans);
-    if (sampled) {
-        struct tl_subjects parts = {0};
-        add_parts(loader,
-                  (struct tl_span){tl_window_of(loader->record->run->start_ns), TL_SPAN_END},
-                  STEADY_PARTS, &parts);
-        subject->stretch_doubt =
-            tl_doubt_stretches(subject->arena, parts, spans.items[0].since_ns > 0);
+    struct tl_subject *subject = new_subject(loader, NULL, WHOLE);
+    if (steady_ns < enough * TL_WINDOW_NS && tl_read_stepwise(loader, subject)) {
+        steady.count = 0;
+    } else {
+        subject = read_parts(loader, steady);
+        add_evaluation(loader, parts, subject);
     }
+    /* A trace's steps begin before its first launch, as when they first wait for their data. */
+    if (is_from_files(loader) && steady.count == 0)
+        subject->activity.observed_ns =
+            TL_MAX(subject->activity.observed_ns, subject->activity.steps_ns);
+    if (subject->activity.unseen_ns > 0)
+        doubt_stretches(loader, steady.count > 0, subject);
     if (loader->record->run->compiles > 0 && loader->sources.count > 0)
-        add_compiles(loader, spans, subject);
+        add_compiles(loader, spans_of(arena, steady, WHOLE), subject);
     return subject;
 }
 
@@ -290,9 +369,10 @@ tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struc
 {
     struct tl_query aside = tl_aside_begin(query);
     struct tl_loader loader = tl_loader_open(&aside, record);
-    tl_pace *pace = tl_pace_of(query->arena,
-                               span != NULL ? read_spans(&loader, NULL, (struct tl_spans){span, 1})
-                                            : read_steady(&loader));
+    const struct tl_subject *subject =
+        span != NULL ? read_spans(&loader, NULL, (struct tl_spans){span, 1}) : read_steady(&loader);
+    tl_pace *pace =
+        tl_pace_of(query->arena, subject, subject->loop.steps, subject->activity.steps > 0);
     tl_loader_close(&loader);
     tl_aside_end(query, &aside);
     return pace;

@@ -14,7 +14,7 @@ struct tl_loader {
     const tl_run_record *record;
     struct tl_sources sources; /* Those that launched something. */
     struct tl_catalog *catalog;
-    struct tl_map launched, codes, summaries;
+    struct tl_map launched, codes, tags, types, summaries;
     bool only_totals;
 };
 

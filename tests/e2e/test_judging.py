@@ -115,7 +115,9 @@ def test_another_mix_of_modes_at_one_site_is_no_regression(rig):
         store(
             rig, run, loop(lambda step, n=every: STEP if step % n else STEP | {"gemm": 3000}, 400)
         )
-    assert rig.json("diff", "a", "b")["verdict"] == "unchanged"
+    diff = rig.json("diff", "a", "b")
+    assert (diff["verdict"], diff["kernels"][0]["verdict"]) == ("not_comparable",) * 2
+    assert "may have had other data" in diff["causes"][0]
 
 
 def test_more_launches_count_and_a_longer_run_does_not(rig):

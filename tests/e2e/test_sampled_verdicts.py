@@ -90,7 +90,9 @@ def test_stretches_that_fall_in_an_evaluation_cry_no_wolf(served, cycles):
 def test_added_work_shows_where_the_stretches_agree(served):
     record(served, "base", [TRAIN] * 5)
     record(served, "more", [[*TRAIN, *[(3, 3000)] * 4]] * 5)
-    assert served.json("diff", "base", "more")["causes"][0].startswith("10.0 % more GPU time")
+    diff = served.json("diff", "base", "more")
+    assert (diff["verdict"], diff["costs"][0]["kind"]) == ("regressed", "new_kernels")
+    assert diff["gpu_ratio"] == pytest.approx(1.1, rel=0.001)
 
 
 def test_stalls_between_stretches_count_and_one_checkpoint_does_not(served):

@@ -1,0 +1,103 @@
+#include "collector/analysis/curve.h"
+
+#include <math.h>
+
+#include "collector/analysis/sizes.h"
+
+struct sized_site {
+    double size, bin;
+    const struct tl_subject_site *site;
+};
+
+static int smallest_first(const void *a, const void *b)
+{
+    const struct sized_site *x = a, *y = b;
+    return x->bin != y->bin ? TL_COMPARE(x->bin, y->bin)
+                            : TL_COMPARE(x->site->index, y->site->index);
+}
+
+static struct tl_point point_of(const struct sized_site *sites, size_t count)
+{
+    struct tl_point point = {.costliest = sites[0].site};
+    for (const struct sized_site *it = sites; it < sites + count; it++) {
+        const struct tl_times *times = &it->site->times;
+        point.launches += times->launches;
+        point.size += times->launches * it->size;
+        point.time_ns += times->launches * times->typical_ns;
+        if (times->total_ns > point.costliest->times.total_ns)
+            point.costliest = it->site;
+    }
+    point.size /= point.launches;
+    point.time_ns /= point.launches;
+    return point;
+}
+
+/* How a site's launches differ from its point, beyond what their sizes explain. */
+static double variance_about(const struct tl_point *point, const struct sized_site *it,
+                             bool ignore_sizes)
+{
+    const struct tl_times *times = &it->site->times;
+    double off = log(times->typical_ns / point->time_ns);
+    off = fmin(fabs(off), fabs(off - log(it->size / point->size)));
+    double by_size = it->site->is_range && !ignore_sizes ? 1.3 * TL_RANGE_SPREAD : 0;
+    return off * off + fmax(0, pow(times->spread, 2) - by_size * by_size);
+}
+
+struct tl_curve tl_curve_of(struct tl_arena *arena, const struct tl_subject_kernel *kernel,
+                            struct tl_curve_setup setup)
+{
+    struct sized_site *sites = tl_mem_calloc(kernel->count + 1, sizeof *sites);
+    size_t count = 0;
+    for (size_t i = 0; i < kernel->count; i++) {
+        const struct tl_subject_site *site = kernel->sites[i];
+        double size = setup.ignore_sizes ? 1 : site->size[setup.by] / setup.scale;
+        if (size > 0 && site->times.launches > 0 &&
+            (setup.leave_out == NULL || !setup.leave_out[site->index]))
+            sites[count++] = (struct sized_site){
+                .size = size, .bin = floor(setup.per_octave * log2(size)), .site = site};
+    }
+    tl_sort(sites, count, sizeof *sites, smallest_first);
+
+    struct tl_curve curve = {.power = tl_size_power(kernel)};
+    double squares = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && sites[end].bin == sites[first].bin)
+            end++;
+        struct tl_point point = point_of(sites + first, end - first);
+        TL_ARENA_PUSH(arena, curve.points, curve.count, point);
+        curve.launches += point.launches;
+        curve.total_ns += point.launches * point.time_ns;
+        for (const struct sized_site *it = sites + first; it < sites + end; it++)
+            squares += it->site->times.launches * it->site->times.typical_ns *
+                       variance_about(&point, it, setup.ignore_sizes);
+    }
+    curve.spread = sqrt(squares / fmax(1, curve.total_ns));
+    tl_mem_free(sites);
+    return curve;
+}
+
+static struct tl_bounds seen_from(const struct tl_curve *curve, const struct tl_point *point,
+                                  double size)
+{
+    return tl_bounds_between(point->time_ns,
+                             point->time_ns * pow(size / point->size, curve->power));
+}
+
+/* No line is fitted. A launch takes no less than a smaller one, and no more than in proportion to
+ * its size, so each neighbour bounds the time. Between two points the bounds close in; past the
+ * last they open up, and nothing is extrapolated. */
+struct tl_bounds tl_curve_at(const struct tl_curve *curve, double size)
+{
+    size_t above = 0;
+    while (above < curve->count && curve->points[above].size < size)
+        above++;
+    if (above == 0 || above == curve->count)
+        return seen_from(curve, &curve->points[above - (above > 0)], size);
+    const struct tl_point *low = &curve->points[above - 1], *high = &curve->points[above];
+    struct tl_bounds up = seen_from(curve, low, size), down = seen_from(curve, high, size);
+    if (up.low <= down.high && down.low <= up.high)
+        return (struct tl_bounds){.low = fmax(up.low, down.low), .high = fmin(up.high, down.high)};
+    /* The two disagree, as where the kernel serves operations of two kinds. The nearer one holds.
+     */
+    return size / low->size < high->size / size ? up : down;
+}

@@ -1,0 +1,195 @@
+/* A step runs from one launch of a marker, a kernel that runs once a step, to the next. */
+#include "collector/analysis/cuts.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+#include "collector/analysis/statistics.h"
+#include "collector/analysis/steps.h"
+
+#define REGULAR_SPREAD 0.1   /* Of the steps' numbers of launches. */
+#define START_UP_SHARE 0.25  /* Of the steps. A stall that comes later is the job's own. */
+#define STALL_IN_STEPS 5     /* A step that takes so many is a stall. */
+#define OTHER_LAUNCHES 1.5   /* A step with so many times the usual launches holds another phase. */
+#define PREFILL_IN_DECODES 8 /* The least size of a prefill. */
+
+enum { WARM_UP_STEPS = 2 };
+
+struct cutter {
+    struct tl_arena *arena;
+    const struct tl_cut_launch *launches;
+    size_t count;
+    struct tl_map markers; /* For each site, the id under which it is counted. */
+    bool trains;
+};
+
+/* 0 for a copy. */
+static uint64_t marker_of(struct cutter *c, const struct tl_cut_launch *launch)
+{
+    const struct tl_launched *launched = launch->launched;
+    if (launched->code->kind != TL_PB(CODE__KIND__KERNEL))
+        return 0;
+    uint64_t *id = tl_map_entry(&c->markers, launched->site->id, c->arena, sizeof *id);
+    if (*id == 0)
+        *id =
+            tl_hash_text(launched->type.traits.optimizer ? launch->size : 0, launched->code->name);
+    return *id + launch->gpu;
+}
+
+/* A process that drives several GPUs is cut by the one that launched last. */
+static struct tl_launch_count *count_from(struct cutter *c, size_t first, size_t *found)
+{
+    struct tl_launch_count *counts = NULL;
+    struct tl_map places = {0};
+    for (const struct tl_cut_launch *it = c->launches + first; it < c->launches + c->count; it++) {
+        uint64_t id = marker_of(c, it);
+        if (id == 0 || it->gpu != c->launches[c->count - 1].gpu)
+            continue;
+        size_t *place = tl_map_entry(&places, id, c->arena, sizeof *place);
+        if (*place == 0) {
+            struct tl_launch_count fresh = {.id = id, .type = it->launched->type};
+            TL_ARENA_PUSH(c->arena, counts, *found, fresh);
+            *place = *found;
+            c->trains |= fresh.type.traits.optimizer || fresh.type.traits.backward;
+        }
+        counts[*place - 1].launches++;
+        counts[*place - 1].total_ns += (double)it->duration_ns;
+    }
+    tl_map_free(&places);
+    return counts;
+}
+
+static struct tl_cuts cut_at(struct cutter *c, uint64_t marker)
+{
+    struct tl_cuts cuts = {0};
+    size_t first = SIZE_MAX;
+    for (size_t i = 0; i < c->count; i++) {
+        first = c->launches[i].after_break ? SIZE_MAX : first;
+        if (marker_of(c, &c->launches[i]) != marker)
+            continue;
+        if (first != SIZE_MAX)
+            TL_ARENA_PUSH(c->arena, cuts.steps, cuts.count,
+                          ((struct tl_cut_step){.first = first, .end = i}));
+        first = i;
+    }
+    return cuts;
+}
+
+enum measure { LAUNCHES, TIME, SIZE };
+
+static double measure_of(const struct cutter *c, struct tl_cut_step step, enum measure measure)
+{
+    if (measure == LAUNCHES)
+        return (double)(step.end - step.first);
+    if (measure == TIME)
+        return (double)(c->launches[step.end].start_ns - c->launches[step.first].start_ns);
+    /* A geometric mean, so that the few kernels on the weights or the cache do not decide. */
+    double logs = 0, count = 0;
+    for (const struct tl_cut_launch *it = c->launches + step.first; it < c->launches + step.end;
+         it++)
+        if (it->launched->code->kind == TL_PB(CODE__KIND__KERNEL) && it->size > 0 &&
+            !it->launched->type.traits.chosen_by_size) {
+            logs += ilogb((double)it->size);
+            count++;
+        }
+    return exp2(logs / fmax(1, count));
+}
+
+static double *measures_of(const struct cutter *c, struct tl_cuts cuts, enum measure measure)
+{
+    double *values = tl_arena_alloc(c->arena, cuts.count * sizeof *values);
+    for (size_t i = 0; i < cuts.count; i++)
+        values[i] = measure_of(c, cuts.steps[i], measure);
+    return values;
+}
+
+static double median_of(const struct cutter *c, struct tl_cuts cuts, enum measure measure)
+{
+    return tl_median(measures_of(c, cuts, measure), cuts.count);
+}
+
+/* A server has kernels that run once for each request, however many passes that takes. And a
+ * kernel that only ran many times in a row marks nothing. */
+static bool is_regular(const struct cutter *c, struct tl_cuts cuts)
+{
+    double usual = median_of(c, cuts, LAUNCHES), covered = 0;
+    for (size_t i = 0; i < cuts.count; i++)
+        covered += measure_of(c, cuts.steps[i], LAUNCHES);
+    return covered >= (double)c->count / 3 &&
+           tl_robust_deviation(measures_of(c, cuts, LAUNCHES), cuts.count, usual) <=
+               REGULAR_SPREAD * usual;
+}
+
+static struct tl_cuts find_steps(struct cutter *c, size_t counted_from)
+{
+    size_t count = 0, found;
+    struct tl_launch_count *counts = count_from(c, counted_from, &count);
+    struct tl_launch_count **likely = tl_once_a_pass(c->arena, counts, count, 1, &found);
+    const struct tl_launch_count *step =
+        tl_once_a_step(counts, count, 1, found > 0 ? likely[0]->launches : 0);
+    for (size_t i = step == NULL; i <= found; i++) {
+        struct tl_cuts cuts = cut_at(c, i == 0 ? step->id : likely[i - 1]->id);
+        if (is_regular(c, cuts))
+            return cuts;
+    }
+    return (struct tl_cuts){0};
+}
+
+/* Compiles, lazy loading and allocations stall a job's first steps. */
+static void leave_out_start_up(const struct cutter *c, struct tl_cuts *cuts)
+{
+    double usual_ns = median_of(c, *cuts, TIME), usual = median_of(c, *cuts, LAUNCHES);
+    size_t first = TL_MIN((size_t)WARM_UP_STEPS, cuts->count / 3);
+    for (size_t i = 0; (double)i < START_UP_SHARE * (double)(cuts->count - 1); i++)
+        if (measure_of(c, cuts->steps[i], TIME) > STALL_IN_STEPS * usual_ns ||
+            measure_of(c, cuts->steps[i], LAUNCHES) < usual / OTHER_LAUNCHES)
+            first = TL_MAX(first, i + 1);
+    cuts->steps += first;
+    cuts->count -= first;
+    cuts->settled = cuts->steps[0].first;
+}
+
+static void tell_kinds(const struct cutter *c, struct tl_cuts cuts)
+{
+    enum measure measure = c->trains ? LAUNCHES : SIZE;
+    double most = median_of(c, cuts, measure) * (c->trains ? OTHER_LAUNCHES : PREFILL_IN_DECODES);
+    for (size_t i = 0; i < cuts.count; i++) {
+        bool other = measure_of(c, cuts.steps[i], measure) > most;
+        cuts.steps[i].kind =
+            c->trains ? (other ? TL_EVALUATION : TL_TRAINING) : (other ? TL_PREFILL : TL_DECODING);
+    }
+}
+
+/* Without steps, start-up is over once every kernel that repeats has run twice, or by halfway. */
+static size_t first_settled(struct cutter *c)
+{
+    enum { REPEATS_MIN = 6 };
+    struct repeat {
+        size_t count, second;
+    };
+    struct tl_map repeats = {0};
+    size_t first = 0;
+    for (size_t i = 0; i < c->count; i++) {
+        struct repeat *r =
+            tl_map_entry(&repeats, marker_of(c, &c->launches[i]), c->arena, sizeof *r);
+        r->second = ++r->count == 2 ? i : r->second;
+        if (r->count == REPEATS_MIN && r->second < c->count / 2)
+            first = TL_MAX(first, r->second);
+    }
+    tl_map_free(&repeats);
+    return first;
+}
+
+struct tl_cuts tl_cut_steps(struct tl_arena *arena, const struct tl_cut_launch *launches,
+                            size_t count, bool has_start_up)
+{
+    struct cutter c = {.arena = arena, .launches = launches, .count = count};
+    struct tl_cuts cuts = find_steps(&c, has_start_up ? count / 3 : 0);
+    if (has_start_up && cuts.count > 0)
+        leave_out_start_up(&c, &cuts);
+    else if (has_start_up)
+        cuts.settled = first_settled(&c);
+    tell_kinds(&c, cuts);
+    tl_map_free(&c.markers);
+    return cuts;
+}

@@ -1,0 +1,29 @@
+/* collector/analysis/cuts.h: cuts one process's launches into steps, and tells their kinds. */
+#ifndef TL_COLLECTOR_ANALYSIS_CUTS_H
+#define TL_COLLECTOR_ANALYSIS_CUTS_H
+#include "collector/analysis/subject.h"
+
+struct tl_cut_launch {
+    uint64_t start_ns, duration_ns;
+    const struct tl_launched *launched;
+    uint64_t size; /* Blocks, or a copy's bytes. */
+    uint32_t gpu;
+    bool after_break; /* The time before it was not observed. */
+};
+
+struct tl_cut_step {
+    size_t first, end; /* Places among the launches. */
+    enum tl_step_kind kind;
+};
+
+struct tl_cuts {
+    struct tl_cut_step *steps; /* Whole ones, in order; none if no loop shows. */
+    size_t count;
+    size_t settled; /* The first launch after start-up. */
+};
+
+/* The launches are in order of their starts. */
+struct tl_cuts tl_cut_steps(struct tl_arena *arena, const struct tl_cut_launch *launches,
+                            size_t count, bool has_start_up);
+
+#endif

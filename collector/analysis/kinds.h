@@ -1,0 +1,11 @@
+/* collector/analysis/kinds.h: a diff of jobs with two kinds of step, each against its like. */
+#ifndef TL_COLLECTOR_ANALYSIS_KINDS_H
+#define TL_COLLECTOR_ANALYSIS_KINDS_H
+#include "collector/analysis/subject.h"
+
+/* As tl_diff, which it falls back on unless all sides have the same kinds. */
+void tl_diff_by_kind(struct tl_arena *arena, struct tl_subjects bases, const struct tl_subject *run,
+                     const tl_diff_request *request, struct tl_library library,
+                     tl_diff_response *answer);
+
+#endif

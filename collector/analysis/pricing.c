@@ -1,0 +1,354 @@
+/* A launch is priced by the base's launches of its size. Where sizes recur, its site tells the size
+ * exactly, even under a grid that never changes. All other launches go by the kernel's curve. */
+#include "collector/analysis/pricing.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "collector/analysis/curve.h"
+#include "collector/analysis/sizes.h"
+
+#define SAME_SIZE 0.01     /* The logarithm of a ratio of sizes. */
+#define RECURRING_MIN 0.95 /* Of the time of the kernels whose grid follows their size. */
+#define GRID_FOLLOWS 0.05  /* A persistent kernel's grids spread by less. */
+#define TILE_MOVED 0.05
+#define COUNTS_AGREE 0.1
+#define SHIFT_DOUBT \
+    0.1 /* For each e-fold of size: caches and waves make the cost of a block vary. */
+
+enum { POINTS_PER_OCTAVE = 4 };
+
+struct pricer {
+    struct tl_arena *arena;
+    const struct tl_pairs *pairs;
+    const struct tl_work_ratio *work;
+    struct tl_prices prices;
+    double *tile_scales; /* By the run's kernel index: its blocks for each of the base's. */
+    bool *grid_tells;    /* By the same. */
+    double *lead_ns;     /* By the same: the difference at its lead. */
+    bool *base_priced, *run_priced; /* By site index. */
+};
+
+static bool is_same_size(const struct pricer *p)
+{
+    return fabs(log(p->work->seen_size)) < SAME_SIZE;
+}
+
+/* Options and types leave a grid's meaning alone. Constants and new source may not. */
+static bool tile_may_have_changed(const struct tl_subject_kernel *base,
+                                  const struct tl_subject_kernel *run)
+{
+    const tl_build *x = base->sites[0]->lead->build, *y = run->sites[0]->lead->build;
+    if (x == NULL || y == NULL || x->n_parameters != y->n_parameters)
+        return true;
+    for (size_t i = 0; i < x->n_parameters; i++)
+        if (strcmp(x->parameters[i]->value, y->parameters[i]->value) != 0)
+            return true;
+    const tl_stage *a = tl_build_stage(x, "python"), *b = tl_build_stage(y, "python");
+    return a == NULL || b == NULL || !tl_bytes_equal(a->sha256, b->sha256.data, b->sha256.len);
+}
+
+/* A new tile gives the same work another grid: by as much as the job's sizes do not explain. */
+static double tile_scale_of(const struct pricer *p, const struct tl_subject_kernel *run)
+{
+    const struct tl_pair *pair = &p->pairs->of_run[run->index];
+    if (!pair->changed || run->mean_size[TL_BY_GRID] == 0 ||
+        pair->other->mean_size[TL_BY_GRID] == 0 || !tile_may_have_changed(pair->other, run))
+        return 1;
+    double grown = run->mean_size[TL_BY_GRID] / pair->other->mean_size[TL_BY_GRID];
+    double scale = p->grid_tells[run->index] ? grown / p->work->seen_size : grown;
+    double power_of_two = exp2(round(log2(scale)));
+    return fabs(log(scale / power_of_two)) < TILE_MOVED ? power_of_two : scale;
+}
+
+static void look_at_grids(struct pricer *p)
+{
+    for (size_t i = 0; i < p->pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *run = p->pairs->run->kernels[i];
+        const struct tl_subject_kernel *base = p->pairs->of_run[i].other;
+        p->tile_scales[i] = 1;
+        if (base == NULL || base->count == 0 || run->count == 0)
+            continue;
+        p->grid_tells[i] = fmax(tl_size_spread(base), tl_size_spread(run)) > GRID_FOLLOWS ||
+                           !(p->pairs->base->ragged || p->prices.sizes_recur);
+        p->tile_scales[i] = tile_scale_of(p, run);
+    }
+}
+
+static uint64_t grid_key(uint64_t kernel, const struct tl_subject_site *site)
+{
+    return tl_hash(kernel, &site->grid, sizeof site->grid);
+}
+
+static bool sizes_recur(const struct pricer *p)
+{
+    const struct tl_subject *base = p->pairs->base, *run = p->pairs->run;
+    if (base->ragged || run->ragged || base->only_totals != run->only_totals)
+        return false;
+    if (is_same_size(p))
+        return true;
+    struct tl_map grids = {0};
+    for (size_t i = 0; i < base->n_sites; i++)
+        tl_map_put(&grids, grid_key(base->sites[i]->kernel->id, base->sites[i]), base->sites[i]);
+    double all_ns = 0, recurring_ns = 0;
+    for (size_t i = 0; i < run->n_kernels; i++) {
+        const struct tl_subject_kernel *kernel = run->kernels[i];
+        const struct tl_pair *pair = &p->pairs->of_run[i];
+        if (kernel->role != TL_ROLE_COMPUTE || pair->other == NULL || pair->changed ||
+            kernel->mean_size[TL_BY_GRID] == pair->other->mean_size[TL_BY_GRID])
+            continue;
+        all_ns += kernel->total_ns;
+        for (size_t j = 0; j < kernel->count; j++)
+            if (tl_map_get(&grids, grid_key(pair->other->id, kernel->sites[j])) != NULL)
+                recurring_ns += kernel->sites[j]->times.total_ns;
+    }
+    tl_map_free(&grids);
+    return all_ns > 0 && recurring_ns >= RECURRING_MIN * all_ns;
+}
+
+/* `doubt` is of this part alone. It is summed here, and made relative in `finish`. */
+static void add_price(struct pricer *p, const struct tl_subject_kernel *kernel, double run_ns,
+                      struct tl_bounds base, struct tl_doubt doubt)
+{
+    struct tl_measure *m = &p->prices.measures[kernel->index];
+    m->run_ns += run_ns;
+    tl_bounds_add(&m->base, 1, base);
+    m->doubt.sampling = hypot(m->doubt.sampling, doubt.sampling * run_ns);
+    m->doubt.lasting += doubt.lasting * run_ns;
+}
+
+static void offer_lead(struct pricer *p, const struct tl_subject_site *base,
+                       const struct tl_subject_site *run, double difference_ns)
+{
+    size_t at = run->kernel->index;
+    if (fabs(difference_ns) < p->lead_ns[at])
+        return;
+    p->lead_ns[at] = fabs(difference_ns);
+    p->prices.measures[at].base_lead = base->lead;
+    p->prices.measures[at].run_lead = run->lead;
+}
+
+static uint64_t site_key(const struct tl_subject_site *site, uint64_t kernel, uint64_t previous)
+{
+    uint64_t parts[] = {kernel, site->grid, previous, site->previous_grid};
+    return tl_hash(tl_hash(0, site->size, sizeof site->size), parts, sizeof parts);
+}
+
+/* In another mix of sizes, a site that would look the same at any size proves nothing. */
+static bool site_tells_size(const struct pricer *p, const struct tl_subject_site *site)
+{
+    const struct tl_subject_kernel *previous = site->previous;
+    if (site->is_range || p->tile_scales[site->kernel->index] != 1 ||
+        (previous != NULL && p->tile_scales[previous->index] != 1))
+        return false;
+    return is_same_size(p) || p->grid_tells[site->kernel->index] ||
+           (previous != NULL && p->grid_tells[previous->index]);
+}
+
+static void price_sites(struct pricer *p)
+{
+    const struct tl_subject *base = p->pairs->base, *run = p->pairs->run;
+    struct tl_map by_key = {0};
+    for (size_t i = 0; i < base->n_sites; i++) {
+        struct tl_subject_site *s = base->sites[i];
+        if (s->times.launches > 0)
+            tl_map_put(&by_key, site_key(s, s->kernel->id, s->previous ? s->previous->id : 0), s);
+    }
+    for (size_t i = 0; i < run->n_sites; i++) {
+        const struct tl_subject_site *s = run->sites[i];
+        const struct tl_subject_site *same =
+            tl_map_get(&by_key, site_key(s, tl_pairs_id(p->pairs, s->kernel),
+                                         tl_pairs_id(p->pairs, s->previous)));
+        if (same == NULL || s->times.launches == 0 || s->kernel->role == TL_ROLE_COPY ||
+            !site_tells_size(p, s))
+            continue;
+        p->run_priced[i] = p->base_priced[same->index] = true;
+        double run_ns = s->times.launches * s->times.typical_ns;
+        double base_ns = s->times.launches * same->times.typical_ns;
+        add_price(p, s->kernel, run_ns, tl_bounds_between(base_ns, base_ns),
+                  tl_times_doubt(&s->times, &same->times));
+        offer_lead(p, same, s, run_ns - base_ns);
+    }
+    tl_map_free(&by_key);
+}
+
+struct curves {
+    struct tl_curve base, run;
+    bool sized, by_shapes;
+};
+
+static struct curves curves_by(const struct pricer *p, const struct tl_subject_kernel *run,
+                               enum tl_size_by by)
+{
+    const struct tl_subject_kernel *base = p->pairs->of_run[run->index].other;
+    struct tl_curve_setup setup = {.by = by,
+                                   .ignore_sizes =
+                                       base->mean_size[by] == 0 || run->mean_size[by] == 0,
+                                   .scale = 1,
+                                   .per_octave = POINTS_PER_OCTAVE,
+                                   .leave_out = p->base_priced};
+    /* A stored range of sizes is one point, and only a point as wide compares with it. */
+    for (size_t i = 0; by == TL_BY_GRID && i < base->count + run->count; i++)
+        if ((i < base->count ? base->sites[i] : run->sites[i - base->count])->is_range)
+            setup.per_octave = 1;
+    struct curves curves = {.base = tl_curve_of(p->arena, base, setup),
+                            .sized = !setup.ignore_sizes,
+                            .by_shapes = by == TL_BY_SHAPES};
+    setup.scale = by == TL_BY_GRID ? p->tile_scales[run->index] : 1;
+    setup.leave_out = p->run_priced;
+    curves.run = tl_curve_of(p->arena, run, setup);
+    return curves;
+}
+
+/* By whichever size leaves less of the time unexplained. */
+static struct curves best_curves(const struct pricer *p, const struct tl_subject_kernel *run)
+{
+    struct curves by_grid = curves_by(p, run, TL_BY_GRID);
+    if (run->mean_size[TL_BY_SHAPES] == 0)
+        return by_grid;
+    struct curves by_shapes = curves_by(p, run, TL_BY_SHAPES);
+    return by_shapes.sized && by_shapes.base.spread <= by_grid.base.spread + SAME_SIZE ? by_shapes
+                                                                                       : by_grid;
+}
+
+static double count_ratio_of(const struct pricer *p, const struct curves *curves)
+{
+    return curves->run.launches / (p->work->passes * curves->base.launches);
+}
+
+/* Without the same places in the loop, only a size can say that two launches did like work. */
+static bool can_price(const struct pricer *p, const struct tl_subject_kernel *run,
+                      const struct curves *curves)
+{
+    if (curves->base.count == 0 || curves->run.count == 0)
+        return false;
+    bool as_often = fabs(log(count_ratio_of(p, curves))) <= COUNTS_AGREE ||
+                    tl_launched_as_often(p->pairs, p->work->passes, run);
+    if (p->prices.sizes_recur)
+        return fabs(log(count_ratio_of(p, curves))) <= COUNTS_AGREE;
+    /* A library's matmuls share the work out by size, and their grids seldom show it. */
+    if (run->type.traits.chosen_by_size && !curves->by_shapes)
+        return as_often && run->type.class != TL_CLASS_MATMUL;
+    return as_often || run->untimed > 0 || (curves->sized && curves->base.count > 1);
+}
+
+/* `unevenness` is how the ratio differs from size to size. A real slowdown mostly does not. */
+static struct tl_doubt doubt_curves(const struct pricer *p, const struct tl_subject_kernel *run,
+                                    const struct curves *curves, double unevenness)
+{
+    const struct tl_subject *base = p->pairs->base;
+    double spread = fmax(curves->base.spread, curves->run.spread), unexplained = spread, chance = 0;
+    bool hides_size = !curves->by_shapes && !(curves->sized && p->grid_tells[run->index]);
+    bool changed = p->pairs->of_run[run->index].changed;
+    if (base->ragged && hides_size && (changed || p->work->source != TL_WORK_FROM(ASSUMED))) {
+        /* Its times spread as the job's sizes do, and are as uncertain as their mean. */
+        double by_size = 1.3 * curves->base.power * base->size_spread;
+        unexplained = sqrt(fmax(0, spread * spread - by_size * by_size));
+        chance = hypot(base->scatter.work, p->pairs->run->scatter.work) *
+                 fmin(curves->base.power, spread / fmax(SAME_SIZE, base->size_spread));
+    }
+    double other_places = fmin(1, fabs(log(count_ratio_of(p, curves)))) * (spread + unevenness);
+    double lasting = hypot(tl_drift_of_spread(unexplained), other_places);
+    if (!changed)
+        lasting = hypot(lasting, hypot(unevenness / 2, SHIFT_DOUBT * log(p->work->seen_size)));
+    return (struct tl_doubt){
+        .sampling = fmin(curves->base.launches, curves->run.launches) < 3
+                        ? TL_FEW_LAUNCHES_DOUBT
+                        : spread * sqrt(1 / curves->base.launches + 1 / curves->run.launches),
+        .lasting = hypot(lasting, chance)};
+}
+
+static const struct tl_point *nearest_point(const struct tl_curve *curve, double size)
+{
+    const struct tl_point *nearest = curve->points;
+    for (const struct tl_point *it = nearest; it < curve->points + curve->count; it++)
+        if (fabs(log(it->size / size)) < fabs(log(nearest->size / size)))
+            nearest = it;
+    return nearest;
+}
+
+static void price_by_curve(struct pricer *p, const struct tl_subject_kernel *run)
+{
+    struct curves curves = best_curves(p, run);
+    if (!can_price(p, run, &curves))
+        return;
+    struct tl_bounds base = {0};
+    double sum = 0, squares = 0;
+    for (const struct tl_point *at = curves.run.points; at < curves.run.points + curves.run.count;
+         at++) {
+        struct tl_bounds price = tl_curve_at(&curves.base, at->size);
+        double price_ns = tl_bounds_nearest(price, at->time_ns), off = log(at->time_ns / price_ns);
+        tl_bounds_add(&base, at->launches, price);
+        sum += at->launches * at->time_ns * off;
+        squares += at->launches * at->time_ns * off * off;
+        offer_lead(p, nearest_point(&curves.base, at->size)->costliest, at->costliest,
+                   at->launches * (at->time_ns - price_ns));
+    }
+    /* A grid may be capped or fixed, and then hides some or all of what the job's sizes did. */
+    double by_job_ns = curves.run.launches * curves.base.total_ns / curves.base.launches *
+                       pow(p->work->seen_size, curves.base.power);
+    if (!curves.by_shapes && p->work->seen_size > 1)
+        base.high = fmax(base.high, by_job_ns);
+    else if (!curves.by_shapes && p->work->seen_size < 1)
+        base.low = fmin(base.low, by_job_ns);
+    double unevenness =
+        sqrt(fmax(0, squares / curves.run.total_ns - pow(sum / curves.run.total_ns, 2)));
+    add_price(p, run, curves.run.total_ns, base, doubt_curves(p, run, &curves, unevenness));
+}
+
+/* Totals can be held only against totals. */
+static void price_by_mean(struct pricer *p, const struct tl_subject_kernel *base,
+                          const struct tl_subject_kernel *run)
+{
+    double base_ns = run->launches * base->total_ns / base->launches;
+    add_price(p, run, run->total_ns, tl_bounds_between(base_ns, base_ns),
+              (struct tl_doubt){
+                  .sampling = fmin(base->launches, run->launches) < 3 ? TL_FEW_LAUNCHES_DOUBT : 0});
+}
+
+static void finish(struct tl_measure *m, const struct tl_subject_kernel *base,
+                   const struct tl_subject_kernel *run)
+{
+    if (m->run_lead == NULL) {
+        m->base_lead = base->sites[0]->lead;
+        m->run_lead = run->sites[0]->lead;
+    }
+    if (m->run_ns == 0)
+        return;
+    m->base_ns = tl_bounds_nearest(m->base, m->run_ns);
+    m->doubt.sampling /= m->run_ns;
+    m->doubt.lasting /= m->run_ns;
+}
+
+struct tl_prices tl_price_kernels(struct tl_arena *arena, const struct tl_pairs *pairs,
+                                  const struct tl_work_ratio *work)
+{
+    size_t count = pairs->run->n_kernels;
+    struct pricer p = {
+        .arena = arena,
+        .pairs = pairs,
+        .work = work,
+        .prices.measures = tl_arena_alloc(arena, count * sizeof *p.prices.measures),
+        .tile_scales = tl_arena_alloc(arena, count * sizeof *p.tile_scales),
+        .grid_tells = tl_arena_alloc(arena, count * sizeof *p.grid_tells),
+        .lead_ns = tl_arena_alloc(arena, count * sizeof *p.lead_ns),
+        .base_priced = tl_arena_alloc(arena, pairs->base->n_sites * sizeof *p.base_priced),
+        .run_priced = tl_arena_alloc(arena, pairs->run->n_sites * sizeof *p.run_priced)};
+    p.prices.sizes_recur = sizes_recur(&p);
+    look_at_grids(&p);
+    if (p.prices.sizes_recur)
+        price_sites(&p);
+    for (size_t i = 0; i < count; i++) {
+        const struct tl_subject_kernel *run = pairs->run->kernels[i],
+                                       *base = pairs->of_run[i].other;
+        if (base == NULL || base->count == 0 || run->count == 0 || run->role == TL_ROLE_COPY)
+            continue;
+        if (pairs->base->only_totals == pairs->run->only_totals)
+            price_by_curve(&p, run);
+        else if (base->launches > 0 && run->launches > 0)
+            price_by_mean(&p, base, run);
+        finish(&p.prices.measures[i], base, run);
+    }
+    return p.prices;
+}

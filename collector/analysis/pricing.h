@@ -1,0 +1,25 @@
+/* collector/analysis/pricing.h: what a base would have taken for each kernel's launches in a run.
+ */
+#ifndef TL_COLLECTOR_ANALYSIS_PRICING_H
+#define TL_COLLECTOR_ANALYSIS_PRICING_H
+#include "collector/analysis/work.h"
+
+/* One kernel of the run. The times are 0 if none of its launches could be priced. */
+struct tl_measure {
+    double run_ns;         /* Of the launches that could. */
+    struct tl_bounds base; /* What the base would take for those. */
+    double base_ns;        /* The time in that range that is nearest to the run's. */
+    struct tl_doubt doubt;
+    const struct tl_launched *base_lead, *run_lead; /* Where it differs most; NULL if unpaired. */
+};
+
+struct tl_prices {
+    struct tl_measure *measures; /* By the run's kernel index. */
+    bool
+        sizes_recur; /* The shapes are fixed, and the run has the base's, perhaps in another mix. */
+};
+
+struct tl_prices tl_price_kernels(struct tl_arena *arena, const struct tl_pairs *pairs,
+                                  const struct tl_work_ratio *work);
+
+#endif

@@ -1,0 +1,75 @@
+/* The method of batch means: neighbouring steps resemble each other, so the error of a mean is told
+ * from a few long parts and not from single steps. */
+#include "collector/analysis/scatter.h"
+
+#include <math.h>
+
+#include "collector/analysis/work.h"
+
+enum { PASSES, WORK, WALL, GPU, COLUMNS };
+
+/* Each is the part's share of the sum over all parts. */
+struct shares {
+    double of[COLUMNS];
+};
+
+/* The standard error of a column's sum, if it is `weight` proportional to the work and otherwise to
+ * the passes. */
+static double error_of(const struct shares *parts, size_t count, size_t column, double weight)
+{
+    double squares = 0;
+    for (const struct shares *it = parts; it < parts + count; it++)
+        squares += pow(it->of[column] - weight * it->of[WORK] - (1 - weight) * it->of[PASSES], 2);
+    /* Few parts may agree by luck. This is about what Student's t allows for that at 99 %. */
+    double for_few = 1 + 2 / fmax(2, (double)count - 1);
+    return for_few * sqrt(squares * (double)count / (double)(count - 1));
+}
+
+static struct tl_time_scatter fit(const struct shares *parts, size_t count, size_t column)
+{
+    enum { WEIGHTS = 10 };
+    double per_work = error_of(parts, count, column, 1);
+    struct tl_time_scatter best = {
+        .share_of_work = 1, .error = per_work, .error_per_work = per_work};
+    for (int i = 0; i < WEIGHTS; i++) {
+        double weight = (double)i / WEIGHTS, error = error_of(parts, count, column, weight);
+        if (error < best.error) {
+            best.share_of_work = weight;
+            best.error = error;
+        }
+    }
+    return best;
+}
+
+static struct shares measure(const struct tl_subject *whole, const struct tl_subject *part)
+{
+    struct tl_arena arena = {0};
+    struct tl_pairs pairs = tl_pair_by_name(&arena, whole, part);
+    struct tl_work_ratio work = tl_compare_work(&arena, &pairs);
+    tl_arena_free(&arena);
+    return (struct shares){.of = {[PASSES] = work.passes,
+                                  [WORK] = tl_work_in_all(&work),
+                                  [WALL] = tl_subject_wall_ns(part),
+                                  [GPU] = part->role_ns[TL_ROLE_COMPUTE]}};
+}
+
+struct tl_scatter tl_scatter_of(const struct tl_subject *whole, struct tl_subjects parts)
+{
+    if (parts.count < 2)
+        return (struct tl_scatter){0};
+    struct shares *all = tl_mem_calloc(parts.count, sizeof *all), sums = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        all[i] = measure(whole, parts.items[i]);
+        for (size_t column = 0; column < COLUMNS; column++)
+            sums.of[column] += all[i].of[column];
+    }
+    for (size_t i = 0; i < parts.count; i++)
+        for (size_t column = 0; column < COLUMNS; column++)
+            all[i].of[column] /= fmax(1e-9, sums.of[column]);
+    struct tl_scatter scatter = {.wall = fit(all, parts.count, WALL),
+                                 .gpu = fit(all, parts.count, GPU),
+                                 .work = error_of(all, parts.count, WORK, 0),
+                                 .parts = parts.count};
+    tl_mem_free(all);
+    return scatter;
+}

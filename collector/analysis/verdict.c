@@ -1,0 +1,343 @@
+/* From the top down: first whether wall time or GPU time for the same work moved, then where. A
+ * kernel that is slower beyond its own, finer noise counts too. */
+#include "collector/analysis/verdict.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/quantity.h"
+#include "collector/analysis/causes.h"
+#include "collector/analysis/explain.h"
+#include "collector/analysis/noise.h"
+#include "collector/analysis/replacements.h"
+#include "collector/analysis/steps.h"
+
+#define VERDICT(name) TL_PB(DIFF_RESPONSE__VERDICT__##name)
+#define ROW(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
+#define HOST_BOUND_IDLE 0.2
+
+struct judge {
+    struct tl_arena *arena;
+    const struct tl_comparison *all, *last;
+    size_t count;
+    double least;    /* The threshold, as a logarithm. */
+    double critical; /* Standard deviations. */
+    tl_diff_response *answer;
+    struct tl_strings reasons; /* Why there is no verdict. */
+};
+
+/* A logarithm. */
+struct estimate {
+    double value, margin;
+};
+
+static int sign_of(const struct judge *j, struct estimate e)
+{
+    return fabs(e.value) < fmax(e.margin, j->least) ? 0 : e.value > 0 ? 1 : -1;
+}
+
+/* The mean over the bases. */
+static struct tl_noise noise_of(const struct judge *j, enum tl_total total)
+{
+    struct tl_noise noise = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
+        struct tl_noise one = tl_noise_of_total(c, total);
+        noise.between_runs += one.between_runs / (double)j->count;
+        noise.within_runs += one.within_runs / (double)j->count;
+        noise.per_work += one.per_work / (double)j->count;
+        noise.of_data += one.of_data / (double)j->count;
+    }
+    return noise;
+}
+
+/* The change that no difference in sizes explains, without `excused_ns`. */
+static struct estimate excess_of(const struct judge *j, enum tl_total total, double excused_ns)
+{
+    struct tl_logs logs = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tl_logs_add(&logs, tl_excess_of_total(c, total, excused_ns));
+    struct tl_noise noise = noise_of(j, total);
+    return (struct estimate){.value = tl_logs_mean(logs),
+                             .margin =
+                                 j->critical * sqrt(tl_logs_variance(logs, noise.between_runs) +
+                                                    noise.within_runs + noise.of_data)};
+}
+
+/* Time for the same work, whatever the reason. */
+static struct estimate ratio_of(const struct judge *j, enum tl_total total)
+{
+    struct tl_logs logs = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tl_logs_add(&logs, total == TL_TOTAL_WALL
+                               ? log(c->run_ns / c->base_ns)
+                               : log(fmax(1, c->run_compute_ns) / c->base_compute_ns));
+    struct tl_noise noise = noise_of(j, total);
+    return (struct estimate){
+        .value = tl_logs_mean(logs),
+        .margin = j->critical * sqrt(tl_logs_variance(logs, noise.between_runs) + noise.per_work)};
+}
+
+static void set_ratio(struct estimate e, double *ratio, double *low, double *high)
+{
+    *ratio = exp(e.value);
+    *low = exp(e.value - e.margin);
+    *high = exp(e.value + e.margin);
+}
+
+static void add_ratios(const struct judge *j)
+{
+    tl_diff_response *a = j->answer;
+    struct tl_logs logs = {0};
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++)
+        tl_logs_add(&logs, log(tl_work_in_a_step(&c->work)));
+    a->work_rated_case = TL_PB(DIFF_RESPONSE__WORK_RATED_WORK_RATIO);
+    set_ratio((struct estimate){tl_logs_mean(logs), j->critical * j->last->work.size_error},
+              &a->work_ratio, &a->work_ratio_low, &a->work_ratio_high);
+    a->work_source = j->last->work.source;
+    const tl_run *run = j->last->pairs.run->run;
+    const char *unit = tl_label_find(run->settings, run->n_settings, TL_SETTING_WORK_UNIT);
+    if (unit != NULL && a->work_source == TL_WORK_FROM(STATED))
+        a->work_unit = (char *)unit;
+    a->gpu_rated_case = TL_PB(DIFF_RESPONSE__GPU_RATED_GPU_RATIO);
+    set_ratio(ratio_of(j, TL_TOTAL_GPU), &a->gpu_ratio, &a->gpu_ratio_low, &a->gpu_ratio_high);
+    if (j->last->wall_known) {
+        a->rated_case = TL_PB(DIFF_RESPONSE__RATED_RATIO);
+        set_ratio(ratio_of(j, TL_TOTAL_WALL), &a->ratio, &a->ratio_low, &a->ratio_high);
+    }
+}
+
+static void add_account(const struct judge *j)
+{
+    tl_account *a = j->answer->account = TL_NEW(j->arena, account);
+    int64_t *parts_ns[TL_PARTS] = {&a->kernels_ns,  &a->new_ns,           &a->gone_ns,
+                                   &a->launches_ns, &a->communication_ns, &a->copies_ns,
+                                   &a->idle_ns,     &a->compile_ns};
+    a->run_ns = (uint64_t)llround(j->last->run_ns);
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
+        a->base_ns += (uint64_t)llround(c->base_ns / (double)j->count);
+        for (size_t part = 0; part < TL_PARTS; part++)
+            *parts_ns[part] += llround(c->parts_ns[part] / (double)j->count);
+    }
+    a->rest_ns = a->change_ns = (int64_t)a->run_ns - (int64_t)a->base_ns;
+    for (size_t part = 0; part < TL_PARTS; part++)
+        a->rest_ns -= *parts_ns[part];
+}
+
+static void add_paces(const struct judge *j)
+{
+    const struct tl_work_ratio *work = &j->last->work;
+    if (!work->marked && !j->last->idle_known)
+        return;
+    tl_pace *pace = j->answer->pace =
+        tl_pace_of(j->arena, j->last->pairs.run, work->steps, work->marked);
+    tl_pace *mean = j->answer->base_pace = TL_NEW(j->arena, pace);
+    mean->marked = work->marked;
+    mean->idle_case = pace->idle_case = j->last->idle_known ? TL_PB(PACE__IDLE_IDLE_SHARE) : 0;
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
+        const tl_pace *base =
+            tl_pace_of(j->arena, c->pairs.base, c->work.base_steps, c->work.marked);
+        mean->step_ns += base->step_ns / j->count;
+        mean->steps += base->steps / j->count;
+        mean->idle_share += base->idle_share / (double)j->count;
+    }
+}
+
+struct rows {
+    double moved_share; /* Of GPU time: slower less faster. */
+    double excused_kernels_ns, excused_launches_ns;
+    bool any_judged;
+};
+
+static struct rows sum_rows(const tl_diff_response *answer)
+{
+    struct rows rows = {0};
+    for (size_t i = 0; i < answer->n_kernels; i++) {
+        const tl_kernel_diff *row = answer->kernels[i];
+        bool is_new = row->verdict == ROW(NEW), slower = row->verdict == ROW(SLOWER);
+        if (row->verdict == ROW(FASTER) || (slower && !row->allowed))
+            rows.moved_share += row->cost_share;
+        if (row->allowed) {
+            rows.excused_kernels_ns += is_new ? 0 : fmax(0, (double)row->cost_ns);
+            rows.excused_launches_ns +=
+                fmax(0, (double)(is_new ? row->cost_ns : row->launches_cost_ns));
+        }
+        rows.any_judged |= row->verdict != ROW(NOT_COMPARABLE);
+    }
+    return rows;
+}
+
+static void give_up(struct judge *j, const char *reason)
+{
+    j->answer->verdict = VERDICT(NOT_COMPARABLE);
+    tl_strings_push(j->arena, &j->reasons, reason);
+}
+
+static void explain(const struct judge *j, struct tl_explained what)
+{
+    what.rows = j->answer->kernels;
+    what.n_rows = j->answer->n_kernels;
+    struct tl_causes causes = tl_explain(j->arena, j->last, what);
+    j->answer->costs = causes.items;
+    j->answer->n_costs = causes.count;
+}
+
+/* With no excess beyond noise, the time may still have moved: through sizes, or through data. */
+static void judge_without_excess(struct judge *j, double excused_ns)
+{
+    const struct tl_comparison *c = j->last;
+    struct estimate wall = ratio_of(j, TL_TOTAL_WALL), gpu = ratio_of(j, TL_TOTAL_GPU);
+    wall.value -= log1p(excused_ns / c->base_ns);
+    gpu.value -= log1p(excused_ns / c->base_compute_ns);
+    int moved = c->wall_known ? sign_of(j, wall) : 0;
+    bool rose = moved > 0 || (moved == 0 && sign_of(j, gpu) > 0);
+    bool by_sizes =
+        fabs(tl_comparison_gpu_excess_ns(c)) < fabs(c->run_compute_ns - c->base_compute_ns) / 2 ||
+        fabs(c->wall_excess_ns) < fabs(c->run_ns - c->base_ns) / 2;
+    j->answer->verdict = VERDICT(UNCHANGED);
+    if (!c->near_sizes)
+        give_up(j, tl_arena_printf(j->arena,
+                                   "Cannot tell, because the sizes are %.2f× the base's, too far "
+                                   "from any that it ran. Compare with a run of these sizes.",
+                                   c->work.seen_size));
+    else if (rose && by_sizes)
+        give_up(j, "Cannot tell, because the time rose by no more than the other sizes can "
+                   "explain. Compare with a run of these sizes.");
+    else if (rose)
+        give_up(j, "Cannot tell, because the time rose in kernels that take quite different times "
+                   "for one size, and may have had other data. More bases would tell.");
+    else if (c->pairs.base->has_start_up || c->pairs.run->has_start_up)
+        give_up(j, "Cannot tell whether wall time held, because a side is too short to leave out "
+                   "its start-up, and lacks the raw launches to do so. GPU time held.");
+    else if (moved < 0 && by_sizes && c->idle_known)
+        j->answer->verdict = VERDICT(IMPROVED);
+    if (by_sizes && (moved != 0 || rose))
+        explain(j, (struct tl_explained){.sign = rose ? 1 : -1, .sizes = true});
+}
+
+static void judge_whole(struct judge *j, struct rows rows)
+{
+    double excused_ns = rows.excused_kernels_ns + rows.excused_launches_ns;
+    int wall = j->last->wall_known ? sign_of(j, excess_of(j, TL_TOTAL_WALL, excused_ns)) : 0;
+    int gpu = sign_of(j, excess_of(j, TL_TOTAL_GPU, excused_ns));
+    struct estimate launches = excess_of(j, TL_TOTAL_LAUNCHES, rows.excused_launches_ns);
+    double net = rows.moved_share + (sign_of(j, launches) != 0 ? launches.value : 0);
+    int waiting = j->last->idle_known ? sign_of(j, excess_of(j, TL_TOTAL_WAITING, 0)) : 0;
+    int sign = wall != 0                           ? wall
+               : gpu > 0 || net > 0 || waiting > 0 ? 1
+               : gpu < 0 || net < 0 || waiting < 0 ? -1
+                                                   : 0;
+    bool rose = j->last->wall_known && sign_of(j, ratio_of(j, TL_TOTAL_WALL)) > 0;
+    if (sign == 0 || (sign < 0 && (rose || !j->last->near_sizes))) {
+        judge_without_excess(j, excused_ns);
+        return;
+    }
+    j->answer->verdict = sign > 0 ? VERDICT(REGRESSED) : VERDICT(IMPROVED);
+    explain(j, (struct tl_explained){.sign = sign,
+                                     .launches = sign_of(j, launches) == sign || gpu == sign ||
+                                                 wall == sign,
+                                     .waiting = waiting == sign,
+                                     .wall = wall == sign,
+                                     .all_kernels = gpu == sign});
+}
+
+static void judge_rows_alone(struct judge *j, const tl_diff_request *request, struct rows rows)
+{
+    const struct tl_subject *base = j->last->pairs.base, *run = j->last->pairs.run;
+    bool whole = *request->kernel == '\0';
+    if (!j->last->same_hardware)
+        give_up(j, tl_arena_printf(j->arena, "other hardware: %s → %s", base->run->gpus[0],
+                                   run->run->gpus[0]));
+    else if (!whole && j->answer->n_kernels == 0)
+        give_up(j, tl_arena_printf(j->arena, "no kernel has '%s' in its name", request->kernel));
+    else if (run->role_ns[TL_ROLE_COMPUTE] == 0 || base->role_ns[TL_ROLE_COMPUTE] == 0)
+        give_up(j, "a side has no timed kernels");
+    else if (whole ? rows.moved_share <= 0 : !rows.any_judged)
+        give_up(j, "too little work in common: the sizes or the kernels differ");
+    else
+        j->answer->verdict = rows.moved_share > 0   ? VERDICT(REGRESSED)
+                             : rows.moved_share < 0 ? VERDICT(IMPROVED)
+                                                    : VERDICT(UNCHANGED);
+    if (j->reasons.count == 0 && rows.moved_share != 0)
+        explain(j, (struct tl_explained){.sign = rows.moved_share > 0 ? 1 : -1});
+}
+
+static const char *steps_text(struct tl_arena *arena, const tl_diff_response *a)
+{
+    const char *kind = a->n_kinds > 0 ? tl_arena_printf(arena, " of %s", a->kinds[0]->name) : "";
+    const char *work = a->work_source == TL_WORK_FROM(ASSUMED)
+                           ? "work taken to be equal"
+                           : tl_arena_printf(arena, "work %.2f×", a->work_ratio);
+    if (a->pace == NULL || a->pace->step_ns == 0 || a->base_pace->step_ns == 0)
+        return work;
+    char *was = tl_duration_text(arena, (double)a->base_pace->step_ns, "µs");
+    char *now = tl_duration_text(arena, (double)a->pace->step_ns, "µs");
+    if (strcmp(strchr(was, ' '), strchr(now, ' ')) == 0)
+        *strchr(was, ' ') = '\0';
+    return tl_arena_printf(arena, "%s → %s a step%s; %s", was, now, kind, work);
+}
+
+void tl_sum_up(struct tl_arena *arena, tl_diff_response *a)
+{
+    if (!a->gpu_rated_case)
+        return;
+    const char *steps = steps_text(arena, a), *bound = "";
+    bool allowed = false;
+    for (size_t i = 0; i < a->n_kernels; i++)
+        allowed |= a->kernels[i]->allowed &&
+                   (a->kernels[i]->verdict == ROW(SLOWER) || a->kernels[i]->verdict == ROW(NEW));
+    if (a->verdict == VERDICT(UNCHANGED) && allowed)
+        bound = ", through kernels that are allowed to cost more";
+    else if (a->verdict == VERDICT(UNCHANGED) && a->rated_case)
+        bound = tl_arena_printf(arena, "; at most %.2f×, and %.2f× in GPU time", a->ratio_high,
+                                a->gpu_ratio_high);
+    else if (a->verdict == VERDICT(UNCHANGED))
+        bound = tl_arena_printf(arena, "; at most %.2f×", a->gpu_ratio_high);
+    bool judged = a->verdict == VERDICT(REGRESSED) || a->verdict == VERDICT(IMPROVED);
+    bool gpu_moved = a->gpu_ratio_low > 1 || a->gpu_ratio_high < 1;
+    bool only_gpu =
+        judged && a->ratio_low <= 1 && a->ratio_high >= 1 &&
+        (gpu_moved || (a->n_costs > 0 && a->costs[0]->kind == TL_PB(CAUSE__KIND__KERNEL)));
+    bool host_bound = a->base_pace != NULL && a->base_pace->idle_share > HOST_BOUND_IDLE &&
+                      a->gpu_ratio_low > 1 && a->ratio - 1 < (a->gpu_ratio - 1) / 2;
+    if (!a->rated_case)
+        a->summary = tl_arena_printf(arena, "%.2f× the GPU time for the same work (%s)%s",
+                                     a->gpu_ratio, steps, bound);
+    else if (only_gpu)
+        a->summary = tl_arena_printf(
+            arena, "%.2f× the GPU time for the same work, and %.2f× the wall time, %s (%s)",
+            a->gpu_ratio, a->ratio,
+            host_bound ? "as the job is bound by its host" : "which is within its noise", steps);
+    else
+        a->summary = tl_arena_printf(arena, "%.2f× the time for the same work (%s)%s", a->ratio,
+                                     steps, bound);
+}
+
+void tl_judge_run(struct tl_arena *arena, const struct tl_comparison *all, size_t count,
+                  const tl_diff_request *request, tl_diff_response *answer)
+{
+    struct judge j = {.arena = arena,
+                      .all = all,
+                      .last = &all[count - 1],
+                      .count = count,
+                      .least = log1p(request->threshold),
+                      .critical = tl_critical_value(TL_TOTALS),
+                      .answer = answer};
+    bool whole = *request->kernel == '\0' && j.last->same_job;
+    if (whole) {
+        add_ratios(&j);
+        add_paces(&j);
+    }
+    if (whole && j.last->same_hardware) {
+        add_account(&j);
+        tl_find_replacements(arena, j.last, answer);
+        judge_whole(&j, sum_rows(answer));
+    } else {
+        judge_rows_alone(&j, request, sum_rows(answer));
+    }
+    for (size_t i = 0; i < answer->n_costs; i++)
+        tl_strings_push(arena, &j.reasons, answer->costs[i]->text);
+    tl_causes_of_setup(arena, j.last->pairs.base->run, j.last->pairs.run->run, &j.reasons);
+    answer->causes = j.reasons.items;
+    answer->n_causes = j.reasons.count;
+    tl_sum_up(arena, answer);
+}

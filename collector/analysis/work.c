@@ -1,0 +1,198 @@
+/* Both factors are put to a vote of the kernels that the two sides share, and the largest group
+ * that agrees wins. A fault moves some kernels, each in its own way, and leaves that group alone.
+ */
+#include "collector/analysis/work.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "collector/analysis/steps.h"
+
+/* Logarithms of ratios. */
+#define VOTES_AGREE 0.015
+#define SIZE_MOVED 0.001
+#define TIME_MOVED 0.05
+
+#define CHANCE_DEVIATIONS 3
+#define AS_OFTEN 0.02 /* Dropped records and the edges of stretches make up this much. */
+
+static double all_launches(const struct tl_subject_kernel *kernel)
+{
+    return kernel->launches + kernel->untimed;
+}
+
+/* The base's kernel, or NULL. Which of a library's kernels run depends on the sizes. */
+static const struct tl_subject_kernel *voter_at(const struct tl_pairs *pairs, size_t index,
+                                                bool with_libraries)
+{
+    const struct tl_subject_kernel *run = pairs->run->kernels[index];
+    const struct tl_subject_kernel *base = pairs->of_run[index].other;
+    bool votes = base != NULL && run->role == TL_ROLE_COMPUTE && base->launches > 0 &&
+                 run->launches > 0 && (with_libraries || !run->type.traits.chosen_by_size);
+    return votes ? base : NULL;
+}
+
+/* 0 if no kernel votes. Recomputation and more layers leave a model's two ends alone, so the
+ * kernels that run once a pass count double. */
+static double vote_on_passes(struct tl_vote *votes, const struct tl_pairs *pairs,
+                             bool with_libraries)
+{
+    double passes = pairs->base->loop.passes;
+    double by_loops = passes > 0 ? pairs->run->loop.passes / passes : 0;
+    size_t count = 0;
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *base = voter_at(pairs, i, with_libraries);
+        if (base == NULL)
+            continue;
+        double ratio = all_launches(pairs->run->kernels[i]) / all_launches(base);
+        double weight = all_launches(base) < 0.9 * passes   ? all_launches(base) / passes
+                        : all_launches(base) < 1.1 * passes ? 2
+                                                            : 1;
+        bool fits_loops = by_loops > 0 && fabs(log(ratio / by_loops)) < VOTES_AGREE;
+        votes[count++] =
+            (struct tl_vote){.value = log(ratio), .weight = weight + 0.01 * fits_loops};
+    }
+    return count > 0 ? exp(tl_mode(votes, count, VOTES_AGREE)) : 0;
+}
+
+bool tl_launched_as_often(const struct tl_pairs *pairs, double passes,
+                          const struct tl_subject_kernel *of_run)
+{
+    double expected = passes * all_launches(pairs->of_run[of_run->index].other);
+    /* Either side may start or end in mid-pass, on each GPU. */
+    double fewest = fmin(pairs->base->loop.passes / pairs->base->gpus,
+                         pairs->run->loop.passes / pairs->run->gpus);
+    double slack = fewest > 0 ? fmin(0.1, 1 / fewest) : 0;
+    return fabs(all_launches(of_run) - expected) <= (AS_OFTEN + slack) * expected;
+}
+
+static bool knows_sizes(const struct tl_subject_kernel *base, const struct tl_subject_kernel *run,
+                        enum tl_size_by by)
+{
+    return base->mean_size[by] > 0 && run->mean_size[by] > 0;
+}
+
+/* Kernels on the weights keep their size and their time at any batch size, so a minority of kernels
+ * whose size moved is enough. One whose time moved under the same size does not show its size. */
+static bool vote_on_size(struct tl_vote *votes, const struct tl_pairs *pairs, enum tl_size_by by,
+                         struct tl_work_ratio *work)
+{
+    double moved_ns = 0, still_ns = 0;
+    size_t moved = 0, still = 0;
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *run = pairs->run->kernels[i];
+        const struct tl_subject_kernel *base = voter_at(
+            pairs, i,
+            run->type.class != TL_CLASS_MATMUL || (by == TL_BY_SHAPES && !pairs->run->ragged));
+        if (base == NULL || !knows_sizes(base, run, by) ||
+            (by == TL_BY_GRID && pairs->of_run[i].changed) ||
+            !tl_launched_as_often(pairs, work->passes, run))
+            continue;
+        double size = log(run->mean_size[by] / base->mean_size[by]);
+        double time = log(run->typical_ns / run->launches * base->launches / base->typical_ns);
+        if (fabs(size) > SIZE_MOVED) {
+            votes[moved++] = (struct tl_vote){.value = size, .weight = sqrt(base->typical_ns)};
+            moved_ns += base->typical_ns;
+        } else if (fabs(time) < TIME_MOVED) {
+            still++;
+            still_ns += base->typical_ns;
+        }
+    }
+    if (moved > 0 && (2 * moved >= still || 2 * moved_ns >= still_ns))
+        work->seen_size = exp(tl_mode(votes, moved, VOTES_AGREE));
+    return moved + still > 0;
+}
+
+static const char *unit_of(const struct tl_subject *subject)
+{
+    const char *unit =
+        tl_label_find(subject->run->settings, subject->run->n_settings, TL_SETTING_WORK_UNIT);
+    return unit != NULL ? unit : "";
+}
+
+static double stated_work(const struct tl_subject *subject)
+{
+    return tl_subject_wall_ns(subject) * (double)subject->activity.work /
+           fmax(1, (double)subject->activity.steps_ns);
+}
+
+/* Each side's loop was found by itself. They are counted alike if a step has a whole number of
+ * times as many passes on one side, and then only the optimizer can have told them apart. */
+static void count_steps(const struct tl_pairs *pairs, struct tl_work_ratio *work)
+{
+    work->steps = tl_steps_of(pairs->run, work->marked);
+    work->base_steps = tl_steps_of(pairs->base, work->marked);
+    if (work->marked)
+        return;
+    bool optimized[2] = {false};
+    const struct tl_subject *sides[] = {pairs->base, pairs->run};
+    for (size_t side = 0; side < TL_COUNT(sides); side++)
+        for (size_t i = 0; i < sides[side]->n_kernels; i++)
+            optimized[side] |= sides[side]->kernels[i]->type.traits.optimizer;
+    if (optimized[0] && optimized[1] && work->steps > 0 && work->base_steps > 0)
+        return;
+    if (work->steps == 0 || (optimized[0] && work->base_steps > 0))
+        work->steps = work->base_steps * work->passes;
+    work->base_steps = work->steps / work->passes;
+}
+
+static double error_of_size(const struct tl_subject *subject)
+{
+    return subject->scatter.parts > 2 ? subject->scatter.work
+                                      : subject->size_spread / sqrt(fmax(1, subject->loop.steps));
+}
+
+struct tl_work_ratio tl_compare_work(struct tl_arena *arena, const struct tl_pairs *pairs)
+{
+    const struct tl_subject *base = pairs->base, *run = pairs->run;
+    struct tl_vote *votes = tl_arena_alloc(arena, run->n_kernels * sizeof *votes);
+    struct tl_work_ratio work = {.seen_size = 1,
+                                 .marked = base->activity.steps > 0 && run->activity.steps > 0};
+    work.passes = vote_on_passes(votes, pairs, false);
+    if (work.passes == 0 && work.marked)
+        work.passes = tl_steps_of(run, true) / fmax(1e-9, tl_steps_of(base, true));
+    if (work.passes == 0)
+        work.passes = vote_on_passes(votes, pairs, true);
+    if (work.passes == 0)
+        work.passes = 1;
+    count_steps(pairs, &work);
+
+    work.source = vote_on_size(votes, pairs, TL_BY_SHAPES, &work) ? TL_WORK_FROM(SHAPES)
+                  : vote_on_size(votes, pairs, TL_BY_GRID, &work) ? TL_WORK_FROM(GRIDS)
+                                                                  : TL_WORK_FROM(ASSUMED);
+    work.size = work.seen_size;
+    if (stated_work(base) > 0 && stated_work(run) > 0 && strcmp(unit_of(base), unit_of(run)) == 0) {
+        work.source = TL_WORK_FROM(STATED);
+        work.size = stated_work(run) / stated_work(base) / work.passes;
+    }
+    work.size_error = hypot(error_of_size(base), error_of_size(run));
+    work.size_by_chance = fabs(log(work.size)) <= CHANCE_DEVIATIONS * work.size_error;
+    return work;
+}
+
+double tl_work_in_all(const struct tl_work_ratio *work)
+{
+    return work->passes * work->size;
+}
+
+double tl_work_in_a_step(const struct tl_work_ratio *work)
+{
+    return work->steps > 0 ? tl_work_in_all(work) * work->base_steps / work->steps : work->size;
+}
+
+double tl_work_scale(const struct tl_work_ratio *work, const struct tl_subject *base,
+                     struct tl_time_scatter time)
+{
+    double share = work->size_by_chance && base->scatter.parts > 2 ? time.share_of_work : 1;
+    return work->passes * (1 - share + share * work->size);
+}
+
+struct tl_bounds tl_work_may_take(const struct tl_work_ratio *work, double power)
+{
+    struct tl_bounds range = tl_bounds_between(work->passes, work->passes * pow(work->size, power));
+    /* What runs once a step, as an optimizer does, follows the steps and not the passes. */
+    double steps = work->steps > 0 ? work->steps / work->base_steps : work->passes;
+    if (fabs(log(steps / work->passes)) > 2 * VOTES_AGREE)
+        range = (struct tl_bounds){.low = fmin(range.low, steps), .high = fmax(range.high, steps)};
+    return range;
+}

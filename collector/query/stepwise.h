@@ -1,0 +1,11 @@
+/* collector/query/stepwise.h: reads a short run from its raw launches, step by step. Its windows
+ * are too few to show its noise, and hold start-up and every kind of step together. */
+#ifndef TL_COLLECTOR_QUERY_STEPWISE_H
+#define TL_COLLECTOR_QUERY_STEPWISE_H
+#include "collector/query/loader.h"
+
+/* Fills in and finishes an empty subject, without the start-up that it is said to have. False, with
+ * nothing done, if the launches are too many or were not all kept. */
+bool tl_read_stepwise(struct tl_loader *loader, struct tl_subject *subject);
+
+#endif
