@@ -7,7 +7,7 @@ add_library(tlens_trace STATIC
   import/tvz.c import/tvz_file.c
   ir/accesses.c ir/difference.c ir/lines.c ir/mlir.c ir/normalise.c ir/python.c ir/resources.c
   json/scanner.c json/values.c
-  reduce/basis.c reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c
+  reduce/basis.c reduce/builder.c reduce/order.c reduce/reducer.c reduce/sites.c reduce/variety.c
   reduce/stretched.c)
 target_link_libraries(tlens_trace
   PUBLIC tlens_proto

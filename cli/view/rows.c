@@ -59,6 +59,24 @@ static const char *show_extent(struct tl_arena *arena, const uint32_t *axes, siz
     return text;
 }
 
+static const char *show_grid(struct tl_arena *arena, const tl_site *site)
+{
+    if (site->size_max == 0)
+        return show_extent(arena, site->grid, site->n_grid);
+    if (site->size_max == 1)
+        return "1";
+    return tl_arena_printf(arena, "%" PRIu64 " to %" PRIu64 " blocks", site->size_min,
+                           site->size_max);
+}
+
+static const char *show_size(struct tl_arena *arena, const tl_site *site)
+{
+    if (site->size_max == 0)
+        return site->bytes > 0 ? tl_show_bytes(arena, site->bytes) : "";
+    return tl_arena_printf(arena, "%s to %s", tl_show_bytes(arena, site->size_min),
+                           tl_show_bytes(arena, site->size_max));
+}
+
 static const char *show_timed(struct tl_arena *arena, const tl_row *row, uint64_t duration_ns)
 {
     return row->launches > row->untimed + row->estimated ? tl_show_duration(arena, duration_ns)
@@ -105,11 +123,11 @@ static void add_code_and_site(struct tl_table *table, const struct tl_rows_view 
     if (by_site) {
         const tl_site *site = row->site;
         tl_table_cell(table, "GRID", (struct tl_table_style){.right = true},
-                      show_extent(arena, site->grid, site->n_grid));
+                      view->are_copies ? "" : show_grid(arena, site));
         tl_table_cell(table, "BLOCK", (struct tl_table_style){.right = true, .spare = 5},
                       show_extent(arena, site->block, site->n_block));
         tl_table_cell(table, "SIZE", (struct tl_table_style){.right = true},
-                      site->bytes > 0 ? tl_show_bytes(arena, site->bytes) : "");
+                      view->are_copies ? show_size(arena, site) : "");
         tl_table_cell(table, "AFTER", (struct tl_table_style){.elastic = true},
                       site->detail == TL_PB(SITE__DETAIL__FULL) ? previous : "(any)");
     }
@@ -181,7 +199,7 @@ void tl_rows_print_csv(struct tl_arena *arena, const struct tl_rows_view *view)
     const char *columns = tl_arena_printf(
         arena,
         "name,launches,untimed,total_ns,p50_ns,p99_ns,mean_ns,min_ns,max_ns,share%s%s%s%s%s%s%s%s%"
-        "s%s,estimated",
+        "s%s,estimated%s",
         view->are_copies ? ",bytes" : "",
         names_kernels(view) || is_by(view, "class") ? ",class" : "",
         by_site || is_by(view, "build") ? ",code.registers,code.shared_bytes,link,builds,config"
@@ -190,6 +208,7 @@ void tl_rows_print_csv(struct tl_arena *arena, const struct tl_rows_view *view)
         by_site ? ",site.grid,site.block,site.bytes,previous_kernel,site.previous_grid,site.detail"
                 : "",
         is_by(view, "rank") ? ",rank" : "", is_by(view, "host") ? ",host" : "",
-        is_by(view, "run") ? ",run" : "", is_by(view, "time") ? ",start_ns" : "");
+        is_by(view, "run") ? ",run" : "", is_by(view, "time") ? ",start_ns" : "",
+        by_site ? ",site.size_min,site.size_max" : "");
     tl_output_csv(arena, columns, view->rows, view->count);
 }

@@ -135,6 +135,8 @@ static bool fits(struct tl_arena *arena, const tl_build *build, const tl_code *c
 static const struct tl_samples *logged_with(const struct tl_catalog *catalog, const char *kernel,
                                             uint64_t triton_hash, const tl_site *site)
 {
+    if (site->detail == TL_PB(SITE__DETAIL__SIZE_RANGE))
+        return NULL;
     return tl_map_get(&catalog->samples_by_grid,
                       grid_key(kernel, triton_hash, site->grid, site->n_grid));
 }

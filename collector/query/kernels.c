@@ -33,6 +33,7 @@ static tl_site *place_of(struct tl_arena *arena, const tl_site *site)
 {
     tl_site *place = tl_arena_copy(arena, site, sizeof *site);
     place->id = place->tag = 0;
+    place->scope_kept = false;
     if (place->detail == TL_PB(SITE__DETAIL__NO_TAG))
         place->detail = TL_PB(SITE__DETAIL__FULL);
     place->id = tl_message_hash(place);
@@ -62,8 +63,8 @@ static void describe(struct search *s, struct tl_what *what, const tl_tag *tag)
         what->shape_key = tl_hash_text(0, what->shape);
     }
     if (by & TL_BY_SCOPE) {
-        what->scope = what->site->detail == TL_PB(SITE__DETAIL__FULL) ? tl_tag_scope(arena, tag)
-                                                                      : "(not kept)";
+        bool kept = what->site->detail == TL_PB(SITE__DETAIL__FULL) || what->site->scope_kept;
+        what->scope = kept ? tl_tag_scope(arena, tag) : "(not kept)";
         what->scope_key = tl_hash_text(0, what->scope);
     }
     if (by & TL_BY_SITE) {

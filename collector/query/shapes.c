@@ -83,6 +83,10 @@ char *tl_shape_of(const struct tl_catalog *catalog, const tl_code *code, const t
     *sample = shapes.count == 1 ? samples.items[0] : NULL;
     if (shapes.count == 1)
         return shapes.items[0];
+    if (site->detail == TL_PB(SITE__DETAIL__SIZE_RANGE))
+        return tl_arena_printf(arena, "(varies; %" PRIu64 " to %" PRIu64 " %s)", site->size_min,
+                               site->size_max,
+                               code->kind == TL_PB(CODE__KIND__KERNEL) ? "blocks" : "bytes");
     const char *why =
         shapes.count > 1 ? tl_arena_printf(arena, "one of %zu", shapes.count) : "unknown";
     if (site->n_grid < 3)

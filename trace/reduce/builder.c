@@ -6,16 +6,18 @@
 #include "proto/columns.h"
 
 /* Upper bounds on packed sizes. A launch adds at most one bucket to one sketch. */
-enum { ENTRY_BYTES = 8, WINDOW_BYTES = 96, ROLLUP_BYTES = 110, BUCKET_BYTES = 3 };
+enum { ENTRY_BYTES = 8, WINDOW_BYTES = 96, ROLLUP_BYTES = 120, BUCKET_BYTES = 3 };
 
 enum {
     FORM_AT = offsetof(struct tl_launch, code),
     FORM_BYTES = sizeof(struct tl_launch) - FORM_AT
 };
 
-/* All launches with one form and predecessor. Each costs at most one look-up. */
+/* All launches with one form and predecessor. Each costs at most one look-up, and they keep their
+ * site until the batch ends, even if their code is coarsened meanwhile. */
 struct shortcut {
     struct tl_placed placed;
+    uint64_t blocks;
     uint32_t form;
     uint32_t last_duration;     /* Its place among the window's, from 1; or 0. */
     struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
@@ -88,6 +90,8 @@ static void name_site(struct tl_builder *builder, tl_site *site)
     tl_map_put(&builder->named_sites, site->id, site);
     TL_APPEND(&builder->arena, builder->batch, sites, site);
     builder->size_max += protobuf_c_message_get_packed_size(&site->base) + ENTRY_BYTES;
+    tl_tag *tag = tl_codes_get_tag(builder->codes, site->tag);
+    name_tag(builder, tag != NULL ? tag : tl_codes_get_tag(&builder->sites->own, site->tag));
     name_code(builder, site->code);
     name_code(builder, site->previous_code);
 }
@@ -104,12 +108,13 @@ static struct shortcut *look_up(struct tl_builder *builder, const struct tl_laun
     struct shortcut *shortcut = tl_map_get(&builder->shortcuts, hash);
     if (shortcut == NULL) {
         tl_tag *tag = tl_codes_get_tag(builder->codes, launch->tag);
-        tl_site *site = tl_sites_find(builder->sites, launch, previous, tag != NULL && tag->trial);
+        tl_site *site = tl_sites_place(builder->sites, launch, previous, tag);
         name_tag(builder, tag);
         name_site(builder, site);
         shortcut = tl_arena_alloc(&builder->arena, sizeof *shortcut);
         shortcut->placed = (struct tl_placed){site, tl_codes_get(builder->codes, launch->code),
                                               tag != NULL && tag->trial};
+        shortcut->blocks = tl_site_blocks(site, launch);
         memcpy(shortcut->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES);
         shortcut->previous = *previous;
         if (builder->columns != NULL)
@@ -210,7 +215,8 @@ const struct tl_placed *tl_builder_add(struct tl_builder *builder, const struct 
         TL_VEC_PUSH(&builder->used, shortcut);
         shortcut->profile = open_window(builder, launch->gpu);
         shortcut->rollup = tl_profile_at(shortcut->profile, shortcut->placed.site->id);
-        builder->size_max += ROLLUP_BYTES;
+        if (tl_rollup_all_launches(shortcut->rollup) == 0) /* Many forms can share a site. */
+            builder->size_max += ROLLUP_BYTES;
     }
     tl_rollup_count(shortcut->rollup, launch->duration_ns, launch->bytes);
     tl_activity_add(&shortcut->profile->activity, activity);
@@ -218,6 +224,7 @@ const struct tl_placed *tl_builder_add(struct tl_builder *builder, const struct 
 
     tl_batch *batch = builder->batch;
     if (launch->duration_ns > 0) {
+        shortcut->rollup->blocks += shortcut->blocks;
         TL_VEC_PUSH(&builder->durations, ((struct duration){tl_bucket_of(launch->duration_ns),
                                                             shortcut->last_duration}));
         shortcut->last_duration = (uint32_t)builder->durations.count;
@@ -240,7 +247,6 @@ void tl_builder_add_unseen(struct tl_builder *builder, uint64_t at_ns, uint32_t 
                            struct tl_unseen unseen)
 {
     move_to(builder, at_ns);
-    name_tag(builder, tl_codes_get_tag(builder->codes, site->tag));
     name_site(builder, site);
     tl_rollup_merge(tl_profile_at(open_window(builder, gpu), site->id),
                     &(struct tl_rollup){.unseen = unseen});

@@ -264,6 +264,7 @@ static bool add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
 {
     size_t count = reducer->launches.count, done = 0;
+    reducer->sites.keeps_arguments = reducer->setup.source->file != NULL;
     flush_extras(reducer);
     tl_launches_order(reducer->launches.items, count);
     const struct tl_launch *stretched =

@@ -4,9 +4,15 @@
 
 #include "base/hash.h"
 
+#define SCOPE_KEPT (UINT64_C(1) << 32) /* A bit of `detail` below. */
+
+enum { SEEN_FOR_SITE = 8 };
+
 /* Hashed as bytes to make the id, which is stored: the layout must not change. */
 struct parts {
-    uint64_t code, bytes, tag;
+    uint64_t code;
+    uint64_t size; /* Its bytes, or the least of its range. */
+    uint64_t tag;
     uint32_t grid[3], block[3];
     struct tl_previous previous;
     uint64_t detail;
@@ -26,6 +32,16 @@ static size_t axes(const uint32_t *extent)
     return extent[0] != 0 ? 3 : 0;
 }
 
+static uint64_t blocks_of(const struct tl_launch *launch)
+{
+    return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+}
+
+uint64_t tl_site_blocks(const tl_site *site, const struct tl_launch *launch)
+{
+    return site->detail == TL_PB(SITE__DETAIL__SIZE_RANGE) ? blocks_of(launch) : 0;
+}
+
 static tl_site *add(struct tl_sites *sites, uint64_t id, const struct parts *wanted)
 {
     struct parts *parts = tl_arena_copy(&sites->arena, wanted, sizeof *wanted);
@@ -36,58 +52,136 @@ static tl_site *add(struct tl_sites *sites, uint64_t id, const struct parts *wan
     site->n_grid = axes(parts->grid);
     site->block = parts->block;
     site->n_block = axes(parts->block);
-    site->bytes = parts->bytes;
     site->tag = parts->tag;
-    sites->tagged += parts->tag != 0;
     site->previous_code = parts->previous.code;
     site->previous_grid = parts->previous.grid;
     site->n_previous_grid = axes(parts->previous.grid);
-    site->detail = (Tlens__V1__Site__Detail)parts->detail;
+    site->detail = (Tlens__V1__Site__Detail)(parts->detail & ~SCOPE_KEPT);
+    site->scope_kept = (parts->detail & SCOPE_KEPT) != 0;
+    if (site->detail != TL_PB(SITE__DETAIL__SIZE_RANGE)) {
+        site->bytes = parts->size;
+    } else if (parts->size > 0) {
+        site->size_min = parts->size;
+        site->size_max = parts->size + (parts->size - 1);
+    }
     tl_map_put(&sites->by_id, id, site);
     return site;
 }
 
-/* NULL if the site is new and there are `sites_max` already. */
-static tl_site *find(struct tl_sites *sites, const struct parts *parts, size_t sites_max)
+/* NULL if the site is new and there are `count_max` of its kind already. */
+static tl_site *find(struct tl_sites *sites, const struct parts *parts, size_t *count,
+                     size_t count_max)
 {
     uint64_t id = tl_hash(0, parts, sizeof *parts);
     tl_site *site = tl_map_get(&sites->by_id, id);
-    size_t count = parts->tag != 0 ? sites->tagged : sites->by_id.count - sites->tagged;
-    return site == NULL && count < sites_max ? add(sites, id, parts) : site;
+    if (site != NULL || *count >= count_max)
+        return site;
+    ++*count;
+    return add(sites, id, parts);
+}
+
+static tl_site *find_code(struct tl_sites *sites, uint64_t code, uint64_t tag)
+{
+    struct parts parts = {code, .tag = tag, .detail = TL_PB(SITE__DETAIL__CODE_ONLY)};
+    return find(sites, &parts, &(size_t){0}, 1);
+}
+
+static struct parts parts_of(const struct tl_launch *launch)
+{
+    struct parts parts = {launch->code, launch->bytes, launch->tag};
+    memcpy(parts.grid, launch->grid, sizeof parts.grid);
+    memcpy(parts.block, launch->block, sizeof parts.block);
+    return parts;
+}
+
+static tl_site *find_full(struct tl_sites *sites, const struct tl_launch *launch,
+                          const struct tl_previous *previous)
+{
+    struct parts parts = parts_of(launch);
+    parts.previous = *previous;
+    if (parts.tag != 0) {
+        tl_site *site = find(sites, &parts, &sites->counts.full_tagged, sites->sites_max);
+        if (site != NULL)
+            return site;
+        parts.tag = 0;
+        parts.detail = TL_PB(SITE__DETAIL__NO_TAG);
+    }
+    return find(sites, &parts, &sites->counts.full, sites->sites_max);
+}
+
+/* `count` is of the sites of this detail that have no tag. */
+static tl_site *find_coarse(struct tl_sites *sites, struct parts parts, size_t *count)
+{
+    parts.detail |= SCOPE_KEPT;
+    if (parts.tag != 0) {
+        tl_site *site = find(sites, &parts, &sites->counts.coarse_tagged, sites->sites_max);
+        if (site != NULL)
+            return site;
+        parts.tag = 0;
+        parts.detail &= ~SCOPE_KEPT;
+    }
+    return find(sites, &parts, count, sites->sites_max / 2);
+}
+
+static tl_site *find_unplaced(struct tl_sites *sites, const struct tl_launch *launch, uint64_t tag,
+                              bool ranged)
+{
+    struct parts parts = parts_of(launch);
+    parts.tag = tag;
+    parts.detail = TL_PB(SITE__DETAIL__NO_PREVIOUS);
+    tl_site *site = ranged ? NULL : find_coarse(sites, parts, &sites->counts.unplaced);
+    if (site != NULL)
+        return site;
+
+    uint64_t size = launch->bytes > 0 ? launch->bytes : blocks_of(launch);
+    parts.size = size > 0 ? UINT64_C(1) << (63 - __builtin_clzll(size)) : 0;
+    memset(parts.grid, 0, sizeof parts.grid);
+    parts.detail = TL_PB(SITE__DETAIL__SIZE_RANGE);
+    site = find_coarse(sites, parts, &sites->counts.ranges);
+    return site != NULL ? site : find_code(sites, launch->code, 0);
 }
 
 tl_site *tl_sites_find(struct tl_sites *sites, const struct tl_launch *launch,
                        const struct tl_previous *previous, bool trial)
 {
     if (trial)
-        return find(sites,
-                    &(struct parts){launch->code, .tag = launch->tag,
-                                    .detail = TL_PB(SITE__DETAIL__CODE_ONLY)},
-                    SIZE_MAX);
-    struct parts parts = {launch->code, launch->bytes, launch->tag, .previous = *previous};
-    memcpy(parts.grid, launch->grid, sizeof parts.grid);
-    memcpy(parts.block, launch->block, sizeof parts.block);
-    tl_site *site = find(sites, &parts, sites->sites_max);
-    if (site == NULL && parts.tag != 0) {
-        parts.tag = 0;
-        parts.detail = TL_PB(SITE__DETAIL__NO_TAG);
-        site = find(sites, &parts, sites->sites_max);
+        return find_code(sites, launch->code, launch->tag);
+    tl_site *site = find_full(sites, launch, previous);
+    return site != NULL ? site : find_unplaced(sites, launch, launch->tag, false);
+}
+
+static uint64_t without_arguments(struct tl_sites *sites, const tl_tag *tag)
+{
+    tl_tag scopes = *tag;
+    scopes.id = scopes.arguments = 0;
+    return tl_codes_add_tag(&sites->own, &scopes);
+}
+
+tl_site *tl_sites_place(struct tl_sites *sites, const struct tl_launch *launch,
+                        const struct tl_previous *previous, const tl_tag *tag)
+{
+    if (tag != NULL && tag->trial)
+        return tl_sites_find(sites, launch, previous, true);
+    uint64_t arguments = tag != NULL && !sites->keeps_arguments ? tag->arguments : 0;
+    size_t seen_max = TL_MIN(sites->sites_max, SIZE_MAX / SEEN_FOR_SITE) * SEEN_FOR_SITE;
+    struct tl_varying varying =
+        tl_variety_note(&sites->variety, launch, previous, arguments, seen_max);
+    if (!varying.previous) {
+        tl_site *site = find_full(sites, launch, previous);
+        if (site != NULL)
+            return site;
+        tl_variety_suspect(&sites->variety, launch->start_ns);
     }
-    if (site != NULL)
-        return site;
-
-    parts.previous = (struct tl_previous){0};
-    parts.detail = TL_PB(SITE__DETAIL__NO_PREVIOUS);
-    site = find(sites, &parts, sites->sites_max + sites->sites_max / 2);
-    if (site != NULL)
-        return site;
-
-    parts = (struct parts){.code = launch->code, .detail = TL_PB(SITE__DETAIL__CODE_ONLY)};
-    return find(sites, &parts, SIZE_MAX);
+    return find_unplaced(sites, launch,
+                         arguments != 0 && varying.arguments ? without_arguments(sites, tag)
+                                                             : launch->tag,
+                         varying.size);
 }
 
 void tl_sites_free(struct tl_sites *sites)
 {
+    tl_variety_free(&sites->variety);
+    tl_codes_free(&sites->own);
     tl_map_free(&sites->by_id);
     tl_arena_free(&sites->arena);
 }

@@ -1,6 +1,6 @@
 import { useCall } from "../../api";
 import { duration, kernelName, number, share, shortId } from "../../format";
-import type { Autotune, ShowResponse } from "../../messages";
+import type { Autotune, ShowResponse, Site } from "../../messages";
 import {
   Answer,
   Badge,
@@ -22,6 +22,11 @@ import { Trend } from "./Trend";
 
 const SITES_MAX = 100;
 
+function gridOf({ grid, size_min, size_max }: Site): string {
+  if (size_max === 0) return grid.join("×");
+  return size_max === 1 ? "1" : `${number(size_min)} to ${number(size_max)} blocks`;
+}
+
 function Sites({ run, kernel }: { run: string; kernel: string }) {
   const request = { filter: { run }, kernel, whole_name: true, by: ["site"], limit: SITES_MAX };
   return (
@@ -30,7 +35,7 @@ function Sites({ run, kernel }: { run: string; kernel: string }) {
         <Table
           rows={kernels}
           columns={[
-            ["Grid", (row) => row.site?.grid.join("×")],
+            ["Grid", (row) => row.site && gridOf(row.site)],
             ["Block", (row) => row.site?.block.join("×")],
             ["Build", (row) => row.builds.map(shortId).join(" or ")],
             [
