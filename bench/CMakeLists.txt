@@ -1,6 +1,6 @@
-add_library(tlens_bench STATIC model.c population.c rig.c)
+add_library(tlens_bench STATIC model.c population.c recorded.c rig.c)
 target_link_libraries(tlens_bench PUBLIC tlens_cli tlens_collector)
-foreach(name fleet load play quiet)
+foreach(name fleet load play quiet sizes)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE tlens_bench)
   add_dependencies(bench_${name} tlens-agent tlens-collector)

@@ -21,7 +21,6 @@
 #define FAULT_NS TL_MINUTE
 #define LAUNCH_EVERY_NS (20 * TL_MILLISECOND)
 #define TARGET_SHARE 0.95
-#define DRAIN_PATIENCE_NS (2 * TL_MINUTE)
 
 enum { RANKS = 64, RANKS_ON_HOST = 8, FRAME_LAUNCHES = 512, EARLIER_RUNS = 3 };
 
@@ -102,17 +101,6 @@ static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
     return sent;
 }
 
-static bool drain(struct tl_watcher *watcher)
-{
-    uint64_t until_ns = tl_clock_steady_ns() + DRAIN_PATIENCE_NS;
-    while (!tl_watcher_drain(watcher) || watcher->counts.batches_waiting > 0) {
-        if (!watcher->wire.connected || tl_clock_steady_ns() > until_ns)
-            return false;
-        tl_clock_sleep(100 * TL_MILLISECOND);
-    }
-    return true;
-}
-
 /* With `alerts`, it asks for them while the run is still under way. */
 static enum tl_status play(struct fleet *f, struct run *run, tl_alerts_response **alerts,
                            struct tl_err *err)
@@ -124,14 +112,14 @@ static enum tl_status play(struct fleet *f, struct run *run, tl_alerts_response 
     enum tl_status rc = TL_OK;
     tl_alerts_request request = TL_PB(ALERTS_REQUEST__INIT);
     request.job = (char *)run->job;
-    if (going && alerts != NULL && (going = drain(&watcher)))
+    if (going && alerts != NULL && (going = tl_rig_drain(&watcher)))
         rc = tl_remote_call(&f->remote, TL_METHOD_ALERTS, &request, TL_TYPE(alerts_response),
                             &f->arena, alerts, err);
     for (size_t rank = 0; rank < RANKS; rank++) {
         tl_wire_send(&run->wires[rank], TL_FRAME_BYE, NULL, 0, NULL, 0);
         tl_wire_close(&run->wires[rank]);
     }
-    going = going && drain(&watcher);
+    going = going && tl_rig_drain(&watcher);
     tl_watcher_close(&watcher);
     return going ? rc : tl_err_set(err, TL_UNAVAILABLE, "the agent or the collector went away");
 }
@@ -147,7 +135,7 @@ static bool is_right(struct fleet *f, const struct run *run, const tl_alert *ale
         return alert->n_causes == 1 &&
                strstr(alert->causes[0],
                       tl_arena_printf(&f->arena, "rank %" PRIu32 " ", run->rank)) != NULL;
-    const char *name = f->population.models[0].codes.items[f->kernel]->name;
+    const char *name = f->population.models[0].codes.items[f->kernel].code->name;
     return strstr(alert->summary, tl_arena_printf(&f->arena, "%.100s", name)) != NULL;
 }
 

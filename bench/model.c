@@ -5,9 +5,6 @@
 
 #include "trace/reduce/sites.h"
 
-#define PAUSE_SCALE_NS 1000.0
-#define LONE_SPREAD 0.01 /* For a site that ran once. */
-
 struct normal {
     double count, mean, squares;
 };
@@ -16,16 +13,12 @@ struct fit {
     struct normal duration, pause;
 };
 
-struct tl_model_step {
-    struct tl_frame_launch launch;
-    const struct fit *fit;
-};
-
 struct fitting {
     struct tl_model *model;
     const struct tl_codes *codes;
     struct tl_sites sites;
     struct tl_map fits;
+    TL_VEC(const struct fit *) fit_of_launch;
     struct tl_previous previous;
     uint64_t end_ns;
 };
@@ -37,17 +30,30 @@ static void observe(struct normal *normal, double value)
     normal->squares += before * (value - normal->mean);
 }
 
-static uint32_t number_of(struct tl_model *model, const tl_code *code)
+static struct tl_normal fitted(const struct normal *normal)
 {
-    uint32_t number = 0;
-    while (number < model->codes.count && model->codes.items[number] != code)
-        number++;
-    if (number == model->codes.count)
-        TL_VEC_PUSH(&model->codes, code);
-    return number;
+    return (struct tl_normal){normal->mean, normal->count > 1
+                                                ? sqrt(normal->squares / (normal->count - 1))
+                                                : TL_LONE_SPREAD};
 }
 
-static bool add_step(void *user, struct tl_launch *launch)
+struct tl_frame_launch tl_model_form(struct tl_model *model, const tl_code *code,
+                                     uint64_t arguments, const struct tl_launch *launch)
+{
+    uint32_t number = 0;
+    while (number < model->codes.count && (model->codes.items[number].code != code ||
+                                           model->codes.items[number].arguments != arguments))
+        number++;
+    if (number == model->codes.count)
+        TL_VEC_PUSH(&model->codes, ((struct tl_model_code){code, arguments}));
+    struct tl_frame_launch form = {
+        .bytes = launch->bytes, .code = number, .stream = launch->stream};
+    memcpy(form.grid, launch->grid, sizeof form.grid);
+    memcpy(form.block, launch->block, sizeof form.block);
+    return form;
+}
+
+static bool add_launch(void *user, struct tl_launch *launch)
 {
     struct fitting *f = user;
     if (launch->duration_ns == 0)
@@ -57,17 +63,15 @@ static bool add_step(void *user, struct tl_launch *launch)
     observe(&fit->duration, log((double)launch->duration_ns));
     if (f->end_ns > 0)
         observe(&fit->pause,
-                asinh((double)(int64_t)(launch->start_ns - f->end_ns) / PAUSE_SCALE_NS));
+                asinh((double)(int64_t)(launch->start_ns - f->end_ns) / TL_PAUSE_SCALE_NS));
     f->end_ns = launch->start_ns + launch->duration_ns;
 
     tl_code captured = *tl_codes_get(f->codes, launch->code);
     captured.constants = ""; /* Only trace files have them. */
     const tl_code *code = tl_codes_get(&f->model->known, tl_codes_add(&f->model->known, &captured));
-    struct tl_model_step step = {
-        {.bytes = launch->bytes, .code = number_of(f->model, code), .stream = launch->stream}, fit};
-    memcpy(step.launch.grid, launch->grid, sizeof launch->grid);
-    memcpy(step.launch.block, launch->block, sizeof launch->block);
-    TL_VEC_PUSH(&f->model->steps, step);
+    TL_VEC_PUSH(&f->model->launches,
+                (struct tl_model_launch){tl_model_form(f->model, code, 0, launch)});
+    TL_VEC_PUSH(&f->fit_of_launch, fit);
     tl_previous_follow(&f->previous, launch, code);
     return true;
 }
@@ -80,9 +84,14 @@ enum tl_status tl_model_fit(struct tl_model *model, struct tl_recordings *all, c
     enum tl_status rc = tl_recording_read(all, &(struct tl_found_file){path},
                                           (struct tl_input_progress){0}, &recording, err);
     if (rc == TL_OK)
-        rc = tl_spill_read(all->spill, recording.spilled, 0, add_step, &f, err);
-    if (rc == TL_OK && model->steps.count == 0)
+        rc = tl_spill_read(all->spill, recording.spilled, 0, add_launch, &f, err);
+    if (rc == TL_OK && model->launches.count == 0)
         rc = tl_err_set(err, TL_INVALID, "it has no timed launch");
+    for (size_t i = 0; i < f.fit_of_launch.count; i++) {
+        model->launches.items[i].duration = fitted(&f.fit_of_launch.items[i]->duration);
+        model->launches.items[i].pause = fitted(&f.fit_of_launch.items[i]->pause);
+    }
+    tl_mem_free(f.fit_of_launch.items);
     tl_sites_free(&f.sites);
     tl_map_free(&f.fits);
     return rc == TL_OK ? rc : tl_err_wrap(err, rc, "%s", path);
@@ -113,22 +122,50 @@ double tl_random_normal(uint64_t *seed)
     return radius * cos(2 * M_PI * tl_random_uniform(seed));
 }
 
-static double value_at(const struct normal *normal, double deviations)
+static double pause_ns_at(struct tl_normal pause, double deviations)
 {
-    double spread = normal->count > 1 ? sqrt(normal->squares / (normal->count - 1)) : LONE_SPREAD;
-    return normal->mean + spread * deviations;
+    double grown = exp(pause.mean + pause.spread * deviations);
+    return TL_PAUSE_SCALE_NS * (grown - 1 / grown) / 2;
+}
+
+double tl_model_length_ns(const struct tl_model *model, struct tl_model_step step)
+{
+    double length_ns = 0;
+    for (size_t i = step.first; i < step.end; i++)
+        length_ns += pause_ns_at(model->launches.items[i].pause, 0) +
+                     exp(model->launches.items[i].duration.mean);
+    return length_ns;
+}
+
+double tl_model_step_ns(const struct tl_model *model)
+{
+    return tl_model_length_ns(model, (struct tl_model_step){0, model->launches.count}) /
+           (double)model->steps.count;
+}
+
+static void begin_step(struct tl_player *player)
+{
+    const struct tl_model *model = player->model;
+    struct tl_model_step step = {0, model->launches.count};
+    if (model->steps.count > 0)
+        step =
+            model->steps
+                .items[(size_t)(tl_random_uniform(&player->random) * (double)model->steps.count)];
+    player->at = step.first;
+    player->end = step.end;
 }
 
 struct tl_frame_launch tl_player_next(struct tl_player *player)
 {
-    const struct tl_model_step *step =
-        &player->model->steps.items[player->at++ % player->model->steps.count];
+    if (player->at == player->end)
+        begin_step(player);
+    const struct tl_model_launch *next = &player->model->launches.items[player->at++];
     double deviations[2];
     draw_pair(&player->random, deviations);
-    double grown = exp(value_at(&step->fit->pause, deviations[0]));
-    double pause_ns = (1 - player->haste) * PAUSE_SCALE_NS * (grown - 1 / grown) / 2;
-    double duration_ns = (1 - player->haste) * exp(value_at(&step->fit->duration, deviations[1]));
-    struct tl_frame_launch launch = step->launch;
+    double pause_ns = (1 - player->haste) * pause_ns_at(next->pause, deviations[0]);
+    double duration_ns =
+        (1 - player->haste) * exp(next->duration.mean + next->duration.spread * deviations[1]);
+    struct tl_frame_launch launch = next->form;
     launch.start_ns =
         player->clock_ns + player->idle_ns + (uint64_t)llround(fmax(fmin(pause_ns, 1e9), -1e6));
     launch.end_ns = launch.start_ns + (uint64_t)ceil(fmin(duration_ns, 1e9));
@@ -158,11 +195,18 @@ bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const ch
                              hello->size_bytes) &&
                 tl_wire_send(wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
     for (size_t i = 0; sent && i < model->codes.count; i++) {
-        const tl_code *code = model->codes.items[i];
+        const tl_code *code = model->codes.items[i].code;
         struct tl_frame_code head = {code->kind, code->registers, code->shared_bytes,
-                                     .triton_hash = code->triton_hash};
+                                     .triton_hash = code->triton_hash,
+                                     .arguments = model->codes.items[i].arguments};
         sent =
             tl_wire_send(wire, TL_FRAME_CODE, &head, sizeof head, code->name, strlen(code->name));
+    }
+    for (size_t i = 0; sent && i < model->scopes.count; i++) {
+        const struct tl_model_scope *scope = &model->scopes.items[i];
+        struct tl_frame_scope head = {scope->parent};
+        sent = tl_wire_send(wire, TL_FRAME_SCOPE, &head, sizeof head, scope->name,
+                            strlen(scope->name));
     }
     return sent;
 }
@@ -171,6 +215,8 @@ void tl_model_free(struct tl_model *model)
 {
     tl_mem_free(model->codes.items);
     tl_codes_free(&model->known);
+    tl_mem_free(model->scopes.items);
+    tl_mem_free(model->launches.items);
     tl_mem_free(model->steps.items);
     tl_arena_free(&model->arena);
 }

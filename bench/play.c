@@ -130,7 +130,7 @@ static enum tl_status print_all(struct play *p, struct tl_err *err)
         struct tl_player *player = &p->sources[rank].player;
         printf("%zu\n", player->model->codes.count);
         for (size_t i = 0; i < player->model->codes.count; i++)
-            puts(player->model->codes.items[i]->name);
+            puts(player->model->codes.items[i].code->name);
         for (uint64_t left = p->launches, size; left > 0; left -= size) {
             size = TL_MIN(left, FRAME_LAUNCHES);
             for (struct row *row = rows; row < rows + size; row++) {
@@ -161,7 +161,8 @@ static struct tally tally_drawn(const struct play *p)
         for (uint64_t i = 0; i < p->launches; i++) {
             struct tl_frame_launch sent = tl_player_next(&source->player);
             struct tl_launch launch;
-            tl_frame_launch_read(&sent, source->player.model->codes.items[sent.code]->id, &launch);
+            tl_frame_launch_read(&sent, source->player.model->codes.items[sent.code].code->id,
+                                 &launch);
             count(&tally, salt, &launch);
         }
     }

@@ -115,7 +115,7 @@ static void work(struct week *w, size_t number, bool evaluating, size_t launches
     struct rank *rank = &w->ranks[number];
     for (size_t i = 0; i < launches; i++) {
         struct tl_frame_launch launch = tl_player_next(&rank->player);
-        const tl_code *code = rank->player.model->codes.items[launch.code];
+        const tl_code *code = rank->player.model->codes.items[launch.code].code;
         if (launch.code % (STAGES + 1) == number % STAGES || (evaluating && launch.code % 2 == 0))
             continue;
         double factor = rank->speed;

@@ -16,6 +16,8 @@
 #include "base/file.h"
 #include "base/paths.h"
 
+#define DRAIN_PATIENCE_NS (2 * TL_MINUTE)
+
 enum { OPEN_FOLDERS_MAX = 8 };
 
 enum tl_status tl_rig_open(struct tl_rig *rig, struct tl_arena *arena, struct tl_err *err)
@@ -80,6 +82,17 @@ enum tl_status tl_rig_start_agent(struct tl_rig *rig, struct tl_err *err)
     const char *argv[] = {"tlens-agent", "--socket",   rig->agent_socket, "--spool",   spool,
                           "--collector", rig->address, "--raw-budget",    "unlimited", NULL};
     return start(rig, &rig->agent, argv, &ignored, err);
+}
+
+bool tl_rig_drain(struct tl_watcher *watcher)
+{
+    uint64_t until_ns = tl_clock_steady_ns() + DRAIN_PATIENCE_NS;
+    while (!tl_watcher_drain(watcher) || watcher->counts.batches_waiting > 0) {
+        if (!watcher->wire.connected || tl_clock_steady_ns() > until_ns)
+            return false;
+        tl_clock_sleep(100 * TL_MILLISECOND);
+    }
+    return true;
 }
 
 static double seconds(struct timeval time)

@@ -1,0 +1,182 @@
+/* What varying sizes cost on disk. Each recorded job goes through a real agent and collector twice:
+ * as its steps in a random order, and as its middling step over and over. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "bench/recorded.h"
+#include "bench/rig.h"
+#include "cli/watcher.h"
+#include "storage/rocks.h"
+
+#define RATIO_MAX 2.0
+
+enum { FRAME_LAUNCHES = 2048, TICK_NS = 32 };
+
+struct sizes {
+    struct tl_arena arena;
+    uint64_t minutes;
+    const char *folder, *job;
+};
+
+struct cost {
+    double launches, rollup_bytes, raw_bytes;
+};
+
+static bool send_run(const struct sizes *s, struct tl_player player, const char *socket,
+                     struct cost *cost)
+{
+    static struct tl_frame_launch frame[FRAME_LAUNCHES];
+    uint64_t end_ns = player.clock_ns + s->minutes * TL_MINUTE;
+    struct tl_hello hello = {{{1}, player.clock_ns}};
+    tl_hello_add(&hello, "TLENS_RUN", "sizes");
+    struct tl_watcher watcher = {0};
+    struct tl_wire wire = {0};
+    bool going = tl_watcher_connect(&watcher, socket, "sizes") &&
+                 tl_model_greet(player.model, &wire, socket, &hello);
+    while (going && player.clock_ns < end_ns) {
+        for (size_t i = 0; i < FRAME_LAUNCHES; i++) {
+            frame[i] = tl_player_next(&player);
+            /* A GPU's timer ticks, so a short kernel has only a few durations. */
+            frame[i].start_ns -= frame[i].start_ns % TICK_NS;
+            frame[i].end_ns -= frame[i].end_ns % TICK_NS;
+        }
+        wire.seen += FRAME_LAUNCHES;
+        going = tl_wire_send(&wire, TL_FRAME_LAUNCHES, frame, sizeof frame, NULL, 0);
+    }
+    cost->launches = (double)wire.seen;
+    tl_wire_send(&wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
+    tl_wire_close(&wire);
+    going = going && tl_rig_drain(&watcher);
+    tl_watcher_close(&watcher);
+    return going;
+}
+
+static enum tl_status weigh(const char *folder, struct cost *cost, struct tl_err *err)
+{
+    struct tl_db *db;
+    enum tl_status rc = tl_db_open(folder, &db, err);
+    if (rc != TL_OK)
+        return rc;
+    for (enum tl_family family = 0; family < TL_FAMILIES; family++) {
+        uint64_t size_bytes = 0;
+        rocksdb_compact_range_cf(db->rocks, db->families[family], NULL, 0, NULL, 0);
+        rocksdb_property_int_cf(db->rocks, db->families[family], "rocksdb.live-sst-files-size",
+                                &size_bytes);
+        *(family == TL_FAMILY_LAUNCHES ? &cost->raw_bytes : &cost->rollup_bytes) +=
+            (double)size_bytes;
+    }
+    tl_db_close(db);
+    return TL_OK;
+}
+
+static enum tl_status store(struct sizes *s, const struct tl_model *model, struct cost *cost,
+                            struct tl_err *err)
+{
+    struct tl_player player = {model,
+                               tl_clock_wall_ns() / TL_DAY * TL_DAY - s->minutes * TL_MINUTE};
+    struct tl_rig rig;
+    enum tl_status rc = tl_rig_open(&rig, &s->arena, err);
+    if (rc == TL_OK)
+        rc = tl_rig_start_collector(&rig, err);
+    if (rc == TL_OK)
+        rc = tl_rig_start_agent(&rig, err);
+    if (rc == TL_OK && !send_run(s, player, rig.agent_socket, cost))
+        rc = tl_err_set(err, TL_UNAVAILABLE, "the agent or the collector went away");
+    tl_rig_stop(&rig);
+    if (rc == TL_OK)
+        rc = weigh(rig.data, cost, err);
+    tl_rig_close(&rig);
+    return rc;
+}
+
+static struct tl_model_step *middling_step(const struct tl_model *model)
+{
+    double mean_ns = tl_model_step_ns(model);
+    struct tl_model_step *best = model->steps.items;
+    for (struct tl_model_step *it = best; it < model->steps.items + model->steps.count; it++)
+        if (fabs(tl_model_length_ns(model, *it) - mean_ns) <
+            fabs(tl_model_length_ns(model, *best) - mean_ns))
+            best = it;
+    return best;
+}
+
+static void print_cost(const struct sizes *s, const char *name, struct cost cost)
+{
+    printf("  %-6s %9.0f launches: rollups %5.0f bytes a second, raw launches %.2f bytes each\n",
+           name, cost.launches, cost.rollup_bytes / (60 * (double)s->minutes),
+           cost.raw_bytes / cost.launches);
+}
+
+static enum tl_status compare(struct sizes *s, const struct tl_recorded_job *job,
+                              struct tl_err *err)
+{
+    struct tl_model model = {0};
+    struct tl_strings paths = {0};
+    struct cost ragged = {0}, fixed = {0};
+    enum tl_status rc = tl_recorded_find(job, s->folder, &s->arena, &paths, err);
+    for (size_t i = 0; rc == TL_OK && i < paths.count; i++)
+        rc = tl_recorded_add(&model, job, paths.items[i], err);
+    if (rc == TL_OK)
+        rc = store(s, &model, &ragged, err);
+    if (rc == TL_OK) {
+        struct tl_model one = model;
+        one.steps.items = middling_step(&model);
+        one.steps.count = 1;
+        rc = store(s, &one, &fixed, err);
+    }
+    if (rc == TL_OK) {
+        double ratio = ragged.rollup_bytes / fixed.rollup_bytes;
+        printf("%s, from %zu steps: rollups take %.2f times those at one shape, %s\n", job->name,
+               model.steps.count, ratio, ratio <= RATIO_MAX ? "met" : "MISSED");
+        print_cost(s, "ragged", ragged);
+        print_cost(s, "fixed", fixed);
+        fflush(stdout);
+    }
+    tl_model_free(&model);
+    return rc;
+}
+
+static enum tl_status measure(struct sizes *s, struct tl_err *err)
+{
+    const struct tl_recorded_job *jobs[] = {&TL_FINETUNE, &TL_SERVE, &TL_RAGGED};
+    if (s->minutes == 0)
+        return tl_err_set(err, TL_INVALID, "--minutes takes at least 1");
+    for (size_t i = 0; s->job != NULL && i < TL_COUNT(jobs); i++)
+        if (strcmp(s->job, jobs[i]->name) == 0)
+            return compare(s, jobs[i], err);
+    enum tl_status rc =
+        s->job == NULL ? TL_OK : tl_err_set(err, TL_INVALID, "there is no job %s", s->job);
+    for (size_t i = 0; rc == TL_OK && i < TL_COUNT(jobs); i++)
+        rc = compare(s, jobs[i], err);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    struct sizes s = {.minutes = 60, .folder = TL_RECORDED_FOLDER};
+    const struct tl_option table[] = {
+        {"job", "NAME", "only finetune, serve or ragged", .text = &s.job},
+        {"minutes", "N", "of each run (60)", .count = &s.minutes},
+        {"recordings", "DIR", "with a folder for each job (" TL_RECORDED_FOLDER ")",
+         .text = &s.folder},
+        {0}};
+    const struct tl_options options = {
+        "sizes",
+        "[OPTIONS]",
+        "Weighs the rollups of ragged jobs against those of the same jobs at one shape.",
+        {table}};
+    int exit_code;
+    struct tl_err err;
+    tl_log_open(options.program, false);
+    if (tl_options_parse(&options, argv + 1, &s.arena, &exit_code) && measure(&s, &err) != TL_OK) {
+        tl_log("%s", err.msg);
+        exit_code = TL_EXIT_ERROR;
+    }
+    tl_arena_free(&s.arena);
+    return exit_code;
+}
