@@ -7,9 +7,9 @@ add_library(tlens_cli STATIC
   commands/pause.c commands/query.c commands/regressions.c commands/repro.c commands/restore.c
   commands/run.c commands/runs.c commands/sanitize.c commands/show.c commands/status.c
   commands/stop.c commands/token.c commands/top.c commands/tree.c commands/ui.c commands/verify.c
-  view/csv.c view/finding.c view/kernel.c view/notes.c view/output.c view/progress.c view/prose.c
-  view/rows.c view/sarif.c view/status.c view/table.c view/terminal.c view/timeline.c view/units.c
-  view/verdicts.c)
+  view/changes.c view/csv.c view/finding.c view/grounds.c view/kernel.c view/markdown.c
+  view/notes.c view/output.c view/progress.c view/prose.c view/rows.c view/sarif.c view/status.c
+  view/table.c view/terminal.c view/timeline.c view/units.c view/verdicts.c)
 tlens_add_protos(tlens_cli ${PROJECT_SOURCE_DIR} cli/results)
 target_link_libraries(tlens_cli PUBLIC tlens_agent PRIVATE PkgConfig::libcrypto PkgConfig::zlib)
 

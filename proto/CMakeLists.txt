@@ -1,5 +1,5 @@
 add_library(tlens_proto STATIC
-  blob.c columns.c credentials.c findings.c json.c messages.c profile.c restore.c rollup.c
+  blob.c causes.c columns.c credentials.c findings.c json.c messages.c profile.c restore.c rollup.c
   sketch.c tokens.c withhold.c
   http/monitor.c http/request.c http/secure.c http/server.c
   rpc/address.c rpc/call.c rpc/channel.c rpc/client.c rpc/line.c rpc/probe.c rpc/rpc.c

@@ -9,7 +9,9 @@
 #include "cli/remote.h"
 #include "cli/view/notes.h"
 #include "cli/view/output.h"
+#include "cli/view/units.h"
 #include "cli/view/verdicts.h"
+#include "trace/names.h"
 
 enum { EXIT_REGRESSED = 1, EXIT_NOT_JUDGED = 3 };
 
@@ -57,33 +59,59 @@ static enum tl_status read_bases(struct tl_arena *arena, const char *list, tl_di
                                            : tl_filter_make(&like, arena, &request->like, err);
 }
 
-static int check(const tl_diff_response *diff)
+static const char *short_name(struct tl_arena *arena, const char *name)
 {
-    bool regressed = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED);
-    bool unjudged =
-        (diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE) && !diff->checked) ||
-        tl_coverage_lacks_partitions(diff->coverage);
-    for (size_t i = 0; i < diff->n_kernels; i++) {
+    struct tl_strings names = {0};
+    tl_strings_push(arena, &names, name);
+    tl_names_shorten(arena, &names);
+    return names.items[0];
+}
+
+/* These two say why. */
+static bool fails(struct tl_arena *arena, const tl_diff_response *diff)
+{
+    bool failed = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED);
+    if (failed)
+        tl_note("The check fails, as the run regressed.");
+    for (size_t i = 0; !failed && i < diff->n_kernels; i++) {
         const tl_kernel_diff *row = diff->kernels[i];
-        if (!regressed && !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER)) {
-            tl_note("The check fails, as %s is slower; --allow lets it be.", row->name);
-            regressed = true;
-        }
-        if (row->unjudged && !row->allowed) {
-            tl_note("%s could not be judged: %s.", row->name,
-                    !row->rated_case ? "the two sides have no like work with times"
-                    : row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SAME)
-                        ? "its times are too few or too uneven"
-                        : "the hardware differs");
-            unjudged = true;
-        }
+        failed = !row->allowed && row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER);
+        if (failed)
+            tl_note("The check fails, as %s is slower; --allow lets it be.",
+                    short_name(arena, row->name));
     }
+    size_t faults = 0;
     for (size_t i = 0; i < diff->n_findings; i++) {
         const tl_finding_row *row = diff->findings[i];
-        regressed |=
-            row->state == TL_PB(FINDING_ROW__STATE__NEW) && !row->advice && row->mute == NULL;
+        faults += row->state == TL_PB(FINDING_ROW__STATE__NEW) && !row->advice && row->mute == NULL;
     }
-    return regressed ? EXIT_REGRESSED : unjudged ? EXIT_NOT_JUDGED : 0;
+    if (faults > 0)
+        tl_note("The check fails, as the run has %s.",
+                tl_show_counted(arena, faults, "new fault", "new faults"));
+    return failed || faults > 0;
+}
+
+static bool is_in_doubt(struct tl_arena *arena, const tl_diff_response *diff)
+{
+    bool doubt = diff->verdict == TL_PB(DIFF_RESPONSE__VERDICT__NOT_COMPARABLE) && !diff->checked;
+    if (doubt)
+        tl_note("The check cannot tell, as the run is not comparable with a base.");
+    if (tl_coverage_lacks_partitions(diff->coverage)) {
+        tl_note("The check cannot tell, as part of the data is out of reach.");
+        doubt = true;
+    }
+    for (size_t i = 0; i < diff->n_kernels; i++) {
+        const tl_kernel_diff *row = diff->kernels[i];
+        if (!row->unjudged || row->allowed)
+            continue;
+        tl_note("%s could not be judged: %s.", short_name(arena, row->name),
+                !row->rated_case ? "the two sides have no like work with times"
+                : row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SAME)
+                    ? "its times are too few or too uneven"
+                    : "its times are too uneven, or the hardware differs");
+        doubt = true;
+    }
+    return doubt;
 }
 
 int tl_command_diff(char **args, struct tl_arena *arena)
@@ -101,7 +129,7 @@ int tl_command_diff(char **args, struct tl_arena *arena)
         {"allow", "TEXT", "kernels with this in their name may cost more; repeatable",
          .list = &allowed},
         {"ir", "STAGE", "show how this stage differs, for changed builds", .text = &stage},
-        {"all", NULL, "list the kernels that are the same too", .flag = &all},
+        {"all", NULL, "list every cause and kernel, and how the time adds up", .flag = &all},
         {"markdown", NULL, "print Markdown, as for a pull request", .flag = &markdown},
         {0}};
     const struct tl_options options = {
@@ -158,5 +186,7 @@ int tl_command_diff(char **args, struct tl_arena *arena)
         tl_note("Note: %s.", diff->notes[i]);
     if (!output.json)
         tl_note_gaps(arena, diff->coverage);
-    return checking ? check(diff) : 0;
+    if (!checking)
+        return 0;
+    return fails(arena, diff) ? EXIT_REGRESSED : is_in_doubt(arena, diff) ? EXIT_NOT_JUDGED : 0;
 }

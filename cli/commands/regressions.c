@@ -14,10 +14,14 @@
 #include "cli/view/units.h"
 #include "cli/view/verdicts.h"
 
-static void print_text(struct tl_arena *arena, const tl_regressions_response *found)
+static void print_text(struct tl_arena *arena, const tl_regressions_response *found, bool all)
 {
-    for (size_t i = 0; i < found->n_regressions; i++)
-        tl_print_regression(arena, found->regressions[i]);
+    for (size_t i = 0; i < found->n_regressions; i++) {
+        if (i > 0)
+            putchar('\n');
+        tl_print_regression(arena, found->regressions[i],
+                            (struct tl_diff_view){all, TL_LIMIT_UNSET});
+    }
     struct tl_table table = {arena};
     for (size_t i = 0; i < found->n_stragglers; i++) {
         const tl_straggler *s = found->stragglers[i];
@@ -43,8 +47,11 @@ int tl_command_regressions(char **args, struct tl_arena *arena)
     struct tl_filter_options filter = {0};
     struct tl_output output = {0};
     const char *threshold = NULL;
+    bool all = false;
     const struct tl_option table[] = {
-        {"threshold", "PERCENT", "the least slowdown that counts (2%)", .text = &threshold}, {0}};
+        {"threshold", "PERCENT", "the least slowdown that counts (2%)", .text = &threshold},
+        {"all", NULL, "list every cause and kernel", .flag = &all},
+        {0}};
     const struct tl_options options = {
         "tlens regressions",
         "[OPTIONS]",
@@ -72,7 +79,7 @@ int tl_command_regressions(char **args, struct tl_arena *arena)
         tl_output_csv(arena, "job,kind,run,start_ns,latest_run,cost_share", found->regressions,
                       found->n_regressions);
     else
-        print_text(arena, found);
+        print_text(arena, found, all);
     if (found->coverage->runs == 0)
         tl_note_nothing(arena, "run", request.filter, NULL, found->suggestions,
                         found->n_suggestions);

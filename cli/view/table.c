@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "cli/view/markdown.h"
 
 enum { GUTTER = 2, ELASTIC_COMFORT = 36, ELASTIC_TIGHT = 16, ELASTIC_MIN = 8 };
 
@@ -143,5 +144,23 @@ void tl_table_print(struct tl_table *table, struct tl_terminal terminal, FILE *o
         fputs(bold ? "\033[1m" : "", out);
         print_row(table, row, out);
         fputs(bold ? "\033[0m\n" : "\n", out);
+    }
+}
+
+void tl_table_print_markdown(const struct tl_table *table, FILE *out)
+{
+    enum { TITLES, RULE, CELLS };
+    if (table->count == 0)
+        return;
+    const struct tl_table_column *end = table->columns + table->count;
+    for (size_t row = 0; row < CELLS + table->columns[0].cells.count; row++) {
+        for (const struct tl_table_column *c = table->columns; c < end; c++) {
+            const char *text = row == TITLES ? c->title
+                               : row == RULE ? (c->style.right ? "--:" : "---")
+                                             : c->cells.items[row - CELLS];
+            if (c->width > 0)
+                fprintf(out, "| %s ", tl_markdown_text(table->arena, text));
+        }
+        fputs("|\n", out);
     }
 }

@@ -25,5 +25,6 @@ struct tl_table {
 void tl_table_cell(struct tl_table *table, const char *title, struct tl_table_style style,
                    const char *text);
 void tl_table_print(struct tl_table *table, struct tl_terminal terminal, FILE *out);
+void tl_table_print_markdown(const struct tl_table *table, FILE *out); /* Nothing is cut. */
 
 #endif

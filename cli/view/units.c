@@ -28,6 +28,12 @@ const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns)
     return tl_duration_text(arena, (double)duration_ns, tl_terminal_glyph("µs", "us"));
 }
 
+const char *tl_show_change(struct tl_arena *arena, int64_t change_ns)
+{
+    return tl_arena_printf(arena, "%c%s", change_ns < 0 ? '-' : '+',
+                           tl_show_duration(arena, (uint64_t)imaxabs(change_ns)));
+}
+
 const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes)
 {
     static const struct tl_unit UNITS[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024},

@@ -10,6 +10,7 @@ const char *tl_show_count(struct tl_arena *arena, uint64_t count); /* 18,204 */
 const char *tl_show_counted(struct tl_arena *arena, uint64_t count, const char *one,
                             const char *many);
 const char *tl_show_duration(struct tl_arena *arena, uint64_t duration_ns); /* 9.57 µs */
+const char *tl_show_change(struct tl_arena *arena, int64_t change_ns);      /* +9.57 µs */
 const char *tl_show_bytes(struct tl_arena *arena, uint64_t size_bytes);     /* 96.0 KiB */
 const char *tl_show_share(struct tl_arena *arena, double share);            /* 16.2 % */
 const char *tl_show_rate(struct tl_arena *arena, double rate,

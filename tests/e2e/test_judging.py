@@ -188,7 +188,7 @@ def test_the_first_bad_run_is_named(rig):
     [found] = rig.json("regressions", "--job", "train")["regressions"]
     assert (found["run"], found["labels"]) == ("night-4", {"commit": "c4"})
     assert [(k["name"], round(k["ratio"], 1)) for k in found["kernels"]] == [("gemm", 1.3)]
-    assert "since run night-4, commit c4" in rig.tlens("regressions").stdout
+    assert "since run night-4 (commit=c4)" in rig.tlens("regressions").stdout
 
 
 @pytest.mark.parametrize("factors", [[1] * 12, [1, 1, 1, 1.3, 1.3, 1, 1], [1, 1, 1, 0.7, 1, 1]])

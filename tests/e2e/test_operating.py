@@ -96,8 +96,8 @@ def test_steps_are_found_from_launches_and_lead_a_diff(rig):
     assert (pace["marked"], pace["step_ns"]) == (False, pytest.approx(6_200_000, rel=0.01))
     assert pace["idle_share"] == pytest.approx(0.207, abs=0.01)
     lines = rig.tlens("diff", "a", "b").stdout.splitlines()
-    assert lines[1].startswith("  step time 6.")
-    assert "(+9.7 %); GPU idle 20." in lines[1]
+    assert " → 6.80 ms a step" in lines[0]
+    assert any(line.startswith("time:") and "GPU idle 20." in line for line in lines)
     assert "a step, GPU idle" in rig.tlens("runs", "--run", "b").stdout
 
 

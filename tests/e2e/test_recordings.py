@@ -81,16 +81,18 @@ def test_identical_runs_are_unchanged(shelf, group):
 def test_the_answer_reads_as_cause_and_effect(shelf):
     words = shelf.words(["job/same-01"], "job/matmul-stages")
     text = shelf.rig.tlens("diff", *words, "--ir", "ttgir").stdout
-    assert re.search(r"matmul_kernel  1\.43× slower \(\+\S+ ms, 16\.\d % of GPU time\)", text)
-    assert re.search(
-        "num_stages 3 → 1; .*shared memory 96 → 32 KiB; .*first differs in TTGIR", text
-    )
+    head, cause = text.splitlines()[:2]
+    assert re.match(r"regressed: 1\.1\d× the GPU time for the same work", head)
+    assert re.match(r"  \+\S+ µs a step in matmul_kernel, .*: num_stages 3 → 1", cause)
+    assert re.search(r"matmul_kernel +slower +1\.43× .* 16\.\d %", text)
+    assert re.search("matmul_kernel, also: shared memory 96 → 32 KiB; .*differs in TTGIR", text)
+    assert text.count("num_stages 3 → 1") == 1
     assert "atomic" not in text
     assert re.search(r"^ *-.*async_copy", text, re.MULTILINE)
     assert "loc(" not in text
-    assert (
-        "| matmul\\_kernel | 1.43× slower" in shelf.rig.tlens("diff", *words, "--markdown").stdout
-    )
+    markdown = shelf.rig.tlens("diff", *words, "--markdown").stdout
+    assert markdown.startswith(f"### {head}\n")
+    assert "| matmul\\_kernel | slower | 1.43× |" in markdown
 
 
 def test_what_the_compiler_made_of_a_change_is_named(shelf):
@@ -145,10 +147,12 @@ def test_a_limit_cuts_the_rows_and_says_so_but_changes_no_figure(shelf):
     words = shelf.words(["llama/eager-1"], "llama/eager-attention")
     whole, cut = (shelf.rig.tlens("diff", *words, "--limit", n).stdout for n in (0, 2))
     diff = shelf.rig.json("diff", *words)
-    assert len(re.findall(r"  (?:new|gone) \(", whole)) == len(rows(diff, "new", "gone"))
-    assert "--limit 0 shows all" in cut
+    assert len(re.findall(r"  (?:new|gone)  ", whole)) == len(rows(diff, "new", "gone"))
+    assert "--all --limit 0 lists them" in cut
     assert "--limit 0" not in whole
-    assert f"{len(rows(diff, 'same'))} kernels are the same" in cut
+    assert cut.split("KERNEL")[0] == whole.split("KERNEL")[0]
+    left_out = sum(map(int, re.findall(r"\d+", cut.split("Other kernels:")[1].split(".")[0])))
+    assert left_out == len(diff["kernels"]) - 2
 
 
 def test_a_build_is_found_in_an_earlier_run(shelf):
