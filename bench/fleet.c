@@ -1,6 +1,7 @@
-/* How often a planted fault is alerted in time: 64 simulated ranks on 8 hosts send launches through
- * a real agent to a real collector, which is asked for its alerts once it has 60 seconds of the
- * fault. The ranks launch far less often than real ones, which gives the detector less to go on. */
+/* How often a planted fault is alerted in time: simulated ranks, eight to a host, send launches
+ * through a real agent to a real collector, which is asked for its alerts once it has 60 seconds of
+ * the fault. The ranks launch far less often than real ones, which gives the detector less to go
+ * on. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include "cli/remote.h"
 #include "cli/watcher.h"
 #include "proto/profile.h"
+#include "trace/names.h"
 
 #define KERNEL_SHARE 0.1
 #define KERNEL_FAULT 1.03
@@ -22,18 +24,32 @@
 #define LAUNCH_EVERY_NS (20 * TL_MILLISECOND)
 #define TARGET_SHARE 0.95
 
-enum { RANKS = 64, RANKS_ON_HOST = 8, FRAME_LAUNCHES = 512, EARLIER_RUNS = 3 };
+enum { RANKS_MAX = 64, RANKS_ON_HOST = 8, FRAME_LAUNCHES = 512, EARLIER_RUNS = 3 };
 
 enum fault { KERNEL_IN_RUN, KERNEL_IN_NEW_RUN, SLOW_RANK, FAULTS };
+
+struct job {
+    const char *name;
+    uint32_t ranks;
+    const struct tl_recorded_job *ragged; /* NULL for the job of fixed shapes. */
+    size_t window_steps;
+};
+
+/* A step of the fine-tune has 1,650 launches, and one of the last job has six. */
+static const struct job JOBS[] = {{"fixed", RANKS_MAX},
+                                  {"finetune", 8, &TL_FINETUNE, 20},
+                                  {"ragged", RANKS_MAX, &TL_RAGGED, 100}};
 
 struct fleet {
     struct tl_arena arena;
     uint64_t trials, seed, launches;
+    const char *only, *folder, *named; /* The last is part of the name of the kernel to slow. */
+    const struct job *job;
     struct tl_population population;
     struct tl_rig rig;
     struct tl_target target;
     struct tl_remote remote;
-    uint32_t kernel; /* The one whose share is nearest a tenth. */
+    const tl_code *kernel; /* The one whose share is nearest a tenth. */
     double share;
 };
 
@@ -42,30 +58,68 @@ struct run {
     uint64_t start_ns, fault_ns, end_ns;
     enum fault fault;
     uint32_t rank;
-    struct tl_wire wires[RANKS];
+    struct tl_wire wires[RANKS_MAX];
 };
 
 static void choose_kernel(struct fleet *f)
 {
     enum { LAUNCHES = 100000 };
     struct tl_player player = tl_population_draw(&f->population, &(uint64_t){0}, TL_SECOND);
-    double *times_ns = tl_arena_alloc(&f->arena, player.model->codes.count * sizeof *times_ns),
-           all_ns = 0;
+    const struct tl_model *model = player.model;
+    struct tl_map times_ns = {0};
+    double all_ns = 0;
     for (size_t i = 0; i < LAUNCHES; i++) {
         struct tl_frame_launch launch = tl_player_next(&player);
-        times_ns[launch.code] += (double)(launch.end_ns - launch.start_ns);
+        double *time_ns = tl_map_entry(&times_ns, model->codes.items[launch.code].code->id,
+                                       &f->arena, sizeof *time_ns);
+        *time_ns += (double)(launch.end_ns - launch.start_ns);
         all_ns += (double)(launch.end_ns - launch.start_ns);
     }
-    for (uint32_t code = 0; code < player.model->codes.count; code++)
-        if (fabs(times_ns[code] / all_ns - KERNEL_SHARE) < fabs(f->share - KERNEL_SHARE)) {
-            f->share = times_ns[code] / all_ns;
+    f->share = INFINITY;
+    for (size_t i = 0; i < model->codes.count; i++) {
+        const tl_code *code = model->codes.items[i].code;
+        const double *time_ns = tl_map_get(&times_ns, code->id);
+        if (time_ns != NULL && strstr(code->name, f->named) != NULL &&
+            fabs(*time_ns / all_ns - KERNEL_SHARE) < fabs(f->share - KERNEL_SHARE)) {
+            f->share = *time_ns / all_ns;
             f->kernel = code;
         }
+    }
+    tl_map_free(&times_ns);
 }
 
 static const char *host_of(struct tl_arena *arena, const struct run *run, uint32_t rank)
 {
     return tl_arena_printf(arena, "node-%" PRIu32 ".%s", rank / RANKS_ON_HOST, run->job);
+}
+
+/* A ragged job's times follow from its work, and from the fault. The other's launches are evenly
+ * spaced. */
+static struct tl_frame_launch next_launch(const struct fleet *f, const struct run *run,
+                                          uint32_t rank, struct tl_player *player)
+{
+    uint64_t from_ns = player->clock_ns;
+    struct tl_frame_launch launch = tl_player_next(player);
+    double duration_ns = (double)(launch.end_ns - launch.start_ns);
+    if (from_ns >= run->fault_ns && run->fault == SLOW_RANK)
+        duration_ns *= rank == run->rank ? RANK_FAULT : 1;
+    else if (from_ns >= run->fault_ns)
+        duration_ns *=
+            player->model->codes.items[launch.code].code->id == f->kernel->id ? KERNEL_FAULT : 1;
+    if (f->job->ragged == NULL)
+        launch.start_ns = from_ns;
+    launch.end_ns = launch.start_ns + (uint64_t)duration_ns;
+    player->clock_ns = f->job->ragged != NULL ? launch.end_ns : from_ns + LAUNCH_EVERY_NS;
+    return launch;
+}
+
+/* A step is begun only if it is likely to end in time, and is then sent whole. */
+static bool goes_on(const struct job *job, const struct run *run, const struct tl_player *player)
+{
+    if (job->ragged == NULL)
+        return player->clock_ns < run->end_ns;
+    return tl_player_is_in_step(player) ||
+           player->clock_ns + TL_WINDOW_NS / job->window_steps < run->end_ns;
 }
 
 static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
@@ -79,21 +133,13 @@ static bool send_rank(struct fleet *f, struct run *run, uint32_t rank)
     tl_hello_add(&hello, "TLENS_RUN", run->name);
     tl_hello_add(&hello, "TLENS_HOST", host_of(&f->arena, run, rank));
     tl_hello_add_number(&hello, "RANK", rank);
-    tl_hello_add_number(&hello, "WORLD_SIZE", RANKS);
+    tl_hello_add_number(&hello, "WORLD_SIZE", f->job->ranks);
     bool sent = tl_model_greet(player.model, wire, f->rig.agent_socket, &hello);
-    for (uint64_t at_ns = run->start_ns; sent && at_ns < run->end_ns;) {
+    while (sent && goes_on(f->job, run, &player)) {
         struct tl_frame_launch frame[FRAME_LAUNCHES];
         size_t count = 0;
-        for (; count < FRAME_LAUNCHES && at_ns < run->end_ns; at_ns += LAUNCH_EVERY_NS) {
-            struct tl_frame_launch launch = tl_player_next(&player);
-            double factor = at_ns < run->fault_ns ? 1
-                            : run->fault == SLOW_RANK
-                                ? (rank == run->rank ? RANK_FAULT : 1)
-                                : (launch.code == f->kernel ? KERNEL_FAULT : 1);
-            launch.end_ns = at_ns + (uint64_t)(factor * (double)(launch.end_ns - launch.start_ns));
-            launch.start_ns = at_ns;
-            frame[count++] = launch;
-        }
+        while (count < FRAME_LAUNCHES && goes_on(f->job, run, &player))
+            frame[count++] = next_launch(f, run, rank, &player);
         wire->seen += count;
         f->launches += count;
         sent = tl_wire_send(wire, TL_FRAME_LAUNCHES, frame, count * sizeof *frame, NULL, 0);
@@ -107,7 +153,7 @@ static enum tl_status play(struct fleet *f, struct run *run, tl_alerts_response 
 {
     struct tl_watcher watcher = {0};
     bool going = tl_watcher_connect(&watcher, f->rig.agent_socket, run->name);
-    for (uint32_t rank = 0; going && rank < RANKS; rank++)
+    for (uint32_t rank = 0; going && rank < f->job->ranks; rank++)
         going = send_rank(f, run, rank);
     enum tl_status rc = TL_OK;
     tl_alerts_request request = TL_PB(ALERTS_REQUEST__INIT);
@@ -115,7 +161,7 @@ static enum tl_status play(struct fleet *f, struct run *run, tl_alerts_response 
     if (going && alerts != NULL && (going = tl_rig_drain(&watcher)))
         rc = tl_remote_call(&f->remote, TL_METHOD_ALERTS, &request, TL_TYPE(alerts_response),
                             &f->arena, alerts, err);
-    for (size_t rank = 0; rank < RANKS; rank++) {
+    for (size_t rank = 0; rank < f->job->ranks; rank++) {
         tl_wire_send(&run->wires[rank], TL_FRAME_BYE, NULL, 0, NULL, 0);
         tl_wire_close(&run->wires[rank]);
     }
@@ -135,14 +181,14 @@ static bool is_right(struct fleet *f, const struct run *run, const tl_alert *ale
         return alert->n_causes == 1 &&
                strstr(alert->causes[0],
                       tl_arena_printf(&f->arena, "rank %" PRIu32 " ", run->rank)) != NULL;
-    const char *name = f->population.models[0].codes.items[f->kernel].code->name;
-    return strstr(alert->summary, tl_arena_printf(&f->arena, "%.100s", name)) != NULL;
+    return strstr(alert->summary, tl_arena_printf(&f->arena, "%.100s", f->kernel->name)) != NULL;
 }
 
 static enum tl_status trial(struct fleet *f, enum fault fault, uint64_t number, uint64_t *right,
                             uint64_t *wrong, struct tl_err *err)
 {
-    const char *job = tl_arena_printf(&f->arena, "job-%d-%" PRIu64, (int)fault, number);
+    const char *job =
+        tl_arena_printf(&f->arena, "%s-%d-%" PRIu64, f->job->name, (int)fault, number);
     uint64_t now_ns = tl_window_of(tl_clock_wall_ns());
     enum tl_status rc = TL_OK;
     for (uint64_t back = fault == KERNEL_IN_NEW_RUN ? EARLIER_RUNS : 0; rc == TL_OK && back > 0;
@@ -154,7 +200,7 @@ static enum tl_status trial(struct fleet *f, enum fault fault, uint64_t number, 
                   NULL, err);
     }
     struct run run = {job, job, .fault = fault,
-                      .rank = (uint32_t)(tl_random_uniform(&f->seed) * RANKS)};
+                      .rank = (uint32_t)(tl_random_uniform(&f->seed) * f->job->ranks)};
     run.end_ns = now_ns - (uint64_t)(tl_random_uniform(&f->seed) * TL_WINDOW_NS);
     run.fault_ns = run.end_ns - FAULT_NS;
     run.start_ns = run.fault_ns - (fault == KERNEL_IN_NEW_RUN ? 0 : TL_MINUTE);
@@ -166,14 +212,44 @@ static enum tl_status trial(struct fleet *f, enum fault fault, uint64_t number, 
     return rc;
 }
 
-static enum tl_status measure(struct fleet *f, struct tl_err *err)
+static enum tl_status measure_job(struct fleet *f, struct tl_err *err)
 {
     static const char *const NAMES[FAULTS] = {"a kernel 3 % slower from mid-run",
                                               "a kernel 3 % slower in a new run",
                                               "a rank 5 % slow from mid-run"};
-    enum tl_status rc;
-    if ((rc = tl_population_fit(&f->population, err)) != TL_OK ||
-        (rc = tl_rig_open(&f->rig, &f->arena, err)) != TL_OK)
+    const struct job *job = f->job;
+    enum tl_status rc = job->ragged != NULL ? tl_population_read(&f->population, job->ragged,
+                                                                 f->folder, job->window_steps, err)
+                                            : tl_population_fit(&f->population, err);
+    if (rc != TL_OK)
+        return rc;
+    choose_kernel(f);
+    if (isinf(f->share))
+        return tl_err_set(err, TL_NOT_FOUND, "%s has no kernel with %s in its name", job->name,
+                          f->named);
+    printf("%s: %" PRIu32 " ranks; %.60s takes %.1f %% of GPU time\n", job->name, job->ranks,
+           tl_name_bare(&f->arena, f->kernel->name), 100 * f->share);
+    for (enum fault fault = 0; rc == TL_OK && fault < FAULTS; fault++) {
+        uint64_t right = 0, wrong = 0;
+        for (uint64_t i = 0; rc == TL_OK && i < f->trials; i++)
+            rc = trial(f, fault, i, &right, &wrong, err);
+        printf("  %s: alerted in %" PRIu64 " of %" PRIu64 " trials, %s; %" PRIu64 " other alerts\n",
+               NAMES[fault], right, f->trials,
+               (double)right >= TARGET_SHARE * (double)f->trials ? "met" : "MISSED", wrong);
+        fflush(stdout);
+    }
+    return rc;
+}
+
+static enum tl_status measure(struct fleet *f, struct tl_err *err)
+{
+    const struct job *first = JOBS, *end = JOBS + TL_COUNT(JOBS);
+    while (f->only != NULL && first < end && strcmp(first->name, f->only) != 0)
+        first++;
+    if (first == end)
+        return tl_err_set(err, TL_INVALID, "there is no job %s", f->only);
+    enum tl_status rc = tl_rig_open(&f->rig, &f->arena, err);
+    if (rc != TL_OK)
         return rc;
     f->rig.address = f->target.server;
     if ((f->rig.address == NULL && (rc = tl_rig_start_collector(&f->rig, err)) != TL_OK) ||
@@ -182,16 +258,9 @@ static enum tl_status measure(struct fleet *f, struct tl_err *err)
     f->target.server = f->rig.address;
     if ((rc = tl_remote_open(&f->remote, &f->target, &f->arena, err)) != TL_OK)
         return rc;
-    choose_kernel(f);
-    printf("%d ranks; the kernel takes %.1f %% of GPU time\n", RANKS, 100 * f->share);
-    for (enum fault fault = 0; rc == TL_OK && fault < FAULTS; fault++) {
-        uint64_t right = 0, wrong = 0;
-        for (uint64_t i = 0; rc == TL_OK && i < f->trials; i++)
-            rc = trial(f, fault, i, &right, &wrong, err);
-        printf("%s: alerted in %" PRIu64 " of %" PRIu64 " trials, %s; %" PRIu64 " other alerts\n",
-               NAMES[fault], right, f->trials,
-               (double)right >= TARGET_SHARE * (double)f->trials ? "met" : "MISSED", wrong);
-        fflush(stdout);
+    for (f->job = first; rc == TL_OK && f->job < (f->only != NULL ? first + 1 : end); f->job++) {
+        rc = measure_job(f, err);
+        tl_population_free(&f->population);
     }
     printf("%" PRIu64 " launches were sent\n", f->launches);
     tl_remote_close(&f->remote);
@@ -201,13 +270,17 @@ static enum tl_status measure(struct fleet *f, struct tl_err *err)
 int main(int argc, char **argv)
 {
     (void)argc;
-    struct fleet f = {.trials = 100, .seed = 1};
-    const struct tl_option table[] = {{"trials", "N", "for each fault (100)", .count = &f.trials},
-                                      {"seed", "N", "for the random times (1)", .count = &f.seed},
-                                      {"server", "ADDRESS",
-                                       "use these collectors, which hold no earlier trial",
-                                       .text = &f.target.server},
-                                      {0}};
+    struct fleet f = {.trials = 100, .seed = 1, .named = "", .folder = TL_RECORDED_FOLDER};
+    const struct tl_option table[] = {
+        {"trials", "N", "for each fault (100)", .count = &f.trials},
+        {"seed", "N", "for the random times (1)", .count = &f.seed},
+        {"job", "NAME", "only fixed, finetune or ragged", .text = &f.only},
+        {"kernel", "TEXT", "slow a kernel with this in its name", .text = &f.named},
+        {"recordings", "DIR", "with a folder for each ragged job (" TL_RECORDED_FOLDER ")",
+         .text = &f.folder},
+        {"server", "ADDRESS", "use these collectors, which hold no earlier trial",
+         .text = &f.target.server},
+        {0}};
     const struct tl_options options = {"fleet",
                                        "[OPTIONS]",
                                        "Plants faults in a simulated fleet, and counts the alerts.",
@@ -223,7 +296,6 @@ int main(int argc, char **argv)
         }
     }
     tl_rig_close(&f.rig);
-    tl_population_free(&f.population);
     tl_arena_free(&f.arena);
     return exit_code;
 }

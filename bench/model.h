@@ -65,6 +65,12 @@ double tl_model_step_ns(const struct tl_model *model);
 /* Makes launches follow each other at this mean distance. */
 void tl_player_pace(struct tl_player *player, uint64_t period_ns);
 struct tl_frame_launch tl_player_next(struct tl_player *player);
+
+static inline bool tl_player_is_in_step(const struct tl_player *player)
+{
+    return player->at < player->end;
+}
+
 /* Connects to an agent as a source that has the model's codes. */
 bool tl_model_greet(const struct tl_model *model, struct tl_wire *wire, const char *socket,
                     const struct tl_hello *hello);

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/hash.h"
+#include "proto/profile.h"
 
 #define TRACES "recordings/job/same-0*/*.pt.trace.json*"
 
@@ -22,11 +23,28 @@ enum tl_status tl_population_fit(struct tl_population *population, struct tl_err
     return rc;
 }
 
+enum tl_status tl_population_read(struct tl_population *population,
+                                  const struct tl_recorded_job *job, const char *folder,
+                                  size_t window_steps, struct tl_err *err)
+{
+    struct tl_strings paths = {0};
+    enum tl_status rc = tl_recorded_find(job, folder, &population->arena, &paths, err);
+    population->models =
+        tl_arena_alloc(&population->arena, paths.count * sizeof *population->models);
+    for (size_t i = 0; rc == TL_OK && i < paths.count; i++)
+        rc = tl_recorded_add(&population->models[population->count++], job, paths.items[i], err);
+    if (rc == TL_OK)
+        population->haste =
+            1 - (double)TL_WINDOW_NS / (double)window_steps / tl_model_step_ns(population->models);
+    return rc;
+}
+
 struct tl_player tl_population_draw(const struct tl_population *population, uint64_t *seed,
                                     uint64_t clock_ns)
 {
     size_t pick = (size_t)(tl_random_uniform(seed) * (double)population->count);
-    return (struct tl_player){&population->models[pick], clock_ns, tl_hash(*seed, "player", 6)};
+    return (struct tl_player){&population->models[pick], clock_ns, tl_hash(*seed, "player", 6),
+                              .haste = population->haste};
 }
 
 void tl_population_free(struct tl_population *population)
@@ -35,4 +53,5 @@ void tl_population_free(struct tl_population *population)
         tl_model_free(&population->models[i]);
     tl_recordings_free(&population->recordings);
     tl_arena_free(&population->arena);
+    *population = (struct tl_population){0};
 }

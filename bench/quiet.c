@@ -1,8 +1,9 @@
 /* How many alerts a week without any fault raises. Simulated profiles go straight into the searches
  * that the collector runs, once for each minute of data.
  *
- * The job has 16 ranks in four pipeline stages, on GPUs that differ by up to 2 % either way and are
- * drawn anew at each restart. One kernel's time depends on data that drifts, and differs by rank.
+ * The job of fixed shapes has four pipeline stages, and one kernel's time depends on data that
+ * drifts, and differs by rank. In the ragged jobs each rank draws its own steps. GPUs differ by up
+ * to 2 % either way, and are drawn anew at each restart.
  * Ranks wait for the slowest in a collective. There are checkpoints, which rank 0 writes,
  * evaluation phases with other launches, and restarts with their start-up. */
 #include <inttypes.h>
@@ -18,6 +19,7 @@
 #include "collector/analysis/noise.h"
 #include "collector/analysis/steady.h"
 #include "collector/analysis/watch.h"
+#include "trace/reduce/reducer.h"
 #include "trace/reduce/sites.h"
 
 #define GPU_SPREAD 0.02
@@ -25,10 +27,11 @@
 #define DATA_DRIFT 0.04  /* From hour to hour, and from rank to rank. */
 
 enum {
-    RANKS = 16,
+    RANKS_MAX = 16,
     STAGES = 4,
-    WINDOW_LAUNCHES = 300,
-    MINUTE = 6, /* In windows, as are the rest. */
+    COLLECTIVES = 6,   /* In a window. A ragged job has one in each step. */
+    IDLE_DIVISOR = 20, /* Of the work in a window of start-up or a checkpoint. */
+    MINUTE = 6,        /* In windows, as are the rest. */
     START_UP = 2 * MINUTE,
     CHECKPOINT_EVERY = 30 * MINUTE,
     CHECKPOINT = 5,
@@ -42,6 +45,28 @@ enum {
     HISTORY_RUNS = 20,
 };
 
+struct job {
+    const char *name;
+    size_t ranks, window_work;            /* In launches or, if it is ragged, in steps. */
+    const struct tl_recorded_job *ragged; /* NULL for the job of fixed shapes. */
+};
+
+/* A step of the fine-tune has 1,650 launches, and one of the last job has six. */
+static const struct job JOBS[] = {{"fixed", RANKS_MAX, 300},
+                                  {"finetune", 4, 10, &TL_FINETUNE},
+                                  {"ragged", RANKS_MAX, 50, &TL_RAGGED}};
+
+struct settings {
+    uint64_t days, seed;
+    const char *only, *folder;
+};
+
+/* Where one of a model's launches goes. */
+struct placed {
+    const tl_site *site;
+    uint64_t blocks;
+};
+
 struct rank {
     tl_source *source;
     struct tl_player player;
@@ -52,15 +77,17 @@ struct rank {
 
 struct week {
     struct tl_arena arena, scratch;
-    uint64_t days, seed;
+    const struct job *job;
+    uint64_t seed;
     struct tl_population population;
     struct tl_sites sites;
+    struct placed **placed; /* For a ragged job: by model, then by launch. */
     struct tl_map launched, alerts;
     tl_code *collective;
     struct tl_subjects runs;
 
     tl_run *run;
-    struct rank ranks[RANKS];
+    struct rank ranks[RANKS_MAX];
     struct tl_profile fine[FINE_PARTS], coarse[COARSE_PARTS];
     size_t window, coarse_windows; /* So far in this run, and in each coarse part. */
     double drift;
@@ -81,37 +108,76 @@ static void merge(struct tl_profile *into, const struct tl_profile *from)
                         &from->entries.items[i]->rollup);
 }
 
-static void add_launch(struct week *w, struct rank *rank, const tl_code *code, const uint32_t *grid,
-                       double duration_ns)
+static struct placed place(struct week *w, struct rank *rank, const tl_code *code,
+                           struct tl_frame_launch sent)
 {
-    struct tl_profile *profile = &rank->recent[w->window % RECENT];
-    struct tl_launch launch = {.code = code->id, .grid = {grid[0], grid[1], grid[2]}};
-    const tl_site *site = tl_sites_find(&w->sites, &launch, &rank->previous, false);
+    struct tl_launch launch = {sent.start_ns, .code = code->id, .bytes = sent.bytes};
+    memcpy(launch.grid, sent.grid, sizeof launch.grid);
+    const tl_site *site = w->job->ragged != NULL
+                              ? tl_sites_place(&w->sites, &launch, &rank->previous, NULL)
+                              : tl_sites_find(&w->sites, &launch, &rank->previous, false);
     if (tl_map_get(&w->launched, site->id) == NULL) {
         const tl_code *previous =
             site->previous_code == w->collective->id
                 ? w->collective
                 : tl_codes_get(&rank->player.model->known, site->previous_code);
         tl_map_put(&w->launched, site->id,
-                   tl_arena_copy(
-                       &w->arena,
-                       &(struct tl_launched){.site = site,
-                                             .code = code,
-                                             .previous = previous,
-                                             .scope = "",
-                                             .type = tl_kernel_type_of(
-                                                 code->name, NULL, (struct tl_library){no_text})},
-                       sizeof(struct tl_launched)));
+                   tl_arena_copy(&w->arena, &(struct tl_launched){site, code, previous, NULL, ""},
+                                 sizeof(struct tl_launched)));
     }
     tl_previous_follow(&rank->previous, &launch, code);
-    tl_rollup_add(tl_profile_at(profile, site->id), (uint64_t)duration_ns + 1, 0);
+    return (struct placed){site, tl_site_blocks(site, &launch)};
+}
+
+/* Sites settle within a run's first minute, which start-up covers. So they are found once, on the
+ * last of several passes through every recorded step: a week has billions of launches. */
+static void place_steps(struct week *w)
+{
+    enum { PASSES = 3 };
+    const struct tl_population *all = &w->population;
+    uint64_t at_ns = 0;
+    w->placed = tl_arena_alloc(&w->arena, all->count * sizeof *w->placed);
+    for (size_t turn = 0; turn < PASSES * all->count; turn++) {
+        const struct tl_model *model = &all->models[turn % all->count];
+        struct rank rank = {.player = {model}};
+        struct placed *placed = w->placed[turn % all->count] =
+            tl_arena_alloc(&w->arena, model->launches.count * sizeof *placed);
+        for (size_t i = 0; i < model->launches.count; i++) {
+            struct tl_frame_launch sent = model->launches.items[i].form;
+            sent.start_ns = at_ns +=
+                (uint64_t)tl_model_length_ns(model, (struct tl_model_step){i, i + 1});
+            placed[i] = place(w, &rank, model->codes.items[sent.code].code, sent);
+        }
+    }
+}
+
+static void add_launch(struct week *w, struct rank *rank, struct placed placed, uint64_t bytes,
+                       double duration_ns)
+{
+    struct tl_profile *profile = &rank->recent[w->window % RECENT];
+    struct tl_rollup *rollup = tl_profile_at(profile, placed.site->id);
+    tl_rollup_add(rollup, (uint64_t)duration_ns + 1, bytes);
+    rollup->blocks += placed.blocks;
     profile->activity.busy_ns += (uint64_t)duration_ns;
+}
+
+/* Evaluation leaves out half of the kernels. */
+static void take_step(struct week *w, struct rank *rank, bool evaluating)
+{
+    struct tl_player *player = &rank->player;
+    const struct placed *placed = w->placed[player->model - w->population.models];
+    do {
+        struct tl_frame_launch launch = tl_player_next(player);
+        struct placed at = placed[player->at - 1];
+        if (!evaluating || at.site->code % 2 != 0)
+            add_launch(w, rank, at, launch.bytes,
+                       rank->speed * (double)(launch.end_ns - launch.start_ns));
+    } while (tl_player_is_in_step(player));
 }
 
 /* Each stage leaves out some kernels, and evaluation leaves out half. */
 static void work(struct week *w, size_t number, bool evaluating, size_t launches)
 {
-
     struct rank *rank = &w->ranks[number];
     for (size_t i = 0; i < launches; i++) {
         struct tl_frame_launch launch = tl_player_next(&rank->player);
@@ -121,26 +187,52 @@ static void work(struct week *w, size_t number, bool evaluating, size_t launches
         double factor = rank->speed;
         if (strcmp(code->name, "softmax_kernel") == 0)
             factor *= 4 * exp(w->drift + rank->data + DATA_SPREAD * tl_random_normal(&w->seed));
-        add_launch(w, rank, code, launch.grid, factor * (double)(launch.end_ns - launch.start_ns));
+        add_launch(w, rank, place(w, rank, code, launch), launch.bytes,
+                   factor * (double)(launch.end_ns - launch.start_ns));
     }
+}
+
+/* The ranks work, and then meet: after one step of a ragged job, or `launches` of the other. All
+ * but rank 0 also wait for `writing` times the slowest's work. Returns the time of that work. */
+static double play_turn(struct week *w, bool evaluating, size_t launches, double writing)
+{
+    double busy_ns[RANKS_MAX], slowest_ns = 0;
+    size_t ranks = w->job->ranks, collectives = w->job->ragged != NULL ? 1 : COLLECTIVES;
+    for (size_t i = 0; i < ranks; i++) {
+        const struct tl_activity *activity = &w->ranks[i].recent[w->window % RECENT].activity;
+        uint64_t before_ns = activity->busy_ns;
+        if (w->job->ragged != NULL)
+            take_step(w, &w->ranks[i], evaluating);
+        else
+            work(w, i, evaluating, launches);
+        busy_ns[i] = (double)(activity->busy_ns - before_ns);
+        slowest_ns = fmax(slowest_ns, busy_ns[i]);
+    }
+    for (size_t i = 0; i < ranks; i++) {
+        double wait_ns = (1.05 + (i > 0 ? writing : 0)) * slowest_ns - busy_ns[i];
+        for (size_t j = 0; j < collectives; j++)
+            add_launch(
+                w, &w->ranks[i],
+                place(w, &w->ranks[i], w->collective, (struct tl_frame_launch){.grid = {8, 1, 1}}),
+                0, wait_ns / (double)collectives * exp(0.1 * tl_random_normal(&w->seed)));
+    }
+    return slowest_ns;
 }
 
 static void play_window(struct week *w)
 {
-    enum { COLLECTIVES = 6 };
+    const struct job *job = w->job;
     bool paused = w->window % CHECKPOINT_EVERY >= CHECKPOINT_EVERY - CHECKPOINT;
     bool evaluating = w->window % EVALUATION_EVERY >= EVALUATION_EVERY - EVALUATION;
     w->drift += -w->drift / (60 * MINUTE) +
                 DATA_DRIFT * sqrt(2.0 / (60 * MINUTE)) * tl_random_normal(&w->seed);
-    double slowest_ns = 0;
-    for (size_t i = 0; i < RANKS; i++) {
-        struct tl_profile *profile = &w->ranks[i].recent[w->window % RECENT];
-        tl_profile_free(profile);
-        work(w, i, evaluating,
-             w->window < START_UP || paused ? WINDOW_LAUNCHES / 20 : WINDOW_LAUNCHES);
-        slowest_ns = fmax(slowest_ns, (double)profile->activity.busy_ns);
-    }
-    double pause_ns = w->window < START_UP || paused ? 19 * slowest_ns : 0;
+    size_t amount = w->window < START_UP || paused ? TL_MAX(job->window_work / IDLE_DIVISOR, 1U)
+                                                   : job->window_work;
+    double idle = (double)job->window_work / (double)amount - 1, slowest_ns = 0;
+    for (size_t i = 0; i < job->ranks; i++)
+        tl_profile_free(&w->ranks[i].recent[w->window % RECENT]);
+    for (size_t turns = job->ragged != NULL ? amount : 1; turns > 0; turns--)
+        slowest_ns += play_turn(w, evaluating, amount, paused ? idle : 0);
     struct tl_profile *fine = &w->fine[w->window % FINE_PARTS];
     if (w->window >= FINE_PARTS + 1) { /* The collector leaves out the first window. */
         size_t part = (w->window - FINE_PARTS) / w->coarse_windows;
@@ -155,16 +247,11 @@ static void play_window(struct week *w)
         merge(&w->coarse[part], fine);
     }
     tl_profile_free(fine);
-    for (size_t i = 0; i < RANKS; i++) {
+    for (size_t i = 0; i < w->job->ranks; i++) {
         struct tl_profile *profile = &w->ranks[i].recent[w->window % RECENT];
-        double wait_ns = 1.05 * slowest_ns - (double)profile->activity.busy_ns +
-                         (paused && i > 0 ? pause_ns : 0);
-        for (size_t j = 0; j < COLLECTIVES; j++)
-            add_launch(w, &w->ranks[i], w->collective, (uint32_t[]){8, 1, 1},
-                       wait_ns / COLLECTIVES * exp(0.1 * tl_random_normal(&w->seed)));
         profile->activity.observed_ns =
             TL_MAX(profile->activity.busy_ns,
-                   (uint64_t)(slowest_ns * (1.2 + 0.02 * tl_random_normal(&w->seed)) + pause_ns));
+                   (uint64_t)(slowest_ns * (1.2 + 0.02 * tl_random_normal(&w->seed) + idle)));
         merge(fine, profile);
     }
     w->window++;
@@ -178,7 +265,7 @@ static struct tl_subject *subject_of(const struct week *w, struct tl_arena *aren
     *subject = (struct tl_subject){arena,
                                    w->run,
                                    source,
-                                   source ? 1 : RANKS,
+                                   source ? 1 : (double)w->job->ranks,
                                    from * TL_WINDOW_NS,
                                    until * TL_WINDOW_NS,
                                    profile->activity};
@@ -193,7 +280,7 @@ static struct tl_subjects read_ranks(void *user, uint64_t since_ns, uint64_t unt
 {
     struct week *w = user;
     struct tl_subjects sources = {0};
-    for (size_t i = 0; i < RANKS; i++) {
+    for (size_t i = 0; i < w->job->ranks; i++) {
         struct tl_profile sum = {0};
         for (size_t at = since_ns / TL_WINDOW_NS; at < until_ns / TL_WINDOW_NS; at++)
             merge(&sum, &w->ranks[i].recent[at % RECENT]);
@@ -280,7 +367,7 @@ static void play_run(struct week *w, size_t windows)
     TL_ARENA_PUSH(&w->arena, w->runs.items, w->runs.count, NULL);
     w->window = 0;
     w->coarse_windows = 1;
-    for (uint32_t i = 0; i < RANKS; i++) {
+    for (uint32_t i = 0; i < w->job->ranks; i++) {
         struct rank *rank = &w->ranks[i];
         rank->source = TL_NEW(&w->arena, source);
         rank->source->rank = i;
@@ -302,34 +389,73 @@ static void play_run(struct week *w, size_t windows)
         tl_profile_free(&w->coarse[i]);
     for (size_t i = 0; i < FINE_PARTS; i++)
         tl_profile_free(&w->fine[i]);
-    for (size_t i = 0; i < (size_t)RANKS * RECENT; i++)
+    for (size_t i = 0; i < w->job->ranks * RECENT; i++)
         tl_profile_free(&w->ranks[i / RECENT].recent[i % RECENT]);
 }
 
-static void play_week(struct week *w)
+static void play_week(struct week *w, uint64_t days)
 {
-    w->seed <<= 40;
-    w->sites.sites_max = SIZE_MAX / 2;
+    w->sites.sites_max = TL_SITES_MAX_DEFAULT;
     w->collective = TL_NEW(&w->arena, code);
     w->collective->name = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL";
     w->collective->id = tl_message_hash(w->collective);
-    for (size_t left = w->days * 24 * 60 * MINUTE; left > 0;) {
+    if (w->job->ragged != NULL)
+        place_steps(w);
+    for (size_t left = days * 24 * 60 * MINUTE; left > 0;) {
         size_t windows = RUN_MIN + (size_t)(tl_random_uniform(&w->seed) * (RUN_MAX - RUN_MIN));
         windows = left < windows + RUN_MIN ? left : windows;
         play_run(w, windows);
         left -= windows;
     }
-    printf("%" PRIu64 " days in %zu runs raised %zu alerts, %s\n", w->days, w->runs.count,
-           w->alerts.count, w->alerts.count <= 1 ? "met" : "MISSED");
+    printf("%s: %" PRIu64 " days in %zu runs raised %zu alerts, %s\n", w->job->name, days,
+           w->runs.count, w->alerts.count, w->alerts.count <= 1 ? "met" : "MISSED");
+    fflush(stdout);
+}
+
+static enum tl_status measure_job(const struct settings *s, const struct job *job,
+                                  struct tl_err *err)
+{
+    struct week *w = tl_mem_calloc(1, sizeof *w);
+    w->job = job;
+    w->seed = s->seed << 40;
+    enum tl_status rc = job->ragged != NULL ? tl_population_read(&w->population, job->ragged,
+                                                                 s->folder, job->window_work, err)
+                                            : tl_population_fit(&w->population, err);
+    if (rc == TL_OK)
+        play_week(w, s->days);
+    tl_population_free(&w->population);
+    tl_sites_free(&w->sites);
+    tl_map_free(&w->launched);
+    tl_map_free(&w->alerts);
+    tl_arena_free(&w->arena);
+    tl_mem_free(w);
+    return rc;
+}
+
+static enum tl_status measure(const struct settings *s, struct tl_err *err)
+{
+    for (size_t i = 0; s->only != NULL && i < TL_COUNT(JOBS); i++)
+        if (strcmp(s->only, JOBS[i].name) == 0)
+            return measure_job(s, &JOBS[i], err);
+    enum tl_status rc =
+        s->only == NULL ? TL_OK : tl_err_set(err, TL_INVALID, "there is no job %s", s->only);
+    for (size_t i = 0; rc == TL_OK && i < TL_COUNT(JOBS); i++)
+        rc = measure_job(s, &JOBS[i], err);
+    return rc;
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    static struct week w = {.days = 7, .seed = 1};
-    const struct tl_option table[] = {{"days", "N", "to simulate (7)", .count = &w.days},
-                                      {"seed", "N", "for the random times (1)", .count = &w.seed},
-                                      {0}};
+    struct tl_arena arena = {0};
+    struct settings s = {.days = 7, .seed = 1, .folder = TL_RECORDED_FOLDER};
+    const struct tl_option table[] = {
+        {"days", "N", "to simulate (7)", .count = &s.days},
+        {"seed", "N", "for the random times (1)", .count = &s.seed},
+        {"job", "NAME", "only fixed, finetune or ragged", .text = &s.only},
+        {"recordings", "DIR", "with a folder for each ragged job (" TL_RECORDED_FOLDER ")",
+         .text = &s.folder},
+        {0}};
     const struct tl_options options = {
         "quiet",
         "[OPTIONS]",
@@ -338,18 +464,10 @@ int main(int argc, char **argv)
     int exit_code;
     struct tl_err err;
     tl_log_open(options.program, false);
-    if (tl_options_parse(&options, argv + 1, &w.arena, &exit_code)) {
-        if (tl_population_fit(&w.population, &err) == TL_OK) {
-            play_week(&w);
-        } else {
-            tl_log("%s", err.msg);
-            exit_code = TL_EXIT_ERROR;
-        }
+    if (tl_options_parse(&options, argv + 1, &arena, &exit_code) && measure(&s, &err) != TL_OK) {
+        tl_log("%s", err.msg);
+        exit_code = TL_EXIT_ERROR;
     }
-    tl_population_free(&w.population);
-    tl_sites_free(&w.sites);
-    tl_map_free(&w.launched);
-    tl_map_free(&w.alerts);
-    tl_arena_free(&w.arena);
+    tl_arena_free(&arena);
     return exit_code;
 }
