@@ -5,6 +5,8 @@
 
 #include "collector/analysis/statistics.h"
 
+#define JUMP_SHARE_MIN 0.75
+
 enum { CREEP_READINGS_MIN = 8 };
 
 struct search {
@@ -114,12 +116,31 @@ static bool find_creep(const struct search *s, struct tl_change *creep)
         best = whole.squares - xy * xy / xx;
         double variance = fmax(s->variance[0], best / (double)(count - 2));
         *creep = (struct tl_change){
-            readings[0].at, readings[start + 1].at, xy / xx * length,
-            s->critical[0] * hypot(sqrt(variance / xx) * length, whole.doubt.lasting), true};
-        found = creep->rise >= fmax(creep->margin, s->series->rise_min);
+            .from = readings[0].at,
+            .at = readings[start + 1].at,
+            .last = readings[count - 1].at,
+            .rise = xy / xx * length,
+            .margin = s->critical[0] * hypot(sqrt(variance / xx) * length, whole.doubt.lasting),
+            .creep = true};
+        found =
+            creep->rise >= fmax(creep->margin, fmax(s->series->rise_min, s->series->slow_rise_min));
     }
     double first = stretch_of(s, 0, 2).mean, last = stretch_of(s, count - 2, count).mean;
     return found && last - first >= creep->rise / 2;
+}
+
+/* A step comes mostly at once: within three readings, as the middle one may hold some of both. */
+static bool is_slight_drift(const struct search *s, size_t from, size_t at, size_t until)
+{
+    const struct tl_reading *readings = s->series->readings;
+    double rise = stretch_of(s, at, until).median - stretch_of(s, from, at).median;
+    if (rise >= s->series->slow_rise_min)
+        return false;
+    const struct tl_launched *was = readings[from].code, *now = readings[until - 1].code;
+    double jump = fmax(readings[at].value - readings[at - 2].value,
+                       readings[at + 1].value - readings[at - 1].value);
+    return jump < JUMP_SHARE_MIN * rise &&
+           (was == NULL || now == NULL || tl_launched_same_code(was, now));
 }
 
 /* Steps are few, so most neighbours differ by noise alone. */
@@ -160,11 +181,14 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
         lowest_since = fmin(lowest_since, after);
         bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
         if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
-            after - before < margin)
+            after - before < margin || is_slight_drift(&s, from, at, until))
             continue;
         explained |= code_changes_at(&s, at) && after - before > 2 * series->rise_min;
-        struct tl_change change = {series->readings[from].at, series->readings[at].at,
-                                   lowest_since - before, margin};
+        struct tl_change change = {.from = series->readings[from].at,
+                                   .at = series->readings[at].at,
+                                   .last = series->readings[until - 1].at,
+                                   .rise = lowest_since - before,
+                                   .margin = margin};
         TL_ARENA_PUSH(arena, changes, *count, change);
     }
     if (!explained && series->count >= CREEP_READINGS_MIN && find_creep(&s, &creep)) {

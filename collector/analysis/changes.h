@@ -15,12 +15,15 @@ struct tl_series {
     size_t count;
     double variance[2]; /* Expected of a reading; the second across a change of code. */
     double rise_min;
-    double tests;      /* How many series are looked at. */
-    size_t length_min; /* Of a level, in readings. */
+    double slow_rise_min; /* For one that comes little by little, in the same code. 0 unless
+                           * `length_min` is at least 2. */
+    double tests;         /* How many series are looked at. */
+    size_t length_min;    /* Of a level, in readings. */
 };
 
 struct tl_change {
     size_t from, at; /* The `at` of the first reading of the level before, and of the new one. */
+    size_t last;     /* And of the last reading of the new one. */
     double rise, margin;
     bool creep;
 };

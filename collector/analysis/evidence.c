@@ -16,7 +16,8 @@ static void add_kernel(struct tl_evidence *e, const struct tl_subject_kernel *ke
     enum tl_class class = kernel->type.class;
     bool multiplies = class == TL_CLASS_MATMUL || class == TL_CLASS_ATTENTION;
     e->class_ns[class] += time_ns;
-    (multiplies ? e->matmul_ns : e->other_ns)[traits->precision] += time_ns;
+    if (class != TL_CLASS_ATTENTION)
+        (multiplies ? e->matmul_ns : e->other_ns)[traits->precision] += time_ns;
     e->no_tensor_cores_ns += traits->no_tensor_cores * time_ns;
     e->conversion_ns += traits->converts_layout * time_ns;
     e->channels_last_ns += (traits->channels_last && !multiplies) * time_ns;

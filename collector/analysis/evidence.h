@@ -5,7 +5,7 @@
 
 struct tl_evidence {
     double class_ns[TL_CLASSES];
-    double matmul_ns[TL_PRECISIONS], other_ns[TL_PRECISIONS]; /* Attention counts as matmul. */
+    double matmul_ns[TL_PRECISIONS], other_ns[TL_PRECISIONS]; /* Attention is in neither. */
     double no_tensor_cores_ns, unaligned_ns, conversion_ns, channels_last_ns, softmax_ns;
     double pageable_ns, loader_ns;
     double launches, matmuls, backward_launches, read_backs;

@@ -35,6 +35,7 @@ struct explainer {
     struct tl_evidence was, now;
     double pools_ns[POOLS], worth_ns;
     int sign;
+    bool waiting_proven;
     unsigned claimed; /* The pools of the rule in hand. It may narrow them. */
     struct tl_causes causes;
 };
@@ -130,7 +131,7 @@ static const char *precision(struct explainer *e)
         e->claimed = MULTIPLYING;
     bool lost_cores = accounts_for(e, e->now.no_tensor_cores_ns - e->was.no_tensor_cores_ns) &&
                       e->now.no_tensor_cores_ns > 2 * e->was.no_tensor_cores_ns;
-    const char *cores = lost_cores ? " without tensor cores" : "";
+    const char *cores = lost_cores && now >= TL_PRECISION_FP32 ? " without tensor cores" : "";
     if (was != TL_PRECISION_UNKNOWN && now > was)
         return SAY("from a higher precision: matmuls run in %s%s, and ran in %s. %s", NAMES[now],
                    cores, NAMES[was], REMEDIES[was]);
@@ -188,7 +189,7 @@ static const char *recomputation(struct explainer *e)
 {
     double more = e->now.matmuls / fmax(1, e->was.matmuls);
     if (more < 1.08 || more > 1.7 || e->now.backward_launches > 1.05 * e->was.backward_launches ||
-        !accounts_for(e, sum_of(e, MULTIPLYING)) ||
+        e->c->parts_ns[TL_PART_NEW] + e->c->parts_ns[TL_PART_GONE] > sum_of(e, ALL_CLASSES) / 2 ||
         sum_of(e, MULTIPLYING) < (more - 1) / 3 * e->was.class_ns[TL_CLASS_MATMUL])
         return NULL;
     const char *counts = counts_text(e, e->was.matmuls, e->now.matmuls);
@@ -290,6 +291,15 @@ static const char *other_launches(struct explainer *e)
                counts_text(e, was->launches * e->c->work.passes, kernel->launches));
 }
 
+static const char *busier_host(struct explainer *e)
+{
+    if (!e->waiting_proven || e->now.launches < 1.1 * e->was.launches)
+        return NULL;
+    return SAY(
+        "of an idle GPU, while the host makes more launches (%s) and does what leads to them.",
+        counts_text(e, e->was.launches, e->now.launches));
+}
+
 /* Each gives the text that follows the time, or NULL without evidence. */
 static const struct {
     tl_cause_kind kind;
@@ -309,6 +319,7 @@ static const struct {
     {KIND(SYNCHRONIZATION), POOL(COPIES) | POOL(IDLE), synchronization},
     {KIND(MORE_LAUNCHES), ALL_CLASSES, more_launches},
     {KIND(NEW_KERNELS), ALL_CLASSES, other_launches},
+    {KIND(IDLE), POOL(IDLE), busier_host},
 };
 
 /* What is said of a pool that no rule explains. A class's is a loss of unknown cause. */
@@ -369,7 +380,8 @@ static const char *sizes_text(const struct explainer *e)
     double work = tl_work_in_a_step(&e->c->work);
     if (fabs(log(work)) < 0.05)
         return SAY("as some kernels work on %s sizes.", e->sign > 0 ? "larger" : "smaller");
-    return SAY("as steps do %.2f× the work, and their time does not follow in proportion.", work);
+    return SAY("as %s steps take %s time for their work.", work > 1 ? "larger" : "smaller",
+               e->sign > 0 ? "more" : "less");
 }
 
 static void add_left_over(struct explainer *e)
@@ -450,7 +462,8 @@ struct tl_causes tl_explain(struct tl_arena *arena, const struct tl_comparison *
         .c = c,
         .was = tl_evidence_of(c->pairs.base, tl_work_in_all(&c->work), c->work.passes),
         .now = tl_evidence_of(c->pairs.run, 1, 1),
-        .sign = what.sign};
+        .sign = what.sign,
+        .waiting_proven = what.waiting};
     fill_pools(&e, what);
     add_kernels(&e, what);
     double change_ns = fabs(sum_of(&e, POOL(POOLS) - 1));

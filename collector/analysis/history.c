@@ -13,7 +13,9 @@
 
 enum { BASES_NAMED_MAX = 5, LEVEL_PARTS_MIN = 3, WAITING_PARTS_MIN = 9 };
 
-#define WAITING_RISE_MIN 0.1 /* Within a run. */
+/* Within a run. A GPU that warms up, at its power limit, loses some percent over minutes. */
+#define WAITING_RISE_MIN 0.1
+#define SLOW_RISE_MIN 0.06
 
 struct history {
     struct tl_arena *arena;
@@ -57,11 +59,11 @@ static tl_regression *regression_of(struct history *h, const struct tl_change *c
     return r;
 }
 
-/* The subject that stands for the new level. Within a run, the part at the change may hold some of
- * both levels, so its neighbours are taken. */
+/* The subject that stands for the new level. Within a run, the parts around a change may hold some
+ * of both levels, so others are taken. */
 static size_t after_change(const struct history *h, const struct tl_change *change)
 {
-    return change->at + h->within_run;
+    return h->within_run ? change->last : change->at;
 }
 
 /* Across a step, or over the whole of a creep. */
@@ -106,6 +108,7 @@ static void add_kernel(struct history *h, const struct tl_subject_kernel *kernel
 static void search_kernel(struct history *h, const struct tl_subject_kernel *kernel)
 {
     struct tl_series series = {h->readings, .rise_min = log1p(h->threshold), .tests = h->tests,
+                               .slow_rise_min = h->within_run ? SLOW_RISE_MIN : 0,
                                .length_min = h->within_run ? LEVEL_PARTS_MIN : 1};
     for (size_t changed = 0; changed < TL_COUNT(series.variance); changed++)
         series.variance[changed] = h->within_run ? tl_noise_within_run(kernel)
@@ -184,6 +187,7 @@ static void search_total(struct history *h, enum tl_total total)
         .readings = h->readings,
         .variance = {variance, variance},
         .rise_min = log1p(waits_in_run ? fmax(h->threshold, WAITING_RISE_MIN) : h->threshold),
+        .slow_rise_min = h->within_run ? SLOW_RISE_MIN : 0,
         .tests = TL_TOTALS,
         .length_min = waits_in_run    ? WAITING_PARTS_MIN
                       : h->within_run ? LEVEL_PARTS_MIN

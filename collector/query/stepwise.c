@@ -14,7 +14,7 @@ enum {
     RUN_LAUNCHES_MAX = 16000000,
     EXACT_SITES_MAX = 50000,
     PARTS = 12,
-    KIND_STEPS_MIN = 4,
+    KIND_STEPS_MIN = 2,
     ALL = TL_STEP_KINDS,
 };
 
