@@ -4,12 +4,13 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "collector/analysis/sizes.h"
 #include "collector/analysis/statistics.h"
 #include "collector/analysis/steps.h"
 
 #define REGULAR_SPREAD 0.1   /* Of the steps' numbers of launches. */
 #define START_UP_SHARE 0.25  /* Of the steps. A stall that comes later is the job's own. */
-#define STALL_IN_STEPS 5     /* A step that takes so many is a stall. */
+#define STALL_IN_STEPS 5     /* A step that takes so many times as long for a launch is a stall. */
 #define OTHER_LAUNCHES 1.5   /* A step with so many times the usual launches holds another phase. */
 #define PREFILL_IN_DECODES 8 /* The least size of a prefill. */
 
@@ -75,24 +76,31 @@ static struct tl_cuts cut_at(struct cutter *c, uint64_t marker)
     return cuts;
 }
 
-enum measure { LAUNCHES, TIME, SIZE };
+enum measure { LAUNCHES, TIME_OF_LAUNCH, SIZE, BLOCKS };
 
+/* Copies and memsets are left out, as memsets may be timed for only part of a run. */
 static double measure_of(const struct cutter *c, struct tl_cut_step step, enum measure measure)
 {
-    if (measure == LAUNCHES)
-        return (double)(step.end - step.first);
-    if (measure == TIME)
-        return (double)(c->launches[step.end].start_ns - c->launches[step.first].start_ns);
-    /* A geometric mean, so that the few kernels on the weights or the cache do not decide. */
-    double logs = 0, count = 0;
+    double launches = 0, sized = 0, logs = 0, blocks = 0;
     for (const struct tl_cut_launch *it = c->launches + step.first; it < c->launches + step.end;
-         it++)
-        if (it->launched->code->kind == TL_PB(CODE__KIND__KERNEL) && it->size > 0 &&
-            !it->launched->type.traits.chosen_by_size) {
+         it++) {
+        if (it->launched->code->kind != TL_PB(CODE__KIND__KERNEL))
+            continue;
+        launches++;
+        if (measure >= SIZE && it->size > 0 && !it->launched->type.traits.chosen_by_size) {
+            sized++;
             logs += ilogb((double)it->size);
-            count++;
+            blocks += (double)it->size;
         }
-    return exp2(logs / fmax(1, count));
+    }
+    double time_ns = (double)(c->launches[step.end].start_ns - c->launches[step.first].start_ns);
+    /* The size is a geometric mean, so that a few kernels on the weights or a cache do not decide.
+     */
+    const double measures[] = {[LAUNCHES] = launches,
+                               [TIME_OF_LAUNCH] = time_ns / launches,
+                               [SIZE] = exp2(logs / fmax(1, sized)),
+                               [BLOCKS] = blocks};
+    return measures[measure];
 }
 
 static double *measures_of(const struct cutter *c, struct tl_cuts cuts, enum measure measure)
@@ -114,7 +122,7 @@ static bool is_regular(const struct cutter *c, struct tl_cuts cuts)
 {
     double usual = median_of(c, cuts, LAUNCHES), covered = 0;
     for (size_t i = 0; i < cuts.count; i++)
-        covered += measure_of(c, cuts.steps[i], LAUNCHES);
+        covered += (double)(cuts.steps[i].end - cuts.steps[i].first);
     return covered >= (double)c->count / 3 &&
            tl_robust_deviation(measures_of(c, cuts, LAUNCHES), cuts.count, usual) <=
                REGULAR_SPREAD * usual;
@@ -138,10 +146,10 @@ static struct tl_cuts find_steps(struct cutter *c, size_t counted_from)
 /* Compiles, lazy loading and allocations stall a job's first steps. */
 static void leave_out_start_up(const struct cutter *c, struct tl_cuts *cuts)
 {
-    double usual_ns = median_of(c, *cuts, TIME), usual = median_of(c, *cuts, LAUNCHES);
+    double usual_ns = median_of(c, *cuts, TIME_OF_LAUNCH), usual = median_of(c, *cuts, LAUNCHES);
     size_t first = TL_MIN((size_t)WARM_UP_STEPS, cuts->count / 3);
     for (size_t i = 0; (double)i < START_UP_SHARE * (double)(cuts->count - 1); i++)
-        if (measure_of(c, cuts->steps[i], TIME) > STALL_IN_STEPS * usual_ns ||
+        if (measure_of(c, cuts->steps[i], TIME_OF_LAUNCH) > STALL_IN_STEPS * usual_ns ||
             measure_of(c, cuts->steps[i], LAUNCHES) < usual / OTHER_LAUNCHES)
             first = TL_MAX(first, i + 1);
     cuts->steps += first;
@@ -158,6 +166,19 @@ static void tell_kinds(const struct cutter *c, struct tl_cuts cuts)
         cuts.steps[i].kind =
             c->trains ? (other ? TL_EVALUATION : TL_TRAINING) : (other ? TL_PREFILL : TL_DECODING);
     }
+}
+
+/* Sizes that differ by less are one size: a few small kernels may follow the data in any job. */
+static bool are_ragged(const struct cutter *c, struct tl_cuts cuts)
+{
+    static const double SAME_SIZE = 0.005;
+    struct tl_map sizes = {0};
+    for (size_t i = 0; i < cuts.count; i++)
+        tl_map_put(&sizes, (uint64_t)(log1p(measure_of(c, cuts.steps[i], BLOCKS)) / SAME_SIZE),
+                   &cuts.steps[i]);
+    bool ragged = sizes.count > TL_MIN((size_t)TL_FIXED_SIZES_MAX, TL_MAX(cuts.count / 2, 2));
+    tl_map_free(&sizes);
+    return ragged;
 }
 
 /* Without steps, start-up is over once every kernel that repeats has run twice, or by halfway. */
@@ -190,6 +211,7 @@ struct tl_cuts tl_cut_steps(struct tl_arena *arena, const struct tl_cut_launch *
     else if (has_start_up)
         cuts.settled = first_settled(&c);
     tell_kinds(&c, cuts);
+    cuts.ragged = are_ragged(&c, cuts);
     tl_map_free(&c.markers);
     return cuts;
 }

@@ -20,6 +20,7 @@ struct tl_cuts {
     struct tl_cut_step *steps; /* Whole ones, in order; none if no loop shows. */
     size_t count;
     size_t settled; /* The first launch after start-up. */
+    bool ragged;    /* The steps have ever new sizes. */
 };
 
 /* The launches are in order of their starts. */

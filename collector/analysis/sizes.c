@@ -4,9 +4,6 @@
 
 #include "base/hash.h"
 
-/* A job of fixed shapes may take a few batch sizes in turn. */
-enum { FIXED_SIZES_MAX = 8 };
-
 static double elements_of(const tl_argument *tensor)
 {
     double elements = 1;
@@ -74,7 +71,8 @@ double tl_size_power(const struct tl_subject_kernel *kernel)
 /* With fixed shapes, each place in the loop gives a kernel one size, or one for each batch size. */
 static bool is_ragged(const struct tl_subject_kernel *kernel, double passes)
 {
-    double sizes_max = FIXED_SIZES_MAX * (passes > 0 ? ceil(kernel->launches / passes) : INFINITY);
+    double sizes_max =
+        TL_FIXED_SIZES_MAX * (passes > 0 ? ceil(kernel->launches / passes) : INFINITY);
     double in_ranges = 0;
     struct tl_map sizes = {0};
     for (size_t i = 0; i < kernel->count; i++) {
@@ -103,6 +101,6 @@ void tl_find_raggedness(struct tl_subject *subject)
         if (!kernel->type.traits.chosen_by_size && tl_size_spread(kernel) > 0)
             spread = fmin(spread, tl_size_spread(kernel));
     }
-    subject->ragged = ragged_ns > SHARE_MIN * subject->role_ns[TL_ROLE_COMPUTE];
+    subject->ragged |= ragged_ns > SHARE_MIN * subject->role_ns[TL_ROLE_COMPUTE];
     subject->size_spread = subject->ragged && isfinite(spread) ? spread : 0;
 }

@@ -176,6 +176,7 @@ static void add_source(struct reading *r)
     add_launches(r, at, r->launches.count, outside, &gpus);
     for (size_t i = 0; i <= ALL; i++)
         r->groups[i].steps += (double)(counts[i] * TL_MAX(gpus.count, 1));
+    r->subject->ragged |= cuts.ragged;
     r->uncut |= cuts.count == 0;
     if (has_start_up && cuts.settled < r->launches.count)
         r->subject->start_ns =
