@@ -3,7 +3,7 @@ add_subdirectory(web)
 add_library(tlens_collector STATIC
   access.c backup_service.c health.c ingest_service.c policies.c query_service.c retention.c store.c
   alerts/bodies.c alerts/book.c alerts/conditions.c alerts/delivery.c alerts/round.c
-  alerts/service.c alerts/survey.c
+  alerts/sentences.c alerts/service.c alerts/survey.c
   analysis/builds.c analysis/causes.c analysis/changes.c analysis/comparison.c analysis/curve.c
   analysis/cuts.c analysis/diff.c analysis/evidence.c analysis/explain.c analysis/hangs.c
   analysis/health.c analysis/history.c analysis/kinds.c analysis/noise.c analysis/pairing.c

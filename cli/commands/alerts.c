@@ -11,18 +11,20 @@
 
 static void print_alert(struct tl_arena *arena, const tl_alert *alert)
 {
-    const char *state =
-        alert->state == TL_PB(ALERT__STATE__ACCEPTED) ? "accepted"
-        : alert->state == TL_PB(ALERT__STATE__RESOLVED)
-            ? tl_arena_printf(arena, "resolved %s", tl_show_instant(arena, alert->resolved_ns))
-        : alert->muted_until_ns > tl_clock_wall_ns()
-            ? tl_arena_printf(arena, "muted until %s",
-                              tl_show_instant(arena, alert->muted_until_ns))
-            : tl_arena_printf(arena, "firing since %s", tl_show_instant(arena, alert->fired_ns));
+    const char *state = alert->state == TL_PB(ALERT__STATE__ACCEPTED)
+                            ? "was accepted as the new normal"
+                        : alert->state == TL_PB(ALERT__STATE__RESOLVED)
+                            ? tl_arena_printf(arena, "was resolved at %s",
+                                              tl_show_instant(arena, alert->resolved_ns))
+                        : alert->muted_until_ns > tl_clock_wall_ns()
+                            ? tl_arena_printf(arena, "is muted until %s",
+                                              tl_show_instant(arena, alert->muted_until_ns))
+                            : tl_arena_printf(arena, "has been firing since %s",
+                                              tl_show_instant(arena, alert->fired_ns));
     tl_print_line("%s  %s", tl_show_build(arena, alert->id), alert->summary);
     for (size_t i = 0; i < alert->n_causes; i++)
         tl_print_line("          %s", alert->causes[i]);
-    tl_print_line("          %s; see `%s`", state, alert->command);
+    tl_print_line("          The alert %s. To see more, run `%s`.", state, alert->command);
 }
 
 static enum tl_status read_action(const struct tl_strings *words, tl_alerts_request *request,

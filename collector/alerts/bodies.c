@@ -55,7 +55,7 @@ static void for_alertmanager(struct tl_arena *arena, struct tl_buf *out, const t
     put_labels(arena, out, alert);
     tl_buf_text(out, "},\"annotations\":{");
     put_field(out, "summary", alert->summary);
-    put_field(out, "description", tl_text_join(arena, alert->causes, alert->n_causes, "; "));
+    put_field(out, "description", tl_text_join(arena, alert->causes, alert->n_causes, "\n"));
     put_field(out, "command", alert->command);
     put_field(out, "jobs", tl_text_join(arena, alert->jobs, alert->n_jobs, ", "));
     put_field(out, "runs", tl_text_join(arena, alert->runs, alert->n_runs, ", "));
@@ -74,9 +74,10 @@ static void for_slack(struct tl_arena *arena, struct tl_buf *out, const tl_alert
 {
     static const char *const STATES[] = {"Firing", "Resolved", "Accepted"};
     const char *plain =
-        tl_arena_printf(arena, "%s: %s\n%s\n%s\nAlert %016" PRIx64,
+        tl_arena_printf(arena, "%s: %s\n%s%sTo see more, %s %s\nThe alert's id is %016" PRIx64 ".",
                         alert->state < TL_COUNT(STATES) ? STATES[alert->state] : "?",
-                        alert->summary, tl_text_join(arena, alert->causes, alert->n_causes, "; "),
+                        alert->summary, tl_text_join(arena, alert->causes, alert->n_causes, "\n"),
+                        alert->n_causes > 0 ? "\n" : "", *alert->url != '\0' ? "open" : "run",
                         *alert->url != '\0' ? alert->url : alert->command, alert->id);
     struct tl_buf text = {0};
     for (const char *at = plain; *at != '\0'; at++)

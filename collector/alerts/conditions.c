@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collector/alerts/sentences.h"
 #include "collector/analysis/causes.h"
 #include "collector/analysis/hangs.h"
 #include "collector/analysis/stragglers.h"
@@ -22,7 +23,7 @@
 
 enum {
     CAUSES_MAX = 8,
-    NAME_BYTES_MAX = 120,
+    TEXT_BYTES_MAX = 1024,
     HISTORY_RUNS = 20,
     FINE_WINDOWS = 12,
     COARSE_PARTS = 24
@@ -39,7 +40,7 @@ static tl_alert *raise_alert(const struct tl_inspection *in, tl_alert_kind kind,
     alert->kind = kind;
     alert->id = *host != '\0' ? tl_hash_text(kind, host)
                               : tl_hash_text(tl_hash_text(~(uint64_t)kind, run->job), topic);
-    char summary[1024];
+    char summary[TEXT_BYTES_MAX];
     va_list args;
     va_start(args, fmt);
     vsnprintf(summary, sizeof summary, fmt, args);
@@ -64,44 +65,35 @@ static tl_alert *raise_alert(const struct tl_inspection *in, tl_alert_kind kind,
     return alert;
 }
 
-static void add_cause(const struct tl_inspection *in, tl_alert *alert, char *cause)
+/* It gets a full stop if it has none. */
+TL_PRINTF(3)
+static void add_cause(const struct tl_inspection *in, tl_alert *alert, const char *fmt, ...)
 {
+    struct tl_arena *arena = in->query->arena;
+    char text[TEXT_BYTES_MAX];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
     if (alert->n_causes < CAUSES_MAX)
-        TL_APPEND(in->query->arena, alert, causes, tl_text_clip(in->query->arena, cause, 1000));
-}
-
-static const char *brief(const struct tl_inspection *in, const char *kernel)
-{
-    return tl_arena_printf(in->query->arena, "%s%s",
-                           tl_text_clip(in->query->arena, kernel, NAME_BYTES_MAX),
-                           strlen(kernel) > NAME_BYTES_MAX ? "..." : "");
+        TL_APPEND(arena, alert, causes,
+                  tl_arena_printf(arena, "%s%s", tl_text_clip(arena, text, sizeof text),
+                                  tl_text_ends(text, ".") ? "" : "."));
 }
 
 static tl_alert *raise_regression(const struct tl_inspection *in, const tl_regression *r,
                                   const char *topic)
 {
     struct tl_arena *arena = in->query->arena;
-    const tl_kernel_diff *top =
-        r->n_kernels > 0 && r->kernels[0]->rated_case ? r->kernels[0] : NULL;
     bool within = r->kind == TL_PB(REGRESSION__KIND__WITHIN_RUN);
-    const char *what =
-        top == NULL
-            ? tl_arena_printf(arena, "%.1f %% slower", 100 * r->cost_share)
-            : tl_arena_printf(arena, "%s is %.2f× slower%s (%.1f %% of GPU time)",
-                              brief(in, top->name), top->ratio,
-                              r->n_kernels > 1 ? ", with other kernels" : "", 100 * r->cost_share);
+    double ratio;
     tl_alert *alert = raise_alert(in, within ? KIND(SLOWDOWN) : KIND(REGRESSION), "", topic,
-                                  "regressions", "%s: %s %s run %s", r->job, what,
-                                  within                                      ? "in"
-                                  : r->kind == TL_PB(REGRESSION__KIND__CREEP) ? "and creeping since"
-                                                                              : "since",
-                                  r->run);
-    alert->ratio = top != NULL ? top->ratio : 1 + r->cost_share;
+                                  "regressions", "%s", tl_say_regression(arena, r, &ratio));
+    alert->ratio = ratio;
     alert->since_ns = r->start_ns;
-    for (size_t i = 0; top != NULL && i < top->n_causes; i++)
-        add_cause(in, alert, top->causes[i]);
-    for (size_t i = 0; i < r->n_causes; i++)
-        add_cause(in, alert, r->causes[i]);
+    struct tl_strings causes = tl_say_causes(arena, r);
+    for (size_t i = 0; i < causes.count; i++)
+        add_cause(in, alert, "%s", causes.items[i]);
     return alert;
 }
 
@@ -126,11 +118,11 @@ static bool inspect_ranks(const struct tl_inspection *in, struct tl_loader *load
     for (size_t i = 0; i < found.count; i++) {
         const tl_straggler *s = found.items[i];
         tl_alert *alert = raise_alert(
-            in, KIND(STRAGGLER), s->host, run->name, "regressions", "%s lags behind its peers",
-            *s->host != '\0' ? s->host : tl_arena_printf(arena, "a rank of run %s", run->name));
+            in, KIND(STRAGGLER), s->host, run->name, "regressions", "%s %s lags behind its peers.",
+            *s->host != '\0' ? "Host" : "A rank of run", *s->host != '\0' ? s->host : run->name);
         alert->ratio = s->ratio;
-        add_cause(in, alert,
-                  tl_arena_printf(arena, "rank %" PRIu32 " of %s: %s", s->rank, s->run, s->cause));
+        add_cause(in, alert, "In run %s, rank %" PRIu32 " lags because %s", s->run, s->rank,
+                  s->cause);
     }
     struct tl_strings mixed = {0};
     if (loader->catalog->count > 1)
@@ -140,9 +132,10 @@ static bool inspect_ranks(const struct tl_inspection *in, struct tl_loader *load
     if (mixed.count > 0) {
         tl_alert *alert =
             raise_alert(in, KIND(MIXED_BUILDS), "", "", "query --by build,rank",
-                        "%s: the ranks of run %s run different builds", run->job, run->name);
+                        "In job %s, the ranks of run %s have different builds of a kernel.",
+                        run->job, run->name);
         for (size_t i = 0; i < mixed.count; i++)
-            add_cause(in, alert, mixed.items[i]);
+            add_cause(in, alert, "The build differs for %s", mixed.items[i]);
     }
     return found.count > 0;
 }
@@ -197,8 +190,8 @@ static void inspect_compiles(const struct tl_inspection *in)
         if (compiles->repeats[i]->builds >= in->policy.compiles)
             add_cause(in,
                       raise_alert(in, KIND(REPEATED_COMPILES), "", "", "compiles",
-                                  "%s: run %s keeps compiling", run->job, run->name),
-                      tl_cause_of_repeat(in->query->arena, compiles->repeats[i]));
+                                  "In job %s, run %s keeps compiling.", run->job, run->name),
+                      "The kernel %s", tl_cause_of_repeat(in->query->arena, compiles->repeats[i]));
 }
 
 /* A fault with a known count is a few records with wrong times, and no news. */
@@ -213,11 +206,13 @@ static void inspect_gap(void *user, const tl_gap *gap)
         return;
     add_cause(in,
               raise_alert(in, KIND(DROPPED_DATA), "", "", "runs --sources",
-                          "%s: launches of run %s are being dropped", run->job, run->name),
+                          "In job %s, launches of run %s are being dropped from the record.",
+                          run->job, run->name),
+              "%s",
               fault ? "CUPTI gives launches no times, so they are only counted"
               : spool
-                  ? "an agent's spool is full: the collector was out of reach, or is too slow"
-                  : "the buffers inside the job are full: its agent is out of reach, or too slow");
+                  ? "An agent's spool is full: the collector was out of reach, or is too slow"
+                  : "The buffers inside the job are full: its agent is out of reach, or too slow");
 }
 
 void tl_inspect_run(const struct tl_inspection *in)
@@ -310,21 +305,19 @@ void tl_inspect_silence(const struct tl_inspection *in)
     tl_alert *alert =
         one_host && *host != '\0'
             ? raise_alert(in, KIND(SILENT_SOURCE), host, "", "status",
-                          "ranks on %s have gone silent", host)
+                          "Ranks on host %s have gone silent.", host)
             : raise_alert(in, KIND(SILENT_SOURCE), "", run->name, "status",
-                          "%s: ranks of run %s have gone silent", run->job, run->name);
+                          "In job %s, ranks of run %s have gone silent.", run->job, run->name);
     alert->since_ns = silent.items[0]->end_ns;
-    add_cause(in, alert,
-              tl_arena_printf(
-                  arena,
-                  "nothing has come from %zu of the ranks of %s, such as rank %" PRIu32 "; %s",
-                  silent.count, run->name, silent.items[0]->source->rank,
-                  others_go_on ? "the others go on" : "it hangs, or its agents are cut off"));
+    add_cause(in, alert, "In run %s, nothing has come from rank %" PRIu32 "%s. %s", run->name,
+              silent.items[0]->source->rank,
+              silent.count > 1 ? tl_arena_printf(arena, " and %zu more", silent.count - 1) : "",
+              others_go_on ? "The others go on." : "The run hangs, or its agents are cut off.");
     tl_run_status *status = TL_NEW(arena, run_status);
     tl_sources_sort(sources);
     tl_find_hang(arena, sources.items, sources.count, in->now_ns, status);
     for (size_t i = 0; i < status->n_causes; i++)
-        add_cause(in, alert, status->causes[i]);
+        add_cause(in, alert, "This is known of %s", status->causes[i]);
 }
 
 /* Advice is news only where a check has found the kernel without it. */
@@ -346,13 +339,15 @@ void tl_inspect_findings(const struct tl_inspection *in, uint64_t since_ns)
             (row->advice && *row->clean_run == '\0'))
             continue;
         const char *where = *row->kernel != '\0' ? row->kernel : tl_text_file_name(row->file);
-        tl_alert *alert = raise_alert(
-            &there, KIND(NEW_FINDING), "", tl_arena_printf(arena, "%s %s", row->kind, where),
-            tl_arena_printf(arena, "findings %08" PRIx64, row->id >> 32), "%s: %s%s%s", row->job,
-            row->kind, *where != '\0' ? " in " : "", brief(in, where));
+        tl_alert *alert = raise_alert(&there, KIND(NEW_FINDING), "",
+                                      tl_arena_printf(arena, "%s %s", row->kind, where),
+                                      tl_arena_printf(arena, "findings %08" PRIx64, row->id >> 32),
+                                      "Job %s has a new finding: %s%s%s.", row->job, row->kind,
+                                      *where != '\0' ? " in " : "", tl_say_kernel(arena, where));
         alert->since_ns = row->since_ns;
         alert->view =
             tl_arena_printf(arena, "?view=findings&run=%s&id=%016" PRIx64, row->run, row->id);
-        add_cause(in, alert, row->message);
+        if (*row->message != '\0')
+            add_cause(in, alert, "The report says: %s", row->message);
     }
 }

@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import re
 import socket
 import threading
 import time
@@ -10,6 +11,7 @@ import urllib.request
 import pytest
 
 from rig import ROOT, wait_for
+from test_judging import STEP, loop, store
 
 ALERTMANAGER = ROOT / ".deps/alertmanager/usr/bin/prometheus-alertmanager"
 QUICK = ["--alert-interval", "100ms", "--resolve-after", "0", "--resend-interval", "200ms"]
@@ -106,6 +108,13 @@ def test_alertmanager_hears_of_a_regression_and_of_its_end(rig):
     }
     assert float(heard["annotations"]["ratio"]) == pytest.approx(1.3, rel=0.01)
     assert heard["annotations"]["command"] == "tlens diff a,b c"
+    assert heard["annotations"]["summary"] == (
+        "In job train, gemm <b> has taken 1.30× as long for the same work since run c, "
+        "which adds 26 % to the job's GPU time."
+    )
+    assert heard["annotations"]["description"] == (
+        "Why gemm <b> is slower is unknown, as neither side has a build of it."
+    )
     assert "1.30× slower" in rig.tlens(*alert["command"].split()[1:]).stdout
 
     first.kill()
@@ -141,7 +150,8 @@ def test_webhooks_are_told_at_least_once_across_restarts(rig, hook):
         (before["id"], state) for state in ("firing", "accepted")
     ]
     train(rig, "worse", 200, factor=1.5)
-    assert [a["summary"][-15:] for a in alerts(rig)] == ["since run worse"]
+    [worse] = alerts(rig)
+    assert "since run worse," in worse["summary"]
 
 
 def test_a_muted_alert_is_not_sent_and_slack_gets_plain_text(rig, hook):
@@ -156,10 +166,35 @@ def test_a_muted_alert_is_not_sent_and_slack_gets_plain_text(rig, hook):
     collector(rig, "--slack", hook.url, address=daemon.address)
     train(rig, "other", 300, length=200, fault=120, factor=1.2, job="other")
     wait_for(lambda: hook.bodies)
-    assert [body["text"][:14] for body in hook.bodies] == ["Firing: other:"]
+    assert [body["text"].split(",")[0] for body in hook.bodies] == ["Firing: In job other"]
     rig.tlens("alerts", "unmute", alert["id"])
     wait_for(lambda: len(hook.bodies) == 2)
-    assert "train: gemm &lt;b&gt; is 1.20× slower" in hook.bodies[1]["text"]
+    summary, _, command, name = hook.bodies[1]["text"].splitlines()
+    assert "In job train, gemm &lt;b&gt; has taken 1.20× as long" in summary
+    assert "since partway through run long" in summary
+    assert command == f"To see more, run {alert['command']}"
+    assert name == f"The alert's id is {alert['id']}."
+
+
+def test_an_alert_has_a_builds_causes_and_a_jobs(rig):
+    collector(rig)
+    for run in ("same-01", "same-02", "same-03", "matmul-stages"):
+        path = ROOT / "recordings/job" / run
+        rig.tlens("import", "--job", "stages", "--run", run, "--shift-to-now", path)
+    # Each ends when it is imported, so the last is the shortest, to begin last too.
+    for run, wait_us, steps in (("a", 1, 200), ("b", 1, 200), ("c", 800, 80)):
+        events = loop(lambda _, wait_us=wait_us: STEP | {"wait": wait_us}, steps)
+        store(rig, run, events, args=["--shift-to-now"], job="idle")
+    found = {alert["jobs"][0]: alert for alert in alerts(rig)}
+    [cause] = found["stages"]["causes"]
+    assert cause.startswith("This changed for matmul_kernel: num_stages 3 → 1; ")
+    assert cause.endswith(". Its build first differs in TTGIR.")
+    idle = found["idle"]
+    assert idle["summary"] == (
+        f"Job idle has taken {idle['ratio']:.2f}× as long for the same work since run c."
+    )
+    assert re.match(r"There is an extra \S+ µs a step of an idle GPU", idle["causes"][0])
+    assert f"To see more, run `{idle['command']}`." in rig.tlens("alerts").stdout
 
 
 def test_one_bad_node_under_two_jobs_is_one_alert(rig):
@@ -220,7 +255,10 @@ def test_repeated_and_failed_compiles(rig):
     rig.tlens("run", "--", *rig.triton_job(KERNEL.format(extra="missing", steps="[1]")), code=1)
     found = {alert["kind"]: alert["causes"][0] for alert in alerts(rig)}
     assert found.keys() == {"repeated_compiles", "new_finding"}
-    assert found["repeated_compiles"] == "scale was compiled 4 times, as STEP keeps changing"
+    assert (
+        found["repeated_compiles"]
+        == "The kernel scale was compiled 4 times, as STEP keeps changing."
+    )
     assert "missing" in found["new_finding"]
     [finding] = rig.json("findings")["findings"]
     assert (finding["kind"], finding["kernel"]) == ("failed_compile", "scale")
@@ -234,4 +272,4 @@ def test_ranks_that_run_different_source(rig):
         rig.tlens("run", "--run", "wide", "--", *job, env={"RANK": rank, "WORLD_SIZE": 2})
     [alert] = alerts(rig)
     assert alert["kind"] == "mixed_builds"
-    assert alert["causes"][0].endswith("source changed")
+    assert alert["causes"][0].endswith("source changed.")

@@ -147,7 +147,7 @@ def test_a_finding_keeps_its_history_when_its_line_moves_and_a_new_one_alerts(ri
     assert found["scatter"]["state"] == "new"
     assert "first monday" in rig.tlens("findings", old["id"][:8]).stdout
     assert {(alert["kind"], alert["summary"]) for alert in rig.json("alerts")["alerts"]} == {
-        ("new_finding", f"j: out_of_bounds in {kernel}") for kernel in found
+        ("new_finding", f"Job j has a new finding: out_of_bounds in {kernel}.") for kernel in found
     }
 
 

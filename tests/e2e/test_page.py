@@ -125,7 +125,7 @@ def test_each_view_is_a_link(site, page, scheme):
 
 def test_from_an_alert_to_the_line_of_ir_in_three_clicks(page):
     page.open()
-    page.part("Open alerts").get_by_role("link", name="matmul_kernel is 1.43× slower").click()
+    page.part("Open alerts").get_by_role("link", name="matmul_kernel has taken 1.43×").click()
     expect(page.locator(".waterfall")).to_contain_text("+5.98 ms")
     page.link("IR diff").click()
     page.locator(".added").get_by_text("tt.load").first.click()

@@ -148,4 +148,6 @@ def test_a_straggler_is_alerted_when_stretches_are_minutes_apart(served):
         source.end(served)
     wait_for(lambda: served.run()["coverage"]["ranks"] == 3 and served.run()["state"] == "complete")
     [alert] = served.json("alerts")["alerts"]
-    assert alert["causes"] == ["rank 1 of r: its kernels take 1.50× as long as its peers'"]
+    assert alert["causes"] == [
+        "In run r, rank 1 lags because its kernels take 1.50× as long as its peers'."
+    ]

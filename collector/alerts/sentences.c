@@ -1,0 +1,116 @@
+#include "collector/alerts/sentences.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "proto/causes.h"
+#include "trace/names.h"
+
+#define SAY(...) tl_arena_printf(arena, __VA_ARGS__)
+
+enum { NAME_BYTES_MAX = 120, KERNELS_MAX = 3, COSTS_MAX = 3 };
+
+const char *tl_say_kernel(struct tl_arena *arena, const char *name)
+{
+    struct tl_strings names = {0};
+    tl_strings_push(arena, &names, name);
+    tl_names_shorten(arena, &names);
+    return SAY("%s%s", tl_text_clip(arena, names.items[0], NAME_BYTES_MAX),
+               strlen(names.items[0]) > NAME_BYTES_MAX ? "..." : "");
+}
+
+struct slower {
+    const tl_kernel_diff *rows[KERNELS_MAX]; /* The costliest. */
+    size_t count;                            /* Of all. */
+    double cost_share;
+};
+
+static struct slower slower_of(const tl_regression *r)
+{
+    struct slower slower = {0};
+    for (size_t i = 0; i < r->n_kernels; i++) {
+        if (r->kernels[i]->verdict != TL_PB(KERNEL_DIFF__VERDICT__SLOWER))
+            continue;
+        if (slower.count < KERNELS_MAX)
+            slower.rows[slower.count] = r->kernels[i];
+        slower.count++;
+        slower.cost_share += r->kernels[i]->cost_share;
+    }
+    return slower;
+}
+
+const char *tl_say_regression(struct tl_arena *arena, const tl_regression *r, double *ratio)
+{
+    struct slower slower = slower_of(r);
+    const tl_kernel_diff *top = slower.rows[0];
+    const char *takes =
+        r->kind == TL_PB(REGRESSION__KIND__CREEP) ? "has slowly come to take" : "has taken";
+    const char *since =
+        SAY("for the same work since %srun %s",
+            r->kind == TL_PB(REGRESSION__KIND__WITHIN_RUN) ? "partway through " : "", r->run);
+    if (top == NULL || slower.cost_share < r->cost_share / 2) {
+        *ratio = 1 + r->cost_share;
+        return SAY("Job %s %s %.2f× %s %s%s.", r->job, takes, *ratio,
+                   tl_regression_is_of_gpu_time(r) ? "the GPU time" : "as long", since,
+                   top != NULL ? SAY(", partly in %s", tl_say_kernel(arena, top->name)) : "");
+    }
+    *ratio = top->ratio;
+    const char *which = slower.count == 1 ? ", which"
+                        : slower.count == 2
+                            ? ". With one other kernel, that"
+                            : SAY(". With %zu other kernels, that", slower.count - 1);
+    return SAY("In job %s, %s %s %.2f× as long %s%s adds %.*f %% to the job's GPU time.", r->job,
+               tl_say_kernel(arena, top->name), takes, *ratio, since, which,
+               slower.cost_share < 0.1, 100 * slower.cost_share);
+}
+
+/* A kernel's causes are differences, apart from three remarks. */
+static const char *kernel_text(struct tl_arena *arena, const tl_kernel_diff *row, bool first)
+{
+    static const char UNKNOWN[] = "cause unknown: ", STAGE[] = "first differs in ";
+    const char *name = tl_say_kernel(arena, row->name);
+    struct tl_strings sentences = {0}, differences = {0}, remarks = {0};
+    for (size_t i = 0; i < row->n_causes; i++) {
+        const char *cause = row->causes[i];
+        if (tl_text_starts(cause, UNKNOWN))
+            tl_strings_push(
+                arena, &remarks,
+                SAY("Why %s is slower is unknown, as %s.", name, cause + strlen(UNKNOWN)));
+        else if (tl_text_starts(cause, STAGE))
+            tl_strings_push(arena, &remarks, SAY("Its build %s.", cause));
+        else if (strcmp(cause, "same machine code") == 0)
+            tl_strings_push(arena, &remarks, SAY("The machine code of %s is the same.", name));
+        else
+            tl_strings_push(arena, &differences, cause);
+    }
+    if (!first)
+        tl_strings_push(arena, &sentences, SAY("Also, %s takes %.2f× as long.", name, row->ratio));
+    if (differences.count > 0)
+        tl_strings_push(arena, &sentences,
+                        SAY("This changed for %s: %s.", name,
+                            tl_text_join(arena, differences.items, differences.count, "; ")));
+    for (size_t i = 0; i < remarks.count; i++)
+        tl_strings_push(arena, &sentences, remarks.items[i]);
+    return tl_text_join(arena, sentences.items, sentences.count, " ");
+}
+
+struct tl_strings tl_say_causes(struct tl_arena *arena, const tl_regression *r)
+{
+    struct slower slower = slower_of(r);
+    struct tl_strings causes = {0}, setup = {0};
+    for (size_t i = 0; i < TL_MIN(r->n_costs, (size_t)COSTS_MAX); i++)
+        tl_strings_push(arena, &causes,
+                        SAY("There is an extra %s", r->costs[i]->text + strlen("+")));
+    for (size_t i = 0; i < TL_MIN(slower.count, (size_t)KERNELS_MAX); i++) {
+        const char *text = kernel_text(arena, slower.rows[i], i == 0);
+        if (*text != '\0')
+            tl_strings_push(arena, &causes, text);
+    }
+    for (size_t i = r->n_costs; i < r->n_causes; i++)
+        tl_strings_push(arena, &setup, r->causes[i]);
+    if (setup.count > 0)
+        tl_strings_push(arena, &causes,
+                        SAY("These versions and settings changed: %s.",
+                            tl_text_join(arena, setup.items, setup.count, "; ")));
+    return causes;
+}
