@@ -126,13 +126,37 @@ def test_each_view_is_a_link(site, page, scheme):
 def test_from_an_alert_to_the_line_of_ir_in_three_clicks(page):
     page.open()
     page.part("Open alerts").get_by_role("link", name="matmul_kernel has taken 1.43×").click()
-    expect(page.locator(".waterfall")).to_contain_text("+5.98 ms")
+    expect(page.locator(".waterfall")).to_contain_text(re.compile(r"matmul_kernel\+5\.9\d ms"))
     page.link("IR diff").click()
     page.locator(".added").get_by_text("tt.load").first.click()
     expect(page.part("Python").locator(".marked")).to_contain_text("lhs = tl.load(")
     expect(page.part("TTGIR").locator(".marked", has_text="tt.load")).to_be_in_viewport()
     page.go_back()
     expect(page.locator(".removed").first).to_be_visible()
+
+
+def test_the_diff_has_the_figures_causes_and_rows_of_the_command(site, page):
+    for run in ("same-1", "odd-vocabulary", "longer-texts"):
+        site.tlens("import", "--run", run, RECORDINGS / f"field/finetune/{run}.tlens")
+    head, facts, table = site.tlens("diff", "same-1", "odd-vocabulary").stdout.split("\n\n")
+    page.open("view=diff&base=same-1&run=odd-vocabulary")
+    verdict, kernels = page.part("Verdict"), page.part("Kernels")
+    expect(verdict.locator("h2, li")).to_have_text(head.splitlines())
+    intervals = re.findall(r"\S+× \(\S+ to \S+\)", facts)
+    assert len(intervals) == 3
+    for interval in intervals:
+        expect(verdict).to_contain_text(interval)
+    _, *rows, others = table.splitlines()
+    costs = [re.search(r"\+\S+ ms", row)[0] for row in rows]
+    expect(kernels.locator("tbody tr")).to_contain_text(costs)
+    expect(kernels.locator("tbody tr")).to_have_count(len(rows))
+    expect(kernels).to_contain_text(others.split(" --all")[0])
+    page.get_by_label("Every cause and kernel").click()
+    expect(kernels).to_contain_text("nvjet")
+
+    page.open("view=diff&base=same-1&run=longer-texts")
+    expect(verdict).to_contain_text("unchanged: ")
+    expect(kernels).to_contain_text("No kernel stands out")
 
 
 def test_a_source_line_leads_to_its_ptx_and_back(site, page):

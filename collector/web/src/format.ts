@@ -19,6 +19,7 @@ export const signed = (ns: number) => `${ns < 0 ? "−" : "+"}${duration(Math.ab
 export const bytes = (size: number) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 export const number = (value: number) => value.toLocaleString("en");
 export const ratio = (value: number) => `${value.toFixed(2)}×`;
+export const interval = (low: number, high: number) => `${low.toFixed(2)} to ${high.toFixed(2)}`;
 export const shortId = (id: string) => id.slice(0, 8);
 export const words = (name: string) => name.replaceAll("_", " ");
 export const fileName = (path: string) => path.slice(path.lastIndexOf("/") + 1);

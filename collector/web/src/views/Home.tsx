@@ -1,5 +1,5 @@
 import { useCall } from "../api";
-import { counted, duration, instant, number, ratio, share, words } from "../format";
+import { counted, duration, instant, number, ratio, words } from "../format";
 import type { Alert, Regression, Run } from "../messages";
 import {
   Answer,
@@ -15,6 +15,8 @@ import {
 import { lacks, Notes } from "../parts/notes";
 import { Table } from "../parts/Table";
 import { amended, count, type Params } from "../route";
+import { CAUSES_SHOWN_MAX, isOfGpuTime, splitCauses } from "./diff/news";
+import { CauseText } from "./diff/Verdict";
 import { RunState } from "./run/Run";
 
 const REFRESH_MS = 10_000;
@@ -27,41 +29,54 @@ const AlertItem = ({ alert }: { alert: Alert }) => (
     </Badge>
     <div>
       <a href={alert.view}>{alert.summary}</a>
-      <p>{alert.causes.join("; ")}</p>
+      <p>{alert.causes.join(" ")}</p>
     </div>
     <time>{instant(alert.fired_ns)}</time>
   </li>
 );
 
-const ChangeItem = ({ change }: { change: Regression }) => (
-  <li>
-    <Badge tone="warn">+{share(change.cost_share)}</Badge>
-    <div>
-      <Link
-        to={
-          change.bases.length
-            ? {
-                view: "diff",
-                base: change.bases.join(),
-                run: change.kind === "creep" ? change.latest_run : change.run,
-              }
-            : { view: "run", run: change.run }
-        }
-      >
-        {change.job} {change.kind === "within_run" ? "within" : "since"} {change.run}
-      </Link>{" "}
-      <Labels of={change.labels} />
-      {change.causes.length > 0 && <p>{change.causes.join("; ")}</p>}
-      {change.kernels.slice(0, 3).map((it) => (
-        <p key={it.name}>
-          <KernelLink kernel={it.name} run={change.run} /> {it.ratio ? ratio(it.ratio) : it.verdict}
-          {it.causes[0] && `: ${it.causes[0]}`}
-        </p>
-      ))}
-    </div>
-    <time>{instant(change.start_ns)}</time>
-  </li>
-);
+function ChangeItem({ change }: { change: Regression }) {
+  const [causes, setup] = splitCauses(change.causes);
+  const slower = change.kernels.filter((it) => it.verdict === "slower");
+  const since = { between_runs: "since", creep: "creeping since", within_run: "within" }[
+    change.kind
+  ];
+  return (
+    <li>
+      <Badge tone="warn">{ratio(1 + change.cost_share)}</Badge>
+      <div>
+        <Link
+          to={
+            change.bases.length
+              ? {
+                  view: "diff",
+                  base: change.bases.join(),
+                  run: change.kind === "creep" ? change.latest_run : change.run,
+                }
+              : { view: "run", run: change.run }
+          }
+        >
+          {change.job} takes more {isOfGpuTime(change) ? "GPU time" : "time"} for the same work,{" "}
+          {since} {change.run}
+        </Link>{" "}
+        <Labels of={change.labels} />
+        {causes.slice(0, CAUSES_SHOWN_MAX).map((cause, at) => (
+          <p key={at}>
+            <CauseText text={cause} />
+          </p>
+        ))}
+        {slower.slice(0, CAUSES_SHOWN_MAX).map((it) => (
+          <p key={it.name}>
+            <KernelLink kernel={it.name} run={change.run} /> is {ratio(it.ratio ?? 1)} slower
+            {it.causes.length > 0 && `: ${it.causes.join("; ")}`}
+          </p>
+        ))}
+        {setup.length > 0 && <p>Changed: {setup.join("; ")}</p>}
+      </div>
+      <time>{instant(change.start_ns)}</time>
+    </li>
+  );
+}
 
 function Changes({ latest, job }: { latest: Run; job?: string }) {
   const filter = { job, since_ns: Math.max(0, latest.start_ns - WEEK_NS) };

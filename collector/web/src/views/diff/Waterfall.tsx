@@ -13,7 +13,7 @@ function stepsOf(account: Account, kernels: KernelDiff[]): [string, number][] {
     [named.length ? "other kernels" : "kernels", others],
     ["new kernels", account.new_ns],
     ["gone kernels", account.gone_ns],
-    ["more or fewer launches", account.launches_ns],
+    ["other launches or sizes", account.launches_ns],
     ["exposed communication", account.communication_ns],
     ["copies", account.copies_ns],
     ["idle GPU", account.idle_ns],

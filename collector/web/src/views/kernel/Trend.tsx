@@ -138,7 +138,7 @@ export function Trend({ job, kernel, run }: Record<"job" | "kernel" | "run", str
           <Link to={{ view: "diff", base: change.bases.join(), run: change.run }}>
             {change.run}
           </Link>
-          : {it.causes.join("; ")}
+          {it.causes.length > 0 && `: ${it.causes.join("; ")}`}
         </p>
       ))}
     </Section>

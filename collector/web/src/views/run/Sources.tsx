@@ -1,6 +1,6 @@
 import { useCall } from "../../api";
 import { number, share, words } from "../../format";
-import { Answer, Empty, Facts, Section } from "../../parts/basics";
+import { Answer, Badge, Empty, Facts, Section } from "../../parts/basics";
 import { lacks, Notes } from "../../parts/notes";
 import { Table } from "../../parts/Table";
 import type { RunTab } from "./Run";
@@ -31,7 +31,12 @@ export function Sources({ run, everyMs }: RunTab) {
                   ["From", ({ source }) => source?.file?.name ?? `process ${source?.pid}`, "name"],
                   [
                     "End",
-                    (row) => words(row.end) + (row.exit_status ? ` with ${row.exit_status}` : ""),
+                    (row) =>
+                      row.end === "lost" ? (
+                        <Badge tone="bad">lost after long silence</Badge>
+                      ) : (
+                        words(row.end) + (row.exit_status ? ` with ${row.exit_status}` : "")
+                      ),
                   ],
                   ["Seen", (row) => number(row.launches_seen), "figure"],
                   ["Stored", (row) => number(row.launches_stored), "figure"],

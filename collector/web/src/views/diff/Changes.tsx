@@ -1,0 +1,104 @@
+import { useCall } from "../../api";
+import { interval, ratio, share, signed, words } from "../../format";
+import type { DiffResponse, KernelDiff } from "../../messages";
+import { Badge, Empty, KernelLink, Link } from "../../parts/basics";
+import { Distribution } from "../../parts/charts";
+import { Table } from "../../parts/Table";
+import { chooseRows, costOf, hasBuilds, shareOfOneNs } from "./news";
+import { TONES } from "./Verdict";
+
+const DRAWN_MAX = 20;
+const INTERVAL_SPAN_MAX = 4; // The ends of a wider one tell nothing.
+
+function Both({ row, base, run }: { row: KernelDiff; base: string; run: string }) {
+  const usePercentiles = (run: string, kernel: string) =>
+    useCall("Query/Kernels", {
+      filter: { run },
+      kernel: kernel || row.name,
+      whole_name: true,
+      with_percentiles: true,
+    }).value?.kernels[0]?.percentiles_ns;
+  return (
+    <Distribution base={usePercentiles(base, row.base_name)} of={usePercentiles(run, row.name)} />
+  );
+}
+
+function IrLink({ row, base, run }: { row: KernelDiff; base: string; run: string }) {
+  if (!hasBuilds(row)) return null;
+  const ir = /first differs in (\w+)/.exec(row.causes.join())?.[1]?.toLowerCase();
+  const before = { run_a: base, kernel_a: row.base_name, build_a: row.base_build };
+  return (
+    <Link
+      to={{ view: "file_diff", ...before, run_b: run, kernel_b: row.name, build_b: row.build, ir }}
+    >
+      IR diff
+    </Link>
+  );
+}
+
+function changeOf(row: KernelDiff): string {
+  const alike = row.verdict === "same" || row.verdict === "not_comparable";
+  const byLaunches =
+    Math.abs(row.launches_cost_ns) > Math.max(Math.abs(row.cost_ns), row.total_ns / 10);
+  if (row.unjudged) return "not judged";
+  if (alike && byLaunches) return row.launches_cost_ns > 0 ? "runs more" : "runs less";
+  return row.verdict === "same" && row.changed && hasBuilds(row)
+    ? "same, rebuilt"
+    : words(row.verdict);
+}
+
+function intervalOf({ ratio_low: low, ratio_high: high }: KernelDiff): string {
+  if (!high) return "";
+  return high > INTERVAL_SPAN_MAX * low ? "wide" : interval(low, high);
+}
+
+export function Changes({ diff, all }: { diff: DiffResponse; all: boolean }) {
+  const { rows, leftOut } = chooseRows(diff, all);
+  const runs = { base: diff.bases.at(-1) ?? "", run: diff.run };
+  const steps = diff.kinds.length ? 0 : diff.steps; // A row sums all kinds of step.
+  const shareOfNs = shareOfOneNs(diff.kernels);
+  if (!rows.length) return <Empty>No kernel stands out: {leftOut}.</Empty>;
+  return (
+    <>
+      <Table
+        rows={rows}
+        columns={[
+          [
+            "Kernel and cause",
+            (row) => (
+              <>
+                <div class="one-line">
+                  <KernelLink
+                    kernel={row.name}
+                    run={row.verdict === "gone" ? runs.base : runs.run}
+                  />
+                </div>
+                <p>{row.causes.join("; ")}</p>
+              </>
+            ),
+            "text",
+          ],
+          ["Change", (row) => <Badge tone={TONES[row.verdict]}>{changeOf(row)}</Badge>],
+          ["Ratio", (row) => row.ratio !== null && ratio(row.ratio), "figure"],
+          ["Interval", intervalOf, "figure"],
+          [
+            steps ? "A step" : "In all",
+            (row) => costOf(row) !== 0 && signed(costOf(row) / (steps || 1)),
+            "figure",
+          ],
+          [
+            "Of GPU time",
+            (row) => costOf(row) !== 0 && share(Math.abs(costOf(row)) * shareOfNs),
+            "figure",
+          ],
+          [
+            `${runs.base} in grey, and ${runs.run}`,
+            (row) => rows.indexOf(row) < DRAWN_MAX && <Both row={row} {...runs} />,
+          ],
+          ["", (row) => <IrLink row={row} {...runs} />],
+        ]}
+      />
+      {leftOut && <Empty>Other kernels: {leftOut}.</Empty>}
+    </>
+  );
+}

@@ -1,0 +1,83 @@
+// Which causes and kernels of a comparison are shown. cli/view/changes.c and proto/causes.c make
+// the same choices for the command line.
+import { number } from "../../format";
+import type { Cause, DiffResponse, KernelDiff, Regression } from "../../messages";
+
+export const CAUSES_SHOWN_MAX = 3;
+const ROWS_SHOWN_MAX = 8;
+const [GPU_SHARE_MIN, REBUILT_SHARE_MIN] = [0.005, 0.02];
+const [ADDED_SHARE_MIN, ADDED_SHARE_MIN_BY_SIZE] = [0.05, 0.1];
+const WAITING: Cause["kind"][] = [
+  "pageable",
+  "copies",
+  "synchronization",
+  "data_loader",
+  "compiles",
+  "communication",
+  "idle",
+];
+
+export const costOf = (row: KernelDiff) => row.cost_ns + row.launches_cost_ns;
+export const hasBuilds = (row: KernelDiff) =>
+  ![row.build, row.base_build].some((id) => /^0+$/.test(id));
+const cameOrWent = (row: KernelDiff) => row.verdict === "new" || row.verdict === "gone";
+
+/** The list ends with the versions and settings that differ, each as "KEY WAS → NOW". */
+export function splitCauses(causes: string[]): [leading: string[], setup: string[]] {
+  const last = causes.findLastIndex(
+    (it) => !it.includes(" → ") || /^([+-]|other hardware: )/.test(it),
+  );
+  return [causes.slice(0, last + 1), causes.slice(last + 1)];
+}
+
+export const isOfGpuTime = ({ costs, kernels }: Regression) =>
+  costs.length + kernels.length > 0 &&
+  costs.every(({ kind }) => kind !== "unknown" && !WAITING.includes(kind));
+
+/** Shares are all of one whole, so any row with a cost tells it. */
+export function shareOfOneNs(kernels: KernelDiff[]): number {
+  const row = kernels.find((it) => it.cost_ns);
+  return row ? row.cost_share / row.cost_ns : 0;
+}
+
+function newsIn(of: DiffResponse): (row: KernelDiff) => boolean {
+  const addedNs = of.costs
+    .filter(({ kind }) => kind !== "kernel" && kind !== "all_kernels" && !WAITING.includes(kind))
+    .reduce((sum, it) => sum + it.cost_ns, 0);
+  const onlyRows = !of.account;
+  const shareOfNs = shareOfOneNs(of.kernels);
+  return (row) => {
+    if (row.verdict === "slower" || row.verdict === "faster" || row.unjudged) return true;
+    const part = addedNs && (cameOrWent(row) ? row.cost_ns : row.launches_cost_ns) / addedNs;
+    if (row.chosen_by_size) return part >= ADDED_SHARE_MIN_BY_SIZE;
+    const large = Math.abs(row.cost_share) >= GPU_SHARE_MIN;
+    if (cameOrWent(row)) return addedNs ? Math.abs(part) >= ADDED_SHARE_MIN : large;
+    return (
+      part >= ADDED_SHARE_MIN ||
+      (row.changed && hasBuilds(row) && row.total_ns * shareOfNs >= REBUILT_SHARE_MIN) ||
+      (row.verdict === "not_comparable" && row.ratio !== null && (large || onlyRows))
+    );
+  };
+}
+
+/** The rows to show, the largest first, and a count of the others by why they are left out. */
+export function chooseRows(of: DiffResponse, all: boolean) {
+  const isNews = newsIn(of);
+  const rows: KernelDiff[] = [];
+  const counts = {
+    "the same": 0,
+    "chosen by size": 0,
+    "with smaller changes": 0,
+    "not comparable": 0,
+  };
+  for (const row of of.kernels.toSorted((a, b) => Math.abs(costOf(b)) - Math.abs(costOf(a)))) {
+    const failsCheck = row.verdict === "slower" || row.unjudged;
+    if (all || failsCheck || (rows.length < ROWS_SHOWN_MAX && isNews(row))) rows.push(row);
+    else if (isNews(row)) counts["with smaller changes"]++;
+    else if (row.chosen_by_size) counts["chosen by size"]++;
+    else if (row.verdict === "same") counts["the same"]++;
+    else counts[cameOrWent(row) ? "with smaller changes" : "not comparable"]++;
+  }
+  const leftOut = Object.entries(counts).flatMap(([why, n]) => (n ? `${number(n)} ${why}` : []));
+  return { rows, leftOut: leftOut.join(", ") };
+}
