@@ -18,7 +18,18 @@ tlens() {
     "$program" "$@"
 }
 
-say "Recordings from an H200: a Llama, and four nights of a Triton job."
+say "Recordings from an H200. First a fine-tune, whose batches differ in size from step to step."
+for run in same-1 same-2 same-3 odd-vocabulary longer-texts; do
+    tlens import --job finetune --run "$run" "recordings/field/finetune/$run.tlens"
+done
+
+say "Its vocabulary grew from 32000 to 32001. What did that cost, and why?"
+tlens diff same-1,same-2,same-3 odd-vocabulary
+
+say "With longer texts a step takes longer too, but it does more work. That is no regression."
+tlens diff same-1,same-2,same-3 longer-texts
+
+say "Two more jobs: a Llama, and four nights of a Triton job."
 tlens import --job llama --run llama-eager --shift-to-now recordings/llama/eager-1
 for night in 1 2 3; do
     tlens import --job block --run "night-$night" --shift-to-now "recordings/job/same-0$night"
@@ -46,6 +57,6 @@ tlens ir matmul --line 16 --stage python,ttir
 say "Which run got slower, and why?"
 tlens diff previous night-4
 echo
-tlens regressions --since 7d
+tlens regressions --job block --since 7d
 
 printf '\nTo look further: TLENS_DATA=%s %s ui\n' "$(realpath --relative-to=. "$TLENS_DATA")" "$program" >&2
