@@ -14,8 +14,9 @@
 #include "bench/rig.h"
 #include "cli/remote.h"
 #include "cli/watcher.h"
+#include "collector/alerts/sentences.h"
+#include "collector/analysis/subject.h"
 #include "proto/profile.h"
-#include "trace/names.h"
 
 #define KERNEL_SHARE 0.1
 #define KERNEL_FAULT 1.03
@@ -49,7 +50,9 @@ struct fleet {
     struct tl_rig rig;
     struct tl_target target;
     struct tl_remote remote;
+    bool matmuls;          /* All that a library picks by size get slower, and not one kernel. */
     const tl_code *kernel; /* The one whose share is nearest a tenth. */
+    struct tl_map types;   /* By code. */
     double share;
 };
 
@@ -60,6 +63,18 @@ struct run {
     uint32_t rank;
     struct tl_wire wires[RANKS_MAX];
 };
+
+/* In a ragged job, such a kernel has only the sizes that it was picked for, and is not judged
+ * alone. */
+static bool is_picked_by_size(struct fleet *f, const tl_code *code)
+{
+    struct tl_kernel_type *type = tl_map_get(&f->types, code->id);
+    if (type == NULL) {
+        type = tl_map_entry(&f->types, code->id, &f->arena, sizeof *type);
+        *type = tl_kernel_type_of(code->name, NULL, (struct tl_library){0});
+    }
+    return f->job->ragged != NULL && type->class == TL_CLASS_MATMUL && type->traits.chosen_by_size;
+}
 
 static void choose_kernel(struct fleet *f)
 {
@@ -75,12 +90,17 @@ static void choose_kernel(struct fleet *f)
         *time_ns += (double)(launch.end_ns - launch.start_ns);
         all_ns += (double)(launch.end_ns - launch.start_ns);
     }
-    f->share = INFINITY;
+    f->share = f->matmuls ? 0 : INFINITY;
     for (size_t i = 0; i < model->codes.count; i++) {
         const tl_code *code = model->codes.items[i].code;
-        const double *time_ns = tl_map_get(&times_ns, code->id);
-        if (time_ns != NULL && strstr(code->name, f->named) != NULL &&
-            fabs(*time_ns / all_ns - KERNEL_SHARE) < fabs(f->share - KERNEL_SHARE)) {
+        double *time_ns = tl_map_get(&times_ns, code->id);
+        if (time_ns == NULL || strstr(code->name, f->named) == NULL)
+            continue;
+        if (f->matmuls && is_picked_by_size(f, code)) {
+            f->share += *time_ns / all_ns;
+            *time_ns = 0; /* A code may be listed with several arguments. */
+        } else if (!f->matmuls && (*f->named != '\0' || !is_picked_by_size(f, code)) &&
+                   fabs(*time_ns / all_ns - KERNEL_SHARE) < fabs(f->share - KERNEL_SHARE)) {
             f->share = *time_ns / all_ns;
             f->kernel = code;
         }
@@ -95,17 +115,18 @@ static const char *host_of(struct tl_arena *arena, const struct run *run, uint32
 
 /* A ragged job's times follow from its work, and from the fault. The other's launches are evenly
  * spaced. */
-static struct tl_frame_launch next_launch(const struct fleet *f, const struct run *run,
-                                          uint32_t rank, struct tl_player *player)
+static struct tl_frame_launch next_launch(struct fleet *f, const struct run *run, uint32_t rank,
+                                          struct tl_player *player)
 {
     uint64_t from_ns = player->clock_ns;
     struct tl_frame_launch launch = tl_player_next(player);
+    const tl_code *code = player->model->codes.items[launch.code].code;
     double duration_ns = (double)(launch.end_ns - launch.start_ns);
     if (from_ns >= run->fault_ns && run->fault == SLOW_RANK)
         duration_ns *= rank == run->rank ? RANK_FAULT : 1;
-    else if (from_ns >= run->fault_ns)
-        duration_ns *=
-            player->model->codes.items[launch.code].code->id == f->kernel->id ? KERNEL_FAULT : 1;
+    else if (from_ns >= run->fault_ns &&
+             (f->matmuls ? is_picked_by_size(f, code) : code->id == f->kernel->id))
+        duration_ns *= KERNEL_FAULT;
     if (f->job->ragged == NULL)
         launch.start_ns = from_ns;
     launch.end_ns = launch.start_ns + (uint64_t)duration_ns;
@@ -181,7 +202,9 @@ static bool is_right(struct fleet *f, const struct run *run, const tl_alert *ale
         return alert->n_causes == 1 &&
                strstr(alert->causes[0],
                       tl_arena_printf(&f->arena, "rank %" PRIu32 " ", run->rank)) != NULL;
-    return strstr(alert->summary, tl_arena_printf(&f->arena, "%.100s", f->kernel->name)) != NULL;
+    if (f->matmuls)
+        return alert->n_causes > 0 && strstr(alert->causes[0], "in matmuls") != NULL;
+    return strstr(alert->summary, tl_say_kernel(&f->arena, f->kernel->name)) != NULL;
 }
 
 static enum tl_status trial(struct fleet *f, enum fault fault, uint64_t number, uint64_t *right,
@@ -224,12 +247,12 @@ static enum tl_status measure_job(struct fleet *f, struct tl_err *err)
     if (rc != TL_OK)
         return rc;
     choose_kernel(f);
-    if (isinf(f->share))
-        return tl_err_set(err, TL_NOT_FOUND, "%s has no kernel with %s in its name", job->name,
-                          f->named);
+    if (isinf(f->share) || f->share == 0)
+        return tl_err_set(err, TL_NOT_FOUND, "%s has no such kernel", job->name);
     printf("%s: %" PRIu32 " ranks; %.60s takes %.1f %% of GPU time\n", job->name, job->ranks,
-           tl_name_bare(&f->arena, f->kernel->name), 100 * f->share);
-    for (enum fault fault = 0; rc == TL_OK && fault < FAULTS; fault++) {
+           f->matmuls ? "the library's matmul" : tl_say_kernel(&f->arena, f->kernel->name),
+           100 * f->share);
+    for (enum fault fault = 0; rc == TL_OK && fault < (f->matmuls ? SLOW_RANK : FAULTS); fault++) {
         uint64_t right = 0, wrong = 0;
         for (uint64_t i = 0; rc == TL_OK && i < f->trials; i++)
             rc = trial(f, fault, i, &right, &wrong, err);
@@ -276,6 +299,8 @@ int main(int argc, char **argv)
         {"seed", "N", "for the random times (1)", .count = &f.seed},
         {"job", "NAME", "only fixed, finetune or ragged", .text = &f.only},
         {"kernel", "TEXT", "slow a kernel with this in its name", .text = &f.named},
+        {"matmuls", NULL, "slow all that a library picks by size, in a ragged job",
+         .flag = &f.matmuls},
         {"recordings", "DIR", "with a folder for each ragged job (" TL_RECORDED_FOLDER ")",
          .text = &f.folder},
         {"server", "ADDRESS", "use these collectors, which hold no earlier trial",
@@ -295,6 +320,7 @@ int main(int argc, char **argv)
             exit_code = TL_EXIT_ERROR;
         }
     }
+    tl_map_free(&f.types);
     tl_rig_close(&f.rig);
     tl_arena_free(&f.arena);
     return exit_code;

@@ -122,8 +122,15 @@ static struct placed place(struct week *w, struct rank *rank, const tl_code *cod
                 ? w->collective
                 : tl_codes_get(&rank->player.model->known, site->previous_code);
         tl_map_put(&w->launched, site->id,
-                   tl_arena_copy(&w->arena, &(struct tl_launched){site, code, previous, NULL, ""},
-                                 sizeof(struct tl_launched)));
+                   tl_arena_copy(
+                       &w->arena,
+                       &(struct tl_launched){.site = site,
+                                             .code = code,
+                                             .previous = previous,
+                                             .scope = "",
+                                             .type = tl_kernel_type_of(
+                                                 code->name, NULL, (struct tl_library){no_text})},
+                       sizeof(struct tl_launched)));
     }
     tl_previous_follow(&rank->previous, &launch, code);
     return (struct placed){site, tl_site_blocks(site, &launch)};

@@ -108,9 +108,11 @@ static void add_figures(struct tl_arena *arena, struct tl_grounds *g, const tl_d
         const tl_step_kind_diff *kind = diff->kinds[i];
         const char *steps = steps_text(arena, kind->base_pace, kind->pace);
         add_fact(arena, g, kind->name,
-                 SAY("%s, with %.2f× the wall time (%s%swork %.2f×); %s of the run",
-                     verdict_text(kind->verdict), kind->ratio, steps, *steps != '\0' ? "; " : "",
-                     kind->work_ratio, tl_show_share(arena, kind->share)));
+                 SAY("%s, with %.2f× the wall time and %.2f× the GPU time (%s%swork %.2f×); %s of "
+                     "the run",
+                     verdict_text(kind->verdict), kind->ratio, kind->gpu_ratio, steps,
+                     *steps != '\0' ? "; " : "", kind->work_ratio,
+                     tl_show_share(arena, kind->share)));
     }
 }
 

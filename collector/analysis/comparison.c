@@ -94,6 +94,8 @@ static struct tl_bounds measure_kernels(struct tl_comparison *c)
         c->added_ns[i] = priced_ns(c, kernel);
         class_ns[kernel->type.class] += c->added_ns[i];
         rated_ns += c->measures[i].run_ns;
+        if (kernel->type.class == TL_CLASS_MATMUL && tl_comparison_is_chosen_by_size(c, kernel))
+            c->chosen_matmuls_ns += kernel->typical_ns - c->measures[i].run_ns;
         c->run_compute_ns += with_untimed(kernel) * kernel->typical_ns;
         c->parts_ns[TL_PART_KERNELS] += with_untimed(kernel) * kernel->typical_ns - c->added_ns[i];
         if (c->pairs.of_run[i].other == NULL && !tl_comparison_is_chosen_by_size(c, kernel))

@@ -35,8 +35,9 @@ struct tl_comparison {
 
     double run_ns, base_ns;                 /* Wall time for the run's work; above 0. */
     double run_compute_ns, base_compute_ns; /* The same of kernels other than collectives. */
-    double base_gpu_ns;                     /* With the collectives that nothing overlaps. */
-    double parts_ns[TL_PARTS];              /* Of the difference in wall time. */
+    double chosen_matmuls_ns;  /* In the run, of those that are judged only as a class. */
+    double base_gpu_ns;        /* With the collectives that nothing overlaps. */
+    double parts_ns[TL_PARTS]; /* Of the difference in wall time. */
 
     double wall_excess_ns;
     double class_excess_ns[TL_CLASSES]; /* Other than by slower kernels. */

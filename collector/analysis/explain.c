@@ -296,7 +296,7 @@ static const char *busier_host(struct explainer *e)
     if (!e->waiting_proven || e->now.launches < 1.1 * e->was.launches)
         return NULL;
     return SAY(
-        "of an idle GPU, while the host makes more launches (%s) and does what leads to them.",
+        "in idle GPU time, while the host makes more launches (%s) and does what leads to them.",
         counts_text(e, e->was.launches, e->now.launches));
 }
 
@@ -337,10 +337,10 @@ static const struct {
     [COMMUNICATION] = {KIND(COMMUNICATION), "in communication that nothing overlaps",
                        ". `tlens regressions` says whether a rank is late."},
     [COPIES] = {KIND(COPIES), "in copies and memsets", ". `tlens query --copies` lists them."},
-    [IDLE] = {KIND(IDLE), "of an idle GPU",
+    [IDLE] = {KIND(IDLE), "in idle GPU time",
               ": the host launches later, or another process has the GPU. Look at the data loader, "
               "garbage collection and logging."},
-    [COMPILES] = {KIND(COMPILES), "of compiles in mid-run", "."},
+    [COMPILES] = {KIND(COMPILES), "in compiles in mid-run", "."},
     [KERNELS] = {KIND(ALL_KERNELS), "in many kernels at once",
                  ". Look at the GPU's clocks and power limit, and for another process on it."},
     [SIZES] = {KIND(SIZES), "from other sizes", "."},

@@ -152,23 +152,46 @@ static struct tl_reading reading_of(const struct history *h, size_t at, enum tl_
                                .doubt.lasting = sqrt(noise.within_runs + noise.of_data)};
 }
 
-static void add_total(struct history *h, enum tl_total total, const struct tl_change *change)
+/* The readings are against the last subject, and two changes that offset each other can misplace
+ * one. So it is looked for between neighbours. False if it shows nowhere. */
+static bool confirm(const struct history *h, enum tl_total total, struct tl_change *change,
+                    struct tl_comparison *c)
 {
-    tl_regression *r = h->at[change->creep ? h->count : change->at];
-    if (total == TL_TOTAL_GPU && r != NULL) /* What has been found there is the better answer. */
+    for (;; change->at++) {
+        *c = across(h, change);
+        if (change->creep || tl_excess_of_total(c, total, 0) >= change->rise / 3)
+            return true;
+        if (h->within_run || change->at == change->last)
+            return false;
+    }
+}
+
+static void add_total(struct history *h, enum tl_total total, struct tl_change change)
+{
+    struct tl_comparison c;
+    if (!confirm(h, total, &change, &c))
         return;
-    r = regression_of(h, change);
-    r->cost_share += expm1(change->rise);
-    struct tl_comparison c = across(h, change);
+    tl_regression *r = h->at[change.creep ? h->count : change.at];
+    if ((total == TL_TOTAL_GPU || total == TL_TOTAL_MATMULS) && r != NULL)
+        return; /* What has been found there is the better answer. */
+    bool of_launches = total == TL_TOTAL_LAUNCHES || total == TL_TOTAL_MATMULS;
+    double share = expm1(change.rise);
+    if (total == TL_TOTAL_MATMULS) {
+        share *= tl_time_of_total(&c, total) / tl_time_of_total(&c, TL_TOTAL_GPU);
+        if (c.excess_ns[TL_PART_LAUNCHES] < c.class_excess_ns[TL_CLASS_MATMUL] / 2)
+            return; /* They took over work from another class. */
+    }
+    r = regression_of(h, &change);
+    r->cost_share += share;
     struct tl_causes found =
         tl_explain(h->arena, &c,
                    (struct tl_explained){.sign = 1,
-                                         .launches = total == TL_TOTAL_LAUNCHES,
+                                         .launches = of_launches,
                                          .waiting = total == TL_TOTAL_WAITING,
                                          .all_kernels = total == TL_TOTAL_GPU});
     for (size_t i = 0; i < found.count; i++)
         TL_APPEND(h->arena, r, costs, found.items[i]);
-    if (total == TL_TOTAL_LAUNCHES)
+    if (of_launches)
         add_new_kernels(h, r, &c);
     tl_causes_sort(r->costs, r->n_costs);
     struct tl_strings causes = {0};
@@ -198,7 +221,7 @@ static void search_total(struct history *h, enum tl_total total)
     size_t count;
     const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);
     for (size_t i = 0; i < count; i++)
-        add_total(h, total, &changes[i]);
+        add_total(h, total, changes[i]);
 }
 
 static bool is_tested(const struct history *h, const struct tl_subject_kernel *kernel)
@@ -226,8 +249,10 @@ static void search(struct history *h, struct tl_subjects subjects)
     for (size_t i = 0; i < h->last->n_kernels; i++)
         if (is_tested(h, h->last->kernels[i]))
             search_kernel(h, h->last->kernels[i]);
-    if (!h->last->has_start_up)
+    if (!h->last->has_start_up) {
         search_total(h, TL_TOTAL_LAUNCHES);
+        search_total(h, TL_TOTAL_MATMULS);
+    }
     search_total(h, TL_TOTAL_GPU);
     search_total(h, TL_TOTAL_WAITING);
     for (size_t i = 0; i <= h->count; i++)

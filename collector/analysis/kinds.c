@@ -122,6 +122,7 @@ static void join_verdicts(struct tl_arena *arena, const struct kind *kinds,
         row->name = (char *)kind->name;
         row->verdict = kind->diff->verdict;
         row->ratio = kind->diff->ratio;
+        row->gpu_ratio = kind->diff->gpu_ratio;
         row->work_ratio = kind->diff->work_ratio;
         row->share = (double)kind->diff->account->run_ns / (double)answer->account->run_ns;
         row->pace = kind->diff->pace;
@@ -153,8 +154,8 @@ static void join_causes(struct tl_arena *arena, const struct kind *kinds, struct
             const char *step = strstr(cause->text, " a step ");
             if (step != NULL)
                 cause->text =
-                    tl_arena_printf(arena, "%.*s a step of %s%s", (int)(step - cause->text),
-                                    cause->text, kind->name, step + strlen(" a step"));
+                    tl_arena_printf(arena, "%.*s %s%s", (int)(step - cause->text), cause->text,
+                                    tl_step_of_kind(kind->name), step + strlen(" a step"));
             cause->cost_share = (double)cause->cost_ns / (double)answer->account->base_ns;
             TL_APPEND(arena, answer, costs, cause);
         }

@@ -18,8 +18,9 @@
 #define IDLE_UNSEEN 0.25 /* Idle, until the run's own steps have shown how it varies. */
 #define COPYING 0.05
 
-#define LAUNCH_GAP_NS 20e3 /* The most that a host takes to launch. */
-#define SETTLING_NS 1e9    /* A host that has run for less is up to four times as erratic. */
+#define MATMULS_SHARE_MIN 0.1 /* Of GPU time. */
+#define LAUNCH_GAP_NS 20e3    /* The most that a host takes to launch. */
+#define SETTLING_NS 1e9       /* A host that has run for less is up to four times as erratic. */
 
 static double square(double value)
 {
@@ -110,9 +111,9 @@ struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total t
         sampling = fmin(sampling, square(c->excess_ns[TL_PART_LAUNCHES] / c->base_gpu_ns)) +
                    square(TIMING * (share_unseen(a) - share_unseen(b)));
     struct tl_noise noise = {.within_runs = square_sum(x.error, y.error) + sampling};
-    noise.per_work = c->work.size_by_chance
-                         ? noise.within_runs
-                         : square_sum(x.error_per_work, y.error_per_work) + sampling;
+    noise.per_work =
+        sampling + (c->work.size_by_chance ? square_sum(x.error_in_all, y.error_in_all)
+                                           : square_sum(x.error_per_work, y.error_per_work));
     switch (total) {
     case TL_TOTAL_WALL:
         noise.between_runs = of_host + busy * of_gpu;
@@ -125,19 +126,35 @@ struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total t
         noise.between_runs = of_gpu;
         noise.of_data = of_data;
         break;
+    case TL_TOTAL_MATMULS:
+        noise.between_runs = of_gpu;
+        noise.within_runs *= c->run_compute_ns / fmax(1, c->chosen_matmuls_ns);
+        break;
     default: /* What was priced by the base is free of the difference between the two GPUs. */
         noise.between_runs = square(LAUNCH_MIX) + square(1 - c->share_priced) * of_gpu;
     }
     return noise;
 }
 
+double tl_time_of_total(const struct tl_comparison *c, enum tl_total total)
+{
+    return fmax(1, total <= TL_TOTAL_WAITING   ? c->run_ns
+                   : total == TL_TOTAL_MATMULS ? c->chosen_matmuls_ns
+                                               : c->run_compute_ns);
+}
+
 double tl_excess_of_total(const struct tl_comparison *c, enum tl_total total, double excused_ns)
 {
+    /* The matmuls' excess has to be theirs, and not that of a small rest of the class. */
+    if (total == TL_TOTAL_MATMULS && c->chosen_matmuls_ns < MATMULS_SHARE_MIN * c->run_compute_ns)
+        return 0;
     const double excesses_ns[TL_TOTALS] = {[TL_TOTAL_WALL] = c->wall_excess_ns,
                                            [TL_TOTAL_WAITING] = tl_comparison_waiting_ns(c),
                                            [TL_TOTAL_GPU] = tl_comparison_gpu_excess_ns(c),
-                                           [TL_TOTAL_LAUNCHES] = c->excess_ns[TL_PART_LAUNCHES]};
-    double time_ns = total <= TL_TOTAL_WAITING ? c->run_ns : fmax(1, c->run_compute_ns);
+                                           [TL_TOTAL_LAUNCHES] = c->excess_ns[TL_PART_LAUNCHES],
+                                           [TL_TOTAL_MATMULS] =
+                                               c->class_excess_ns[TL_CLASS_MATMUL]};
+    double time_ns = tl_time_of_total(c, total);
     double excess_ns = excesses_ns[total] - fmin(excused_ns, fmax(0, excesses_ns[total]));
     return log(time_ns / fmax(1, time_ns - excess_ns));
 }

@@ -27,6 +27,7 @@ enum tl_total {
     TL_TOTAL_WAITING, /* The part of wall time that GPU time does not account for. */
     TL_TOTAL_GPU,
     TL_TOTAL_LAUNCHES, /* The part of GPU time that slower kernels do not account for. */
+    TL_TOTAL_MATMULS,  /* Of those that a library picks by size, judged like one kernel. */
     TL_TOTALS
 };
 
@@ -38,6 +39,7 @@ struct tl_noise {
 };
 
 struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total total);
+double tl_time_of_total(const struct tl_comparison *c, enum tl_total total); /* In the run. */
 /* The change in a total that no difference in sizes explains, as a logarithm. Up to `excused_ns` of
  * a rise is left out. */
 double tl_excess_of_total(const struct tl_comparison *c, enum tl_total total, double excused_ns);

@@ -178,13 +178,20 @@ struct curves {
     bool sized, by_shapes;
 };
 
+static bool is_sized(const struct tl_subject_kernel *kernel, enum tl_size_by by)
+{
+    double launches = 0;
+    for (size_t i = 0; i < kernel->count; i++)
+        launches += kernel->sites[i]->size[by] > 0 ? kernel->sites[i]->times.launches : 0;
+    return launches > kernel->launches / 2;
+}
+
 static struct curves curves_by(const struct pricer *p, const struct tl_subject_kernel *run,
                                enum tl_size_by by)
 {
     const struct tl_subject_kernel *base = p->pairs->of_run[run->index].other;
     struct tl_curve_setup setup = {.by = by,
-                                   .ignore_sizes =
-                                       base->mean_size[by] == 0 || run->mean_size[by] == 0,
+                                   .ignore_sizes = !is_sized(base, by) || !is_sized(run, by),
                                    .scale = 1,
                                    .per_octave = POINTS_PER_OCTAVE,
                                    .leave_out = p->base_priced};

@@ -6,7 +6,7 @@
 
 #include "collector/analysis/work.h"
 
-enum { PASSES, WORK, WALL, GPU, COLUMNS };
+enum { PASSES, WORK, WALL, USUAL_WALL, GPU, COLUMNS };
 
 /* Each is the part's share of the sum over all parts. */
 struct shares {
@@ -38,6 +38,7 @@ static struct tl_time_scatter fit(const struct shares *parts, size_t count, size
             best.error = error;
         }
     }
+    best.error_in_all = best.error;
     return best;
 }
 
@@ -47,10 +48,16 @@ static struct shares measure(const struct tl_subject *whole, const struct tl_sub
     struct tl_pairs pairs = tl_pair_by_name(&arena, whole, part);
     struct tl_work_ratio work = tl_compare_work(&arena, &pairs);
     tl_arena_free(&arena);
-    return (struct shares){.of = {[PASSES] = work.passes,
-                                  [WORK] = tl_work_in_all(&work),
-                                  [WALL] = tl_subject_wall_ns(part),
-                                  [GPU] = part->role_ns[TL_ROLE_COMPUTE]}};
+    double gpu_ns = 0;
+    for (size_t i = 0; i < part->n_kernels; i++)
+        gpu_ns += part->kernels[i]->role == TL_ROLE_COMPUTE ? part->kernels[i]->typical_ns : 0;
+    double wall_ns = tl_subject_wall_ns(part);
+    return (struct shares){
+        .of = {[PASSES] = work.passes,
+               [WORK] = tl_work_in_all(&work),
+               [WALL] = wall_ns,
+               [USUAL_WALL] = wall_ns - (part->role_ns[TL_ROLE_COMPUTE] - gpu_ns),
+               [GPU] = gpu_ns}};
 }
 
 struct tl_scatter tl_scatter_of(const struct tl_subject *whole, struct tl_subjects parts)
@@ -70,6 +77,7 @@ struct tl_scatter tl_scatter_of(const struct tl_subject *whole, struct tl_subjec
                                  .gpu = fit(all, parts.count, GPU),
                                  .work = error_of(all, parts.count, WORK, 0),
                                  .parts = parts.count};
+    scatter.wall.error = fit(all, parts.count, USUAL_WALL).error;
     tl_mem_free(all);
     return scatter;
 }

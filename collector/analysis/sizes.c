@@ -4,6 +4,10 @@
 
 #include "base/hash.h"
 
+/* Past its cap on sites, an agent of the first release kept only the sizes that it had seen by
+ * then. So many launches of those are a fair sample. */
+#define SAMPLE_LAUNCHES 2000.0
+
 static double elements_of(const tl_argument *tensor)
 {
     double elements = 1;
@@ -44,7 +48,8 @@ double tl_mean_size(const struct tl_subject_kernel *kernel, enum tl_size_by by)
         launches += site->size[by] > 0 ? site->times.launches : 0;
         sum += site->size[by] * site->times.launches;
     }
-    return launches > 0 && launches >= kernel->launches / 2 ? sum / launches : 0;
+    return launches > 0 && launches >= fmin(kernel->launches / 2, SAMPLE_LAUNCHES) ? sum / launches
+                                                                                   : 0;
 }
 
 double tl_size_spread(const struct tl_subject_kernel *kernel)

@@ -13,7 +13,7 @@ enum { TL_FIXED_SIZES_MAX = 8 };
 double tl_size_of_shapes(const tl_arguments *shapes, enum tl_class class);
 /* The mean blocks or bytes of a site that stands for a range of them. */
 double tl_size_of_range(const struct tl_rollup *rollup);
-/* 0 unless half of its launches have a size. */
+/* 0 if too few of its launches have a size. */
 double tl_mean_size(const struct tl_subject_kernel *kernel, enum tl_size_by by);
 /* The deviation of the logarithm of its grids' sizes. */
 double tl_size_spread(const struct tl_subject_kernel *kernel);

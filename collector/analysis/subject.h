@@ -50,13 +50,14 @@ struct tl_subject_kernel {
     size_t count;
     double launches, total_ns, typical_ns; /* Sums over its sites. */
     double untimed;
-    double mean_size[TL_SIZE_WAYS]; /* 0 unless half of its launches have a size. */
+    double mean_size[TL_SIZE_WAYS]; /* 0 if too few of its launches have a size. */
 };
 
 /* How a time varies among a run's parts. Errors are relative standard errors of the whole. */
 struct tl_time_scatter {
     double share_of_work; /* The share of it that grows with the work. The rest is for each pass. */
-    double error;         /* About that model. */
+    double error;         /* About that model, without the few wild launches. */
+    double error_in_all;  /* With them. */
     double error_per_work; /* About plain proportion to the work. */
 };
 

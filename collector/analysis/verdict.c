@@ -15,6 +15,9 @@
 #define VERDICT(name) TL_PB(DIFF_RESPONSE__VERDICT__##name)
 #define ROW(name) TL_PB(KERNEL_DIFF__VERDICT__##name)
 #define HOST_BOUND_IDLE 0.2
+/* With a wider interval, "unchanged" would claim next to nothing. */
+#define GPU_BOUND_MAX 1.5
+#define WALL_BOUND_MAX 2.5
 
 struct judge {
     struct tl_arena *arena;
@@ -193,6 +196,7 @@ static void judge_without_excess(struct judge *j, double excused_ns)
     bool by_sizes =
         fabs(tl_comparison_gpu_excess_ns(c)) < fabs(c->run_compute_ns - c->base_compute_ns) / 2 ||
         fabs(c->wall_excess_ns) < fabs(c->run_ns - c->base_ns) / 2;
+    struct estimate usual_wall = excess_of(j, TL_TOTAL_WAITING, 0);
     j->answer->verdict = VERDICT(UNCHANGED);
     if (!c->near_sizes)
         give_up(j, tl_arena_printf(j->arena,
@@ -208,10 +212,26 @@ static void judge_without_excess(struct judge *j, double excused_ns)
     else if (c->pairs.base->has_start_up || c->pairs.run->has_start_up)
         give_up(j, "Cannot tell whether wall time held, because a side is too short to leave out "
                    "its start-up, and lacks the raw launches to do so. GPU time held.");
+    else if (gpu.margin > log(GPU_BOUND_MAX) ||
+             (c->wall_known && usual_wall.margin > log(WALL_BOUND_MAX)))
+        give_up(j, "Cannot tell, because the steps are too few or too uneven to rule out a large "
+                   "change. Longer runs would tell.");
     else if (moved < 0 && by_sizes && c->idle_known)
         j->answer->verdict = VERDICT(IMPROVED);
     if (by_sizes && (moved != 0 || rose))
         explain(j, (struct tl_explained){.sign = rose ? 1 : -1, .sizes = true});
+}
+
+/* The change in GPU time other than by slower kernels, if it is beyond noise; else 0. */
+static double share_of_launches(const struct judge *j, double excused_ns)
+{
+    struct estimate all = excess_of(j, TL_TOTAL_LAUNCHES, excused_ns);
+    struct estimate matmuls = excess_of(j, TL_TOTAL_MATMULS, excused_ns);
+    /* Matmuls may merely have taken over work from another class. */
+    bool by_matmuls = sign_of(j, matmuls) != 0 && all.value * matmuls.value > 0 &&
+                      fabs(j->last->excess_ns[TL_PART_LAUNCHES]) >
+                          fabs(j->last->class_excess_ns[TL_CLASS_MATMUL]) / 2;
+    return sign_of(j, all) != 0 || by_matmuls ? all.value : 0;
 }
 
 static void judge_whole(struct judge *j, struct rows rows)
@@ -219,8 +239,8 @@ static void judge_whole(struct judge *j, struct rows rows)
     double excused_ns = rows.excused_kernels_ns + rows.excused_launches_ns;
     int wall = j->last->wall_known ? sign_of(j, excess_of(j, TL_TOTAL_WALL, excused_ns)) : 0;
     int gpu = sign_of(j, excess_of(j, TL_TOTAL_GPU, excused_ns));
-    struct estimate launches = excess_of(j, TL_TOTAL_LAUNCHES, rows.excused_launches_ns);
-    double net = rows.moved_share + (sign_of(j, launches) != 0 ? launches.value : 0);
+    double launches = share_of_launches(j, rows.excused_launches_ns);
+    double net = rows.moved_share + launches;
     int waiting = j->last->idle_known ? sign_of(j, excess_of(j, TL_TOTAL_WAITING, 0)) : 0;
     int sign = wall != 0                           ? wall
                : gpu > 0 || net > 0 || waiting > 0 ? 1
@@ -233,8 +253,7 @@ static void judge_whole(struct judge *j, struct rows rows)
     }
     j->answer->verdict = sign > 0 ? VERDICT(REGRESSED) : VERDICT(IMPROVED);
     explain(j, (struct tl_explained){.sign = sign,
-                                     .launches = sign_of(j, launches) == sign || gpu == sign ||
-                                                 wall == sign,
+                                     .launches = sign * launches > 0 || gpu == sign || wall == sign,
                                      .waiting = waiting == sign,
                                      .wall = wall == sign,
                                      .all_kernels = gpu == sign});
@@ -261,9 +280,21 @@ static void judge_rows_alone(struct judge *j, const tl_diff_request *request, st
         explain(j, (struct tl_explained){.sign = rows.moved_share > 0 ? 1 : -1});
 }
 
+const char *tl_step_of_kind(const char *kind)
+{
+    static const char *const STEPS[][2] = {{"training", "a training step"},
+                                           {"evaluation", "an evaluation"},
+                                           {"decoding", "a decoding step"},
+                                           {"prefill", "a prefill"}};
+    size_t at = 0;
+    while (strcmp(STEPS[at][0], kind) != 0)
+        at++;
+    return STEPS[at][1];
+}
+
 static const char *steps_text(struct tl_arena *arena, const tl_diff_response *a)
 {
-    const char *kind = a->n_kinds > 0 ? tl_arena_printf(arena, " of %s", a->kinds[0]->name) : "";
+    const char *kind = a->n_kinds > 0 ? tl_step_of_kind(a->kinds[0]->name) : "a step";
     const char *work = a->work_source == TL_WORK_FROM(ASSUMED)
                            ? "work taken to be equal"
                            : tl_arena_printf(arena, "work %.2f×", a->work_ratio);
@@ -273,7 +304,7 @@ static const char *steps_text(struct tl_arena *arena, const tl_diff_response *a)
     char *now = tl_duration_text(arena, (double)a->pace->step_ns, "µs");
     if (strcmp(strchr(was, ' '), strchr(now, ' ')) == 0)
         *strchr(was, ' ') = '\0';
-    return tl_arena_printf(arena, "%s → %s a step%s; %s", was, now, kind, work);
+    return tl_arena_printf(arena, "%s → %s %s; %s", was, now, kind, work);
 }
 
 void tl_sum_up(struct tl_arena *arena, tl_diff_response *a)

@@ -322,7 +322,10 @@ static void add_evaluation(struct tl_loader *loader, struct tl_subjects parts,
 static void doubt_stretches(struct tl_loader *loader, bool by_windows, struct tl_subject *subject)
 {
     struct tl_subjects parts = {0};
-    add_parts(loader, (struct tl_span){tl_window_of(loader->record->run->start_ns), TL_SPAN_END},
+    uint64_t start_ns = loader->record->run->start_ns;
+    bool slow_start = !by_windows && subject->start_ns > start_ns + TL_SECOND / 2;
+    add_parts(loader,
+              (struct tl_span){tl_window_of(start_ns) + slow_start * TL_WINDOW_NS, TL_SPAN_END},
               STEADY_PARTS, &parts);
     subject->stretch_doubt = tl_doubt_stretches(subject->arena, parts, by_windows);
     struct tl_scatter windows = tl_scatter_of(subject, tl_active_parts(subject->arena, parts));

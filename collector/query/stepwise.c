@@ -14,6 +14,7 @@ enum {
     RUN_LAUNCHES_MAX = 16000000,
     EXACT_SITES_MAX = 50000,
     PARTS = 12,
+    UNSEEN_IN_SEEN_MAX = 4,
     KIND_STEPS_MIN = 2,
     ALL = TL_STEP_KINDS,
 };
@@ -279,8 +280,9 @@ static void finish(struct reading *r)
                                                 .span = {0, TL_SPAN_END},
                                                 .each = add_unlaunched,
                                                 .user = &subject->activity});
-    /* Where most of the time was seen, that says more than estimates for the rest. */
-    if (subject->activity.unseen_ns < r->groups[ALL].whole.activity.observed_ns)
+    /* Where a fair share of the time was seen, that says more than estimates for the rest. */
+    if (subject->activity.unseen_ns / UNSEEN_IN_SEEN_MAX <
+        r->groups[ALL].whole.activity.observed_ns)
         subject->activity.unseen_ns = subject->activity.unseen_busy_ns = 0;
     subject->loop.steps = was_cut ? r->groups[ALL].steps : 0;
     fill(r, &empty, &r->groups[ALL], subject);

@@ -193,7 +193,7 @@ def test_an_alert_has_a_builds_causes_and_a_jobs(rig):
     assert idle["summary"] == (
         f"Job idle has taken {idle['ratio']:.2f}× as long for the same work since run c."
     )
-    assert re.match(r"There is an extra \S+ µs a step of an idle GPU", idle["causes"][0])
+    assert re.match(r"There is an extra \S+ µs a step in idle GPU time", idle["causes"][0])
     assert f"To see more, run `{idle['command']}`." in rig.tlens("alerts").stdout
 
 

@@ -54,6 +54,7 @@ const Kinds = ({ diff }: { diff: DiffResponse }) => (
         ["Kind of step", (it) => it.name],
         ["Verdict", (it) => <Badge tone={TONES[it.verdict]}>{words(it.verdict)}</Badge>],
         ["Wall time", (it) => ratio(it.ratio), "figure"],
+        ["GPU time", (it) => ratio(it.gpu_ratio), "figure"],
         ["A step", (it) => steps(it.base_pace, it.pace), "figure"],
         ["Work", (it) => ratio(it.work_ratio), "figure"],
         ["Of the run", (it) => share(it.share), "figure"],
