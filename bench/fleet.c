@@ -34,12 +34,19 @@ struct job {
     uint32_t ranks;
     const struct tl_recorded_job *ragged; /* NULL for the job of fixed shapes. */
     size_t window_steps;
+    unsigned faults; /* A bit for each that is tried. */
 };
 
-/* A step of the fine-tune has 1,650 launches, and one of the last job has six. */
-static const struct job JOBS[] = {{"fixed", RANKS_MAX},
-                                  {"finetune", 8, &TL_FINETUNE, 20},
-                                  {"ragged", RANKS_MAX, &TL_RAGGED, 100}};
+#define ALL_FAULTS ((1U << FAULTS) - 1)
+
+/* A step of the fine-tune has 1,650 launches, too many to send for 64 ranks at any pace. A fault in
+ * mid-run needs steps to show, and one in a new run needs GPUs, as each differs from the last
+ * run's. */
+static const struct job JOBS[] = {
+    {"fixed", RANKS_MAX, .faults = ALL_FAULTS},
+    {"finetune", 8, &TL_FINETUNE, 20, ALL_FAULTS & ~(1U << KERNEL_IN_NEW_RUN)},
+    {"finetune", RANKS_MAX, &TL_FINETUNE, 3, 1U << KERNEL_IN_NEW_RUN},
+    {"ragged", RANKS_MAX, &TL_RAGGED, 100, ALL_FAULTS}};
 
 struct fleet {
     struct tl_arena arena;
@@ -254,6 +261,8 @@ static enum tl_status measure_job(struct fleet *f, struct tl_err *err)
            100 * f->share);
     for (enum fault fault = 0; rc == TL_OK && fault < (f->matmuls ? SLOW_RANK : FAULTS); fault++) {
         uint64_t right = 0, wrong = 0;
+        if ((job->faults >> fault & 1) == 0)
+            continue;
         for (uint64_t i = 0; rc == TL_OK && i < f->trials; i++)
             rc = trial(f, fault, i, &right, &wrong, err);
         printf("  %s: alerted in %" PRIu64 " of %" PRIu64 " trials, %s; %" PRIu64 " other alerts\n",
@@ -281,7 +290,9 @@ static enum tl_status measure(struct fleet *f, struct tl_err *err)
     f->target.server = f->rig.address;
     if ((rc = tl_remote_open(&f->remote, &f->target, &f->arena, err)) != TL_OK)
         return rc;
-    for (f->job = first; rc == TL_OK && f->job < (f->only != NULL ? first + 1 : end); f->job++) {
+    for (f->job = first; rc == TL_OK && f->job < end; f->job++) {
+        if (f->only != NULL && strcmp(f->job->name, f->only) != 0)
+            continue;
         rc = measure_job(f, err);
         tl_population_free(&f->population);
     }

@@ -17,6 +17,7 @@
 #include "bench/population.h"
 #include "collector/analysis/history.h"
 #include "collector/analysis/noise.h"
+#include "collector/analysis/scatter.h"
 #include "collector/analysis/steady.h"
 #include "collector/analysis/watch.h"
 #include "trace/reduce/reducer.h"
@@ -356,7 +357,9 @@ static void look_back(struct week *w)
     for (size_t i = 0; i < steady.count; i++)
         merge(&sum, &w->coarse[steady.items[i]->start_ns / TL_WINDOW_NS / w->coarse_windows]);
 
-    w->runs.items[w->runs.count - 1] = subject_of(w, &w->arena, &sum, NULL, 0, w->window);
+    struct tl_subject *whole = subject_of(w, &w->arena, &sum, NULL, 0, w->window);
+    whole->scatter = tl_scatter_of(whole, steady);
+    w->runs.items[w->runs.count - 1] = whole;
     tl_profile_free(&sum);
     size_t first = w->runs.count - TL_MIN(w->runs.count, (size_t)HISTORY_RUNS);
     struct tl_regressions found = {0};

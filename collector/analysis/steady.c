@@ -43,12 +43,15 @@ static double *distances_of(struct tl_arena *arena, struct tl_subjects parts)
     return distances;
 }
 
+/* Waiting in a collective, as for a rank that writes a checkpoint, is no work. */
 static double load_of(const struct tl_subject *part)
 {
-    return part->activity.busy_ns == 0
-               ? 0
-               : (double)(part->activity.busy_ns + part->activity.unseen_busy_ns) /
-                     (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
+    double busy_ns = (double)part->activity.busy_ns;
+    if (busy_ns == 0)
+        return 0;
+    return (1 - tl_subject_exposed_ns(part) / busy_ns) *
+           (busy_ns + (double)part->activity.unseen_busy_ns) /
+           (double)TL_MAX(TL_WINDOW_NS, part->end_ns - part->start_ns);
 }
 
 struct tl_subjects tl_active_parts(struct tl_arena *arena, struct tl_subjects parts)

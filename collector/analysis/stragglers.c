@@ -11,6 +11,7 @@
 
 #define KIND(name) TL_PB(STRAGGLER__KIND__##name)
 #define DATA_DEPENDENT 0.08 /* A site that varies by more says nothing of its GPU. */
+#define FEW_SIZES_DOUBT 0.3 /* For one pass: the cost of a block differs from size to size. */
 #define DEVIATIONS_MIN 2.5
 #define TRANSFER_RATIO_MIN 1.3
 #define TRANSFER_COST_MIN 0.02 /* Of all time. */
@@ -218,6 +219,8 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
     /* Against one peer, nobody can say which of the two is unusual. */
     double least =
         fmax(all->count == 2 ? 1.25 * threshold : threshold, DEVIATIONS_MIN * all->deviation);
+    if (subject->ragged)
+        least = fmax(least, FEW_SIZES_DOUBT / sqrt(fmax(1, subject->loop.passes)));
     if (ratio - 1 >= least &&
         standing->own_ns[TL_ROLE_COMPUTE] >= subject->role_ns[TL_ROLE_COMPUTE] / 4)
         return blame(f, subject, KIND(SLOW_KERNELS), ratio, "its kernels take");
@@ -258,14 +261,15 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
         any |= standings[i].straggler != NULL;
     }
     /* A long collective is a wait for somebody else, unless there is nobody else to blame. A rank
-     * that is merely quicker than most waits too, but for no longer than it gained. */
+     * that is merely quicker than most waits too, but for no longer than it gained. Where
+     * sizes vary, a rank may seldom be the last, so even its quickest collectives are waits. */
     for (size_t i = 0; !any && i < sources.count; i++) {
         struct tl_standing *standing = &standings[i];
         const struct tl_subject *subject = sources.items[i];
         const struct peers *waiting = peers_of(&f, WAITING_SHARE, tl_part_in_job(subject));
         double extra_ns =
             standing->own_ns[TL_ROLE_COLLECTIVE] - standing->peers_ns[TL_ROLE_COLLECTIVE];
-        if (waiting != NULL && waiting->count > 2 &&
+        if (waiting != NULL && waiting->count > 2 && !subject->ragged &&
             transfers_lag(subject, standing, TL_ROLE_COLLECTIVE) &&
             share_of(subject, tl_subject_exposed_ns(subject)) + waiting->usual <
                 share_of(subject, extra_ns) / 2)
