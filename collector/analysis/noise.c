@@ -114,6 +114,17 @@ struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total t
     noise.per_work =
         sampling + (c->work.size_by_chance ? square_sum(x.error_in_all, y.error_in_all)
                                            : square_sum(x.error_per_work, y.error_per_work));
+    /* Steps may differ by design, as in a benchmark's sweep. If both sides ran the same launches,
+     * that is no noise. */
+    bool same_launches = (c->sizes_recur || a->only_totals || b->only_totals) &&
+                         fabs(log(c->work.size)) < LAUNCH_MIX;
+    if (same_launches && total != TL_TOTAL_LAUNCHES) {
+        double by_design = (of_wall ? busy : 1) *
+                           fmax(0, square_sum(a->scatter.gpu.error, b->scatter.gpu.error) -
+                                       square(c->excess_ns[TL_PART_LAUNCHES] / c->base_gpu_ns));
+        noise.within_runs = fmax(sampling, noise.within_runs - by_design);
+        noise.per_work = fmax(sampling, noise.per_work - by_design);
+    }
     switch (total) {
     case TL_TOTAL_WALL:
         noise.between_runs = of_host + busy * of_gpu;

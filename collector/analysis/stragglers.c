@@ -8,10 +8,14 @@
 #include "collector/analysis/health.h"
 #include "collector/analysis/noise.h"
 #include "collector/analysis/statistics.h"
+#include "collector/analysis/work.h"
 
 #define KIND(name) TL_PB(STRAGGLER__KIND__##name)
 #define DATA_DEPENDENT 0.08 /* A site that varies by more says nothing of its GPU. */
-#define FEW_SIZES_DOUBT 0.3 /* For one pass: the cost of a block differs from size to size. */
+/* Over the number of passes. The cost of a block differs from size to size. */
+#define FEW_SIZES_DOUBT 2.0
+#define LIKE_SIZES 0.04   /* Mean sizes that differ by more may cost differently for their work. */
+#define COMPARED_MIN 0.15 /* Of a rank's kernel time. */
 #define DEVIATIONS_MIN 2.5
 #define TRANSFER_RATIO_MIN 1.3
 #define TRANSFER_COST_MIN 0.02 /* Of all time. */
@@ -30,6 +34,7 @@ struct peers {
 struct field {
     struct tl_arena *arena;
     struct tl_map peers;
+    struct tl_map firsts; /* The first rank with each part in the job. */
 };
 
 enum measure { SITE, KERNELS_RATIO, IDLE_SHARE, WAITING_SHARE, SLOWNESS_OF_CLOCK };
@@ -113,10 +118,38 @@ static void add_curve(struct tl_arena *arena, const struct tl_subject *subject,
     }
 }
 
-static struct samples samples_of(struct tl_arena *arena, const struct tl_subject *subject)
+/* A library's matmuls are held against the peers' as a class, by the work. `first` is a rank with
+ * the same part in the job, which gives the work its unit. */
+static void add_matmuls(struct tl_arena *arena, const struct tl_subject *subject, uint64_t part,
+                        const struct tl_subject *first, struct samples *samples)
 {
+    struct tl_pairs pairs = tl_pair_by_name(arena, first, subject);
+    struct tl_work_ratio work = tl_compare_work(arena, &pairs);
+    double time_ns = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++) {
+        const struct tl_kernel_type *type = &subject->kernels[i]->type;
+        if (type->traits.chosen_by_size && type->class == TL_CLASS_MATMUL)
+            time_ns += subject->kernels[i]->typical_ns;
+    }
+    double units = work.passes * work.seen_size;
+    struct sample sample = {.key = key_of(subject, TL_CLASS_MATMUL, &part, 1),
+                            .role = TL_ROLE_COMPUTE,
+                            .units = units,
+                            .unit_ns = time_ns / units};
+    if (time_ns > 0 && work.source != TL_WORK_FROM(ASSUMED) &&
+        fabs(log(work.seen_size)) < LIKE_SIZES)
+        TL_ARENA_PUSH(arena, samples->items, samples->count, sample);
+}
+
+static struct samples samples_of(struct field *f, const struct tl_subject *subject)
+{
+    struct tl_arena *arena = f->arena;
     struct samples samples = {0};
     uint64_t part = tl_part_in_job(subject);
+    if (tl_map_get(&f->firsts, part) == NULL)
+        tl_map_put(&f->firsts, part, (void *)subject);
+    if (subject->ragged)
+        add_matmuls(arena, subject, part, tl_map_get(&f->firsts, part), &samples);
     for (size_t i = 0; i < subject->n_kernels; i++) {
         const struct tl_subject_kernel *kernel = subject->kernels[i];
         if (subject->ragged && kernel->role != TL_ROLE_COLLECTIVE) {
@@ -220,9 +253,9 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
     double least =
         fmax(all->count == 2 ? 1.25 * threshold : threshold, DEVIATIONS_MIN * all->deviation);
     if (subject->ragged)
-        least = fmax(least, FEW_SIZES_DOUBT / sqrt(fmax(1, subject->loop.passes)));
+        least = fmax(least, FEW_SIZES_DOUBT / fmax(1, subject->loop.passes));
     if (ratio - 1 >= least &&
-        standing->own_ns[TL_ROLE_COMPUTE] >= subject->role_ns[TL_ROLE_COMPUTE] / 4)
+        standing->own_ns[TL_ROLE_COMPUTE] >= COMPARED_MIN * subject->role_ns[TL_ROLE_COMPUTE])
         return blame(f, subject, KIND(SLOW_KERNELS), ratio, "its kernels take");
     if (transfers_lag(subject, standing, TL_ROLE_COPY))
         return blame(f, subject, KIND(SLOW_COPIES), ratio_of(standing, TL_ROLE_COPY),
@@ -249,7 +282,7 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
     struct tl_standing *standings = tl_arena_alloc(arena, sources.count * sizeof *standings);
     struct samples *samples = tl_arena_alloc(arena, sources.count * sizeof *samples);
     for (size_t i = 0; i < sources.count; i++) {
-        samples[i] = samples_of(arena, sources.items[i]);
+        samples[i] = samples_of(&f, sources.items[i]);
         for (size_t j = 0; j < samples[i].count; j++)
             offer(&f, SITE, samples[i].items[j].key, samples[i].items[j].unit_ns);
     }
@@ -278,5 +311,6 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
                       "its quickest collectives take");
     }
     tl_map_free(&f.peers);
+    tl_map_free(&f.firsts);
     return standings;
 }

@@ -57,7 +57,7 @@ void tl_loader_close(struct tl_loader *loader)
     tl_map_free(&loader->summaries);
 }
 
-static const tl_code *code_of(struct tl_loader *loader, uint64_t id)
+const tl_code *tl_loader_code(struct tl_loader *loader, uint64_t id)
 {
     tl_code *code = tl_map_get(&loader->codes, id);
     if (code == NULL && id != 0 &&
@@ -66,10 +66,10 @@ static const tl_code *code_of(struct tl_loader *loader, uint64_t id)
     return code;
 }
 
-static const tl_tag *tag_of(struct tl_loader *loader, uint64_t id)
+const tl_tag *tl_loader_tag(struct tl_loader *loader, uint64_t id)
 {
     tl_tag *tag = tl_map_get(&loader->tags, id);
-    if (tag == NULL &&
+    if (tag == NULL && id != 0 &&
         (tag = tl_reader_tag(loader->query->reader, loader->record->run->name, id)) != NULL)
         tl_map_put(&loader->tags, id, tag);
     return tag;
@@ -102,11 +102,11 @@ const struct tl_launched *tl_loader_resolve(struct tl_loader *loader, const tl_s
 {
     struct tl_arena *arena = loader->query->arena;
     struct tl_launched launched = {.site = site,
-                                   .code = code_of(loader, site->code),
-                                   .previous = code_of(loader, site->previous_code)};
+                                   .code = tl_loader_code(loader, site->code),
+                                   .previous = tl_loader_code(loader, site->previous_code)};
     if (launched.code == NULL)
         return NULL;
-    const tl_tag *tag = tag_of(loader, site->tag);
+    const tl_tag *tag = tl_loader_tag(loader, site->tag);
     struct tl_linked linked = tl_catalog_link(loader->catalog, launched.code, site);
     launched.build = linked.count == 1 ? linked.builds[0] : NULL;
     launched.scope = tl_tag_scope(arena, tag);
@@ -124,7 +124,7 @@ static const struct tl_launched *look_up(struct tl_loader *loader, uint64_t id)
     const tl_site *site = tl_reader_site(loader->query->reader, run, id);
     if (site == NULL)
         return NULL;
-    const tl_tag *tag = tag_of(loader, site->tag);
+    const tl_tag *tag = tl_loader_tag(loader, site->tag);
     launched = tag != NULL && tag->trial ? &TRIAL : tl_loader_resolve(loader, site);
     if (launched != NULL)
         tl_map_put(&loader->launched, id, (void *)launched);
@@ -333,6 +333,26 @@ static void doubt_stretches(struct tl_loader *loader, bool by_windows, struct tl
         subject->scatter.wall = windows.wall;
 }
 
+/* NULL if it cannot be read step by step. Ranks take their steps together, so traces of one fixed
+ * shape are read from their profiles, which is far quicker, and one rank shows how steps vary. */
+static struct tl_subject *read_short(struct tl_loader *loader)
+{
+    if (is_from_files(loader) && loader->sources.count > 1) {
+        struct tl_subject *rank = new_subject(loader, loader->sources.items[0]->source, WHOLE);
+        if (!tl_read_stepwise(loader, rank))
+            return NULL;
+        if (!rank->ragged && rank->by_kind[TL_TRAINING] == NULL &&
+            rank->by_kind[TL_DECODING] == NULL) {
+            struct tl_subject *whole =
+                read_spans(loader, NULL, spans_of(rank->arena, (struct tl_subjects){0}, WHOLE));
+            whole->scatter = rank->scatter;
+            return whole;
+        }
+    }
+    struct tl_subject *subject = new_subject(loader, NULL, WHOLE);
+    return tl_read_stepwise(loader, subject) ? subject : NULL;
+}
+
 static struct tl_subject *read_steady(struct tl_loader *loader)
 {
     struct tl_arena *arena = loader->query->arena;
@@ -342,8 +362,8 @@ static struct tl_subject *read_steady(struct tl_loader *loader)
         steady_ns += steady.items[i]->end_ns - steady.items[i]->start_ns;
     bool sampled = loader->record->run->unseen_ns > 0; /* Every second window has a stretch. */
     uint64_t enough = sampled ? ENOUGH_WINDOWS / 2 : ENOUGH_WINDOWS;
-    struct tl_subject *subject = new_subject(loader, NULL, WHOLE);
-    if (steady_ns < enough * TL_WINDOW_NS && tl_read_stepwise(loader, subject)) {
+    struct tl_subject *subject = steady_ns < enough * TL_WINDOW_NS ? read_short(loader) : NULL;
+    if (subject != NULL) {
         steady.count = 0;
     } else {
         subject = read_parts(loader, steady);

@@ -34,6 +34,9 @@ void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t par
                      struct tl_subjects *subjects);
 struct tl_subjects tl_loader_by_source(struct tl_loader *loader, struct tl_spans spans);
 
+/* Both give NULL for 0, or if the reader has failed. */
+const tl_code *tl_loader_code(struct tl_loader *loader, uint64_t id);
+const tl_tag *tl_loader_tag(struct tl_loader *loader, uint64_t id);
 /* What a site of the run stands for; NULL if the reader has failed. Borrows the site. */
 const struct tl_launched *tl_loader_resolve(struct tl_loader *loader, const tl_site *site);
 struct tl_library tl_library_of(struct tl_query *query);

@@ -1,7 +1,6 @@
 #include "collector/query/stepwise.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/hash.h"
 #include "collector/analysis/cuts.h"
@@ -27,7 +26,7 @@ struct group {
 struct reading {
     struct tl_loader *loader;
     struct tl_subject *subject;
-    struct tl_map codes, trials, sites;
+    struct tl_map sites;
     size_t exact_sites;
     struct group groups[ALL + 1];
     bool uncut; /* Some source's launches did not fall into steps. */
@@ -85,8 +84,9 @@ static const struct tl_launched *site_of(struct reading *r, struct tl_launch lau
 static void keep(void *user, const struct tl_launch *launch)
 {
     struct reading *r = user;
-    const tl_code *code = tl_map_get(&r->codes, launch->code);
-    if (code == NULL || tl_map_get(&r->trials, launch->tag) != NULL)
+    const tl_code *code = tl_loader_code(r->loader, launch->code);
+    const tl_tag *tag = tl_loader_tag(r->loader, launch->tag);
+    if (code == NULL || (tag != NULL && tag->trial))
         return;
     struct tl_previous *previous = tl_map_entry(
         &r->streams, (uint64_t)launch->gpu << 32 | launch->stream, &r->scratch, sizeof *previous);
@@ -188,32 +188,12 @@ static void add_source(struct reading *r)
     tl_arena_free(&r->scratch);
 }
 
-/* Returns where the next page starts, in the subject's arena. */
-static ProtobufCBinaryData read_page(struct reading *r, ProtobufCBinaryData after, uint8_t *source)
+static bool read_stretch(void *user, const tl_stretch *stretch)
 {
-    struct tl_arena arena = {0};
-    tl_launches_request request = TL_PB(LAUNCHES_REQUEST__INIT);
-    tl_launches_response *page = TL_NEW(&arena, launches_response);
-    request.run = r->loader->record->run->name;
-    request.after = after;
-    tl_reader_launches(r->loader->query->reader, &request, &arena, page);
-    for (size_t i = 0; i < page->n_codes; i++)
-        tl_map_put(&r->codes, page->codes[i]->id,
-                   tl_message_copy(r->subject->arena, page->codes[i]));
-    for (size_t i = 0; i < page->n_tags; i++)
-        if (page->tags[i]->trial)
-            tl_map_put(&r->trials, page->tags[i]->id, r);
-    for (size_t i = 0; i < page->n_parts && page->parts[i]->stretch != NULL; i++) {
-        if (r->launches.count > 0 && !tl_bytes_equal(page->parts[i]->source, source, TL_ID_BYTES))
-            add_source(r);
-        memcpy(source, page->parts[i]->source.data, page->parts[i]->source.len);
-        r->after_break |= page->parts[i]->stretch->after_break;
-        ProtobufCBinaryData columns = page->parts[i]->stretch->columns;
-        tl_columns_decode(tl_cursor_of(columns.data, columns.len), keep, r);
-    }
-    after = tl_bytes_copy(r->subject->arena, page->next.data, page->next.len);
-    tl_arena_free(&arena);
-    return after;
+    struct reading *r = user;
+    r->after_break |= stretch->after_break;
+    tl_columns_decode(tl_cursor_of(stretch->columns.data, stretch->columns.len), keep, r);
+    return true;
 }
 
 static struct tl_subject *subject_of(const struct reading *r, struct tl_subject *subject,
@@ -306,13 +286,14 @@ bool tl_read_stepwise(struct tl_loader *loader, struct tl_subject *subject)
     if (!can_read(loader))
         return false;
     struct reading r = {.loader = loader, .subject = subject};
-    uint8_t source[TL_ID_BYTES] = {0};
-    ProtobufCBinaryData after = {0};
-    do
-        after = read_page(&r, after, source);
-    while (after.len > 0);
-    if (r.launches.count > 0)
-        add_source(&r);
+    for (size_t i = 0; i < loader->sources.count; i++) {
+        const tl_source *source = loader->sources.items[i]->source;
+        if (subject->source != NULL && source != subject->source)
+            continue;
+        tl_reader_stretches(loader->query->reader, source->run, source->id.data, read_stretch, &r);
+        if (r.launches.count > 0)
+            add_source(&r);
+    }
     finish(&r);
     for (struct group *group = r.groups; group <= r.groups + ALL; group++) {
         tl_profile_free(&group->whole);
@@ -322,8 +303,6 @@ bool tl_read_stepwise(struct tl_loader *loader, struct tl_subject *subject)
     tl_mem_free(r.launches.items);
     tl_map_free(&r.streams);
     tl_arena_free(&r.scratch);
-    tl_map_free(&r.codes);
-    tl_map_free(&r.trials);
     tl_map_free(&r.sites);
     return true;
 }

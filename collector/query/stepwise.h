@@ -4,8 +4,8 @@
 #define TL_COLLECTOR_QUERY_STEPWISE_H
 #include "collector/query/loader.h"
 
-/* Fills in and finishes an empty subject, without the start-up that it is said to have. False, with
- * nothing done, if the launches are too many or were not all kept. */
+/* Fills in and finishes an empty subject of the run or of one source, without the start-up that it
+ * is said to have. False, with nothing done, if the launches are too many or were not all kept. */
 bool tl_read_stepwise(struct tl_loader *loader, struct tl_subject *subject);
 
 #endif

@@ -274,4 +274,4 @@ def test_the_ci_recipe_starts_from_an_archive(rig):
     (rig.dir / "candidate.tlens").rename(rig.dir / "base.tlens")
     rig.call(*recipe, 501_000, env=env)
     rig.call(*recipe, 700_000, env=env, code=1)
-    assert "| gemm | 1.40× slower" in (rig.dir / "tlens-diff.md").read_text()
+    assert "in gemm, which is 1.40× slower" in (rig.dir / "tlens-diff.md").read_text()

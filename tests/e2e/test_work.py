@@ -1,82 +1,174 @@
-"""The work that a job states with tlens.step()."""
+"""Time for the same work, on made-up jobs whose sizes vary."""
 
-import socket
-import struct
-import time
+import dataclasses
+import itertools
 
-from rig import wait_for
+import pytest
 
-HELLO, BYE, STEPS = 1, 6, 13
+from jobs import Job
+from rig import Rig
+from traces import trace
 
-
-def varints(data):
-    number = shift = 0
-    for byte in data:
-        number, shift = number | (byte & 127) << shift, shift + 7
-        if byte < 128:
-            yield number
-            number = shift = 0
+_runs = itertools.count()
 
 
-def stored(rig, api):
-    """Steps, work and the last unit, as the run's archive has them."""
-    rig.tlens("export", "--run", "r", "--archive", "--output", "r.tlens")
-    data = (rig.dir / "r.tlens").read_bytes().split(b"\n", 1)[1]
-    steps, work, unit = 0, 0, None
-    while length := int.from_bytes(data[:8], "big"):
-        batch, data = api.Batch.FromString(data[16 : 16 + length]), data[16 + length :]
-        unit = {it.key: it.value for it in batch.source.settings}.get("work_unit", unit)
-        for window in batch.windows:
-            numbers = varints(window.rollups)
-            counters = [next(numbers) for _ in range(next(numbers))] + [0] * 8
-            steps, work = steps + counters[4], work + counters[6]
-    return steps, work, unit
+def store(rig, seed, *jobs):
+    """Each job is a rank."""
+    run = f"r{next(_runs)}"
+    paths = [
+        rig.write(f"{run}/{rank}.json", trace(job.events(f"{seed} {rank}"), rank))
+        for rank, job in enumerate(jobs)
+    ]
+    rig.tlens("import", "--job", run, "--run", run, *paths)
+    return run
 
 
-def test_work_is_that_of_the_steps_that_count(rig, api):
-    job = rig.job("""
-        import fractions, tlens
-        for work in [1000, 1000, 1000, 7, 20.5, fractions.Fraction(1, 2), None, 0]:
-            gpu.launch("k")
-            tlens.step(work=work, unit="rows" if work == 1000 else "tokens")
-        tlens.step()
-    """)
-    assert "tlens.step" not in rig.tlens("run", "--run", "r", *job).stderr
-    assert stored(rig, api) == (6, 28, "tokens")
+@pytest.fixture(scope="module")
+def shared(build):
+    with Rig(build) as rig:
+        yield rig
 
 
-def test_bad_values_warn_once_and_a_gpus_tensor_is_never_read(rig, api):
-    job = rig.job("""
-        import tlens, types
-        class Tensor:
-            def __init__(self, is_cpu):
-                self.is_cpu = is_cpu
-            def item(self, *_):
-                return 5 if self.is_cpu else os._exit(9)
-            __float__ = __int__ = __index__ = __bool__ = __repr__ = __eq__ = item
-        sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor)
-        bad = [-1, float("nan"), float("inf"), 10**400, "12", [3], 2j, Tensor(False)]
-        for work in [0, 0, 0, *bad, Tensor(True)]:
-            gpu.launch("k")
-            tlens.step(work, unit=Tensor(False))
-    """)
-    said = rig.tlens("run", "--run", "r", *job).stderr
-    assert (said.count("counted without work"), said.count("ignores a unit")) == (1, 1)
-    assert stored(rig, api) == (9, 5, None)
+@pytest.fixture
+def diff(shared):
+    def against(base=None, **changes):
+        base = base or Job()
+        runs = store(shared, 1, base), store(shared, 2, dataclasses.replace(base, **changes))
+        return shared.json("diff", *runs)
+
+    return against
 
 
-def test_the_agent_reads_frames_of_steps_from_earlier_and_later_releases(rig, api):
-    def frame(kind, payload):
-        return struct.pack("=4sHHQQQ", b"tlns", 1, kind, len(payload), 0, 0) + payload
+def slower(diff):
+    return {row["name"]: row["ratio"] for row in diff["kernels"] if row["verdict"] == "slower"}
 
-    rig.collector()
-    rig.agent()
-    now = time.time_ns()
-    with socket.socket(socket.AF_UNIX) as job:
-        job.connect(rig.env["TLENS_AGENT"])
-        job.sendall(frame(HELLO, struct.pack("=16sQ", b"source", now) + b"TLENS_RUN=r\0"))
-        for rest in ([], [40], [2, 99]):
-            job.sendall(frame(STEPS, struct.pack(f"={3 + len(rest)}Q", now, 2, 1000, *rest)))
-        job.sendall(frame(BYE, b""))
-    wait_for(lambda: rig.json("runs")["runs"] and stored(rig, api)[0] == 6)
-    assert stored(rig, api) == (6, 42, None)
+
+def kinds(diff):
+    return [cause["kind"] for cause in diff["costs"]]
+
+
+def test_other_draws_of_the_same_sizes_are_unchanged_within_a_stated_bound(diff):
+    for steps in (40, 120, 300):
+        found = diff(steps=steps)
+        assert (found["verdict"], slower(found)) == ("unchanged", {})
+        assert found["ratio_low"] < 1 < found["ratio_high"] < 1.15
+        assert found["work_ratio_low"] < 1 < found["work_ratio_high"]
+        assert f"at most {found['ratio_high']:.2f}×" in found["summary"]
+
+
+def test_larger_steps_are_more_work(diff):
+    found = diff(tokens=(4000, 8000))
+    assert found["verdict"] in ("unchanged", "improved")
+    assert (found["work_source"], slower(found)) == ("grids", {})
+    assert found["work_ratio"] == pytest.approx(1.5, rel=0.08)
+
+
+def test_a_fault_shows_through_larger_steps(diff):
+    found = diff(tokens=(4000, 8000), matmul_us=150)
+    assert found["verdict"] == "regressed"
+    assert found["ratio"] == pytest.approx(1.26, rel=0.06)
+    assert "in matmuls: cause unknown" in found["causes"][0]
+
+
+def test_smaller_steps_that_cost_more_for_their_work_get_no_verdict(diff):
+    found = diff(Job(wait_us=4000), tokens=(1000, 3000))
+    assert (found["verdict"], kinds(found)) == ("not_comparable", ["sizes"])
+    assert found["ratio"] > 1.3
+
+
+def test_sizes_far_past_the_base_get_no_verdict(diff):
+    found = diff(tokens=(20000, 60000))
+    assert found["verdict"] == "not_comparable"
+    assert "too far from any that it ran" in found["causes"][0]
+
+
+@pytest.mark.parametrize("tokens", [(2000, 6000), (3000, 7000)])
+def test_a_kernel_is_judged_across_its_grids_when_its_tile_changed(diff, tokens):
+    found = diff(tokens=tokens, gate_us=48, gate_block=256)
+    assert slower(found) == {"gate": pytest.approx(1.2, rel=0.03)}
+
+
+def test_a_kernel_whose_grid_hides_its_size_is_judged_by_the_work(diff):
+    assert slower(diff(Job(steps=600), persistent_us=84)) == {
+        "persistent": pytest.approx(1.4, rel=0.05)
+    }
+
+
+def test_more_micro_batches_are_more_work_in_a_longer_step(diff):
+    found = diff(Job(micro_batches=2), micro_batches=4)
+    assert found["verdict"] in ("unchanged", "improved")
+    assert found["work_ratio"] == pytest.approx(2, rel=0.08)
+    assert (found["base_pace"]["steps"], found["pace"]["steps"]) == (120, 120)
+
+
+def test_all_kernels_together_are_slower_before_any_one_is(diff):
+    found = diff(Job(tokens=(4000, 4000)), slowness=1.065)
+    assert found["verdict"] == "regressed"
+    assert found["gpu_ratio"] == pytest.approx(1.065, rel=0.005)
+
+
+@pytest.mark.parametrize("steps", [4, 100])
+def test_steps_that_all_wait_longer_have_regressed(diff, steps):
+    found = diff(Job(steps=steps, tokens=(4000, 4000), wait_us=500), wait_us=3300)
+    assert (found["verdict"], kinds(found)) == ("regressed", ["idle"])
+
+
+def test_a_job_that_is_bound_by_its_host_is_told_both_figures(diff):
+    base = Job(tokens=(4000, 4000), wait_us=30000)
+    found = diff(base, matmul_us=200, wait_us=30000 - 9 * 400)
+    assert found["verdict"] == "regressed"
+    assert found["ratio"] == pytest.approx(1, abs=0.01)
+    assert "the wall time, as the job is bound by its host" in found["summary"]
+
+
+@pytest.mark.parametrize(
+    ("matmul", "kind", "words"),
+    [
+        ("cutlass_80_tensorop_bf16_s16816gemm_bf16_{tile}x128_tn_align2", "unaligned", "(align2)"),
+        ("sm80_xmma_gemm_f32f32_f32f32_f32_tn_n_tilesize{tile}x128x8_ffma", "precision", "FP32"),
+        ("nvjet_tst_{tile}x256_64x4_2x1_v_bz_TNT", "unknown", "cause unknown"),
+    ],
+)
+def test_a_librarys_matmuls_are_judged_as_a_class(diff, matmul, kind, words):
+    found = diff(matmul=matmul, matmul_us=200)
+    assert (found["verdict"], kinds(found)) == ("regressed", [kind])
+    assert words in found["causes"][0]
+    assert found["costs"][0]["step_ns"] == pytest.approx(9 * 400e3, rel=0.1)
+
+
+def test_more_evaluation_is_no_regression_and_a_slower_one_is(diff):
+    base = Job(evaluate_every=20)
+    assert diff(base, evaluate_every=5)["verdict"] == "unchanged"
+    found = diff(base, score_us=150)
+    assert {kind["name"]: kind["verdict"] for kind in found["kinds"]} == {
+        "training": "unchanged",
+        "evaluation": "regressed",
+    }
+    assert found["verdict"] == "regressed"
+    assert "an evaluation in score_predictions" in found["causes"][0]
+
+
+@pytest.mark.parametrize("slowness", [1, 1.1])
+def test_a_straggler_is_told_from_ranks_that_draw_other_sizes(shared, slowness):
+    ranks = [Job(tokens=(2000 + 500 * rank, 6000 + 500 * rank)) for rank in range(4)]
+    ranks[1].slowness = slowness
+    found = shared.json("regressions", "--run", store(shared, 1, *ranks))["stragglers"]
+    assert [(s["rank"], round(s["ratio"], 1)) for s in found] == [(1, 1.1)] * (slowness > 1)
+
+
+def test_a_rank_whose_library_matmuls_alone_are_slow_is_a_straggler(shared):
+    ranks = [Job(steps=1500, layers=1, matmul_us=120 if rank == 2 else 100) for rank in range(4)]
+    found = shared.json("regressions", "--run", store(shared, 1, *ranks))["stragglers"]
+    assert [(s["rank"], s["kind"]) for s in found] == [(2, "slow_kernels")]
+
+
+def test_history_names_the_run_in_which_a_ragged_job_slowed(rig):
+    for night, matmul_us in enumerate((100, 100, 100, 130, 130)):
+        events = Job(matmul_us=matmul_us).events(night)
+        path = rig.write(
+            "t.json", trace(events, baseTimeNanoseconds=(20000 + night) * 86400 * 10**9)
+        )
+        rig.tlens("import", "--job", "j", "--run", f"night-{night}", path)
+    [found] = rig.json("regressions")["regressions"]
+    assert (found["run"], found["costs"][0]["kind"]) == ("night-3", "unknown")
+    assert "in matmuls" in found["causes"][0]
