@@ -8,6 +8,8 @@
 /* Either is enough to show that two runs are of one job. */
 #define SHARED_KERNELS_MIN 0.15
 #define SHARED_TIME_MIN 0.05
+/* The same, if their jobs have other names. Any two PyTorch jobs share a few kernels. */
+#define SHARED_ACROSS_JOBS_MIN 0.35
 
 /* How far sizes may move. A job whose sizes vary has shown how it takes to others. For one of fixed
  * shapes, libraries and autotuning may have chosen quite differently. */
@@ -39,6 +41,9 @@ static bool is_same_job(const struct tl_comparison *c)
     }
     if (base->role_ns[TL_ROLE_COMPUTE] == 0 || run->role_ns[TL_ROLE_COMPUTE] == 0)
         return false;
+    if (strcmp(base->run->job, run->run->job) != 0)
+        return shared > SHARED_ACROSS_JOBS_MIN * kernels ||
+               shared_ns >= SHARED_ACROSS_JOBS_MIN * base->role_ns[TL_ROLE_COMPUTE];
     return c->work.source == TL_WORK_FROM(STATED) || shared > SHARED_KERNELS_MIN * kernels ||
            shared_ns >= SHARED_TIME_MIN * base->role_ns[TL_ROLE_COMPUTE];
 }

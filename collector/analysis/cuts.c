@@ -76,17 +76,18 @@ static struct tl_cuts cut_at(struct cutter *c, uint64_t marker)
     return cuts;
 }
 
-enum measure { LAUNCHES, TIME_OF_LAUNCH, SIZE, BLOCKS };
+enum measure { LAUNCHES, MATMULS, TIME_OF_LAUNCH, SIZE, BLOCKS };
 
 /* Copies and memsets are left out, as memsets may be timed for only part of a run. */
 static double measure_of(const struct cutter *c, struct tl_cut_step step, enum measure measure)
 {
-    double launches = 0, sized = 0, logs = 0, blocks = 0;
+    double launches = 0, matmuls = 0, sized = 0, logs = 0, blocks = 0;
     for (const struct tl_cut_launch *it = c->launches + step.first; it < c->launches + step.end;
          it++) {
         if (it->launched->code->kind != TL_PB(CODE__KIND__KERNEL))
             continue;
         launches++;
+        matmuls += it->launched->type.class == TL_CLASS_MATMUL;
         if (measure >= SIZE && it->size > 0 && !it->launched->type.traits.chosen_by_size) {
             sized++;
             logs += ilogb((double)it->size);
@@ -97,6 +98,7 @@ static double measure_of(const struct cutter *c, struct tl_cut_step step, enum m
     /* The size is a geometric mean, so that a few kernels on the weights or a cache do not decide.
      */
     const double measures[] = {[LAUNCHES] = launches,
+                               [MATMULS] = matmuls,
                                [TIME_OF_LAUNCH] = time_ns / launches,
                                [SIZE] = exp2(logs / fmax(1, sized)),
                                [BLOCKS] = blocks};
@@ -161,8 +163,11 @@ static void tell_kinds(const struct cutter *c, struct tl_cuts cuts)
 {
     enum measure measure = c->trains ? LAUNCHES : SIZE;
     double most = median_of(c, cuts, measure) * (c->trains ? OTHER_LAUNCHES : PREFILL_IN_DECODES);
+    /* Logging may launch as much as an evaluation does, but it does not run the model. */
+    double matmuls = c->trains ? median_of(c, cuts, MATMULS) : 0;
     for (size_t i = 0; i < cuts.count; i++) {
-        bool other = measure_of(c, cuts.steps[i], measure) > most;
+        bool other = measure_of(c, cuts.steps[i], measure) > most &&
+                     (matmuls == 0 || measure_of(c, cuts.steps[i], MATMULS) > matmuls);
         cuts.steps[i].kind =
             c->trains ? (other ? TL_EVALUATION : TL_TRAINING) : (other ? TL_PREFILL : TL_DECODING);
     }

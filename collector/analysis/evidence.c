@@ -23,7 +23,7 @@ static void add_kernel(struct tl_evidence *e, const struct tl_subject_kernel *ke
     e->channels_last_ns += (traits->channels_last && !multiplies) * time_ns;
     e->softmax_ns += traits->softmax * time_ns;
     e->launches += launches;
-    e->matmuls += multiplies * launches;
+    e->matmuls += (class == TL_CLASS_MATMUL) * launches;
     e->backward_launches += (traits->backward && !traits->chosen_by_size) * launches;
     if (class == TL_CLASS_ATTENTION)
         keep_costliest(&e->attention, kernel);

@@ -380,8 +380,8 @@ static const char *sizes_text(const struct explainer *e)
     double work = tl_work_in_a_step(&e->c->work);
     if (fabs(log(work)) < 0.05)
         return SAY("as some kernels work on %s sizes.", e->sign > 0 ? "larger" : "smaller");
-    return SAY("as %s steps take %s time for their work.", work > 1 ? "larger" : "smaller",
-               e->sign > 0 ? "more" : "less");
+    return SAY("%sas %s steps take %s time for their work.", e->sign > 0 ? "perhaps " : "",
+               work > 1 ? "larger" : "smaller", e->sign > 0 ? "more" : "less");
 }
 
 static void add_left_over(struct explainer *e)

@@ -21,7 +21,6 @@ struct kind {
     tl_diff_response *diff;
 };
 
-/* Work that a job states is for all of its steps together. */
 static bool share_kinds(struct tl_subjects bases, const struct tl_subject *run)
 {
     size_t shared = 0;
@@ -31,7 +30,21 @@ static bool share_kinds(struct tl_subjects bases, const struct tl_subject *run)
             all_have &= bases.items[i]->by_kind[kind] != NULL;
         shared += all_have;
     }
-    return shared == KINDS && (run->activity.work == 0 || bases.items[0]->activity.work == 0);
+    return shared == KINDS;
+}
+
+static const struct tl_subject *without_evaluations(struct tl_arena *arena,
+                                                    const struct tl_subject *subject,
+                                                    tl_diff_response *answer)
+{
+    const struct tl_subject *training = subject->by_kind[TL_TRAINING];
+    if (training == NULL || training->loop.steps == subject->loop.steps)
+        return subject;
+    TL_APPEND(arena, answer, notes,
+              tl_arena_printf(
+                  arena, "the evaluations of %s were left out, as a side has too few to compare",
+                  subject->run->name));
+    return training;
 }
 
 /* Which of a kernel's two rows says more. */
@@ -204,7 +217,17 @@ void tl_diff_by_kind(struct tl_arena *arena, struct tl_subjects bases, const str
                                                      "prefill"};
     struct kind kinds[KINDS];
     size_t count = 0;
-    bool by_kind = *request->kernel == '\0' && share_kinds(bases, run);
+    /* Work that a job states is for all of its steps together. */
+    bool by_kind =
+        *request->kernel == '\0' && (run->activity.work == 0 || bases.items[0]->activity.work == 0);
+    if (by_kind && !share_kinds(bases, run)) {
+        struct tl_subjects likes = {0};
+        for (size_t i = 0; i < bases.count; i++)
+            TL_ARENA_PUSH(arena, likes.items, likes.count,
+                          without_evaluations(arena, bases.items[i], answer));
+        tl_diff(arena, likes, without_evaluations(arena, run, answer), request, library, answer);
+        return;
+    }
     for (size_t kind = 0; by_kind && kind < TL_STEP_KINDS && count < KINDS; kind++) {
         if (run->by_kind[kind] == NULL)
             continue;

@@ -3,7 +3,7 @@
 #define TL_COLLECTOR_ANALYSIS_KINDS_H
 #include "collector/analysis/subject.h"
 
-/* As tl_diff, which it falls back on unless all sides have the same kinds. */
+/* As tl_diff. Evaluations are left out unless all sides have enough of them. */
 void tl_diff_by_kind(struct tl_arena *arena, struct tl_subjects bases, const struct tl_subject *run,
                      const tl_diff_request *request, struct tl_library library,
                      tl_diff_response *answer);

@@ -61,7 +61,7 @@ double tl_noise_of_waiting(const struct tl_subject *subject)
     return square(WAITING) + square(LAUNCHING * (1 + 3 * newness) * launching_ns / wall_ns) +
            square(idle_ns / wall_ns) *
                (square(IDLE) +
-                square(IDLE_UNSEEN) * newness / fmax(1, (double)subject->scatter.parts)) +
+                square(IDLE_UNSEEN) * newness / square(fmax(1, (double)subject->scatter.parts))) +
            square(COLLECTIVE * tl_subject_exposed_ns(subject) / wall_ns) +
            square(COPYING * fmin(1, subject->role_ns[TL_ROLE_COPY] / wall_ns));
 }
@@ -79,6 +79,21 @@ static double noise_of_sampled_mix(const struct tl_subject *a, const struct tl_s
     if ((a->stretch_doubt.parts == 0) != (b->stretch_doubt.parts == 0))
         mix += square(1 / (double)(a->stretch_doubt.parts + b->stretch_doubt.parts));
     return mix;
+}
+
+/* Without marks, a trace of n steps holds only the n - 1 waits between them. */
+static double noise_of_edges(const struct tl_comparison *c)
+{
+    const struct tl_subject *a = c->pairs.base, *b = c->pairs.run;
+    if (c->work.marked)
+        return 0;
+    /* In one step, an optimizer's launches may pass for several, so the lower count is taken. */
+    double base_steps =
+        c->work.steps > 0 ? fmin(c->work.base_steps, c->work.steps / c->work.passes) : a->gpus;
+    double steps = c->work.steps > 0 ? c->work.steps : c->work.passes * a->gpus;
+    double idle = fmax(tl_subject_idle_ns(a) / fmax(1, tl_subject_wall_ns(a)),
+                       tl_subject_idle_ns(b) / fmax(1, tl_subject_wall_ns(b)));
+    return square(idle * fmin(1, fabs(a->gpus / base_steps - b->gpus / steps)));
 }
 
 static double doubt_of_kernels_ns(const struct tl_comparison *c)
@@ -109,7 +124,7 @@ struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total t
     /* Another mix explains the wall time only as far as the launches do differ. */
     if (of_wall)
         sampling = fmin(sampling, square(c->excess_ns[TL_PART_LAUNCHES] / c->base_gpu_ns)) +
-                   square(TIMING * (share_unseen(a) - share_unseen(b)));
+                   square(TIMING * (share_unseen(a) - share_unseen(b))) + noise_of_edges(c);
     struct tl_noise noise = {.within_runs = square_sum(x.error, y.error) + sampling};
     noise.per_work =
         sampling + (c->work.size_by_chance ? square_sum(x.error_in_all, y.error_in_all)

@@ -292,12 +292,14 @@ static void price_by_curve(struct pricer *p, const struct tl_subject_kernel *run
         offer_lead(p, nearest_point(&curves.base, at->size)->costliest, at->costliest,
                    at->launches * (at->time_ns - price_ns));
     }
-    /* A grid may be capped or fixed, and then hides some or all of what the job's sizes did. */
+    /* A grid may be capped or fixed, and then hides some or all of what the job's sizes did. An
+     * optimizer works on the weights, so they do nothing to it. */
+    bool may_hide = !curves.by_shapes && !run->type.traits.optimizer;
     double by_job_ns = curves.run.launches * curves.base.total_ns / curves.base.launches *
                        pow(p->work->seen_size, curves.base.power);
-    if (!curves.by_shapes && p->work->seen_size > 1)
+    if (may_hide && p->work->seen_size > 1)
         base.high = fmax(base.high, by_job_ns);
-    else if (!curves.by_shapes && p->work->seen_size < 1)
+    else if (may_hide && p->work->seen_size < 1)
         base.low = fmin(base.low, by_job_ns);
     double unevenness =
         sqrt(fmax(0, squares / curves.run.total_ns - pow(sum / curves.run.total_ns, 2)));

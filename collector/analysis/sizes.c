@@ -7,6 +7,7 @@
 /* Past its cap on sites, an agent of the first release kept only the sizes that it had seen by
  * then. So many launches of those are a fair sample. */
 #define SAMPLE_LAUNCHES 2000.0
+#define SIZE_POSSIBLE_MAX 1e17 /* No launch works through more, so such shapes tell nothing. */
 
 static double elements_of(const tl_argument *tensor)
 {
@@ -30,7 +31,9 @@ double tl_size_of_shapes(const tl_arguments *shapes, enum tl_class class)
     }
     bool multiplies = class == TL_CLASS_MATMUL && left != NULL && right->n_shape <= 3 &&
                       left->shape[left->n_shape - 1] == right->shape[right->n_shape - 2];
-    return multiplies ? elements_of(left) * (double)right->shape[right->n_shape - 1] : elements;
+    double size =
+        multiplies ? elements_of(left) * (double)right->shape[right->n_shape - 1] : elements;
+    return size <= SIZE_POSSIBLE_MAX ? size : 0;
 }
 
 double tl_size_of_range(const struct tl_rollup *rollup)

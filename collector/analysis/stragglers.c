@@ -254,8 +254,10 @@ static tl_straggler *judge(struct field *f, const struct tl_subject *subject,
         fmax(all->count == 2 ? 1.25 * threshold : threshold, DEVIATIONS_MIN * all->deviation);
     if (subject->ragged)
         least = fmax(least, FEW_SIZES_DOUBT / fmax(1, subject->loop.passes));
-    if (ratio - 1 >= least &&
-        standing->own_ns[TL_ROLE_COMPUTE] >= COMPARED_MIN * subject->role_ns[TL_ROLE_COMPUTE])
+    /* Fewer kernels will do if what they lose is much of the whole by itself. */
+    double compared =
+        standing->own_ns[TL_ROLE_COMPUTE] / fmax(1, subject->role_ns[TL_ROLE_COMPUTE]);
+    if (ratio - 1 >= least && (compared >= COMPARED_MIN || compared * (1 - 1 / ratio) >= threshold))
         return blame(f, subject, KIND(SLOW_KERNELS), ratio, "its kernels take");
     if (transfers_lag(subject, standing, TL_ROLE_COPY))
         return blame(f, subject, KIND(SLOW_COPIES), ratio_of(standing, TL_ROLE_COPY),
@@ -302,7 +304,10 @@ struct tl_standing *tl_find_stragglers(struct tl_arena *arena, struct tl_subject
         const struct peers *waiting = peers_of(&f, WAITING_SHARE, tl_part_in_job(subject));
         double extra_ns =
             standing->own_ns[TL_ROLE_COLLECTIVE] - standing->peers_ns[TL_ROLE_COLLECTIVE];
-        if (waiting != NULL && waiting->count > 2 && !subject->ragged &&
+        /* A few steps do not show that a job is ragged, but its ranks then share few sites. */
+        bool same_sizes = !subject->ragged && standing->own_ns[TL_ROLE_COMPUTE] >=
+                                                  subject->role_ns[TL_ROLE_COMPUTE] / 2;
+        if (waiting != NULL && waiting->count > 2 && same_sizes &&
             transfers_lag(subject, standing, TL_ROLE_COLLECTIVE) &&
             share_of(subject, tl_subject_exposed_ns(subject)) + waiting->usual <
                 share_of(subject, extra_ns) / 2)

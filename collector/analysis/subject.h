@@ -99,7 +99,7 @@ struct tl_subject {
     struct tl_loop loop;                /* Unless it is given, it is told from the launches. */
     struct tl_scatter scatter;
     struct tl_stretch_doubt stretch_doubt;
-    const struct tl_subject *by_kind[TL_STEP_KINDS]; /* If it has two kinds of step; else NULL. */
+    const struct tl_subject *by_kind[TL_STEP_KINDS]; /* If it has two kinds, and some steps. */
     double stall_ns;                                 /* Spent compiling once it was under way. */
     tl_repeat **repeats;
     tl_autotune **autotunes;

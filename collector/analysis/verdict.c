@@ -18,6 +18,7 @@
 /* With a wider interval, "unchanged" would claim next to nothing. */
 #define GPU_BOUND_MAX 1.5
 #define WALL_BOUND_MAX 2.5
+#define UNCHANGED_RATIO_MAX 1.25 /* Nobody would believe it beside more, whatever the noise. */
 
 struct judge {
     struct tl_arena *arena;
@@ -213,6 +214,7 @@ static void judge_without_excess(struct judge *j, double excused_ns)
         give_up(j, "Cannot tell whether wall time held, because a side is too short to leave out "
                    "its start-up, and lacks the raw launches to do so. GPU time held.");
     else if (gpu.margin > log(GPU_BOUND_MAX) ||
+             (c->wall_known && wall.value > fmax(log(UNCHANGED_RATIO_MAX), j->least)) ||
              (c->wall_known && usual_wall.margin > log(WALL_BOUND_MAX)))
         give_up(j, "Cannot tell, because the steps are too few or too uneven to rule out a large "
                    "change. Longer runs would tell.");
@@ -270,7 +272,8 @@ static void judge_rows_alone(struct judge *j, const tl_diff_request *request, st
         give_up(j, tl_arena_printf(j->arena, "no kernel has '%s' in its name", request->kernel));
     else if (run->role_ns[TL_ROLE_COMPUTE] == 0 || base->role_ns[TL_ROLE_COMPUTE] == 0)
         give_up(j, "a side has no timed kernels");
-    else if (whole ? rows.moved_share <= 0 : !rows.any_judged)
+    else if (whole ? rows.moved_share <= 0 || strcmp(base->run->job, run->run->job) != 0
+                   : !rows.any_judged)
         give_up(j, "too little work in common: the sizes or the kernels differ");
     else
         j->answer->verdict = rows.moved_share > 0   ? VERDICT(REGRESSED)

@@ -13,6 +13,7 @@
 #define SIZE_MOVED 0.001
 #define TIME_MOVED 0.05
 
+#define ENDS_WEIGHT 0.8 /* Of that of the kernels between them. */
 #define CHANCE_DEVIATIONS 3
 #define AS_OFTEN 0.02 /* Dropped records and the edges of stretches make up this much. */
 
@@ -32,22 +33,54 @@ static const struct tl_subject_kernel *voter_at(const struct tl_pairs *pairs, si
     return votes ? base : NULL;
 }
 
-/* 0 if no kernel votes. Recomputation and more layers leave a model's two ends alone, so the
- * kernels that run once a pass count double. */
+/* The kernels at a model's two ends, which are the rarest that run in every step. */
+struct ends {
+    double launches, weight; /* Of each. */
+};
+
+static bool is_an_end(const struct tl_subject_kernel *kernel, struct ends ends)
+{
+    return fabs(all_launches(kernel) - ends.launches) < 0.1 * ends.launches;
+}
+
+/* Recomputation leaves the ends and the backward pass alone. The ends are few, so they are given
+ * enough weight to outvote the forward pass with that help, and too little without. */
+static struct ends find_ends(const struct tl_pairs *pairs, bool with_libraries)
+{
+    struct tl_loop loop = pairs->base->loop;
+    struct ends ends = {.launches = loop.passes};
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *base = voter_at(pairs, i, with_libraries);
+        if (base != NULL && !base->type.traits.optimizer && all_launches(base) > 0.9 * loop.steps)
+            ends.launches = fmin(ends.launches, all_launches(base));
+    }
+    double count = 0, inner = 0;
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_subject_kernel *base = voter_at(pairs, i, with_libraries);
+        count += base != NULL && is_an_end(base, ends);
+        inner += base != NULL && all_launches(base) >= 1.1 * ends.launches;
+    }
+    /* With micro-batches they may be the kernels that run once a step, and must not win alone. */
+    double least = ends.launches > 0.8 * loop.passes ? 2 : 0;
+    ends.weight = fmax(least, ENDS_WEIGHT * inner / fmax(1, count));
+    return ends;
+}
+
+/* 0 if no kernel votes. */
 static double vote_on_passes(struct tl_vote *votes, const struct tl_pairs *pairs,
                              bool with_libraries)
 {
     double passes = pairs->base->loop.passes;
     double by_loops = passes > 0 ? pairs->run->loop.passes / passes : 0;
+    struct ends ends = find_ends(pairs, with_libraries);
     size_t count = 0;
     for (size_t i = 0; i < pairs->run->n_kernels; i++) {
         const struct tl_subject_kernel *base = voter_at(pairs, i, with_libraries);
         if (base == NULL)
             continue;
         double ratio = all_launches(pairs->run->kernels[i]) / all_launches(base);
-        double weight = all_launches(base) < 0.9 * passes   ? all_launches(base) / passes
-                        : all_launches(base) < 1.1 * passes ? 2
-                                                            : 1;
+        double weight =
+            is_an_end(base, ends) ? ends.weight : fmin(1, all_launches(base) / ends.launches);
         bool fits_loops = by_loops > 0 && fabs(log(ratio / by_loops)) < VOTES_AGREE;
         votes[count++] =
             (struct tl_vote){.value = log(ratio), .weight = weight + 0.01 * fits_loops};

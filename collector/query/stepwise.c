@@ -228,7 +228,7 @@ static void add_kinds(const struct reading *r, const struct tl_subject *empty)
 {
     size_t kinds = 0;
     for (size_t kind = 0; kind < TL_STEP_KINDS; kind++)
-        kinds += r->groups[kind].steps >= KIND_STEPS_MIN * empty->gpus;
+        kinds += r->groups[kind].steps > 0;
     for (size_t kind = 0; kinds == 2 && !r->uncut && kind < TL_STEP_KINDS; kind++) {
         if (r->groups[kind].steps < KIND_STEPS_MIN * empty->gpus)
             continue;

@@ -28,14 +28,18 @@ class Job:
     evaluate_every: int = 0
     score_us: float = 50
     slowness: float = 1
+    adam_us: float = 80
+    activations: int = 0  # More kernels in each layer's forward pass.
+    recompute: bool = False
+    stall_us: float = 0  # In every eighth step.
 
     def events(self, seed):
         self.rng, self.made, self.at = random.Random(seed), [], 1
         for step in range(self.steps):
-            self.at += self.wait_us
+            self.at += self.wait_us + self.stall_us * (step % 8 == 4)
             for _ in range(self.micro_batches):
                 self.backward(self.forward())
-            for grid, micros in ((320, 80), (320, 80), (77, 20)):
+            for grid, micros in ((320, self.adam_us), (320, self.adam_us), (77, self.adam_us / 4)):
                 self.launch(ADAM, micros, grid)
             for _ in range(8 if self.evaluate_every and step % self.evaluate_every == 0 else 0):
                 tokens = self.forward()
@@ -51,21 +55,28 @@ class Job:
         name = self.matmul.format(tile=128 + 16 * (tokens // 300 % 7))
         self.launch(name, self.matmul_us * tokens / 1000, 132)
 
+    def layer(self, tokens):
+        self.launch(NORM, tokens / 50, tokens)
+        self.multiply(tokens)
+        blocks, registers = tokens * 2048 // self.gate_block, 20 + self.gate_block // 128
+        resources = {"registers per thread": registers}
+        self.launch("gate", self.gate_us * tokens / 1000, blocks, **resources)
+        self.launch("persistent", self.persistent_us * tokens / 1000, 132)
+        for index in range(self.activations):
+            self.launch(f"activation_{index}x", tokens / 200, tokens)
+
     def forward(self):
         tokens = self.rng.randint(*self.tokens)
         self.launch(EMBED, tokens / 200, tokens // 4)
         for _ in range(self.layers):
-            self.launch(NORM, tokens / 50, tokens)
-            self.multiply(tokens)
-            blocks, registers = tokens * 2048 // self.gate_block, 20 + self.gate_block // 128
-            resources = {"registers per thread": registers}
-            self.launch("gate", self.gate_us * tokens / 1000, blocks, **resources)
-            self.launch("persistent", self.persistent_us * tokens / 1000, 132)
+            self.layer(tokens)
         self.launch(LOSS, tokens / 100, tokens)
         return tokens
 
     def backward(self, tokens):
         for _ in range(self.layers):
+            if self.recompute:
+                self.layer(tokens)
             self.multiply(tokens)
             self.multiply(tokens)
             self.launch(NORM_BACKWARD, tokens / 30, tokens)

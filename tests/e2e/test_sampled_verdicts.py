@@ -122,7 +122,9 @@ def test_a_phase_that_every_stretch_missed_is_not_new_in_a_run_without_sampling(
     for step in range(2000):
         source.step(EVALUATE if step % 100 >= 80 else TRAIN)
     source.end(served)
-    assert served.json("diff", "sampled", "whole")["verdict"] == "unchanged"
+    diff = served.json("diff", "sampled", "whole")
+    assert (diff["verdict"], diff["costs"]) == ("not_comparable", [])
+    assert "too few or too uneven" in diff["causes"][0]
 
 
 def test_stalls_show_against_a_run_without_sampling(served):

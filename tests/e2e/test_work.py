@@ -148,6 +148,36 @@ def test_more_evaluation_is_no_regression_and_a_slower_one_is(diff):
     assert "an evaluation in score_predictions" in found["causes"][0]
 
 
+@pytest.mark.parametrize(("wait_us", "verdict"), [(0, "unchanged"), (3500, "regressed")])
+def test_evaluations_that_one_side_lacks_are_left_out(diff, wait_us, verdict):
+    found = diff(evaluate_every=10, wait_us=wait_us)
+    assert found["verdict"] == verdict
+    assert found["work_ratio"] == pytest.approx(1, abs=0.1)
+    assert "evaluations" in found["notes"][0]
+
+
+def test_recomputation_of_many_forward_kernels_is_no_work(diff):
+    found = diff(Job(activations=4), recompute=True)
+    assert (found["verdict"], kinds(found)[0]) == ("regressed", "recomputation")
+    assert found["work_ratio"] == pytest.approx(1, abs=0.1)
+
+
+def test_larger_steps_do_not_excuse_a_slower_optimizer(diff):
+    found = diff(Job(tokens=(4000, 4000), adam_us=800), tokens=(5200, 5200), adam_us=1040)
+    assert list(slower(found).values()) == [pytest.approx(1.3, rel=0.02)]
+
+
+def test_stalls_in_a_short_run_are_never_unchanged(diff):
+    found = diff(Job(steps=32, tokens=(4000, 4000)), stall_us=30000)
+    assert found["verdict"] in ("regressed", "not_comparable")
+
+
+def test_a_trace_of_fewer_steps_holds_fewer_waits_and_is_no_faster(shared):
+    job = Job(tokens=(4000, 4000), wait_us=7000)
+    short, long = (store(shared, 1, dataclasses.replace(job, steps=steps)) for steps in (1, 10))
+    assert shared.json("diff", short, long)["verdict"] in ("unchanged", "not_comparable")
+
+
 @pytest.mark.parametrize("slowness", [1, 1.1])
 def test_a_straggler_is_told_from_ranks_that_draw_other_sizes(shared, slowness):
     ranks = [Job(tokens=(2000 + 500 * rank, 6000 + 500 * rank)) for rank in range(4)]
