@@ -207,13 +207,13 @@ static void judge_without_excess(struct judge *j, double excused_ns)
     else if (rose && by_sizes)
         give_up(j, "Cannot tell, because the time rose by no more than the other sizes can "
                    "explain. Compare with a run of these sizes.");
-    else if (rose)
+    else if (rose && gpu.value > wall.value / 2)
         give_up(j, "Cannot tell, because the time rose in kernels that take quite different times "
                    "for one size, and may have had other data. More bases would tell.");
     else if (c->pairs.base->has_start_up || c->pairs.run->has_start_up)
         give_up(j, "Cannot tell whether wall time held, because a side is too short to leave out "
                    "its start-up, and lacks the raw launches to do so. GPU time held.");
-    else if (gpu.margin > log(GPU_BOUND_MAX) ||
+    else if (rose || gpu.margin > log(GPU_BOUND_MAX) ||
              (c->wall_known && wall.value > fmax(log(UNCHANGED_RATIO_MAX), j->least)) ||
              (c->wall_known && usual_wall.margin > log(WALL_BOUND_MAX)))
         give_up(j, "Cannot tell, because the steps are too few or too uneven to rule out a large "
