@@ -32,9 +32,9 @@ enum fault { KERNEL_IN_RUN, KERNEL_IN_NEW_RUN, SLOW_RANK, FAULTS };
 struct job {
     const char *name;
     uint32_t ranks;
+    unsigned faults;                      /* A bit for each that is tried. */
     const struct tl_recorded_job *ragged; /* NULL for the job of fixed shapes. */
     size_t window_steps;
-    unsigned faults; /* A bit for each that is tried. */
 };
 
 #define ALL_FAULTS ((1U << FAULTS) - 1)
@@ -43,10 +43,10 @@ struct job {
  * mid-run needs steps to show, and one in a new run needs GPUs, as each differs from the last
  * run's. */
 static const struct job JOBS[] = {
-    {"fixed", RANKS_MAX, .faults = ALL_FAULTS},
-    {"finetune", 8, &TL_FINETUNE, 20, ALL_FAULTS & ~(1U << KERNEL_IN_NEW_RUN)},
-    {"finetune", RANKS_MAX, &TL_FINETUNE, 3, 1U << KERNEL_IN_NEW_RUN},
-    {"ragged", RANKS_MAX, &TL_RAGGED, 100, ALL_FAULTS}};
+    {"fixed", RANKS_MAX, ALL_FAULTS},
+    {"finetune", 8, ALL_FAULTS & ~(1U << KERNEL_IN_NEW_RUN), &TL_FINETUNE, 20},
+    {"finetune", RANKS_MAX, 1U << KERNEL_IN_NEW_RUN, &TL_FINETUNE, 3},
+    {"ragged", RANKS_MAX, ALL_FAULTS, &TL_RAGGED, 100}};
 
 struct fleet {
     struct tl_arena arena;

@@ -41,22 +41,23 @@ static uint64_t marker_of(struct cutter *c, const struct tl_cut_launch *launch)
 static struct tl_launch_count *count_from(struct cutter *c, size_t first, size_t *found)
 {
     struct tl_launch_count *counts = NULL;
-    struct tl_map places = {0};
+    struct tl_map by_id = {0};
     for (const struct tl_cut_launch *it = c->launches + first; it < c->launches + c->count; it++) {
         uint64_t id = marker_of(c, it);
         if (id == 0 || it->gpu != c->launches[c->count - 1].gpu)
             continue;
-        size_t *place = tl_map_entry(&places, id, c->arena, sizeof *place);
-        if (*place == 0) {
-            struct tl_launch_count fresh = {.id = id, .type = it->launched->type};
-            TL_ARENA_PUSH(c->arena, counts, *found, fresh);
-            *place = *found;
-            c->trains |= fresh.type.traits.optimizer || fresh.type.traits.backward;
-        }
-        counts[*place - 1].launches++;
-        counts[*place - 1].total_ns += (double)it->duration_ns;
+        struct tl_launch_count *count = tl_map_entry(&by_id, id, c->arena, sizeof *count);
+        count->id = id;
+        count->type = it->launched->type;
+        count->launches++;
+        count->total_ns += (double)it->duration_ns;
+        c->trains |= count->type.traits.optimizer || count->type.traits.backward;
     }
-    tl_map_free(&places);
+    for (size_t i = 0; i < by_id.capacity; i++)
+        if (by_id.slots[i].value != NULL)
+            TL_ARENA_PUSH(c->arena, counts, *found,
+                          *(struct tl_launch_count *)by_id.slots[i].value);
+    tl_map_free(&by_id);
     return counts;
 }
 

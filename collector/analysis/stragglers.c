@@ -67,6 +67,7 @@ struct sample {
     size_t role;
     double units, unit_ns; /* Launches or, where sizes vary, blocks; and the time for one. */
     double spread;
+    bool by_work; /* Its units are the rank's work, whose cost depends on the sizes that it drew. */
 };
 
 struct samples {
@@ -135,7 +136,8 @@ static void add_matmuls(struct tl_arena *arena, const struct tl_subject *subject
     struct sample sample = {.key = key_of(subject, TL_CLASS_MATMUL, &part, 1),
                             .role = TL_ROLE_COMPUTE,
                             .units = units,
-                            .unit_ns = time_ns / units};
+                            .unit_ns = time_ns / units,
+                            .by_work = true};
     if (time_ns > 0 && work.source != TL_WORK_FROM(ASSUMED) &&
         fabs(log(work.seen_size)) < LIKE_SIZES)
         TL_ARENA_PUSH(arena, samples->items, samples->count, sample);
@@ -148,8 +150,6 @@ static struct samples samples_of(struct field *f, const struct tl_subject *subje
     uint64_t part = tl_part_in_job(subject);
     if (tl_map_get(&f->firsts, part) == NULL)
         tl_map_put(&f->firsts, part, (void *)subject);
-    if (subject->ragged)
-        add_matmuls(arena, subject, part, tl_map_get(&f->firsts, part), &samples);
     for (size_t i = 0; i < subject->n_kernels; i++) {
         const struct tl_subject_kernel *kernel = subject->kernels[i];
         if (subject->ragged && kernel->role != TL_ROLE_COLLECTIVE) {
@@ -162,6 +162,8 @@ static struct samples samples_of(struct field *f, const struct tl_subject *subje
                 TL_ARENA_PUSH(arena, samples.items, samples.count,
                               sample_of_site(subject, part, kernel->sites[j]));
     }
+    if (subject->ragged) /* Last, as they are held to what the others show. */
+        add_matmuls(arena, subject, part, tl_map_get(&f->firsts, part), &samples);
     return samples;
 }
 
@@ -199,7 +201,12 @@ static void stand(struct field *f, const struct tl_subject *subject, struct samp
             continue;
         if (it->role == TL_ROLE_COLLECTIVE && it->unit_ns < peers->usual)
             continue; /* What one slow collective costs a rank, it waits less in the next. */
-        standing->own_ns[it->role] += it->units * it->unit_ns;
+        /* Other sizes explain as much of a difference from the rank's other kernels. */
+        double doubt_ns = it->by_work ? LIKE_SIZES * it->unit_ns : 0;
+        standing->own_ns[it->role] +=
+            it->units *
+            tl_bounds_nearest(tl_bounds_between(it->unit_ns - doubt_ns, it->unit_ns + doubt_ns),
+                              ratio_of(standing, it->role) * peers->usual);
         standing->peers_ns[it->role] += it->units * peers->usual;
     }
     if (tl_health_mhz(subject->progress) > 0)

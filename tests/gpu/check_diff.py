@@ -28,7 +28,7 @@ class Case:
 CASES = {
     "again": Case("job.py", "steps=200", "unchanged"),
     "other-mix": Case("job.py", "rows=(8192,8192,4096,2048,8192)", "unchanged"),
-    "other-sizes": Case("job.py", "rows=(2560,5120)", "not_comparable"),
+    "other-sizes": Case("job.py", "rows=(2560,5120)", "unchanged"),
     "small-blocks": Case("job.py", "silu_block=128", "regressed", "silu", "BLOCK 1024 → 128"),
     "unaligned": Case("job.py", "silu_offset=1", "regressed", "silu", "16-byte alignment"),
     "many-warps": Case("job.py", "layernorm_warps=32", "regressed", "layernorm", "warps 8 → 32"),
