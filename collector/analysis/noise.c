@@ -154,6 +154,7 @@ struct tl_noise tl_noise_of_total(const struct tl_comparison *c, enum tl_total t
         break;
     case TL_TOTAL_MATMULS:
         noise.between_runs = of_gpu;
+        noise.of_data = square(c->work.matmuls_off);
         noise.within_runs *= c->run_compute_ns / fmax(1, c->chosen_matmuls_ns);
         break;
     default: /* What was priced by the base is free of the difference between the two GPUs. */

@@ -139,7 +139,7 @@ static void add_matmuls(struct tl_arena *arena, const struct tl_subject *subject
                             .unit_ns = time_ns / units,
                             .by_work = true};
     if (time_ns > 0 && work.source != TL_WORK_FROM(ASSUMED) &&
-        fabs(log(work.seen_size)) < LIKE_SIZES)
+        fabs(log(work.seen_size)) + work.matmuls_off < LIKE_SIZES)
         TL_ARENA_PUSH(arena, samples->items, samples->count, sample);
 }
 

@@ -99,6 +99,15 @@ bool tl_launched_as_often(const struct tl_pairs *pairs, double passes,
     return fabs(all_launches(of_run) - expected) <= (AS_OFTEN + slack) * expected;
 }
 
+static double matmul_launches(const struct tl_subject *subject)
+{
+    double launches = 0;
+    for (size_t i = 0; i < subject->n_kernels; i++)
+        if (subject->kernels[i]->type.class == TL_CLASS_MATMUL)
+            launches += all_launches(subject->kernels[i]);
+    return fmax(1, launches);
+}
+
 static bool knows_sizes(const struct tl_subject_kernel *base, const struct tl_subject_kernel *run,
                         enum tl_size_by by)
 {
@@ -189,6 +198,7 @@ struct tl_work_ratio tl_compare_work(struct tl_arena *arena, const struct tl_pai
     if (work.passes == 0)
         work.passes = 1;
     count_steps(pairs, &work);
+    work.matmuls_off = fabs(log(matmul_launches(run) / matmul_launches(base) / work.passes));
 
     work.source = vote_on_size(votes, pairs, TL_BY_SHAPES, &work) ? TL_WORK_FROM(SHAPES)
                   : vote_on_size(votes, pairs, TL_BY_GRID, &work) ? TL_WORK_FROM(GRIDS)

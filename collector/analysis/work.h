@@ -14,6 +14,9 @@ struct tl_work_ratio {
     tl_work_source source;
     double size_error;   /* Relative, from how sizes vary from step to step. */
     bool size_by_chance; /* `size` is no further from 1 than that explains. */
+    /* How far the matmuls in a pass differ in number, as a logarithm. Where one side holds some of
+     * another phase, their time differs by as much. */
+    double matmuls_off;
 
     bool marked;              /* Both sides marked their steps. */
     double steps, base_steps; /* Counted alike, over all GPUs; both 0 if unknown. */
