@@ -18,7 +18,12 @@ static size_t changes_in(double step, double slope, struct tl_change *latest)
         readings[i].value =
             (i >= 10 ? step : 0) + slope * (double)i + ((double)unit_random(2001) - 1000) / 1e5;
     }
-    struct tl_series series = {readings, READINGS, {0.012 * 0.012, 0.006 * 0.006}, 0.02, 10, 1};
+    struct tl_series series = {.readings = readings,
+                               .count = READINGS,
+                               .variance = {0.012 * 0.012, 0.006 * 0.006},
+                               .rise_min = 0.02,
+                               .tests = 10,
+                               .length_min = 1};
     size_t count;
     const struct tl_change *changes = tl_find_changes(&unit_arena, &series, &count);
     if (count > 0)
