@@ -198,6 +198,9 @@ static void judge_without_excess(struct judge *j, double excused_ns)
         fabs(tl_comparison_gpu_excess_ns(c)) < fabs(c->run_compute_ns - c->base_compute_ns) / 2 ||
         fabs(c->wall_excess_ns) < fabs(c->run_ns - c->base_ns) / 2;
     struct estimate usual_wall = excess_of(j, TL_TOTAL_WAITING, 0);
+    /* The excess leaves out a few wild launches, which get a note instead. */
+    bool too_long = c->wall_known && excess_of(j, TL_TOTAL_WALL, excused_ns).value >
+                                         fmax(log(UNCHANGED_RATIO_MAX), j->least);
     j->answer->verdict = VERDICT(UNCHANGED);
     if (!c->near_sizes)
         give_up(j, tl_arena_printf(j->arena,
@@ -213,8 +216,7 @@ static void judge_without_excess(struct judge *j, double excused_ns)
     else if (c->pairs.base->has_start_up || c->pairs.run->has_start_up)
         give_up(j, "Cannot tell whether wall time held, because a side is too short to leave out "
                    "its start-up, and lacks the raw launches to do so. GPU time held.");
-    else if (rose || gpu.margin > log(GPU_BOUND_MAX) ||
-             (c->wall_known && wall.value > fmax(log(UNCHANGED_RATIO_MAX), j->least)) ||
+    else if (rose || gpu.margin > log(GPU_BOUND_MAX) || too_long ||
              (c->wall_known && usual_wall.margin > log(WALL_BOUND_MAX)))
         give_up(j, "Cannot tell, because the steps are too few or too uneven to rule out a large "
                    "change. Longer runs would tell.");
