@@ -18,6 +18,7 @@ TICK_S = 0.5  # The collector takes note of its state more often than this.
 # It does its steps, and then exits with the status that it reads. SIGUSR1 is a time limit's.
 LOOP = """
     import signal
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
     signal.signal(signal.SIGUSR1, lambda number, _: sys.exit(128 + number))
     steps, gemm_ns = map(int, sys.argv[1:])
     for step in range(steps):
