@@ -29,7 +29,7 @@ const char *const TL_INJECTION_VARIABLES[] = {"TLENS_AGENT",
                                               "TLENS_TEAM",
                                               "TLENS_BUDGET",
                                               "TLENS_KEEP_INTEGERS",
-                                              "TLENS_OPERATORS",
+                                              "TLENS_NO_OPERATORS",
                                               "TLENS_WITHHOLD_SOURCE",
                                               NULL};
 
@@ -56,12 +56,11 @@ const struct tl_option *tl_injection_options(struct tl_injection *injection)
                            .help = "record integer tensors for `tlens repro`; waits for the GPU",
                            .variable = "TLENS_KEEP_INTEGERS",
                            .flag = &injection->keep_integers};
-    injection->options[4] =
-        (struct tl_option){.name = "operators",
-                           .argument = NULL,
-                           .help = "trace PyTorch's or JAX's operators for a few steps",
-                           .variable = "TLENS_OPERATORS",
-                           .flag = &injection->operators};
+    injection->options[4] = (struct tl_option){.name = "no-operators",
+                                               .argument = NULL,
+                                               .help = "never trace PyTorch's or JAX's operators",
+                                               .variable = "TLENS_NO_OPERATORS",
+                                               .flag = &injection->no_operators};
     return injection->options;
 }
 
@@ -80,8 +79,8 @@ enum tl_status tl_injection_export_options(const struct tl_injection *injection,
         setenv("TLENS_BUDGET", injection->every_launch ? "100" : injection->budget, true);
     if (injection->keep_integers)
         setenv("TLENS_KEEP_INTEGERS", "1", true);
-    if (injection->operators)
-        setenv("TLENS_OPERATORS", "1", true);
+    if (injection->no_operators)
+        setenv("TLENS_NO_OPERATORS", "1", true);
     if (names->job != NULL)
         setenv("TLENS_JOB", names->job, true);
     if (names->run != NULL)

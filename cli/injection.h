@@ -15,7 +15,7 @@
 struct tl_injection {
     const char *agent; /* The path of the agent's socket. */
     const char *budget;
-    bool every_launch, keep_integers, operators;
+    bool every_launch, keep_integers, no_operators;
     struct tl_option options[6];
     struct tl_strings command; /* The job's command line; empty if unknown. */
 

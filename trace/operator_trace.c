@@ -1,5 +1,5 @@
 /* Each operator has a call for each set of inputs. Past a limit on those, further sets share one
- * call without inputs, so their time still counts and only their work is unknown. */
+ * call without inputs, so their time still counts and only their work has to be inferred. */
 #include "trace/operator_trace.h"
 
 #include "base/hash.h"

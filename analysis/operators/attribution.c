@@ -137,16 +137,49 @@ static void add_call(struct attributor *a, const tl_operator *op, const tl_opera
     TL_ARENA_PUSH(a->arena, a->result.calls, a->result.count, time);
 }
 
+/* Past a limit on an operator's sets of inputs, further calls share one entry without inputs. They
+ * are taken to work at the speed of the calls whose inputs were kept. */
+static void infer_work(struct tl_call_time *calls, size_t count)
+{
+    struct tl_call_time *rest = NULL, known = {0};
+    for (struct tl_call_time *it = calls; it < calls + count; it++) {
+        if (it->call->n_inputs == 0) {
+            rest = it;
+        } else if (it->work.elements > 0) {
+            known.total_ns += it->total_ns;
+            known.peak_ns += it->count * it->peak_ns;
+            known.work.flops += it->count * it->work.flops;
+            known.work.bytes += it->count * it->work.bytes;
+            known.work.elements += it->count * it->work.elements;
+            known.work.tokens += it->count * it->work.tokens;
+            known.work.flop_bits = it->work.flop_bits;
+            known.work.multiplies = it->work.multiplies;
+        }
+    }
+    if (rest == NULL || known.total_ns == 0)
+        return;
+    double scale = rest->total_ns / rest->count / known.total_ns;
+    rest->peak_ns = scale * known.peak_ns;
+    rest->work = known.work;
+    rest->work.flops *= scale;
+    rest->work.bytes *= scale;
+    rest->work.elements *= scale;
+    rest->work.tokens *= scale;
+}
+
 static void for_each_call(struct attributor *a, struct tl_operator_traces traces, bool counts)
 {
     for (size_t i = 0; i < traces.count; i++)
         for (size_t j = 0; j < traces.items[i]->n_operators; j++) {
             const tl_operator *op = traces.items[i]->operators[j];
+            size_t first = a->result.count;
             for (size_t k = 0; k < op->n_calls; k++)
                 if (counts)
                     count_traced(a, op->calls[k]);
                 else if (*op->name != '\0')
                     add_call(a, op, op->calls[k]);
+            if (a->result.count > first)
+                infer_work(a->result.calls + first, a->result.count - first);
         }
 }
 

@@ -39,11 +39,20 @@ static void add_known(double *sum, double *known_ns, double each, const struct t
     *known_ns += each > 0 ? call->total_ns : 0;
 }
 
+/* Of one operator's calls, one whose inputs were kept goes before the sum of the rest. */
+static bool stands_better_for(const struct tl_call_time *call, const struct tl_call_time *other)
+{
+    bool has_inputs = call->call->n_inputs > 0;
+    if (call->op == other->op && has_inputs != (other->call->n_inputs > 0))
+        return has_inputs;
+    return call->total_ns > other->total_ns;
+}
+
 void tl_operator_group_add(struct tl_arena *arena, struct tl_operator_group *group,
                            const struct tl_call_time *call)
 {
     TL_ARENA_PUSH(arena, group->calls, group->count, call);
-    if (group->costliest == NULL || call->total_ns > group->costliest->total_ns)
+    if (group->costliest == NULL || stands_better_for(call, group->costliest))
         group->costliest = call;
     group->calls_made += call->count;
     group->launches += call->launches;

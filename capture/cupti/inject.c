@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "capture/controller.h"
+#include "capture/ipc/hello.h"
 #include "capture/main_thread.h"
 #include "capture/operators/torch_ranges.h"
 #include "capture/operators/tracer.h"
@@ -74,9 +75,8 @@ static char xla_domain, other_domain;
 
 static nvtxDomainHandle_t create_domain(const char *name)
 {
-    const char *operators = getenv("TLENS_OPERATORS");
-    bool is_xla = name != NULL && strcmp(name, "TSL") == 0 && operators != NULL &&
-                  strcmp(operators, "1") == 0;
+    bool is_xla =
+        name != NULL && strcmp(name, "TSL") == 0 && !tl_switch_is_set("TLENS_NO_OPERATORS");
     return (nvtxDomainHandle_t)(is_xla ? &xla_domain : &other_domain);
 }
 

@@ -91,10 +91,15 @@ void tl_hello_add_settings(struct tl_hello *hello)
         }
 }
 
+bool tl_switch_is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value != NULL && *value != '\0' && strcmp(value, "0") != 0;
+}
+
 bool tl_tracing_is_off(void)
 {
-    const char *off = getenv("TLENS_OFF");
-    return off != NULL && *off != '\0' && strcmp(off, "0") != 0;
+    return tl_switch_is_set("TLENS_OFF");
 }
 
 uint64_t tl_hello_run_hash(void)

@@ -18,6 +18,8 @@ struct tl_hello {
 void tl_hello_init(struct tl_hello *hello);
 /* Adds NCCL_*, TORCH* and TRITON_*, with any value that may be a secret masked. */
 void tl_hello_add_settings(struct tl_hello *hello);
+/* Whether the variable is set to anything but "" and "0". */
+bool tl_switch_is_set(const char *variable);
 /* Whether the user has opted out of tracing with TLENS_OFF. */
 bool tl_tracing_is_off(void);
 /* A hash of the environment variable that names the run, and so the same in all its ranks. */

@@ -84,8 +84,8 @@ void tl_operators_note(struct tl_arena *arena, const tl_operator_table *table)
 
 void tl_note_where_operators_come_from(void)
 {
-    tl_note("Operators come from a job under `tlens run --operators`, once it has run for a few "
-            "steps, and from a torch.profiler trace with CPU events.");
+    tl_note("Operators come from a PyTorch or JAX job after a few steps, unless it runs with "
+            "--no-operators, and from a torch.profiler trace with CPU events.");
 }
 
 static const char *format_change(struct tl_arena *arena, const tl_operator_diff *row)

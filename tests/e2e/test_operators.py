@@ -75,7 +75,7 @@ def live_job(rig, body):
 @pytest.mark.plain_only
 def test_a_live_job_has_its_modules_lines_and_phases_and_its_profiler_still_works(rig):
     job = live_job(rig, JOB)
-    done = rig.tlens("run", "--operators", "--run", "r", *job)
+    done = rig.tlens("run", "--run", "r", *job)
     assert done.stdout.split() == ["3", "0", "False", "True"]
     assert "will be missing" not in done.stderr and "RecordFunction" not in done.stderr
 
@@ -146,8 +146,8 @@ XLA = """
 """
 
 
-def test_xlas_operations_are_named_also_in_a_graph_and_only_if_asked_for(rig):
-    rig.tlens("run", "--operators", "--run", "on", *rig.job(XLA))
+def test_xlas_operations_are_named_also_in_a_graph_unless_turned_off(rig):
+    rig.tlens("run", "--run", "on", *rig.job(XLA))
     table = operators(rig, "operator", "--run", "on")
     assert table["share_attributed"] == 1
     assert [
@@ -158,8 +158,10 @@ def test_xlas_operations_are_named_also_in_a_graph_and_only_if_asked_for(rig):
     ]
     assert [row["share"] for row in table["rows"]] == pytest.approx([0.75, 0.25])
 
-    rig.tlens("run", "--run", "off", *rig.job(XLA.replace("range(120)", "range(40)")))
-    assert "tlens run --operators" in rig.tlens("query", "--by", "line", "--run", "off").stderr
+    rig.tlens(
+        "run", "--no-operators", "--run", "off", *rig.job(XLA.replace("range(120)", "range(40)"))
+    )
+    assert "--no-operators" in rig.tlens("query", "--by", "line", "--run", "off").stderr
 
 
 @pytest.mark.quick

@@ -73,7 +73,7 @@ def record_mode(device: Device, folder: pathlib.Path, mode: str) -> None:
         return
     job = [sys.executable, "operators.py", mode]
     cache = {"TORCHINDUCTOR_CACHE_DIR": device.scratch / mode}
-    traced = device.call(device.tlens, "run", "--operators", "--run", mode, "--", *job, **cache)
+    traced = device.call(device.tlens, "run", "--run", mode, "--", *job, **cache)
     alone = device.call(*job, **cache)
     said = [json.loads(done.stdout) | {"stderr": done.stderr} for done in (traced, alone)]
     (folder / f"{mode}.json").write_text(json.dumps(said))
@@ -83,7 +83,7 @@ def record_mode(device: Device, folder: pathlib.Path, mode: str) -> None:
 def record_profile(device: Device, folder: pathlib.Path, job: str) -> None:
     path = folder / f"{job}-profiled.json"
     if job != "jax_mlp" and not path.exists():
-        command = [sys.executable, "profiled.py", f"{job}.py", "seed=1", "seconds=2"]
+        command = [sys.executable, "profiled.py", f"{job}.py", "seed=1", "seconds=1"]
         path.write_text(device.call(*command, cwd=WORKLOADS / "field").stdout.splitlines()[-1])
 
 
@@ -96,10 +96,8 @@ def record_all(device: Device, folder: pathlib.Path, jobs: list[str]) -> None:
         for job in (job for job in jobs if job in FAULTS):
             changes = dict.fromkeys(BASES, "") | {run: f.change for run, f in FAULTS[job].items()}
             for seed, (run, change) in enumerate(changes.items(), 1):
-                words = [f"seed={seed}", *change.split()]
-                pending.append(
-                    pool.submit(record, device, folder, job, run, words, TLENS_OPERATORS=1)
-                )
+                words = [f"seed={seed}", "seconds=4", *change.split()]
+                pending.append(pool.submit(record, device, folder, job, run, words))
             pending.append(pool.submit(record_profile, device, folder, job))
         for future in pending:
             future.result()

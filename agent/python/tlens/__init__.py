@@ -46,7 +46,7 @@ _HOOKS = {
     "triton.runtime.cache": "_compiles.on_cache",
     "triton.runtime.jit": "_triton.on_jit",
 }
-if os.environ.get("TLENS_OPERATORS") == "1":
+if os.environ.get("TLENS_NO_OPERATORS", "") in ("", "0"):
     _HOOKS["jax._src.profiler"] = "_profilers.on_jax"
     _HOOKS["torch._inductor.utils"] = "_origins.on_utils"
     _HOOKS["torch._subclasses.fake_tensor"] = "_operators.on_fake_tensor"

@@ -35,7 +35,7 @@ _first_step_due = 0.0
 
 @functools.cache
 def _is_enabled() -> bool:
-    is_on = os.environ.get("TLENS_OPERATORS") == "1"
+    is_on = os.environ.get("TLENS_NO_OPERATORS", "") in ("", "0")
     return is_on and "libtlens_capture" in os.environ.get("NVTX_INJECTION64_PATH", "")
 
 

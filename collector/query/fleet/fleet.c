@@ -99,7 +99,7 @@ static void add_notes(struct tl_arena *arena, const struct tl_spending *spending
              100 * total->idle->unknown / total->idle_gpu_hours);
     if (without_operators > 0.005 * total->gpu_hours)
         NOTE("%.0f %% of the hours are in runs without operators, which give no lines and few "
-             "rooflines; `tlens run --operators` traces them",
+             "rooflines",
              100 * without_operators / total->gpu_hours);
 }
 

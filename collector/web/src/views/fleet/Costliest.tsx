@@ -106,7 +106,7 @@ export const Kernels = ({ fleet: { kernels, operators, currency } }: { fleet: Fl
           name={({ name, run }) => <Link to={{ view: "run", run, tab: "operators" }}>{name}</Link>}
         />
       ) : (
-        <Empty>No run has operators. “tlens run --operators” traces them.</Empty>
+        <Empty>No run has operators. PyTorch and JAX jobs get them after a few steps.</Empty>
       )}
     </Section>
   </>

@@ -59,8 +59,8 @@ export function Operators({ run, params, everyMs }: RunTabProps) {
           </>
         ) : (
           <Empty>
-            This run has no operators. They come from <code>tlens run --operators</code>, and from a
-            torch.profiler trace with CPU events.
+            This run has no operators. They come from a PyTorch or JAX job once it has run for a few
+            steps, and from a torch.profiler trace with CPU events.
           </Empty>
         )
       }
