@@ -268,6 +268,8 @@ typedef Tlens__V1__TablesResponse__Link tl_build_link;
 typedef Tlens__V1__Tag tl_tag;
 typedef Tlens__V1__Tag__Collective tl_collective;
 typedef Tlens__V1__Tag__Collective__Kind tl_collective_kind;
+typedef Tlens__V1__Communicator tl_communicator;
+typedef Tlens__V1__GroupCounts tl_group_counts;
 typedef Tlens__V1__CollectiveRow tl_collective_row;
 typedef Tlens__V1__CollectivesRequest tl_collectives_request;
 typedef Tlens__V1__CollectivesResponse tl_collectives_response;

@@ -18,6 +18,9 @@ enum {
     TL_FRAME_GPUS_MAX = 64,
     TL_FRAME_SCOPES_MAX = 8 << 10,
     TL_FRAME_SCOPE_DEPTH_MAX = 16,
+    TL_FRAME_COLLECTIVES_MAX = 4 << 10,
+    TL_FRAME_GROUPS_MAX = 256,
+    TL_FRAME_CALLS_MAX = 1 << 10,
     TL_FRAME_FACTS_BYTES_MAX = 8 << 10,
     TL_FRAME_REPORT_BYTES_MAX = 64 << 20,
 };
@@ -41,6 +44,9 @@ enum tl_frame_type {
     TL_FRAME_SLOWED,         /* tl_frame_slowed */
     TL_FRAME_OPERATOR,       /* tl_frame_operator, then three strings, each with its NUL. */
     TL_FRAME_OPERATOR_TRACE, /* tl_frame_operator_trace, after all of that trace's operators. */
+
+    TL_FRAME_COLLECTIVE = 30, /* tl_frame_collective. They are numbered from 1 as they come. */
+    TL_FRAME_GROUPS, /* tl_frame_groups, then its groups and its calls. It precedes a PROGRESS. */
 
     /* From the agent to a source, with no payload. */
     TL_FRAME_PAUSE = 50,
@@ -108,7 +114,7 @@ enum tl_frame_kind { TL_FRAME_KERNEL, TL_FRAME_COPY, TL_FRAME_MEMSET };
 
 struct tl_frame_code {
     uint32_t kind, registers, shared_bytes;
-    uint32_t unused;
+    uint32_t collective; /* Its number, which goes into its launches' tags; or 0. */
     uint64_t triton_hash;
     uint64_t arguments; /* The key of the arguments, which goes into its launches' tags. */
 };
@@ -207,6 +213,61 @@ struct tl_frame_progress {
     uint32_t running, last_queued; /* Valid unless unfinished is 0. */
     uint16_t timing, attached;
 };
+
+/* What NCCL does in a call. */
+enum tl_frame_operation {
+    TL_FRAME_NO_OPERATION,
+    TL_FRAME_ALL_REDUCE,
+    TL_FRAME_ALL_GATHER,
+    TL_FRAME_REDUCE_SCATTER,
+    TL_FRAME_BROADCAST,
+    TL_FRAME_REDUCE,
+    TL_FRAME_ALL_TO_ALL,
+    TL_FRAME_SEND,
+    TL_FRAME_RECEIVE,
+    TL_FRAME_TRANSFERS, /* Sends and receives whose peers are not given. */
+    TL_FRAME_OPERATIONS
+};
+
+/* As Tag.Collective in trace.proto. A text that fills its field has no NUL. */
+struct tl_frame_collective {
+    uint64_t communicator, bytes;
+    uint32_t operation, group_size;
+    uint32_t from, to; /* For a send or a receive. */
+    char dtype[16], algorithm[16], protocol[8];
+};
+
+enum tl_frame_groups_flag {
+    TL_FRAME_CALLS_KNOWN = 1, /* As Progress.calls_known in trace.proto. */
+    TL_FRAME_CALLS_ABORTED = 2,
+    TL_FRAME_GROUPS_LEFT_OUT = 4,
+    TL_FRAME_SIZES_ROUNDED = 8,
+    TL_FRAME_COLLECTIVES_LEFT_OUT = 16,
+};
+
+struct tl_frame_groups {
+    uint32_t flags, groups, calls, unused;
+};
+
+/* As Communicator in trace.proto. */
+struct tl_frame_group {
+    uint64_t id, collectives, transfers, bytes, finished;
+    uint32_t size, index;
+    char name[48];
+};
+
+/* As RankState.Call in build.proto. */
+struct tl_frame_call {
+    uint64_t sequence, order, elements, entered_ns;
+    uint32_t peer;  /* For a send or a receive: its index in the group. */
+    uint16_t group; /* Its place in this frame. */
+    uint8_t operation;
+    uint8_t stage; /* An enum tl_frame_stage. */
+    char dtype[16];
+};
+
+/* How far the GPU has come with a call. */
+enum tl_frame_stage { TL_FRAME_QUEUED, TL_FRAME_STARTED, TL_FRAME_FINISHED };
 
 struct tl_frame_drained {
     uint64_t cuda_starts, launches; /* Of the watched run. */
