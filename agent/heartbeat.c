@@ -20,18 +20,36 @@ static void read_gpus(struct tl_heartbeat *beat)
     }
 }
 
+static void take_change(struct tl_heartbeat *beat, struct tl_frame_change sent)
+{
+    if (sent.timed_ns == 0) {
+        beat->progress->change = NULL;
+        return;
+    }
+    if (beat->progress->change == NULL)
+        beat->progress->change = TL_NEW(beat->arena, progress__change);
+    tl_progress_change *change = beat->progress->change;
+    change->base_since_ns = sent.base_since_ns;
+    change->began_ns = sent.began_ns;
+    change->timed_ns = sent.timed_ns;
+    change->is_build = sent.is_build != 0;
+}
+
 bool tl_heartbeat_take(struct tl_heartbeat *beat, const struct tl_dictionary *dictionary,
                        const tl_source *source, struct tl_cursor payload)
 {
-    struct tl_frame_progress sent;
-    if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.timing > TL_FRAME_STAYING_OUT ||
-        !(sent.cost >= 0 && sent.cost < 1e9))
+    struct tl_frame_progress sent = {0};
+    if (payload.left < offsetof(struct tl_frame_progress, change) ||
+        !tl_frame_read(&payload, &sent, TL_MIN(payload.left, sizeof sent)) ||
+        sent.timing > TL_FRAME_STAYING_OUT || !(sent.cost >= 0 && sent.cost < 1e9))
         return false;
     if (beat->progress == NULL)
         beat->progress = TL_NEW(beat->arena, progress);
     tl_source_progress *progress = beat->progress;
     beat->urgent |= progress->timing != sent.timing || progress->stopped_ns != sent.stopped_ns ||
-                    progress->attached != sent.attached;
+                    progress->attached != sent.attached || progress->burst_done != sent.burst_done;
+    progress->burst_done = sent.burst_done;
+    take_change(beat, sent.change);
     progress->at_ns = sent.at_ns;
     progress->timing = sent.timing;
     progress->attached = sent.attached != 0;

@@ -34,7 +34,7 @@ struct connection {
     struct tl_socket_peer peer;
     struct tl_buf input;
     struct tl_session *session;
-    uint64_t command_ns; /* When the last command that was sent to the source was issued. */
+    uint64_t pause_ns, burst_ns; /* When the last of each that the source got was ordered. */
     struct watch watch;
     LIST_ENTRY(connection) link;
 };
@@ -306,19 +306,51 @@ void tl_listener_poll(struct tl_listener *listener)
                !listener->closing && tl_outbox_state(listener->setup->outbox).disk_is_behind);
 }
 
-void tl_listener_command(struct tl_listener *listener, const tl_pause_response *pause)
+static bool is_of_run(const struct connection *source, const char *run, const char *team)
 {
-    struct tl_frame frame = {.magic = TL_FRAME_MAGIC,
-                             .version = TL_FRAME_VERSION,
-                             .type = pause->order->paused ? TL_FRAME_PAUSE : TL_FRAME_RESUME};
+    return source->session != NULL && strcmp(tl_session_source(source->session)->run, run) == 0 &&
+           strcmp(tl_session_team(source->session), team) == 0;
+}
+
+static bool send_command(struct connection *source, struct tl_frame frame)
+{
+    frame.magic = TL_FRAME_MAGIC;
+    frame.version = TL_FRAME_VERSION;
+    return uv_try_write((uv_stream_t *)&source->pipe,
+                        &(uv_buf_t){.base = (char *)&frame, .len = sizeof frame}, 1) > 0;
+}
+
+static void pass_on_pause(struct connection *source, const tl_pause_response *pause)
+{
+    struct tl_frame frame = {.type = pause->order->paused ? TL_FRAME_PAUSE : TL_FRAME_RESUME};
+    if (source->pause_ns != pause->ordered_ns &&
+        is_of_run(source, pause->order->run, pause->team) && send_command(source, frame))
+        source->pause_ns = pause->ordered_ns;
+}
+
+static void pass_on_burst(struct connection *source, const tl_burst_response *burst)
+{
+    struct tl_frame frame = {
+        .type = TL_FRAME_BURST, .seen = burst->ordered_ns, .dropped = burst->order->steps};
+    if (source->burst_ns == burst->ordered_ns || !is_of_run(source, burst->order->run, burst->team))
+        return;
+    const tl_source *own = tl_session_source(source->session);
+    bool is_meant = burst->order->ranked_case == 0 ||
+                    (tl_source_has_rank(own) && own->rank == burst->order->rank);
+    if (is_meant && send_command(source, frame))
+        source->burst_ns = burst->ordered_ns;
+}
+
+void tl_listener_command(struct tl_listener *listener, const tl_send_response *answer)
+{
     struct connection *source;
     LIST_FOREACH(source, &listener->connections, link)
-    if (source->session != NULL && source->command_ns != pause->ordered_ns &&
-        strcmp(tl_session_source(source->session)->run, pause->order->run) == 0 &&
-        strcmp(tl_session_team(source->session), pause->team) == 0 &&
-        uv_try_write((uv_stream_t *)&source->pipe,
-                     &(uv_buf_t){.base = (char *)&frame, .len = sizeof frame}, 1) > 0)
-        source->command_ns = pause->ordered_ns;
+    {
+        if (answer->pause != NULL && answer->pause->order != NULL)
+            pass_on_pause(source, answer->pause);
+        if (answer->burst != NULL && answer->burst->order != NULL)
+            pass_on_burst(source, answer->burst);
+    }
 }
 
 bool tl_listener_is_busy(const struct tl_listener *listener)

@@ -18,8 +18,8 @@ enum tl_status tl_listener_open(uv_loop_t *loop, const char *path, bool for_all_
 /* Flushes the sessions that are due, answers watchers, and pauses or resumes reading as the outbox
  * needs. Call it on every tick, and whenever the outbox has changed. */
 void tl_listener_poll(struct tl_listener *listener);
-/* Passes a command to pause or resume on to those of the run's sources that have not had it yet. */
-void tl_listener_command(struct tl_listener *listener, const tl_pause_response *pause);
+/* Passes an acknowledgement's commands on to those of the run's sources that have not had them. */
+void tl_listener_command(struct tl_listener *listener, const tl_send_response *answer);
 bool tl_listener_is_busy(const struct tl_listener *listener); /* Whether anything is connected. */
 /* Reads all that the sources have already sent, then calls `closed(user)` and frees itself. */
 void tl_listener_close(struct tl_listener *listener, void (*closed)(void *user), void *user);

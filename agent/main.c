@@ -49,11 +49,11 @@ static void on_outbox_change(void *user)
     tl_watch_worker_poll(&a->watch);
 }
 
-static void on_command(void *user, const tl_pause_response *pause)
+static void on_command(void *user, const tl_send_response *answer)
 {
     struct agent *a = user;
     if (a->listener != NULL)
-        tl_listener_command(a->listener, pause);
+        tl_listener_command(a->listener, answer);
 }
 
 /* Only live launches count among the node's recent kernels, and not those of watched files. Nor do

@@ -274,8 +274,8 @@ static void on_answer(void *user, const tl_send_response *answer)
         tl_log("the collector at %s is storing batches again", outbox->address);
     *outbox->last_error.msg = '\0';
     outbox->backoff_ms = 0;
-    if (answer->pause != NULL && answer->pause->order != NULL)
-        outbox->setup->on_command(outbox->setup->user, answer->pause);
+    if (answer->pause != NULL || answer->burst != NULL)
+        outbox->setup->on_command(outbox->setup->user, answer);
     outbox->unanswered--;
     retire(outbox, entry, refused);
     advance(outbox);

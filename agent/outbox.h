@@ -20,8 +20,8 @@ struct tl_outbox_setup {
 
     /* Called whenever tl_outbox_state may have changed, until the outbox starts closing. */
     void (*on_change)(void *user);
-    /* Called when an acknowledgement carries a command to pause or resume a run. */
-    void (*on_command)(void *user, const tl_pause_response *pause);
+    /* Called when an acknowledgement carries a command for a run: a pause or a burst. */
+    void (*on_command)(void *user, const tl_send_response *answer);
     /* Called with each batch that is given to tl_outbox_add. */
     void (*on_add)(void *user, const tl_batch *batch);
     void *user;

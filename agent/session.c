@@ -339,7 +339,7 @@ static bool take_extrapolated(struct tl_session *session, struct tl_cursor paylo
     return true;
 }
 
-static bool take_steps(struct tl_session *session, struct tl_cursor payload)
+static bool take_steps(struct tl_session *session, struct tl_cursor payload, bool found)
 {
     struct tl_frame_steps sent;
     if (!tl_frame_read(&payload, &sent, offsetof(struct tl_frame_steps, work)) ||
@@ -347,11 +347,15 @@ static bool take_steps(struct tl_session *session, struct tl_cursor payload)
         return false;
     if (!tl_frame_read(&payload, &sent.work, sizeof sent.work))
         sent.work = 0;
+    struct tl_activity steps = found ? (struct tl_activity){.found_steps = sent.steps,
+                                                            .found_steps_ns = sent.total_ns,
+                                                            .found_tokens = sent.work}
+                                     : (struct tl_activity){.steps = sent.steps,
+                                                            .steps_ns = sent.total_ns,
+                                                            .work = sent.work};
     if (sent.steps > 0)
         tl_reducer_add_steps(session->reducer, tl_source_clock_convert(&session->clock, sent.at_ns),
-                             (struct tl_activity){.steps = sent.steps,
-                                                  .steps_ns = sent.total_ns,
-                                                  .work = sent.work});
+                             steps);
     return true;
 }
 
@@ -439,7 +443,8 @@ static bool take(struct tl_session *session, const struct tl_frame *frame, struc
     case TL_FRAME_EXTRAPOLATED:
         return take_extrapolated(session, payload);
     case TL_FRAME_STEPS:
-        return take_steps(session, payload);
+    case TL_FRAME_FOUND_STEPS:
+        return take_steps(session, payload, frame->type == TL_FRAME_FOUND_STEPS);
     case TL_FRAME_PROGRESS:
         return take_progress(session, payload);
     case TL_FRAME_SLOWED:

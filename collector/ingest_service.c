@@ -194,6 +194,24 @@ static void charge(const struct tl_ingest_service *service, struct job *job)
         job->sender->last_named_none = !job->item.names_team;
 }
 
+/* A burst is for the processes that run when it is ordered, so it soon goes out of date. */
+static void add_commands(struct tl_store *store, struct tl_arena *arena,
+                         struct tl_ingest_item *item, tl_send_response *response)
+{
+    response->pause = tl_metadata_entries_get(
+        tl_store_metadata(store), arena,
+        tl_metadata_run_key(arena, TL_METADATA_PAUSE, item->team, item->run_hash));
+    response->burst = tl_metadata_entries_get(
+        tl_store_metadata(store), arena,
+        tl_metadata_run_key(arena, TL_METADATA_BURST, item->team, item->run_hash));
+    if (response->burst != NULL && response->burst->ordered_ns + TL_MINUTE < response->now_ns)
+        response->burst = NULL;
+    if (response->pause != NULL && item->names_team)
+        response->pause->team = item->team;
+    if (response->burst != NULL && item->names_team)
+        response->burst->team = item->team;
+}
+
 static void answer(const struct tl_ingest_service *service, struct job *job)
 {
     struct tl_call *call = job->sender->call;
@@ -215,11 +233,7 @@ static void answer(const struct tl_ingest_service *service, struct job *job)
         response.outcome = TL_PB(SEND_RESPONSE__OUTCOME__DUPLICATE);
     }
     if (item->verdict == TL_OK)
-        response.pause =
-            tl_metadata_entries_get(tl_store_metadata(service->store), &job->arena,
-                                    tl_metadata_pause_key(&job->arena, item->team, item->run_hash));
-    if (response.pause != NULL && item->names_team)
-        response.pause->team = item->team;
+        add_commands(service->store, &job->arena, item, &response);
     tl_call_write(call, &response);
 }
 

@@ -18,6 +18,8 @@ const struct tl_method TL_METHODS[] = {
      .lane = TL_LANE_OWN, .role = TL_ROLE_INGEST, TEAMS},
     {.name = TL_METHOD_PAUSE, TYPES(pause_request, pause_response), .handler = tl_query_pause,
      .lane = TL_LANE_QUICK, .role = TL_ROLE_ADMIN, TEAMS},
+    {.name = TL_METHOD_BURST, TYPES(burst_request, burst_response), .handler = tl_query_burst,
+     .lane = TL_LANE_QUICK, .role = TL_ROLE_ADMIN, .http_role = TL_ROLE_ADMIN, TEAMS},
     /* Runs and their kernels. */
     {.name = TL_METHOD_RUNS, TYPES(runs_request, runs_response), .handler = tl_query_runs,
      .lane = TL_LANE_READ, .role = TL_ROLE_READ, .http_role = TL_ROLE_READ, TEAMS},

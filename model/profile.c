@@ -10,6 +10,9 @@ enum {
     STEPS_TOTAL,
     WORK,
     LOADER,
+    FOUND_STEPS,
+    FOUND_STEPS_TOTAL,
+    FOUND_TOKENS,
     COUNTERS
 };
 /* The merge scans all of its inputs for each id, so more than this many are summed in groups. */
@@ -25,6 +28,9 @@ void tl_activity_add(struct tl_activity *into, struct tl_activity from)
     into->steps_ns += from.steps_ns;
     into->work += from.work;
     into->loader_ns += from.loader_ns;
+    into->found_steps += from.found_steps;
+    into->found_steps_ns += from.found_steps_ns;
+    into->found_tokens += from.found_tokens;
 }
 
 struct tl_rollup *tl_profile_at(struct tl_profile *profile, uint64_t id)
@@ -50,7 +56,10 @@ struct tl_activity tl_profile_read_activity(struct tl_cursor *packed)
                                 .steps = counters[STEPS],
                                 .steps_ns = counters[STEPS_TOTAL],
                                 .work = counters[WORK],
-                                .loader_ns = counters[LOADER]};
+                                .loader_ns = counters[LOADER],
+                                .found_steps = counters[FOUND_STEPS],
+                                .found_steps_ns = counters[FOUND_STEPS_TOTAL],
+                                .found_tokens = counters[FOUND_TOKENS]};
 }
 
 bool tl_profile_read_entry(struct tl_cursor *packed, uint64_t *id, struct tl_cursor *rollup)
@@ -100,6 +109,9 @@ static void write_activity(struct tl_activity activity, struct tl_buf *out)
         [STEPS_TOTAL] = activity.steps_ns,
         [WORK] = activity.work,
         [LOADER] = activity.loader_ns,
+        [FOUND_STEPS] = activity.found_steps,
+        [FOUND_STEPS_TOTAL] = activity.found_steps_ns,
+        [FOUND_TOKENS] = activity.found_tokens,
     };
     tl_counters_encode(counters, COUNTERS, out);
 }

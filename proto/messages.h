@@ -35,6 +35,7 @@ enum {
 
 #define TL_METHOD_SEND "/tlens.v1.Ingest/Send"
 #define TL_METHOD_PAUSE "/tlens.v1.Ingest/Pause"
+#define TL_METHOD_BURST "/tlens.v1.Ingest/Burst"
 #define TL_METHOD_RUNS "/tlens.v1.Query/Runs"
 #define TL_METHOD_KERNELS "/tlens.v1.Query/Kernels"
 #define TL_METHOD_LAUNCHES "/tlens.v1.Query/Launches"
@@ -203,6 +204,9 @@ typedef Tlens__V1__Operator__Kernel tl_operator_kernel;
 typedef Tlens__V1__Operator__Phase tl_operator_phase;
 typedef Tlens__V1__Origin tl_origin;
 typedef Tlens__V1__Pace tl_pace;
+typedef Tlens__V1__BurstRequest tl_burst_request;
+typedef Tlens__V1__BurstResponse tl_burst_response;
+typedef Tlens__V1__Progress__Change tl_progress_change;
 typedef Tlens__V1__PauseRequest tl_pause_request;
 typedef Tlens__V1__PauseResponse tl_pause_response;
 typedef Tlens__V1__Progress tl_source_progress;

@@ -20,9 +20,10 @@ const char *tl_metadata_key(struct tl_arena *arena, const char *kind, uint64_t i
     return tl_arena_printf(arena, "%s%016" PRIx64, kind, id);
 }
 
-const char *tl_metadata_pause_key(struct tl_arena *arena, const char *team, uint64_t run_hash)
+const char *tl_metadata_run_key(struct tl_arena *arena, const char *kind, const char *team,
+                                uint64_t run_hash)
 {
-    return tl_team_qualify(arena, tl_metadata_key(arena, TL_METADATA_PAUSE, run_hash), team);
+    return tl_team_qualify(arena, tl_metadata_key(arena, kind, run_hash), team);
 }
 
 void tl_metadata_entries_set(struct tl_metadata_entries *entries, struct tl_metadata_entry entry)

@@ -15,6 +15,7 @@
 #define TL_METADATA_MUTE "mute/"
 #define TL_METADATA_ALERT "alert/"
 #define TL_METADATA_AUDIT "audit/"
+#define TL_METADATA_BURST "burst/"
 #define TL_METADATA_PAUSE "pause/"
 #define TL_METADATA_TOKEN "token/"
 
@@ -38,8 +39,9 @@ struct tl_metadata_entries {
 
 /* The kind's prefix, followed by the id in hex. */
 const char *tl_metadata_key(struct tl_arena *arena, const char *kind, uint64_t id);
-/* `run_hash` is tl_hash_text(0, the run's bare name). */
-const char *tl_metadata_pause_key(struct tl_arena *arena, const char *team, uint64_t run_hash);
+/* The key of a pause or a burst. `run_hash` is tl_hash_text(0, the run's bare name). */
+const char *tl_metadata_run_key(struct tl_arena *arena, const char *kind, const char *team,
+                                uint64_t run_hash);
 void tl_metadata_entries_set(struct tl_metadata_entries *entries, struct tl_metadata_entry entry);
 /* Returns a copy of the key's message, or NULL if it has none. */
 void *tl_metadata_entries_get(struct tl_metadata_entries *entries, struct tl_arena *arena,

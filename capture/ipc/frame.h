@@ -48,9 +48,14 @@ enum tl_frame_type {
     TL_FRAME_COLLECTIVE = 30, /* tl_frame_collective. They are numbered from 1 as they come. */
     TL_FRAME_GROUPS, /* tl_frame_groups, then its groups and its calls. It precedes a PROGRESS. */
 
+    TL_FRAME_FOUND_STEPS = 45, /* tl_frame_steps, of a job that does not call tlens.step(). */
+
     /* From the agent to a source, with no payload. */
     TL_FRAME_PAUSE = 50,
     TL_FRAME_RESUME,
+    /* Asks for a burst. A source of an earlier release cannot skip a payload, so `seen` holds the
+     * request's id, and `dropped` its number of steps. */
+    TL_FRAME_BURST,
 
     /* Between `tlens run` and the agent. */
     TL_FRAME_WATCH = 100, /* A run's name: count its sources from now on. */
@@ -164,10 +169,10 @@ struct tl_frame_extrapolated {
     double multiple;
 };
 
-/* Calls of tlens.step() since the last such frame, and how long those steps took. */
+/* The steps since the last such frame, and how long they took. */
 struct tl_frame_steps {
     uint64_t at_ns, steps, total_ns;
-    uint64_t work; /* As the job stated it. An earlier release's frame lacks this field. */
+    uint64_t work; /* As stated, or else tokens. An earlier release's frame lacks this field. */
 };
 
 /* Tracing operators slowed the job in this time. It is sent as the time begins, with no end, and
@@ -205,6 +210,12 @@ enum tl_frame_timing {
     TL_FRAME_STAYING_OUT,
 };
 
+/* As Progress.Change in trace.proto. There has been none if `timed_ns` is 0. */
+struct tl_frame_change {
+    uint64_t base_since_ns, began_ns, timed_ns;
+    uint64_t is_build;
+};
+
 /* As Progress in trace.proto. Kernels are given by their codes' numbers. */
 struct tl_frame_progress {
     uint64_t at_ns, stopped_ns, finished_ns, unfinished, interval_ns;
@@ -212,6 +223,9 @@ struct tl_frame_progress {
     uint32_t finished;             /* Valid unless finished_ns is 0. */
     uint32_t running, last_queued; /* Valid unless unfinished is 0. */
     uint16_t timing, attached;
+    /* An earlier release's frame ends here. */
+    struct tl_frame_change change;
+    uint64_t burst_done;
 };
 
 /* What NCCL does in a call. */

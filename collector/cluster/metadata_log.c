@@ -26,7 +26,7 @@ static const struct {
     {TL_METADATA_LAYOUT, TL_TYPE(layout)},     {TL_METADATA_MEMBER, TL_TYPE(member)},
     {TL_METADATA_MUTE, TL_TYPE(mute)},         {TL_METADATA_ALERT, TL_TYPE(alert_record)},
     {TL_METADATA_AUDIT, TL_TYPE(audit_entry)}, {TL_METADATA_PAUSE, TL_TYPE(pause_response)},
-    {TL_METADATA_TOKEN, TL_TYPE(token)},
+    {TL_METADATA_TOKEN, TL_TYPE(token)},       {TL_METADATA_BURST, TL_TYPE(burst_response)},
 };
 
 /* Decodes a record. The entry's key is NULL if this release cannot read the record. */

@@ -56,7 +56,7 @@ tl_query_fn tl_query_timeline;
 tl_query_fn tl_query_runs, tl_query_launches, tl_query_archive, tl_query_search, tl_query_jobs;
 tl_query_fn tl_query_tables, tl_query_steps, tl_query_rates;
 /* In admin/. */
-tl_query_fn tl_query_collectors, tl_query_delete, tl_query_pause, tl_query_pin, tl_query_tokens,
-    tl_query_verify, tl_query_restore_shared, tl_query_teams;
+tl_query_fn tl_query_burst, tl_query_collectors, tl_query_delete, tl_query_pause, tl_query_pin,
+    tl_query_tokens, tl_query_verify, tl_query_restore_shared, tl_query_teams;
 
 #endif

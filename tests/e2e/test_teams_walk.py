@@ -284,6 +284,7 @@ def changing_cases(collector, victim):
     batches.append(more | {"source": more["source"] | {"run": f"new@{victim}"}})
     return {
         "Ingest/Send": [{"batch": collector.api.Batch(**it).SerializeToString()} for it in batches],
+        "Ingest/Burst": [{"run": run} for run in runs],
         "Ingest/Pause": [{"run": run, "paused": True} for run in runs],
         "Findings/SetMute": [
             {"mute": {"id": finding, "reason": "mine", "team": team}} for team in ("", victim)
@@ -347,9 +348,9 @@ def without_clocks(collector, key, status, answer):
 
 
 def state_of(collector, team):
-    """All that the team can see of itself, and whether its agents are told to pause."""
+    """All that the team can see of itself, and whether its agents are given commands."""
     again = collector.send(team, collector.events(team, "new", "train"))
-    return read_all(collector, team, team) | {"paused": again.HasField("pause")}
+    return read_all(collector, team, team) | {it: again.HasField(it) for it in ("pause", "burst")}
 
 
 def holds(answers, text):
@@ -419,7 +420,14 @@ def check_isolation(collectors, intruder, victim):
         id=f"{last.ask(intruder, 'Alerts/Review').alerts[0].id:016x}",
     )
     logged = last.ask(intruder, "Teams/Audit").entries
-    assert {it.action for it in logged} == {"pause", "mute-finding", "mute-alert", "pin", "delete"}
+    assert {it.action for it in logged} == {
+        "pause",
+        "profile",
+        "mute-finding",
+        "mute-alert",
+        "pin",
+        "delete",
+    }
     assert {(it.user, it.team) for it in logged} == {(intruder, intruder)}
 
     for name in WITHOUT_TEAMS_DATA:

@@ -65,16 +65,17 @@ TEST(each_method_needs_its_role_over_grpc)
     assert_string_equal(NAMES_WHERE(role, 0), "Health/Check");
     assert_string_equal(NAMES_WHERE(role, TL_ROLE_INGEST), "Ingest/Send");
     assert_string_equal(NAMES_WHERE(role, TL_ROLE_READ), READING MORE_READING);
-    assert_string_equal(
-        NAMES_WHERE(role, TL_ROLE_ADMIN),
-        "Admin/Backup Admin/Delete Admin/Pin Admin/RestoreShared Admin/Tokens "
-        "Admin/Verify Findings/SetMute Ingest/Pause Page/Open Peer/Alerts Peer/Read Teams/Audit");
+    assert_string_equal(NAMES_WHERE(role, TL_ROLE_ADMIN),
+                        "Admin/Backup Admin/Delete Admin/Pin Admin/RestoreShared Admin/Tokens "
+                        "Admin/Verify Findings/SetMute Ingest/Burst Ingest/Pause Page/Open "
+                        "Peer/Alerts Peer/Read Teams/Audit");
 }
 
-TEST(the_json_api_has_only_the_reading_methods_and_mutes)
+TEST(the_json_api_has_only_the_reading_methods_mutes_and_bursts)
 {
     assert_string_equal(NAMES_WHERE(http_role, TL_ROLE_READ), READING "Page/Open " MORE_READING);
-    assert_string_equal(NAMES_WHERE(http_role, TL_ROLE_ADMIN), "Findings/SetMute Teams/Audit");
+    assert_string_equal(NAMES_WHERE(http_role, TL_ROLE_ADMIN),
+                        "Findings/SetMute Ingest/Burst Teams/Audit");
     assert_string_equal(NAMES_WHERE(http_role, 0),
                         "Admin/Backup Admin/Delete Admin/Pin Admin/RestoreShared Admin/Tokens "
                         "Admin/Verify Health/Check Ingest/Pause Ingest/Send Peer/Alerts Peer/Read");
@@ -99,6 +100,6 @@ TEST(a_method_is_found_only_by_its_whole_name)
 MAIN(CASE(every_method_of_the_protocol_has_one_row_with_its_types),
      CASE(a_row_has_a_handler_unless_a_service_of_its_own_routes_it),
      CASE(each_method_needs_its_role_over_grpc),
-     CASE(the_json_api_has_only_the_reading_methods_and_mutes),
+     CASE(the_json_api_has_only_the_reading_methods_mutes_and_bursts),
      CASE(only_methods_that_keep_to_a_view_are_open_to_teams),
      CASE(a_method_is_found_only_by_its_whole_name))

@@ -1,4 +1,4 @@
-/* The handlers that verify the database, and that pin, delete or pause a run. */
+/* The handlers that verify the database, and that pin, delete, pause or profile a run. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -66,7 +66,8 @@ enum tl_status tl_query_pause(struct tl_query *query, const void *request, void 
     if (tl_team_view_choose_for_run(query->view, pause->order->run, &team, query->err) != TL_OK)
         return TL_INVALID;
     pause->order->run = tl_run_bare_name(query->arena, pause->order->run);
-    const char *key = tl_metadata_pause_key(query->arena, team, tl_hash_text(0, pause->order->run));
+    const char *key = tl_metadata_run_key(query->arena, TL_METADATA_PAUSE, team,
+                                          tl_hash_text(0, pause->order->run));
     const tl_pause_response *before =
         tl_metadata_entries_get(tl_store_metadata(query->store), query->arena, key);
     /* Agents obey the latest command, and another collector's clock may be ahead of ours. */
@@ -80,5 +81,34 @@ enum tl_status tl_query_pause(struct tl_query *query, const void *request, void 
                         (struct tl_change){.team = team,
                                            .action = pause->order->paused ? "pause" : "resume",
                                            .subject = pause->order->run});
+    return rc;
+}
+
+enum tl_status tl_query_burst(struct tl_query *query, const void *request, void *response)
+{
+    enum { STEPS_MAX = 10000 };
+    tl_burst_response *burst = response;
+    burst->order = tl_message_copy(query->arena, request);
+    burst->ordered_ns = query->clock->wall_ns(query->clock);
+    if (burst->order->steps > STEPS_MAX)
+        return tl_err_set(query->err, TL_INVALID, "a burst may have at most %d steps", STEPS_MAX);
+    const char *team;
+    if (tl_team_view_choose_for_run(query->view, burst->order->run, &team, query->err) != TL_OK)
+        return TL_INVALID;
+    burst->order->run = tl_run_bare_name(query->arena, burst->order->run);
+    struct tl_metadata_entry entry = {.key =
+                                          tl_metadata_run_key(query->arena, TL_METADATA_BURST, team,
+                                                              tl_hash_text(0, burst->order->run)),
+                                      .message = burst};
+    const tl_burst_response *before =
+        tl_metadata_entries_get(tl_store_metadata(query->store), query->arena, entry.key);
+    if (before != NULL) /* As for a pause. */
+        burst->ordered_ns = TL_MAX(burst->ordered_ns, before->ordered_ns + 1);
+    enum tl_status rc = tl_store_post(
+        query->store, (struct tl_metadata_list){.items = &entry, .count = 1}, query->err);
+    if (rc == TL_OK)
+        tl_audit_change(
+            query,
+            (struct tl_change){.team = team, .action = "profile", .subject = burst->order->run});
     return rc;
 }
