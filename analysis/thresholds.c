@@ -215,6 +215,8 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
 
     /* Operators (operators/). */
     .operators = {
+        /* With more of an operator's time inferred, its shapes say too little of its work. */
+        .inferred_share_max = 0.33,
         /* A library's kernels are pooled if more of their time than this is in untraced ones. */
         .unseen_share_max = 0.02,
         /* Operators are compared, and rates given, only if this much of kernel time has one. */
@@ -239,7 +241,7 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
          * usually reach. */
         .matmul_share_of_peak = 0.6,
         .attention_share_of_peak = 0.2,
-        .norm_share_of_peak = 0.6,
+        .norm_share_of_peak = 0.25,
         /* TF32's peak is seven to eight times FP32's, and is harder to reach. */
         .tf32_ratio = 6,
         /* Fusing is suggested if it would remove this many of a module's operators. */

@@ -74,7 +74,7 @@ void tl_waste_in_layout(struct tl_waste_context *w)
     tl_waste_add(w, (struct tl_found_waste){
                         .saving_ns = w->evidence.conversion_ns +
                                      saving_at(&norms, TL_THRESHOLD.waste.norm_share_of_peak),
-                        .bound = TL_AT_LEAST,
+                        .bound = norms.peak_ns > 0 ? TL_ESTIMATED : TL_AT_LEAST,
                         .where = tl_waste_main_launcher(w, converts),
                         .what = "in tensors that are converted between NCHW and NHWC around "
                                 "convolutions",

@@ -29,11 +29,18 @@ static double group_by(struct tl_arena *arena, struct sides *s, unsigned by)
     return paired_ns / fmax(1, s->run.gpu_ns);
 }
 
+/* Kernels that no trace saw ran on other sizes than those that it recorded. */
+static bool knows_size(const struct tl_operator_group *group)
+{
+    return group->size > 0 &&
+           group->inferred_ns <= TL_THRESHOLD.operators.inferred_share_max * group->total_ns;
+}
+
 /* Without shapes, as for a Triton kernel, a call is taken to grow as the job's work does. */
 static double speed_ratio(const struct tl_comparison *c, const struct tl_operator_group *run,
                           const struct tl_operator_group *base)
 {
-    if (run->size > 0 && base->size > 0)
+    if (knows_size(run) && knows_size(base))
         return run->size_ns / run->size * base->size / base->size_ns;
     double launches = run->launches / fmax(1e-9, base->launches);
     return run->total_ns / base->total_ns / fmax(1e-9, launches * c->work.size);

@@ -54,44 +54,74 @@ static bool is_among(const struct tl_operator_change *change, unsigned classes, 
     return kernel->is_copy ? copies : (classes >> kernel->type.class & 1) != 0;
 }
 
-static uint64_t owner_of(const struct tl_operator_change *change)
+static uint64_t module_of(const struct tl_operator_change *change)
 {
     const tl_operator *op = tl_operator_change_group(change)->costliest->op;
     return tl_hash_text(0, *op->module != '\0' ? op->module : op->function);
 }
 
-void tl_locate_in_classes(struct tl_arena *arena, struct tl_operator_changes changes,
-                          unsigned classes, bool copies, tl_cause *cause)
+static uint64_t line_of(const struct tl_operator_change *change)
+{
+    const tl_operator *op = tl_operator_change_group(change)->costliest->op;
+    return *op->file != '\0' ? tl_hash_text(op->line, op->file) : module_of(change);
+}
+
+struct place {
+    const struct tl_operator_change *top; /* NULL if no place stands out. */
+    double added_ns, all_ns;              /* In this place, and in all that gained time. */
+};
+
+static struct place costliest_place(struct tl_arena *arena, struct tl_operator_changes changes,
+                                    unsigned classes, bool copies,
+                                    uint64_t (*place_of)(const struct tl_operator_change *))
 {
     struct tl_map added = {0};
-    const struct tl_operator_change *top = NULL, *end = changes.items + changes.count;
-    double top_ns = 0, all_ns = 0;
+    struct place found = {0};
+    const struct tl_operator_change *end = changes.items + changes.count;
     for (const struct tl_operator_change *it = changes.items; it < end; it++)
         if (is_among(it, classes, copies))
-            *(double *)tl_map_entry(&added, owner_of(it), arena, sizeof(double)) +=
+            *(double *)tl_map_entry(&added, place_of(it), arena, sizeof(double)) +=
                 (double)it->row->cost_ns;
     for (size_t i = 0; i < added.capacity; i++)
-        all_ns += added.slots[i].value != NULL ? fmax(0, *(double *)added.slots[i].value) : 0;
+        found.all_ns += added.slots[i].value != NULL ? fmax(0, *(double *)added.slots[i].value) : 0;
     for (const struct tl_operator_change *it = changes.items; it < end; it++) {
-        const double *owner_ns = tl_map_get(&added, owner_of(it));
-        if (is_among(it, classes, copies) && it->run != NULL && *owner_ns > top_ns) {
-            top = it;
-            top_ns = *owner_ns;
+        const double *added_ns = tl_map_get(&added, place_of(it));
+        if (is_among(it, classes, copies) && it->run != NULL && *added_ns > found.added_ns) {
+            found.top = it;
+            found.added_ns = *added_ns;
         }
     }
     tl_map_free(&added);
-    bool stands_out = top != NULL && top->row->cost_ns > 0 &&
-                      top_ns >= TL_THRESHOLD.operators.located_share_min * all_ns;
+    if (found.top != NULL &&
+        (found.top->row->cost_ns <= 0 ||
+         found.added_ns < TL_THRESHOLD.operators.located_share_min * found.all_ns))
+        found.top = NULL;
+    return found;
+}
+
+/* A cause that is spread over the whole model, such as a layout, still has the line that calls the
+ * model. */
+void tl_locate_in_classes(struct tl_arena *arena, struct tl_operator_changes changes,
+                          unsigned classes, bool copies, tl_cause *cause)
+{
+    struct place place = costliest_place(arena, changes, classes, copies, module_of);
+    bool is_most = place.top != NULL && place.added_ns > place.all_ns / 2;
+    if (place.top == NULL)
+        place = costliest_place(arena, changes, classes, copies, line_of);
+    const struct tl_operator_change *top = place.top;
     /* Time in copies comes with waiting, so only for kernels must it account for the cause. */
-    if (!stands_out || (classes != 0 && all_ns < (double)cause->cost_ns / 2))
+    if (top == NULL || (classes != 0 && place.all_ns < (double)cause->cost_ns / 2))
         return;
-    cause->op = top->row->in_run;
+    cause->op = tl_arena_copy(arena, top->row->in_run, sizeof *cause->op);
+    if (*cause->op->file == '\0') { /* Of several lines, the costliest stands for all. */
+        cause->op->file = top->run->costliest->op->file;
+        cause->op->line = top->run->costliest->op->line;
+    }
     const char *odd =
         cause->kind == TL_PB(CAUSE__KIND__UNALIGNED) ? tl_odd_size_text(arena, top->run) : "";
-    cause->text =
-        SAY("%s %s %s: %s.%s%s", cause->text, top_ns > all_ns / 2 ? "Above all," : "Among others,",
-            tl_operator_text_with_shape(arena, cause->op), how_it_changed(arena, top->row),
-            *odd != '\0' ? " " : "", odd);
+    cause->text = SAY("%s %s %s: %s.%s%s", cause->text, is_most ? "Above all," : "Among others,",
+                      tl_operator_text_with_shape(arena, cause->op),
+                      how_it_changed(arena, top->row), *odd != '\0' ? " " : "", odd);
 }
 
 static bool is_the_kernel(const void *name, const tl_operator *op,

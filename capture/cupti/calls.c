@@ -6,8 +6,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "capture/cupti/child_graphs.h"
 #include "capture/cupti/driver.h"
 #include "capture/graph_nodes.h"
+#include "capture/ipc/mix.h"
 #include "capture/operators/torch_ranges.h"
 #include "capture/operators/totals.h"
 #include "capture/operators/xla_ranges.h"
@@ -37,10 +39,11 @@ union operator_entry {
 
 static _Atomic uint64_t ring[RING];
 static _Atomic uint64_t operator_ring[RING]; /* Used only during a trace of operators. */
-static atomic_bool launches_kernel[CALLBACK_IDS_MAX];
+static atomic_bool launches_kernel[CALLBACK_IDS_MAX], instantiates[CALLBACK_IDS_MAX];
 static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static _Thread_local struct tl_graph_node launching; /* Of the launch call under way. */
+static _Thread_local const char *launching_name;
 static _Thread_local bool finalizing;
 static atomic_bool other_streams;
 static _Thread_local bool launches_graphs;
@@ -90,10 +93,10 @@ static struct tl_operator_note operator_of_launch(bool is_kernel, bool wants_xla
     return note.number == 0 && wants_xla ? tl_xla_ranges_note_launch(is_kernel) : note;
 }
 
-static void note_operator(CUpti_CallbackId id, uint32_t correlation)
+static void note_operator(bool is_kernel, uint32_t correlation)
 {
     bool is_traced = tl_operator_totals_are_tracing();
-    launching.op = operator_of_launch(id < CALLBACK_IDS_MAX && launches_kernel[id], is_traced);
+    launching.op = operator_of_launch(is_kernel, is_traced);
     if (is_traced)
         operator_ring[correlation % RING] =
             (union operator_entry){.note = launching.op, .correlation = correlation}.word;
@@ -102,6 +105,11 @@ static void note_operator(CUpti_CallbackId id, uint32_t correlation)
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     launching = (struct tl_graph_node){0};
+    launching_name = NULL;
+    if (id < CALLBACK_IDS_MAX && instantiates[id]) {
+        (call->callbackSite == CUPTI_API_ENTER ? tl_child_graphs_begin : tl_child_graphs_end)();
+        return;
+    }
     if (finalizing && call->callbackSite == CUPTI_API_EXIT) {
         finalizing = false;
         tl_cupti.cuptiFinalize();
@@ -113,10 +121,19 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
         note_graph_launch();
     union entry entry = {.tag = tl_scopes_tag_launch(),
                          .lap = (uint16_t)(call->correlationId >> RING_BITS)};
+    bool is_kernel = id < CALLBACK_IDS_MAX && launches_kernel[id];
+    launching_name = is_kernel ? call->symbolName : NULL;
+    if (is_kernel && tl_xla_ranges_are_autotuning())
+        entry.tag = (struct tl_frame_tag){.trial = true};
     entry.variant = launching.variant = variant_launched(id, call, entry.tag.trial);
     if (!entry.tag.trial)
-        note_operator(id, call->correlationId);
+        note_operator(is_kernel, call->correlationId);
     atomic_store_explicit(&ring[call->correlationId % RING], entry.word, memory_order_release);
+}
+
+static uint8_t hash_of_name(const char *name)
+{
+    return name != NULL ? (uint8_t)(1 + tl_mix_slot(tl_mix(0, name, strlen(name)), UINT8_MAX)) : 0;
 }
 
 /* During a graph capture, a launch creates a node. XLA also creates nodes without a launch.
@@ -125,6 +142,7 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_GraphData *graph)
 {
     uint64_t node = 0, original = 0;
     struct tl_graph_node known = launching;
+    known.name_hash = hash_of_name(launching_name);
     if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
         if (tl_cupti.cuptiGetGraphNodeId(graph->originalNode, &original) != CUPTI_SUCCESS)
             return;
@@ -132,9 +150,12 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_GraphData *graph)
     } else if (known.op.number == 0) {
         known.op = tl_xla_ranges_note_launch(graph->nodeType == CU_GRAPH_NODE_TYPE_KERNEL);
     }
-    if ((original != 0 || known.variant != 0 || known.op.number != 0) &&
-        tl_cupti.cuptiGetGraphNodeId(graph->node, &node) == CUPTI_SUCCESS)
-        tl_graph_nodes_set(node, known);
+    if ((original == 0 && known.variant == 0 && known.op.number == 0) ||
+        tl_cupti.cuptiGetGraphNodeId(graph->node, &node) != CUPTI_SUCCESS)
+        return;
+    tl_graph_nodes_set(node, known);
+    if (original != 0)
+        tl_child_graphs_add_clone(node);
 }
 
 static void on_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -151,15 +172,17 @@ static void on_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackI
 
 /* Only the driver's calls are followed. The runtime's end in these, with the same correlation
  * id. */
-static bool makes_a_launch(CUpti_CallbackId id)
+static bool is_followed(CUpti_CallbackId id)
 {
-    static const char *const PREFIXES[] = {"cuLaunchKernel", "cuLaunchCooperative", "cuGraphLaunch",
-                                           "cuMemcpy", "cuMemset"};
+    static const char *const PREFIXES[] = {"cuLaunchKernel", "cuLaunchCooperative",
+                                           "cuGraphLaunch",  "cuMemcpy",
+                                           "cuMemset",       "cuGraphInstantiate"};
     const char *name = NULL;
     tl_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
     for (size_t i = 0; name != NULL && i < sizeof PREFIXES / sizeof *PREFIXES; i++)
         if (strncmp(name, PREFIXES[i], strlen(PREFIXES[i])) == 0) {
             launches_kernel[id] = strncmp(name, "cuLaunch", strlen("cuLaunch")) == 0;
+            instantiates[id] = strstr(name, "Instantiate") != NULL;
             return true;
         }
     return false;
@@ -174,7 +197,7 @@ CUptiResult tl_calls_subscribe(void)
     if (!subscribed)
         return rc;
     for (CUpti_CallbackId id = 1; id < CALLBACK_IDS_MAX; id++)
-        if (makes_a_launch(id))
+        if (is_followed(id))
             tl_cupti.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     tl_cupti.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                                  CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
@@ -223,7 +246,8 @@ bool tl_calls_others_launch_graphs(void)
     return graph_threads > (launches_graphs ? 1U : 0U);
 }
 
-struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t start_ns)
+struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t start_ns,
+                                  const char *kernel)
 {
     union entry entry = {.word =
                              atomic_load_explicit(&ring[correlation % RING], memory_order_acquire)};
@@ -238,6 +262,8 @@ struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t 
     if (node != 0) {
         /* Before CUPTI 13.1 Update 1, a graph's launches can have wrong correlation ids. */
         struct tl_graph_node known = tl_graph_nodes_get(node);
+        if (known.is_guess && known.name_hash != 0 && known.name_hash != hash_of_name(kernel))
+            known = (struct tl_graph_node){0};
         note.variant = known.variant;
         note.op = known.op;
         note.is_traced = may_be_traced && tl_operator_totals_cover(start_ns);

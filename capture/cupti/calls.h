@@ -29,6 +29,8 @@ bool tl_calls_used_other_streams(void);
  * count, since they run only while the thread that called backward() waits. */
 bool tl_calls_others_launch_graphs(void);
 
-/* Returns the note of a launch, or zeros if it has none. `node` is 0 outside a CUDA graph. */
-struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t start_ns);
+/* Returns the note of a launch, or zeros if it has none. `node` is 0 outside a CUDA graph, and
+ * `kernel` is NULL for a copy or a memset. */
+struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t start_ns,
+                                  const char *kernel);
 #endif

@@ -93,7 +93,10 @@ static bool is_xla(nvtxDomainHandle_t domain)
 
 static int push_in(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
-    if (is_xla(domain))
+    if (is_xla(domain) && event != NULL && event->messageType == NVTX_MESSAGE_TYPE_ASCII &&
+        event->message.ascii != NULL)
+        tl_xla_ranges_push_text(event->message.ascii);
+    else if (is_xla(domain))
         tl_xla_ranges_push(event != NULL && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED
                                ? (struct tl_xla_operation *)event->message.registered
                                : NULL);

@@ -41,7 +41,7 @@ static const char *direction_name(unsigned kind)
 static void describe_kernel(const CUpti_ActivityKernel9 *kernel, struct described *out)
 {
     struct tl_call_note note = out->note =
-        tl_calls_take(kernel->correlationId, kernel->graphNodeId, kernel->start);
+        tl_calls_take(kernel->correlationId, kernel->graphNodeId, kernel->start, kernel->name);
     struct tl_variant variant = tl_variants_get(note.variant);
     out->launch = (struct tl_frame_launch){
         LAUNCH_OF(kernel),
@@ -70,7 +70,7 @@ static void describe_copy(const CUpti_ActivityMemcpy5 *copy, uint32_t correlatio
                        offsetof(CUpti_ActivityMemcpyPtoP4, streamId),
                    "the two kinds of copy are read alike");
     out->launch = (struct tl_frame_launch){LAUNCH_OF(copy), .bytes = copy->bytes};
-    out->note = tl_calls_take(correlation, node, copy->start);
+    out->note = tl_calls_take(correlation, node, copy->start, NULL);
     out->code.kind = TL_FRAME_COPY;
     snprintf(out->made_name, sizeof out->made_name, "Memcpy %s (%s -> %s)",
              direction_name(copy->copyKind), memory_name(copy->srcKind),
@@ -80,7 +80,7 @@ static void describe_copy(const CUpti_ActivityMemcpy5 *copy, uint32_t correlatio
 static void describe_memset(const CUpti_ActivityMemset4 *set, struct described *out)
 {
     out->launch = (struct tl_frame_launch){LAUNCH_OF(set), .bytes = set->bytes};
-    out->note = tl_calls_take(set->correlationId, set->graphNodeId, set->start);
+    out->note = tl_calls_take(set->correlationId, set->graphNodeId, set->start, NULL);
     out->code.kind = TL_FRAME_MEMSET;
     snprintf(out->made_name, sizeof out->made_name, "Memset (%s)", memory_name(set->memoryKind));
 }

@@ -16,10 +16,11 @@ struct tl_xla_operation {
 };
 
 static atomic_size_t kept_bytes;
+static atomic_uint compiles; /* Under way, on all threads. */
 
 static _Thread_local struct {
     struct tl_xla_operation *stack[DEPTH_MAX], *registered_last;
-    unsigned depth;
+    unsigned depth, compile_depth; /* The second is 0 unless this thread compiles. */
     bool has_kernel;
 } self;
 
@@ -69,8 +70,27 @@ void tl_xla_ranges_push(struct tl_xla_operation *operation)
     self.has_kernel &= operation == NULL;
 }
 
+void tl_xla_ranges_push_text(const char *text)
+{
+    tl_xla_ranges_push(NULL);
+    if (self.compile_depth == 0 && strncmp(text, "XlaCompile:", strlen("XlaCompile:")) == 0) {
+        self.compile_depth = self.depth;
+        compiles++;
+    }
+}
+
+/* The autotuner launches from a pool of threads, and never under the name of an operation. */
+bool tl_xla_ranges_are_autotuning(void)
+{
+    return compiles > 0 && current() == NULL;
+}
+
 void tl_xla_ranges_pop(void)
 {
+    if (self.compile_depth > 0 && self.compile_depth == self.depth) {
+        self.compile_depth = 0;
+        compiles--;
+    }
     self.depth -= self.depth > 0;
 }
 

@@ -13,6 +13,9 @@ struct tl_xla_operation;
  * The result is never freed. */
 struct tl_xla_operation *tl_xla_ranges_register(const char *text);
 void tl_xla_ranges_push(struct tl_xla_operation *operation); /* NULL for any other range. */
+void tl_xla_ranges_push_text(const char *text); /* For a range whose name is not registered. */
+/* Whether a kernel that this thread launches now is a trial of a compile. */
+bool tl_xla_ranges_are_autotuning(void);
 void tl_xla_ranges_pop(void);
 /* The operation of a launch that this thread is making. Call it once for each launch. */
 struct tl_operator_note tl_xla_ranges_note_launch(bool is_kernel);

@@ -135,9 +135,12 @@ XLA = """
 
     _capture.attach()
     _operators.allow()
+    nvtx.push_xla_text(b"XlaCompile:#module=step#")
+    gpu.launch("a trial of the autotuner", 10**7, start_ns=time.time_ns())
+    nvtx.pop_xla()
     gpu.cupti().fake_capture(True)
     run(fusion, "loop_add_fusion_2", 100_000)
-    gpu.cupti().fake_capture(False)
+    gpu.cupti().fake_end_capture_as_child()
     for _ in range(120):
         run(product, "gemm_fusion_dot", 300_000)
         gpu.cupti().fake_replay(ctypes.c_uint64(1))
@@ -146,7 +149,7 @@ XLA = """
 """
 
 
-def test_xlas_operations_are_named_also_in_a_graph_unless_turned_off(rig):
+def test_xlas_operations_are_named_also_in_a_child_graph_unless_turned_off(rig):
     rig.tlens("run", "--run", "on", *rig.job(XLA))
     table = operators(rig, "operator", "--run", "on")
     assert table["share_attributed"] == 1

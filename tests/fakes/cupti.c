@@ -197,6 +197,20 @@ void fake_capture(bool capturing)
         tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CLONES + node, node);
 }
 
+/* As the driver does, this numbers the child's nodes on from the parent's one node. */
+void fake_end_capture_as_child(void)
+{
+    CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags;
+    in_capture = false;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, id,
+              &(CUpti_CallbackData){.callbackSite = CUPTI_API_ENTER});
+    for (uint64_t node = 1; node <= node_count; node++)
+        tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, UINT64_C(1) << 32 | node, node);
+    tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CLONES, NODES_MAX + 1);
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, id,
+              &(CUpti_CallbackData){.callbackSite = CUPTI_API_EXIT});
+}
+
 void fake_replay(uint64_t times)
 {
     for (; times > 0; times--) {
@@ -393,6 +407,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
         [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
         [CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync] = "cuMemcpyAsync",
         [CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch] = "cuGraphLaunch",
+        [CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags] = "cuGraphInstantiateWithFlags",
     };
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CALLBACK_IDS || NAMES[cbid] == NULL)
         return CUPTI_ERROR_INVALID_PARAMETER;

@@ -38,5 +38,6 @@ void fake_hang(bool hung);
 bool fake_is_attached(void);
 /* While `capturing`, work does not run but becomes the nodes of a graph. There is one graph. */
 void fake_capture(bool capturing);
+void fake_end_capture_as_child(void); /* As if the nodes were put in a child graph. */
 void fake_replay(uint64_t times);
 #endif

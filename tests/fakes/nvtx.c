@@ -6,6 +6,7 @@ int pop(void);
 int push_own(void);
 nvtxStringHandle_t register_xla(const char *text);
 int push_xla(nvtxStringHandle_t name);
+int push_xla_text(const char *text);
 int pop_xla(void);
 
 int push(const char *name)
@@ -32,6 +33,12 @@ int push_xla(nvtxStringHandle_t name)
 {
     nvtxEventAttributes_t event = {.messageType = NVTX_MESSAGE_TYPE_REGISTERED,
                                    .message.registered = name};
+    return nvtxDomainRangePushEx(nvtxDomainCreateA("TSL"), &event);
+}
+
+int push_xla_text(const char *text)
+{
+    nvtxEventAttributes_t event = {.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = text};
     return nvtxDomainRangePushEx(nvtxDomainCreateA("TSL"), &event);
 }
 
