@@ -1,2 +1,2 @@
-tlens_add_folder(analysis collectives hangs operators ranks)
+tlens_add_folder(analysis collectives hangs host operators ranks)
 target_link_libraries(tlens_analysis PUBLIC tlens_trace)

@@ -46,7 +46,7 @@ static enum tl_spent_on idle_cause_of(const tl_waste *waste)
         return TL_SPENT_COMPILES;
     case TL_PB(CAUSE__KIND__SYNCHRONIZATION):
         return TL_SPENT_SYNCHRONIZATION;
-    case TL_PB(CAUSE__KIND__MORE_LAUNCHES):
+    case TL_PB(CAUSE__KIND__LAUNCH_OVERHEAD):
         return TL_SPENT_SHORT_LAUNCHES;
     default:
         return TL_SPENT_UNKNOWN;
@@ -108,11 +108,11 @@ struct tl_idle_split tl_idle_split_of(const struct tl_profile_view *steady,
     split.shares[TL_SPENT_START_UP] = start_up;
     split.shares[TL_SPENT_PAUSES] = 1 - start_up - in_loop;
     split.shares[TL_SPENT_UNKNOWN] = in_loop;
-    for (size_t i = 0; i < why->n_wastes; i++) {
+    for (size_t i = 0; i < why->n_causes; i++) {
         double share = fmin(split.shares[TL_SPENT_UNKNOWN],
-                            in_loop * share_of((double)why->wastes[i]->saving_ns, steady_idle_ns));
+                            in_loop * share_of((double)why->causes[i]->saving_ns, steady_idle_ns));
         split.shares[TL_SPENT_UNKNOWN] -= share;
-        split.shares[idle_cause_of(why->wastes[i])] += share;
+        split.shares[idle_cause_of(why->causes[i])] += share;
     }
     return split;
 }

@@ -216,14 +216,6 @@ static const char *pageable(struct tl_cause_context *e)
            "(pin_memory=True) and non_blocking=True.";
 }
 
-static const char *data_loader(struct tl_cause_context *e)
-{
-    if (!accounts_for(e, (e->now.loader_ns - e->was.loader_ns) / 2.5))
-        return NULL;
-    return "while the GPU is idle, waiting for the data loader. Raise num_workers, or make loading "
-           "a sample cheaper.";
-}
-
 static const char *compiles(struct tl_cause_context *e)
 {
     const char *repeats = tl_cause_of_repeats(e->arena, e->c);
@@ -245,10 +237,12 @@ static const char *synchronization(struct tl_cause_context *e)
     double more = e->now.read_backs - e->was.read_backs;
     if (more < fmax(0.9 * e->c->work.steps, e->was.read_backs / 2) || more <= 0)
         return NULL;
+    const char *line =
+        tl_stack_frame_text(e->arena, tl_cause_place_on_host(e, TL_IDLE(SYNCHRONIZATION)).own);
     return SAY(
         "from more synchronization: the host reads results back more often (%s), and the GPU "
-        "is idle after each. Look for .item(), .cpu() or a printed tensor.",
-        counts_text(e, e->was.read_backs, e->now.read_backs));
+        "is idle after each. Look for .item(), .cpu() or a printed tensor%s%s.",
+        counts_text(e, e->was.read_backs, e->now.read_backs), *line != '\0' ? " at " : "", line);
 }
 
 static const char *more_launches(struct tl_cause_context *e)
@@ -291,6 +285,11 @@ static const char *busier_host(struct tl_cause_context *e)
         counts_text(e, e->was.launches, e->now.launches));
 }
 
+#define ON_HOST(name) \
+    { \
+        KIND(name), TL_COST_BIT(TL_COST_IDLE), tl_cause_on_host, tl_waste_on_host \
+    }
+
 const struct tl_cause_rule TL_CAUSE_RULES[] = {
     {KIND(SIZES), TL_COST_ALL_CLASSES, padding, NULL},
     {KIND(LAYOUT), TL_COST_ALL_CLASSES, layout, tl_waste_in_layout},
@@ -301,14 +300,24 @@ const struct tl_cause_rule TL_CAUSE_RULES[] = {
     {KIND(UNFUSED), TL_COST_ALL_CLASSES, unfused, tl_waste_in_unfused},
     {KIND(PAGEABLE), TL_COST_BIT(TL_COST_COPIES) | TL_COST_BIT(TL_COST_IDLE), pageable,
      tl_waste_in_pageable},
-    {KIND(DATA_LOADER), TL_COST_BIT(TL_COST_IDLE), data_loader, tl_waste_in_loader},
+    ON_HOST(DATA_LOADER),
+    ON_HOST(GARBAGE_COLLECTION),
+    ON_HOST(IO),
+    ON_HOST(ALLOCATOR),
+    ON_HOST(CPU),
+    ON_HOST(COMPILES),
     {KIND(COMPILES), TL_COST_BIT(TL_COST_COMPILES) | TL_COST_BIT(TL_COST_IDLE), compiles,
      tl_waste_in_compiles},
     {KIND(SYNCHRONIZATION), TL_COST_BIT(TL_COST_COPIES) | TL_COST_BIT(TL_COST_IDLE),
      synchronization, tl_waste_in_synchronization},
-    {KIND(MORE_LAUNCHES), TL_COST_ALL_CLASSES, more_launches, tl_waste_in_launches},
+    ON_HOST(SYNCHRONIZATION),
+    ON_HOST(PYTHON),
+    {KIND(MORE_LAUNCHES), TL_COST_ALL_CLASSES, more_launches, NULL},
     {KIND(NEW_KERNELS), TL_COST_ALL_CLASSES, other_launches, NULL},
-    {KIND(IDLE), TL_COST_BIT(TL_COST_IDLE), busier_host, tl_waste_in_idle},
+    {KIND(IDLE), TL_COST_BIT(TL_COST_IDLE), busier_host, NULL},
+    ON_HOST(LAUNCH_OVERHEAD),
+    {KIND(LAUNCH_OVERHEAD), 0, NULL, tl_waste_in_launches},
+    {KIND(IDLE), 0, NULL, tl_waste_in_idle},
     {KIND(ALGORITHM), TL_COST_BIT(TL_COST_COMMUNICATION), tl_cause_in_algorithm, NULL},
     {KIND(SLOWER_TRANSFER), TL_COST_BIT(TL_COST_COMMUNICATION), tl_cause_in_transfer, NULL},
     {KIND(MORE_BYTES), TL_COST_BIT(TL_COST_COMMUNICATION), tl_cause_in_bytes, NULL},

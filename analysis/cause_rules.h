@@ -9,6 +9,7 @@
 #define TL_ANALYSIS_CAUSE_RULES_H
 #include "analysis/cause_evidence.h"
 #include "analysis/comparison.h"
+#include "analysis/host/text.h"
 #include "analysis/waste_rules.h"
 
 /* The buckets below TL_CLASSES are the classes of kernels. */
@@ -36,6 +37,10 @@ struct tl_cause_context {
     unsigned claimed; /* The buckets of the rule being tried, which may change them. */
     /* A rule that claims one bucket may lower this, to leave the rest of it to later rules. */
     double claimed_max_ns;
+    tl_cause_kind kind;         /* Of the rule being tried. */
+    const tl_stack_frame *line; /* A rule sets it if its text names a line of the user's. */
+    /* The part of the idle bucket that each cause on the host accounts for. */
+    double host_ns[TL_IDLE_CAUSES];
 };
 
 struct tl_cause_rule {
@@ -55,6 +60,12 @@ double tl_cost_sum(const struct tl_cause_context *e, unsigned buckets);
 unsigned tl_cost_idle_for_launches(const struct tl_cause_context *e);
 /* A kernel's name, shortened to fit in a sentence. */
 const char *tl_cause_kernel_name(const struct tl_cause_context *e, const char *name);
+
+/* In causes_on_host.c. Call the first once the buckets are filled. The second is the rule for every
+ * kind that samples of the host can show. The third gives that rule's place, and sets `line`. */
+void tl_cause_find_host_changes(struct tl_cause_context *e);
+const char *tl_cause_on_host(struct tl_cause_context *e);
+struct tl_idle_place tl_cause_place_on_host(struct tl_cause_context *e, tl_idle_cause cause);
 
 /* In causes_in_collectives.c. */
 const char *tl_cause_in_algorithm(struct tl_cause_context *e);

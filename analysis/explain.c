@@ -62,6 +62,10 @@ static tl_cause *add(struct explainer *e, tl_cause_kind kind, double cost_ns, co
         SAY("%c%s%s %s", cost_ns < 0 ? '-' : '+',
             tl_duration_text(e->context.arena, fabs(cost_ns) / (steps > 0 ? steps : 1), "µs"),
             steps > 0 ? " a step" : "", text);
+    if (e->context.line != NULL) {
+        cause->file = e->context.line->file;
+        cause->line = e->context.line->line;
+    }
     TL_ARENA_PUSH(e->context.arena, e->causes.items, e->causes.count, cause);
     return cause;
 }
@@ -70,14 +74,17 @@ static tl_cause *add(struct explainer *e, tl_cause_kind kind, double cost_ns, co
 static void add_buckets(struct explainer *e, tl_cause_kind kind, unsigned buckets, const char *text)
 {
     tl_cause *cause = add(e, kind, tl_cost_sum(&e->context, buckets), text);
-    if (e->sign > 0)
+    if (e->sign > 0 && e->context.line == NULL)
         tl_locate_in_classes(e->context.arena, e->operators, buckets & TL_COST_ALL_CLASSES,
                              (buckets & TL_COST_BIT(TL_COST_COPIES)) != 0, cause);
 }
 
 static void apply_rules(struct explainer *e)
 {
+    tl_cause_find_host_changes(&e->context);
     for (const struct tl_cause_rule *rule = TL_CAUSE_RULES; rule->kind != 0; rule++) {
+        e->context.kind = rule->kind;
+        e->context.line = NULL;
         e->context.claimed = rule->buckets;
         e->context.claimed_max_ns = INFINITY;
         const char *text = rule->find != NULL ? rule->find(&e->context) : NULL;
@@ -95,6 +102,7 @@ static void apply_rules(struct explainer *e)
         for (unsigned bucket = 0; bucket < TL_COST_BUCKETS; bucket++)
             e->context.buckets_ns[bucket] *= !(e->context.claimed & TL_COST_BIT(bucket));
     }
+    e->context.line = NULL;
 }
 
 static const char *sizes_text(const struct explainer *e)
@@ -178,6 +186,14 @@ static void fill_buckets(struct explainer *e, struct tl_explain_request what)
         what.sizes ? c->run_ns - c->base_ns - c->wall_excess_ns : 0;
 }
 
+static void take_line_of_operator(tl_cause *cause)
+{
+    if (cause->op != NULL && *cause->file == '\0') {
+        cause->file = cause->op->file;
+        cause->line = cause->op->line;
+    }
+}
+
 static int costliest_first(const void *a, const void *b)
 {
     const tl_cause *x = *(tl_cause *const *)a, *y = *(tl_cause *const *)b;
@@ -222,6 +238,8 @@ struct tl_causes tl_explain(struct tl_arena *arena, const struct tl_comparison *
     if (e.causes.count == 0 && (what.waiting || what.wall) && what.sign * c->wall_excess_ns > 0)
         add(&e, KIND(UNKNOWN), c->wall_excess_ns,
             "that no kernel, copy or idle time accounts for, as when streams overlap differently.");
+    for (size_t i = 0; i < e.causes.count; i++)
+        take_line_of_operator(e.causes.items[i]);
     tl_causes_sort(e.causes.items, e.causes.count);
     return e.causes;
 }

@@ -115,6 +115,15 @@ struct tl_minor_sites {
 
 enum tl_step_kind { TL_TRAINING, TL_EVALUATION, TL_DECODING, TL_PREFILL, TL_STEP_KINDS };
 
+struct tl_profile_view;
+
+/* Gives analysis the stacks of a view's idle time, which are read only when a cause needs a line.
+ */
+struct tl_stack_reader {
+    struct tl_idle_stack_list (*read)(void *user, const struct tl_profile_view *view);
+    void *user;
+};
+
 struct tl_profile_view {
     /* The caller sets these. The view's memory comes from `arena`. */
     struct tl_arena *arena;
@@ -140,6 +149,7 @@ struct tl_profile_view {
     tl_autotune **autotunes;
     size_t n_repeats, n_autotunes;
     struct tl_operator_traces operator_traces;
+    struct tl_stack_reader idle_stacks;
 
     /* tl_profile_view_add and tl_profile_view_finish fill in the rest. */
     struct tl_view_kernel **kernels;

@@ -233,6 +233,19 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
         .located_share_min = 0.15,
     },
 
+    /* Causes of idle time (host/). */
+    .host = {
+        /* A second of them. With fewer, a cause can be off by a tenth of the time. */
+        .samples_min = 100,
+        /* If samples found the GPU idle for this much more of the time than it was, they were blind
+         * to its work. */
+        .unseen_work_share = 0.25,
+        /* The longest from a launch's call to its kernel's start, on an idle GPU. */
+        .launch_latency_ns = 8000,
+        /* A cause has grown only by this many standard errors. */
+        .errors_min = 2.5,
+    },
+
     /* What one run loses (why.c, waste_*.c). */
     .waste = {
         /* A smaller saving is not reported. */

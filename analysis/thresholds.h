@@ -114,6 +114,9 @@ struct tl_fixed_thresholds {
         double inferred_share_max, located_share_min;
     } operators;
     struct {
+        double samples_min, unseen_work_share, launch_latency_ns, errors_min;
+    } host;
+    struct {
         double share_min;
         double matmul_share_of_peak;
         double attention_share_of_peak;

@@ -1,11 +1,13 @@
-/* The rules for copies, and for time in which the GPU waits. Kernels alone seldom show what the
- * host was doing, so most of these savings are only bounds. */
+/* The rules for copies, and for time in which the GPU waits. Without samples of the host, only
+ * kernels hint at what it was doing, and the savings are bounds. */
 #include <math.h>
 #include <string.h>
 
 #include "analysis/hardware.h"
+#include "analysis/host/text.h"
 #include "analysis/thresholds.h"
 #include "analysis/waste_rules.h"
+#include "model/causes.h"
 
 #define SAY(...) tl_arena_printf(w->arena, __VA_ARGS__)
 
@@ -41,25 +43,45 @@ void tl_waste_in_pageable(struct tl_waste_context *w)
             saving_ns +=
                 fmax(0, site->times.total_ns - 1e9 * site->times.launches * bytes / bytes_per_s);
     }
+    /* The host waits for such a copy too, so the GPU may also idle less. */
+    bool is_host_bound =
+        tl_profile_view_idle_ns(w->view) >
+        TL_THRESHOLD.verdict.host_bound_idle_share * tl_profile_view_wall_ns(w->view);
     if (saving_ns > 0)
         tl_waste_add(w,
                      (struct tl_found_waste){
                          .saving_ns = saving_ns,
+                         .bound = is_host_bound ? TL_AT_LEAST : TL_ESTIMATED,
+                         .frees_host = true,
                          .where = tl_waste_main_launcher(w, is_pageable),
                          .what = "in copies from or to pageable memory",
                          .remedy = "Use pinned memory (pin_memory=True) and non_blocking=True."});
 }
 
-void tl_waste_in_loader(struct tl_waste_context *w)
+/* A cause with only a few samples is left out, since its size is not known. */
+void tl_waste_on_host(struct tl_waste_context *w)
 {
-    claim_idle(
-        w, w->evidence.loader_ns,
-        (struct tl_found_waste){.what = "while the GPU is idle, waiting for the data loader",
-                                .remedy = "Raise num_workers, or make loading a sample cheaper."});
+    tl_idle_cause cause = tl_idle_cause_of_kind(w->kind);
+    if (w->host.idle_ns[cause] <= TL_THRESHOLD.host.errors_min * w->host.error_ns[cause])
+        return;
+    struct tl_idle_place place =
+        tl_idle_place_of(w->arena, w->stacks, cause, (struct tl_idle_stack_list){0}, 0);
+    struct tl_idle_text text = tl_idle_text_of(w->arena, &w->view->activity.host, cause, place);
+    bool is_bound = w->host.at_most || cause == TL_IDLE(LAUNCHES) || cause == TL_IDLE(PYTHON);
+    struct tl_found_waste found = {.saving_ns = fmin(w->idle_ns, w->host.idle_ns[cause]),
+                                   .bound = is_bound ? TL_AT_MOST : TL_ESTIMATED,
+                                   .frees_host = true,
+                                   .line = place.own,
+                                   .what = text.what,
+                                   .remedy = text.remedy};
+    if (tl_waste_add(w, found))
+        w->idle_ns -= found.saving_ns;
 }
 
 void tl_waste_in_compiles(struct tl_waste_context *w)
 {
+    if (w->host.is_known)
+        return;
     claim_idle(w, w->view->stall_ns,
                (struct tl_found_waste){
                    .what = "while the GPU is idle for compiles in mid-run",
@@ -76,7 +98,8 @@ static bool reads_back(const void *user, const tl_operator *op,
 
 void tl_waste_in_synchronization(struct tl_waste_context *w)
 {
-    if (w->steps == 0 || w->evidence.read_backs < TL_THRESHOLD.waste.read_backs_min * w->steps)
+    if (w->host.is_known || w->steps == 0 ||
+        w->evidence.read_backs < TL_THRESHOLD.waste.read_backs_min * w->steps)
         return;
     claim_idle(w, w->evidence.read_backs * TL_THRESHOLD.waste.idle_per_read_back_ns,
                (struct tl_found_waste){
@@ -91,7 +114,7 @@ void tl_waste_in_synchronization(struct tl_waste_context *w)
 void tl_waste_in_launches(struct tl_waste_context *w)
 {
     double launching_ns = w->evidence.launches * TL_THRESHOLD.waste.host_per_launch_ns;
-    if (tl_profile_view_wall_ns(w->view) > launching_ns)
+    if (w->host.is_known || tl_profile_view_wall_ns(w->view) > launching_ns)
         return;
     claim_idle(w, w->idle_ns,
                (struct tl_found_waste){
@@ -103,10 +126,18 @@ void tl_waste_in_launches(struct tl_waste_context *w)
 
 void tl_waste_in_idle(struct tl_waste_context *w)
 {
-    claim_idle(w, w->idle_ns,
-               (struct tl_found_waste){
-                   .what = "while the GPU is idle, for a reason that its kernels do not show",
-                   .remedy = "Look at the data loader, garbage collection and logging."});
+    if (w->host.is_known)
+        claim_idle(
+            w, w->host.unexplained_ns - TL_THRESHOLD.host.errors_min * w->host.idle_error_ns,
+            (struct tl_found_waste){
+                .what = "while the GPU is idle, although the host has given it work",
+                .remedy =
+                    "Look for another process on the GPU, or a stream that waits for an event."});
+    else
+        claim_idle(w, w->idle_ns,
+                   (struct tl_found_waste){
+                       .what = "while the GPU is idle, for a reason that its kernels do not show",
+                       .remedy = "Look at the data loader, garbage collection and logging."});
 }
 
 void tl_waste_in_communication(struct tl_waste_context *w)

@@ -32,14 +32,19 @@ bool tl_waste_add(struct tl_waste_context *w, struct tl_found_waste found)
     waste->kind = w->kind;
     waste->saving_ns = (uint64_t)llround(found.saving_ns);
     waste->step_ns = w->steps > 0 ? (uint64_t)llround(found.saving_ns / w->steps) : 0;
-    waste->share = found.saving_ns / wall_ns;
+    waste->cost_share = found.saving_ns / wall_ns;
     /* Where the GPU waits for the host, faster kernels may only make it wait longer. */
     waste->at_most =
         found.bound == TL_AT_MOST ||
-        tl_profile_view_idle_ns(w->view) > TL_THRESHOLD.verdict.host_bound_idle_share * wall_ns;
+        (!found.frees_host &&
+         tl_profile_view_idle_ns(w->view) > TL_THRESHOLD.verdict.host_bound_idle_share * wall_ns);
     waste->at_least = found.bound == TL_AT_LEAST && !waste->at_most;
     if (found.where != NULL && found.where->count > 0)
         waste->op = row_of(w, found.where, &is_part);
+    if (waste->op != NULL || found.line != NULL) {
+        waste->file = waste->op != NULL ? waste->op->file : found.line->file;
+        waste->line = waste->op != NULL ? waste->op->line : found.line->line;
+    }
     const char *where = waste->op != NULL ? tl_operator_text_with_shape(w->arena, waste->op) : "";
     waste->remedy = (char *)found.remedy;
     waste->text =
@@ -48,12 +53,12 @@ bool tl_waste_add(struct tl_waste_context *w, struct tl_found_waste found)
             : waste->at_least ? "At least "
                               : "",
             tl_duration_text(w->arena, found.saving_ns / (w->steps > 0 ? w->steps : 1), "µs"),
-            w->steps > 0 ? " a step" : "", 100 * waste->share, found.what,
+            w->steps > 0 ? " a step" : "", 100 * waste->cost_share, found.what,
             *where == '\0' ? ""
             : is_part      ? ", such as "
                            : ": ",
             where);
-    TL_APPEND(w->arena, w->answer, wastes, waste);
+    TL_APPEND(w->arena, w->answer, causes, waste);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/cause_rules.h"
+#include "analysis/host/report.h"
 #include "analysis/operators/throughput.h"
 #include "analysis/step_count.h"
 #include "analysis/thresholds.h"
@@ -36,6 +37,11 @@ static void add_notes(struct tl_arena *arena, const struct tl_profile_view *view
         TL_APPEND(arena, answer, notes,
                   "idle time was not judged: the run has start-up that could not be left out, "
                   "untimed launches, or no timeline");
+    if (answer->host != NULL && answer->host->at_most)
+        TL_APPEND(
+            arena, answer, notes,
+            "the job does not work on PyTorch's default stream, so samples of its host do not "
+            "show when the GPU was idle, and the causes of idle time are bounds");
 }
 
 void tl_why(struct tl_arena *arena, const struct tl_profile_view *view, tl_why_response *answer)
@@ -48,6 +54,11 @@ void tl_why(struct tl_arena *arena, const struct tl_profile_view *view, tl_why_r
                                  .steps = tl_steps_of(view, marked),
                                  .answer = answer};
     w.claimed = tl_arena_alloc(arena, w.operators.count * sizeof *w.claimed);
+    if (knows_idle(view)) {
+        w.host = tl_idle_causes_of(view);
+        w.stacks = tl_idle_stacks_of(arena, view);
+        answer->host = tl_host_report_of(arena, view, w.steps);
+    }
     /* Even kernels that are queued have a gap between them. */
     if (knows_idle(view))
         w.idle_ns = fmax(0, tl_profile_view_idle_ns(view) -
@@ -57,7 +68,7 @@ void tl_why(struct tl_arena *arena, const struct tl_profile_view *view, tl_why_r
         if (rule->find_waste != NULL)
             rule->find_waste(&w);
     }
-    tl_sort(answer->wastes, answer->n_wastes, sizeof *answer->wastes, costliest_first);
+    tl_sort(answer->causes, answer->n_causes, sizeof *answer->causes, costliest_first);
     answer->run = view->run->name;
     answer->pace = tl_pace_of(arena, view, w.steps, marked);
     answer->throughput = tl_throughput_of(arena, view, &w.operators);

@@ -8,6 +8,8 @@
 
 /* Whether the cause's time is spent outside the kernels that compute, as in copies or idling. */
 bool tl_cause_is_waiting(const tl_cause *cause);
+/* The kind must be one that samples of the host can show. */
+tl_idle_cause tl_idle_cause_of_kind(tl_cause_kind kind);
 /* Whether a text in `causes` names a version or setting that differs: "KEY WAS → NOW". */
 bool tl_cause_is_of_setup(const char *text);
 /* Whether the regression's cost_share is certainly a share of GPU time, and not of wall time. */

@@ -1,6 +1,8 @@
 /* model/profile.c: packs and merges profiles. Packed profiles are summed by a k-way merge on id. */
 #include "model/profile.h"
 
+#include <string.h>
+
 enum {
     OBSERVED,
     BUSY,
@@ -13,7 +15,8 @@ enum {
     FOUND_STEPS,
     FOUND_STEPS_TOTAL,
     FOUND_TOKENS,
-    COUNTERS
+    HOST, /* The first of its counters. */
+    COUNTERS = HOST + TL_HOST_COUNTERS
 };
 /* The merge scans all of its inputs for each id, so more than this many are summed in groups. */
 enum { ADDENDS_MAX = 32 };
@@ -31,6 +34,8 @@ void tl_activity_add(struct tl_activity *into, struct tl_activity from)
     into->found_steps += from.found_steps;
     into->found_steps_ns += from.found_steps_ns;
     into->found_tokens += from.found_tokens;
+    if (from.host.sampled_ns > 0)
+        tl_host_time_add(&into->host, &from.host);
 }
 
 struct tl_rollup *tl_profile_at(struct tl_profile *profile, uint64_t id)
@@ -49,17 +54,19 @@ struct tl_activity tl_profile_read_activity(struct tl_cursor *packed)
 {
     uint64_t counters[COUNTERS];
     tl_counters_decode(counters, COUNTERS, packed);
-    return (struct tl_activity){.observed_ns = counters[OBSERVED],
-                                .busy_ns = counters[BUSY],
-                                .extrapolated_ns = counters[EXTRAPOLATED],
-                                .extrapolated_busy_ns = counters[EXTRAPOLATED_BUSY],
-                                .steps = counters[STEPS],
-                                .steps_ns = counters[STEPS_TOTAL],
-                                .work = counters[WORK],
-                                .loader_ns = counters[LOADER],
-                                .found_steps = counters[FOUND_STEPS],
-                                .found_steps_ns = counters[FOUND_STEPS_TOTAL],
-                                .found_tokens = counters[FOUND_TOKENS]};
+    struct tl_activity activity = {.observed_ns = counters[OBSERVED],
+                                   .busy_ns = counters[BUSY],
+                                   .extrapolated_ns = counters[EXTRAPOLATED],
+                                   .extrapolated_busy_ns = counters[EXTRAPOLATED_BUSY],
+                                   .steps = counters[STEPS],
+                                   .steps_ns = counters[STEPS_TOTAL],
+                                   .work = counters[WORK],
+                                   .loader_ns = counters[LOADER],
+                                   .found_steps = counters[FOUND_STEPS],
+                                   .found_steps_ns = counters[FOUND_STEPS_TOTAL],
+                                   .found_tokens = counters[FOUND_TOKENS]};
+    memcpy(&activity.host, counters + HOST, sizeof activity.host);
+    return activity;
 }
 
 bool tl_profile_read_entry(struct tl_cursor *packed, uint64_t *id, struct tl_cursor *rollup)
@@ -113,6 +120,7 @@ static void write_activity(struct tl_activity activity, struct tl_buf *out)
         [FOUND_STEPS_TOTAL] = activity.found_steps_ns,
         [FOUND_TOKENS] = activity.found_tokens,
     };
+    memcpy(counters + HOST, &activity.host, sizeof activity.host);
     tl_counters_encode(counters, COUNTERS, out);
 }
 
@@ -229,13 +237,13 @@ void tl_profile_free(struct tl_profile *profile)
     *profile = (struct tl_profile){0};
 }
 
-struct tl_activity tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch)
+struct tl_busy_time tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch)
 {
     uint64_t end_ns = launch->start_ns + launch->duration_ns;
     uint64_t from_ns = *busy_until_ns > 0 ? *busy_until_ns : launch->start_ns;
     if (launch->duration_ns == 0 || end_ns <= from_ns)
-        return (struct tl_activity){0};
+        return (struct tl_busy_time){0};
     *busy_until_ns = end_ns;
-    return (struct tl_activity){.observed_ns = end_ns - from_ns,
-                                .busy_ns = end_ns - TL_MAX(from_ns, launch->start_ns)};
+    return (struct tl_busy_time){.observed_ns = end_ns - from_ns,
+                                 .busy_ns = end_ns - TL_MAX(from_ns, launch->start_ns)};
 }

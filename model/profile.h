@@ -13,6 +13,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "model/host_time.h"
 #include "model/rollup.h"
 
 #define TL_WINDOW_NS (10 * TL_SECOND)
@@ -36,14 +37,26 @@ struct tl_activity {
     /* The steps that the hooks found in a job that marks none, and their tokens if those are known.
      * Such a step may be a part of a true one, so these serve only to follow one run's pace. */
     uint64_t found_steps, found_steps_ns, found_tokens;
+    struct tl_host_time host;
 };
 
 void tl_activity_add(struct tl_activity *into, struct tl_activity from);
 
-/* Returns the activity that a launch adds to its GPU, whose earlier launches end at *busy_until_ns
+/* The part of an activity that a launch changes. */
+struct tl_busy_time {
+    uint64_t observed_ns, busy_ns;
+};
+
+static inline void tl_activity_add_busy(struct tl_activity *into, struct tl_busy_time from)
+{
+    into->observed_ns += from.observed_ns;
+    into->busy_ns += from.busy_ns;
+}
+
+/* Returns the time that a launch adds to its GPU, whose earlier launches end at *busy_until_ns
  * (0 if there were none), and updates that. Overlapping launches thus count once. Call in order of
  * start. */
-struct tl_activity tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch);
+struct tl_busy_time tl_activity_advance(uint64_t *busy_until_ns, const struct tl_launch *launch);
 
 struct tl_profile_entry {
     uint64_t id;

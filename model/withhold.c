@@ -8,7 +8,7 @@ struct tl_option tl_withhold_option(bool *flag)
 {
     return (struct tl_option){.name = "withhold-source",
                               .argument = NULL,
-                              .help = "send no source text, IR, or operators' modules and lines",
+                              .help = "send no source text, IR, modules, lines or Python stacks",
                               .variable = "TLENS_WITHHOLD_SOURCE",
                               .flag = flag,
                               .reloads = true};
@@ -64,6 +64,8 @@ void tl_withhold_event(tl_event *event)
         event->arguments->arguments[i]->integers = NULL;
     for (size_t i = 0; event->operator_trace != NULL && i < event->operator_trace->n_operators; i++)
         clear_operator(event->operator_trace->operators[i]);
+    if (event->idle_stacks != NULL)
+        event->idle_stacks->n_stacks = 0;
     if (event->launch_summary != NULL)
         clear_summary(event->launch_summary);
     if (event->rank_state != NULL && event->rank_state->failure != NULL)
@@ -76,6 +78,10 @@ const tl_batch *tl_withhold(struct tl_arena *arena, const tl_batch *batch)
 {
     tl_batch *bare = tl_arena_copy(arena, batch, sizeof *batch);
     bare->n_blobs = bare->n_events = 0;
+    if (batch->progress != NULL) {
+        bare->progress = tl_arena_copy(arena, batch->progress, sizeof *batch->progress);
+        bare->progress->stack = NULL;
+    }
     for (size_t i = 0; i < batch->n_events; i++) {
         tl_event *event = tl_message_copy(arena, batch->events[i]);
         tl_withhold_event(event);

@@ -1,5 +1,7 @@
 /* Writes and reads events and builds. Ranks and runs repeat them, so each is stored once for its
  * team, keyed by the hash of its content, and runs hold only those keys. */
+#include <string.h>
+
 #include "base/hash.h"
 #include "model/findings.h"
 #include "model/withhold.h"
@@ -67,7 +69,13 @@ static struct tl_key operator_traces_key(const char *run)
     return tl_key_number(tl_key_in_run(TL_KEY_RUN_EVENT, run), 0);
 }
 
-static bool is_operator_trace_key(struct tl_cursor key, struct tl_key prefix)
+/* So do stacks of idle time, in order of their ends. */
+static struct tl_key idle_stacks_key(const char *run, uint64_t end_ns)
+{
+    return tl_key_number(tl_key_number(tl_key_in_run(TL_KEY_RUN_EVENT, run), 1), end_ns);
+}
+
+static bool lies_apart(struct tl_cursor key, struct tl_key prefix)
 {
     return key.at[0] == TL_KEY_RUN_EVENT && key.left > prefix.size + TL_ID_BYTES;
 }
@@ -82,6 +90,14 @@ void tl_write_events(struct tl_write *w, const tl_batch *batch, tl_run_record *r
         if (event->operator_trace != NULL) {
             struct tl_key key = tl_key_number(operator_traces_key(run), event->start_ns);
             tl_write_once(w, tl_key_id(key, put_event(w, run, *event)), "");
+            continue;
+        }
+        if (event->idle_stacks != NULL) {
+            const tl_idle_stacks *stacks = event->idle_stacks;
+            struct tl_key key =
+                tl_key_id(idle_stacks_key(run, stacks->end_ns), stacks->source.data);
+            tl_write_once(
+                w, tl_key_id(tl_key_number(key, event->start_ns), put_event(w, run, *event)), "");
             continue;
         }
         bool is_about_run = event->arguments != NULL || event->origin != NULL;
@@ -143,7 +159,8 @@ tl_event *tl_reader_event(struct tl_reader *reader, struct tl_cursor key)
     if (record == NULL || tl_reader_require(reader, record->event) == NULL)
         return NULL;
     tl_event *event = tl_arena_copy(&reader->arena, record->event, sizeof *event);
-    if (key.at[0] != TL_KEY_RUN_EVENT || event->operator_trace != NULL)
+    if (key.at[0] != TL_KEY_RUN_EVENT || event->operator_trace != NULL ||
+        event->idle_stacks != NULL)
         event->start_ns = tl_cursor_u64(
             &(struct tl_cursor){.at = id - sizeof(uint64_t), .left = sizeof(uint64_t)});
     tl_compile *compile = event->compile;
@@ -159,8 +176,7 @@ static struct tl_events events_under(struct tl_reader *reader, struct tl_key pre
     struct tl_events events = {0};
     struct tl_scan scan = tl_scan_of(reader, TL_FAMILY_CATALOG, prefix);
     while (tl_scan_next(&scan)) {
-        tl_event *event =
-            is_operator_trace_key(scan.key, prefix) ? NULL : tl_reader_event(reader, scan.key);
+        tl_event *event = lies_apart(scan.key, prefix) ? NULL : tl_reader_event(reader, scan.key);
         if (event != NULL)
             TL_ARENA_PUSH(&reader->arena, events.items, events.count, event);
     }
@@ -192,6 +208,50 @@ struct tl_operator_traces tl_reader_operator_traces(struct tl_reader *reader, co
             TL_ARENA_PUSH(&reader->arena, traces.items, traces.count, event->operator_trace);
     }
     return traces;
+}
+
+/* The keys of one source's events, or of all, that end in a span. */
+static size_t idle_stack_keys(struct tl_reader *reader, const char *run, const uint8_t *source,
+                              struct tl_span span, struct tl_cursor **keys)
+{
+    size_t count = 0;
+    struct tl_stored_run stored = tl_reader_stored_run(reader, run);
+    struct tl_scan scan = tl_scan_of(reader, TL_FAMILY_CATALOG, idle_stacks_key(stored.name, 0));
+    scan.from = idle_stacks_key(stored.name, span.since_ns);
+    scan.until = idle_stacks_key(stored.name, span.until_ns);
+    size_t source_at = scan.until.size;
+    while (tl_scan_next(&scan))
+        if (scan.key.left == source_at + sizeof(uint64_t) + 2 * TL_ID_BYTES &&
+            (source == NULL || memcmp(scan.key.at + source_at, source, TL_ID_BYTES) == 0))
+            TL_ARENA_PUSH(&reader->arena, *keys, count,
+                          tl_cursor_of(tl_arena_copy(&reader->arena, scan.key.at, scan.key.left),
+                                       scan.key.left));
+    return count;
+}
+
+/* A source whose idle time stays the same sends its stacks seldom. So if none end in the span,
+ * those from around it serve. */
+struct tl_idle_stack_list tl_reader_idle_stacks(struct tl_reader *reader, const char *run,
+                                                const uint8_t *source, struct tl_span span)
+{
+    enum { EVENTS_MAX = 48 };
+    const uint64_t around_ns = 30 * TL_MINUTE;
+    struct tl_cursor *keys = NULL;
+    span = (struct tl_span){.since_ns = span.since_ns + 1,
+                            .until_ns = span.until_ns + TL_WINDOW_NS / 2};
+    size_t count = idle_stack_keys(reader, run, source, span, &keys);
+    span = (struct tl_span){.since_ns = span.since_ns - TL_MIN(span.since_ns, around_ns),
+                            .until_ns = span.until_ns + around_ns};
+    if (count == 0)
+        count = idle_stack_keys(reader, run, source, span, &keys);
+    struct tl_idle_stack_list found = {0};
+    for (size_t i = 0, taken = TL_MIN(count, (size_t)EVENTS_MAX); i < taken; i++) {
+        const tl_event *event = tl_reader_event(reader, keys[count - 1 - i * count / taken]);
+        for (size_t j = 0;
+             event != NULL && event->idle_stacks != NULL && j < event->idle_stacks->n_stacks; j++)
+            TL_ARENA_PUSH(&reader->arena, found.items, found.count, event->idle_stacks->stacks[j]);
+    }
+    return found;
 }
 
 tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count)

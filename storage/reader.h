@@ -81,6 +81,10 @@ struct tl_events tl_reader_reports(struct tl_reader *reader, const char *run,
                                    const uint8_t *source);
 /* The first 64 events of the run's traces of operators, which tl_reader_events leaves out. */
 struct tl_operator_traces tl_reader_operator_traces(struct tl_reader *reader, const char *run);
+/* Stacks of the idle time in a span, of one source or, with `source` NULL, of all. They come from
+ * at most 48 events, which are spread evenly. The span must have an end. */
+struct tl_idle_stack_list tl_reader_idle_stacks(struct tl_reader *reader, const char *run,
+                                                const uint8_t *source, struct tl_span span);
 /* The builds that the run compiled. A build that was reported with different details appears once
  * for each. */
 tl_build **tl_reader_builds(struct tl_reader *reader, const char *run, size_t *count);

@@ -101,8 +101,8 @@ static void print_top_waste(struct launcher *l)
     if (l->injection.agent_is_embedded && l->source->rank == 0 &&
         tl_remote_call_once(&l->target, TL_METHOD_WHY, &request, TL_TYPE(why_response), l->arena,
                             &why, &err) == TL_OK &&
-        why->n_wastes > 0)
-        tl_note("tlens: %s `tlens why %s` says what to try.", why->wastes[0]->text, l->source->run);
+        why->n_causes > 0)
+        tl_note("tlens: %s `tlens why %s` says what to try.", why->causes[0]->text, l->source->run);
 }
 
 /* After the job ends, waits for its data to reach the collector and says what became of it. */

@@ -47,11 +47,11 @@ static void print_why(struct tl_arena *arena, const tl_why_response *why)
     if (rates.count > 0)
         tl_print_line("on each GPU: %s", tl_join(arena, rates.items, rates.count));
     putchar('\n');
-    if (why->n_wastes == 0)
+    if (why->n_causes == 0)
         tl_print_line("No known cause costs 1 %% of its time.");
-    for (size_t i = 0; i < why->n_wastes; i++) {
-        tl_print_line("%s", why->wastes[i]->text);
-        tl_print_line("  %s", why->wastes[i]->remedy);
+    for (size_t i = 0; i < why->n_causes; i++) {
+        tl_print_line("%s", why->causes[i]->text);
+        tl_print_line("  %s", why->causes[i]->remedy);
     }
     for (size_t i = 0; i < why->n_notes; i++)
         tl_note("Note: %s.", why->notes[i]);

@@ -82,6 +82,8 @@ static const char *check_events(const tl_batch *batch)
         const tl_event *event = batch->events[i];
         if (event->compile != NULL && event->compile->build == NULL)
             return "a compile has no build";
+        if (event->idle_stacks != NULL && event->idle_stacks->source.len != TL_ID_BYTES)
+            return "stacks of idle time name no source";
         if (protobuf_c_message_get_packed_size(&event->base) > TL_EVENT_BYTES_MAX)
             return "an event is too long";
     }

@@ -60,7 +60,7 @@ def test_hours_wastes_and_kernels_agree_with_the_other_commands(site):
     assert sum(row[f"{part}_gpu_hours"] for part in PARTS) == pytest.approx(row["gpu_hours"])
     assert (row["cost"], fleet["currency"]) == (pytest.approx(run["observed_ns"] / 1e9), "EUR")
 
-    wastes = site.json("why", "llama")["wastes"]
+    wastes = site.json("why", "llama")["causes"]
     assert wastes and [it["waste"] for it in fleet["wastes"]] == wastes
     kernels = site.json("query", "--run", "llama", "--limit", "10")["kernels"]
     assert [it["name"] for it in fleet["kernels"]] == [it["name"] for it in kernels]

@@ -98,7 +98,7 @@ def test_a_live_job_has_its_modules_lines_and_phases_and_its_profiler_still_work
     assert (forward["name"], forward["shape"]) == ("aten::mm", "bf16 [32, 64] × [64, 1001]")
     assert (rows[-1]["flops_per_s"], forward["flops_per_s"]) == pytest.approx((16e9, 4e9))
 
-    wastes = {waste["kind"]: waste for waste in rig.json("why")["wastes"]}
+    wastes = {waste["kind"]: waste for waste in rig.json("why")["causes"]}
     assert f"aten::mm in head (train.py:{head}), bf16 " in wastes["unaligned"]["text"]
     assert wastes["unaligned"]["remedy"] == "1001 is not a multiple of 8; pad it to 1024."
     assert "`tlens why r` says what to try" in done.stderr
@@ -334,13 +334,13 @@ def test_a_diff_pairs_operators_across_new_kernels_and_other_gpus(rig):
 def test_why_finds_a_real_runs_fault_first_and_not_in_its_base(rig, run, kind):
     for name, path in (("run", run), ("base", f"{run.split('/')[0]}/same-1")):
         rig.tlens("import", "--run", name, ROOT / f"recordings/field/{path}.tlens")
-    wastes = rig.json("why", "run")["wastes"]
+    wastes = rig.json("why", "run")["causes"]
     assert wastes[0]["kind"] == kind
-    assert min(waste["share"] for waste in wastes) >= 0.01
+    assert min(waste["cost_share"] for waste in wastes) >= 0.01
     in_base = [
-        waste["share"] for waste in rig.json("why", "base")["wastes"] if waste["kind"] == kind
+        waste["cost_share"] for waste in rig.json("why", "base")["causes"] if waste["kind"] == kind
     ]
-    assert sum(in_base) < (wastes[0]["share"] / 3 if kind == "idle" else 0.01)
+    assert sum(in_base) < (wastes[0]["cost_share"] / 3 if kind == "idle" else 0.01)
 
 
 @pytest.mark.quick
@@ -381,6 +381,6 @@ def test_why_finds_attention_by_hand_and_what_fusing_it_would_save(rig):
     ]
     step += [("aten::mm", inputs([4096, 4096], [4096, 4096]), "gemm", 2000)]
     rig.tlens("import", "--run", "r", rig.write("t.json", trace(launched_by(step * 30))))
-    waste = rig.json("why")["wastes"][0]
+    waste = rig.json("why")["causes"][0]
     assert (waste["kind"], waste["saving_ns"]) == ("attention", pytest.approx(30 * 800_000))
     assert "scaled_dot_product_attention" in rig.tlens("why", "r").stdout

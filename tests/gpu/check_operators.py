@@ -112,7 +112,7 @@ def score_mode(device: Device, folder: pathlib.Path, mode: str) -> bool:
     device.call(device.tlens, "import", folder / f"{mode}.tlens")
     traced, alone = json.loads((folder / f"{mode}.json").read_text())
     table = device.ask("query", "--run", mode, "--by", "module")["operators"]
-    in_blocks = sum(row["share"] for row in table["rows"] if "blocks.*" in row["module"])
+    in_blocks = sum(row["cost_share"] for row in table["rows"] if "blocks.*" in row["module"])
     is_same = all(traced[key] == alone[key] for key in ("weights", "compiles", "profiled_kernels"))
     is_quiet = not re.search("RecordFunction|tlens: some", traced["stderr"])
     return report(
@@ -150,8 +150,8 @@ def score_fault(device: Device, folder: pathlib.Path, job: str, run: str, fault:
     )
     if not fault.waste:
         return is_right
-    wastes = [w for w in device.ask("why", f"{job}-{run}")["wastes"] if w["kind"] == fault.waste]
-    in_base = {w["kind"] for w in device.ask("why", f"{job}-same-1")["wastes"]}
+    wastes = [w for w in device.ask("why", f"{job}-{run}")["causes"] if w["kind"] == fault.waste]
+    in_base = {w["kind"] for w in device.ask("why", f"{job}-same-1")["causes"]}
     promised, given = sum(w["share"] for w in wastes), 1 - 1 / truth(folder, job, BASES, run)[0]
     is_near = abs(promised - given) <= SAVING_ERROR_MAX * given
     return is_right & report(

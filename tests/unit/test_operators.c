@@ -152,7 +152,7 @@ TEST(a_slowed_time_counts_at_the_pace_before_it)
     uint64_t busy_until_ns = 0, observed_ns = 0, slowed_launches = 0;
     tl_slowed_set(&slowed, TL_HOUR + 1000 * 4000, TL_HOUR + 1000 * 4000 + 500 * 9000);
     for (int i = 0; i < 3000; i++) {
-        struct tl_activity activity = tl_activity_advance(&busy_until_ns, &launch);
+        struct tl_busy_time activity = tl_activity_advance(&busy_until_ns, &launch);
         slowed_launches += tl_slowed_correct(&slowed, &launch, &activity);
         observed_ns += activity.observed_ns;
         launch.start_ns += i >= 1000 && i < 1500 ? 9000 : 4000;

@@ -233,12 +233,12 @@ static inline struct cached *use_entry(struct tl_builder *builder, const struct 
 const struct tl_site_assignment *tl_builder_add(struct tl_builder *builder,
                                                 const struct tl_launch *launch,
                                                 const struct tl_previous *previous,
-                                                struct tl_activity activity)
+                                                struct tl_busy_time activity)
 {
     move_to(builder, launch->start_ns);
     struct cached *cached = use_entry(builder, launch, previous);
     tl_rollup_count(cached->rollup, launch->duration_ns, launch->bytes);
-    tl_activity_add(&cached->profile->activity, activity);
+    tl_activity_add_busy(&cached->profile->activity, activity);
     builder->size_max += BUCKET_BYTES;
 
     tl_batch *batch = builder->batch;
@@ -266,7 +266,7 @@ void tl_builder_mark_slowed(struct tl_builder *builder)
 }
 
 void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *first, uint64_t count,
-                         const struct tl_previous *previous, struct tl_activity activity)
+                         const struct tl_previous *previous, struct tl_busy_time activity)
 {
     assert(builder->columns == NULL);
     struct tl_launch second = *first;
@@ -285,7 +285,7 @@ void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *fir
     }
     rest.bytes = count * first->bytes;
     tl_rollup_merge(cached->rollup, &rest);
-    tl_activity_add(&cached->profile->activity, activity);
+    tl_activity_add_busy(&cached->profile->activity, activity);
     builder->size_max += BUCKET_BYTES + TL_VARINT_BYTES_MAX;
 }
 

@@ -25,12 +25,12 @@ struct tl_builder *tl_builder_new(const struct tl_codes *codes, struct tl_sites 
 const struct tl_site_assignment *tl_builder_add(struct tl_builder *builder,
                                                 const struct tl_launch *launch,
                                                 const struct tl_previous *previous,
-                                                struct tl_activity activity);
+                                                struct tl_busy_time activity);
 void tl_builder_mark_slowed(struct tl_builder *builder); /* The launch that was added last. */
 /* Adds `count` more launches like `first`, which was the last to be added. They follow it back to
  * back, and count in its window. Only for a builder without raw launches. */
 void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *first, uint64_t count,
-                         const struct tl_previous *previous, struct tl_activity activity);
+                         const struct tl_previous *previous, struct tl_busy_time activity);
 /* Call these two only after the last launch. */
 void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
                              struct tl_activity activity);

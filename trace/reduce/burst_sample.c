@@ -18,7 +18,7 @@ struct tl_burst_sample_slice {
 };
 
 void tl_burst_sample_add(struct tl_burst_sample *sample, tl_site *site,
-                         const struct tl_launch *launch, const struct tl_activity *activity)
+                         const struct tl_launch *launch, const struct tl_busy_time *activity)
 {
     struct tl_burst_sample_site *entry =
         tl_map_entry(&sample->by_key, site->id + launch->gpu, &sample->arena, sizeof *entry);

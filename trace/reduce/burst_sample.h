@@ -24,7 +24,7 @@ struct tl_burst_sample {
 /* Adds a launch of the burst, and borrows its site until the sample is freed. `activity` is NULL if
  * the GPU is also observed between bursts, so that its activity needs no extrapolation. */
 void tl_burst_sample_add(struct tl_burst_sample *sample, tl_site *site,
-                         const struct tl_launch *launch, const struct tl_activity *activity);
+                         const struct tl_launch *launch, const struct tl_busy_time *activity);
 /* Records that, between these instants, the source did `multiple` times what it did in the
  * burst. */
 void tl_burst_sample_repeat(struct tl_burst_sample *sample, uint64_t start_ns, uint64_t end_ns,

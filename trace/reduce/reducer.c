@@ -224,7 +224,7 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
                    const struct tl_launch *launch)
 {
     struct stream *stream = stream_of(reducer, launch);
-    struct tl_activity activity = tl_activity_advance(stream->gpu_busy_until_ns, launch);
+    struct tl_busy_time activity = tl_activity_advance(stream->gpu_busy_until_ns, launch);
     bool is_slowed = tl_slowed_correct(&reducer->slowed, launch, &activity);
     const struct tl_site_assignment *assignment =
         tl_builder_add(builder, launch, &stream->previous, activity);

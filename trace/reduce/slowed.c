@@ -11,9 +11,9 @@ void tl_slowed_set(struct tl_slowed *slowed, uint64_t start_ns, uint64_t end_ns)
 }
 
 bool tl_slowed_correct(struct tl_slowed *slowed, const struct tl_launch *launch,
-                       struct tl_activity *activity)
+                       struct tl_busy_time *activity)
 {
-    struct tl_activity *usual = &slowed->usual;
+    struct tl_busy_time *usual = &slowed->usual;
     bool is_inside = launch->start_ns >= slowed->start_ns && launch->start_ns < slowed->end_ns;
     /* The wait for the next launch holds the end of the trace. */
     bool is_slowed = is_inside || slowed->was_slowed;

@@ -9,9 +9,9 @@
 /* Zero it to start. */
 struct tl_slowed {
     uint64_t start_ns, end_ns;
-    struct tl_activity usual; /* Of the last few seconds that were not slowed. */
-    uint64_t left_out_ns;     /* Idle time that was not counted. */
-    bool was_slowed;          /* The last launch was. */
+    struct tl_busy_time usual; /* Of the last few seconds that were not slowed. */
+    uint64_t left_out_ns;      /* Idle time that was not counted. */
+    bool was_slowed;           /* The last launch was. */
 };
 
 /* An `end_ns` of 0 means that the time has not ended yet. */
@@ -19,6 +19,6 @@ void tl_slowed_set(struct tl_slowed *slowed, uint64_t start_ns, uint64_t end_ns)
 /* Call it for each launch, in order. If the launch was slowed, it corrects `activity` and returns
  * true. */
 bool tl_slowed_correct(struct tl_slowed *slowed, const struct tl_launch *launch,
-                       struct tl_activity *activity);
+                       struct tl_busy_time *activity);
 
 #endif

@@ -81,7 +81,9 @@ class Waste(TypedDict):
     kind: str
     text: str
     remedy: str
-    share: float
+    cost_share: float
+    file: str
+    line: int
     saving_ns: int
 
 
@@ -227,7 +229,7 @@ class Client:
             call.words.extend(["--", run])
             call.request["filter"]["run"] = run
         answer = self._ask(call)
-        return Table(answer["wastes"], Waste, answer)
+        return Table(answer["causes"], Waste, answer)
 
     def regressions(self, **filter: Unpack[Filter]) -> Table[Regression]:
         """What got slower and still is. Ranks that lag are in `answer["stragglers"]`."""

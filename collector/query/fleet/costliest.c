@@ -153,7 +153,7 @@ void tl_fleet_add_wastes(struct tl_query *query, const struct tl_spending *spend
         tl_map_put(&latest, tl_hash_text(0, job), (void *)runs[i]);
         for (size_t j = 0; j < runs[i]->usage->n_wastes; j++) {
             const tl_waste *waste = runs[i]->usage->wastes[j];
-            add(&sums, key_of_waste(job, waste), runs[i], j, waste->share * loop_ns);
+            add(&sums, key_of_waste(job, waste), runs[i], j, waste->cost_share * loop_ns);
         }
     }
     keep_top(&sums, top);

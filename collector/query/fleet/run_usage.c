@@ -376,8 +376,8 @@ static void add_causes(struct maker *m)
         const struct tl_profile_view *steady = tl_load_steady(m->query, m->record);
         tl_why_response *why = TL_NEW(arena, why_response);
         tl_why(arena, steady, why);
-        usage->wastes = why->wastes;
-        usage->n_wastes = why->n_wastes;
+        usage->wastes = why->causes;
+        usage->n_wastes = why->n_causes;
         struct tl_run_times times = {
             .whole = tl_run_usage_whole(usage),
             .gpus = (double)usage->n_gpus,

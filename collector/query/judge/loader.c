@@ -197,6 +197,13 @@ static const tl_source_progress *progress_of(const struct tl_loader *loader,
     return summary != NULL ? summary->progress : NULL;
 }
 
+static struct tl_idle_stack_list read_idle_stacks(void *reader, const struct tl_profile_view *view)
+{
+    return tl_reader_idle_stacks(
+        reader, view->run->name, view->source != NULL ? view->source->id.data : NULL,
+        (struct tl_span){.since_ns = view->start_ns, .until_ns = view->end_ns});
+}
+
 struct tl_profile_view *tl_loader_empty_view(const struct tl_loader *loader,
                                              const tl_source *source, struct tl_span span)
 {
@@ -209,6 +216,7 @@ struct tl_profile_view *tl_loader_empty_view(const struct tl_loader *loader,
         .start_ns = TL_MAX(span.since_ns, run->start_ns),
         .end_ns = TL_MIN(span.until_ns, run->end_ns),
         .progress = progress_of(loader, source),
+        .idle_stacks = {.read = read_idle_stacks, .user = loader->query->reader},
         .lacks_ranks = loader->sources.count < loader->record->world_size,
         .only_totals = loader->only_totals,
         .has_start_up = !tl_loader_is_imported(loader) && span.since_ns <= run->start_ns,

@@ -117,7 +117,7 @@ static void collect_launch(void *user, const struct tl_launch *launch)
 }
 
 static void add_to(struct tl_profile *profile, const struct tl_resolved_site *resolved,
-                   const struct tl_raw_launch *launch, struct tl_activity activity)
+                   const struct tl_raw_launch *launch, struct tl_busy_time activity)
 {
     if (resolved == NULL)
         return;
@@ -125,7 +125,7 @@ static void add_to(struct tl_profile *profile, const struct tl_resolved_site *re
     struct tl_rollup *rollup = tl_profile_at(profile, resolved->site->id);
     tl_rollup_add(rollup, launch->duration_ns, is_kernel ? 0 : launch->size);
     rollup->blocks += is_kernel && launch->duration_ns > 0 ? launch->size : 0;
-    tl_activity_add(&profile->activity, activity);
+    tl_activity_add_busy(&profile->activity, activity);
 }
 
 /* The profiles that a launch is added to, of which any may be NULL. A part needs only each kernel's
@@ -142,7 +142,7 @@ static void add_launches(struct step_reader *r, size_t first, size_t end, struct
          it++) {
         if (it->after_break)
             tl_map_free(gpus);
-        struct tl_activity activity = tl_activity_advance(
+        struct tl_busy_time activity = tl_activity_advance(
             tl_map_entry(gpus, it->gpu, &r->scratch, sizeof(uint64_t)),
             &(struct tl_launch){.start_ns = it->start_ns, .duration_ns = it->duration_ns});
         for (size_t i = 0; i < TL_COUNT(to.wholes); i++) {
@@ -253,6 +253,7 @@ static void add_kinds(const struct step_reader *r, const struct tl_profile_view 
             continue;
         struct tl_profile_view *view = tl_arena_copy(empty->arena, empty, sizeof *empty);
         view->loop.steps = r->groups[kind].steps;
+        view->activity.host = r->view->activity.host; /* Samples do not tell the kinds apart. */
         fill_from_group(r, empty, &r->groups[kind], view);
         r->view->by_kind[kind] = view;
     }

@@ -20,7 +20,7 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     selection = tl_selection_of_latest(&selection);
     if (selection.count > 0 && selection.runs->record->run->total_ns > 0)
         tl_why(query->arena, tl_load_steady(query, selection.runs->record), answer);
-    if (answer->n_wastes > 0 && is_from_profiler(query, answer->run))
+    if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
     answer->coverage = tl_coverage_of(query, &selection);

@@ -20,6 +20,12 @@ const WAITING: Cause["kind"][] = [
   "more_bytes",
   "lost_overlap",
   "idle",
+  "garbage_collection",
+  "io",
+  "allocator",
+  "cpu",
+  "python",
+  "launch_overhead",
 ];
 
 export const costOf = (row: KernelDiff) => row.cost_ns + row.launches_cost_ns;

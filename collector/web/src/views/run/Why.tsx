@@ -10,8 +10,8 @@ const SHOWN_MAX = 3;
 
 export function Why({ run, all, everyMs }: { run: string; all: boolean; everyMs: number }) {
   const { value, stale } = useCall("Judge/Why", { filter: { run } }, everyMs);
-  if (stale || !value || (value.wastes.length === 0 && !value.throughput)) return null;
-  const { wastes, throughput: rates } = value;
+  if (stale || !value || (value.causes.length === 0 && !value.throughput)) return null;
+  const { causes: wastes, throughput: rates } = value;
   const shown = all ? wastes : wastes.slice(0, SHOWN_MAX);
   return (
     <section class="verdict why" aria-label="What this run loses">
