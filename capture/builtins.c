@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "capture/controller.h"
+#include "capture/ipc/wire.h"
 #include "capture/operators/torch_ranges.h"
 #include "capture/process.h"
 #include "capture/python.h"
 #include "capture/scopes.h"
 #include "capture/steps.h"
+#include "capture/torch_steps.h"
 
 enum { METH_FASTCALL = 0x80 };
 
@@ -42,18 +44,22 @@ static object *pop(object *self, object *const *args, ssize_t count)
     return tl_py.PyBool_FromLong(false);
 }
 
-/* mark_step([explicit[, work]]) counts a step, and returns whether to offer it as a safe point.
- * tlens.step() passes arguments, and only its steps are measured. An optimizer's step passes
- * none. */
+/* mark_step(sign, place, work) takes a sign of a step, and returns whether to offer a safe point.
+ */
 static object *mark_step(object *self, object *const *args, ssize_t count)
 {
     (void)self;
-    double work = count > 1 ? tl_py.PyFloat_AsDouble(args[1]) : 0;
-    if (work < 0 && tl_py.PyErr_Occurred() != NULL)
+    if (count != 3)
+        return tl_py.PyBool_FromLong(false);
+    uint64_t sign = tl_py.PyLong_AsUnsignedLongLongMask(args[0]),
+             place = tl_py.PyLong_AsUnsignedLongLongMask(args[1]);
+    double work = tl_py.PyFloat_AsDouble(args[2]);
+    if (tl_py.PyErr_Occurred() != NULL)
         return NULL;
-    if (count > 0)
-        tl_steps_add(work);
-    return tl_py.PyBool_FromLong(tl_controller_mark(TL_AT_STEP));
+    return tl_py.PyBool_FromLong(
+        sign < TL_SIGNS &&
+        tl_steps_pass((enum tl_step_sign)sign, place, work, tl_wire_clock_ns(CLOCK_MONOTONIC)) &&
+        tl_controller_mark(TL_AT_STEP));
 }
 
 /* enter_launch(kernel: bytes) opens a range that makes a launch from Python an operator. */
@@ -88,6 +94,7 @@ static object *synchronize(object *self, object *const *args, ssize_t count)
 {
     object *result = tl_py.PyObject_CallFunctionObjArgs(tl_py.PyTuple_GetItem(self, 0),
                                                         count > 0 ? args[0] : NULL, NULL);
+    result = tl_torch_steps_after_wait(result);
     if (result == NULL || !tl_controller_mark(TL_AT_SYNC))
         return result;
     object *offered = tl_py.PyObject_CallFunctionObjArgs(tl_py.PyTuple_GetItem(self, 1), NULL);

@@ -10,7 +10,9 @@
 
 #include "capture/ipc/hello.h"
 #include "capture/log.h"
+#include "capture/operators/table.h"
 #include "capture/operators/tracer.h"
+#include "capture/policy/demand.h"
 #include "capture/policy/liveness.h"
 #include "capture/policy/timing.h"
 #include "capture/steps.h"
@@ -19,18 +21,25 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 #define GAP_RESENT_NS (600 * SECOND)
+#define CHEAP_BURST_COST 0.025 /* Half of the least change of pace that is noticed. */
+
+/* A job whose steps are followed gets a burst when it needs one, so its routine bursts thin out as
+ * if it had made this many more attaches. */
+enum { HEAD_START_WITH_STEPS = 24 };
 
 static const struct tl_gpu_backend *gpu;
 static uint64_t (*wall_ns)(void);
 
 /* Written under the lock, and read without it in every step of the job. */
 static _Atomic uint64_t offer_from_ns = UINT64_MAX;
-static atomic_bool in_burst, operators_want_poll;
+static _Atomic uint64_t offer_from_step;
+static atomic_bool in_burst, operators_want_poll, operators_are_requested;
 
 /* Requests are noted even if the lock cannot be had in time, and are then acted on later. */
 static struct {
-    atomic_bool paused, allows_operators;
-    atomic_uint handovers, graph_captures; /* Under way. */
+    atomic_bool paused, allows_operators, new_build;
+    _Atomic uint64_t burst_id, burst_steps; /* Only the sender thread writes these. */
+    atomic_uint handovers, graph_captures;  /* Under way. */
     atomic_uint handovers_begun;
     const char *_Atomic handover_reason; /* This and the next are of the latest handover. */
     _Atomic uint64_t handover_ns;
@@ -49,6 +58,13 @@ static struct state {
     struct tl_operator_tracer operators;
     struct tl_liveness liveness;
     struct tl_timing_gap gap;
+    struct tl_demand demand;
+    struct tl_pace pace;
+    /* The steps that `pace` has are all of this leader, and of this way of timing. */
+    unsigned paced_leaders;
+    enum tl_frame_sampled paced_sampled;
+    unsigned aged_attaches; /* This and the next are for TLENS_SCHEDULE_AGE. */
+    uint64_t first_cycle;
     uint64_t gap_sent_ns, ticked_ns, extrapolated_ns;
 } self;
 
@@ -85,12 +101,22 @@ static bool owns_backend(void)
     return tl_timing_owns_backend(&self.timing, inputs());
 }
 
+/* A step that was found without an optimizer may lie anywhere in the job's work. Waiting for the
+ * whole GPU there is safe only where that is no more than the job does itself, with one stream. */
 static bool is_safe(enum tl_safe_point point)
 {
+    enum tl_step_sign sign = tl_steps_sign();
     tl_queue_lock(self.queue);
-    bool peers_wait = stats.peers_wait;
+    bool may_deadlock = stats.peers_wait;
+    if (point == TL_AT_STEP && sign < TL_SIGN_OPTIMIZER)
+        may_deadlock |= sign == TL_SIGN_JAX || stats.several_streams || gpu->used_other_streams();
     tl_queue_unlock(self.queue);
-    return tl_timing_is_safe(inputs(), point, peers_wait);
+    return tl_timing_is_safe(inputs(), point, may_deadlock);
+}
+
+static bool is_sampled(void)
+{
+    return self.bursts.sampled == TL_FRAME_ALL_SAMPLED;
 }
 
 /* Queues the open gap, if there is one, as lasting until `end_ns`. */
@@ -177,23 +203,56 @@ static bool move_to(enum tl_level level, enum tl_safe_point point)
         gpu->set_level(tl_timing_reachable_level(&self.timing, inputs(), level, safe)));
 }
 
+/* Only a burst whose edges both waited for the GPU shows what its steps took. */
+static void check_cost(enum tl_safe_point point, uint64_t now_ns)
+{
+    const struct tl_bursts *bursts = &self.bursts;
+    struct tl_cost_bounds measured;
+    if (!is_sampled() || point != TL_AT_STEP || bursts->began_at != TL_AT_STEP ||
+        bursts->has_left_out || !is_safe(point) ||
+        !tl_pace_measure_cost(&self.pace, tl_marks_of(TL_AT_STEP).count - bursts->counted_marks,
+                              now_ns - bursts->began_ns, &measured))
+        return;
+    tl_queue_lock(self.queue);
+    tl_budget_correct(&stats.budget, measured);
+    tl_queue_unlock(self.queue);
+}
+
+/* An aged schedule begins after the first cycle, as an old run has had a burst since its start-up.
+ */
+static unsigned attaches_for_schedule(enum tl_safe_point point)
+{
+    unsigned count = gpu->attach_count();
+    uint64_t cycle = self.bursts.began_ns / TL_CYCLE_NS;
+    self.first_cycle = self.first_cycle > 0 ? self.first_cycle : cycle;
+    if (cycle > self.first_cycle && self.aged_attaches > 0)
+        return count + self.aged_attaches;
+    return count + (point == TL_AT_STEP ? HEAD_START_WITH_STEPS : 0);
+}
+
 /* Flushes first, so that each launch is queued on the right side of the burst's edge. */
 static void begin_or_end_burst(enum tl_safe_point point)
 {
     struct tl_bursts *bursts = &self.bursts;
+    if (is_sampled() && bursts->open && tl_demand_wants_steps(&self.demand, wall_ns()))
+        return;
+    if (is_sampled())
+        tl_bursts_bring_forward(bursts, tl_demand_due_ns(&self.demand), wall_ns());
     if (wall_ns() >= bursts->due_ns && bursts->sampled != TL_FRAME_NOTHING_SAMPLED &&
         !succeeded(gpu->flush(false)))
         return;
-    if (!tl_bursts_should_switch(bursts, point, wall_ns()))
+    if (!tl_bursts_should_switch(bursts, point, is_safe(TL_AT_STEP), wall_ns()))
         return;
     /* Sampling starts, and a burst ends, only where recording can stop. */
     if ((bursts->open || bursts->sampled == TL_FRAME_NOTHING_SAMPLED) && !may_stop(point))
         return;
     if (bursts->open) {
-        tl_bursts_end(bursts, point, wall_ns(), gpu->attach_count());
+        check_cost(point, wall_ns());
+        tl_bursts_end(bursts, point, wall_ns(), attaches_for_schedule(point));
     } else if (succeeded(gpu->flush(false)) && move_to(TL_EVERYTHING, point)) {
         set_gap((struct tl_timing_gap){.reason = NULL, .start_ns = wall_ns()});
         tl_bursts_begin(bursts, point, wall_ns());
+        tl_demand_on_timing(&self.demand, wall_ns());
     }
 }
 
@@ -226,6 +285,16 @@ static bool can_trace_operators(void)
 /* Updates what the job's threads read without the lock. */
 static void publish(void)
 {
+    const struct tl_burst_request *request = &self.demand.request;
+    bool wants_operators = wall_ns() < self.demand.operators_until_ns;
+    self.operators.schedule.is_due |=
+        wants_operators && !self.operators.schedule.open && tl_operator_table_used() < 1;
+    operators_are_requested = wants_operators && request->id != self.demand.done_id;
+    /* An offer would wait for the GPU, and so change the very steps that were asked for. */
+    bool holds_burst =
+        self.bursts.open && !requested.paused && tl_demand_wants_steps(&self.demand, wall_ns());
+    offer_from_step = holds_burst ? request->began_steps + request->steps : 0;
+    tl_steps_set_in_burst(self.bursts.open && is_sampled());
     in_burst = self.bursts.open;
     operators_want_poll =
         self.operators.schedule.open || (self.operators.schedule.is_due && can_trace_operators());
@@ -275,6 +344,20 @@ static double budget_share(void)
     return share;
 }
 
+/* In seconds. It lets a test meet the rare bursts of a long run. */
+static unsigned aged_attaches(void)
+{
+    const char *text = getenv("TLENS_SCHEDULE_AGE");
+    if (text == NULL || *text == '\0')
+        return 0;
+    char *end;
+    unsigned long long seconds = strtoull(text, &end, 10);
+    if (*end == '\0' && seconds <= UINT32_MAX)
+        return tl_attaches_within(seconds * SECOND);
+    tl_capture_log("TLENS_SCHEDULE_AGE is not a number of seconds, so it is ignored");
+    return 0;
+}
+
 void tl_controller_start(struct tl_queue *queue, const char *disabled)
 {
     pthread_mutex_lock(&mutex);
@@ -285,6 +368,7 @@ void tl_controller_start(struct tl_queue *queue, const char *disabled)
     self.bursts = (struct tl_bursts){.queue = queue, .stats = &stats, .seed = tl_hello_run_hash()};
     self.operators = (struct tl_operator_tracer){.bursts = &self.bursts, .schedule.share = share};
     self.liveness.ended_ns = wall_ns();
+    self.aged_attaches = aged_attaches();
     if (disabled != NULL)
         tl_capture_log_not_timing(disabled);
     set_gap(tl_timing_on_start(&self.timing, inputs(), disabled, gpu->can_detach(), share));
@@ -294,10 +378,10 @@ void tl_controller_start(struct tl_queue *queue, const char *disabled)
 
 static void send_steps_and_extrapolate(uint64_t now_ns)
 {
-    struct tl_frame_steps steps = tl_steps_take(now_ns);
-    if (steps.steps > 0)
-        tl_queue_add_control_frame(
-            self.queue, (struct tl_control_frame){.type = TL_FRAME_STEPS, .steps = steps});
+    struct tl_control_frame frame = {0};
+    frame.steps = tl_steps_take(now_ns, &frame.type);
+    if (frame.steps.steps > 0)
+        tl_queue_add_control_frame(self.queue, frame);
     tl_bursts_extrapolate(&self.bursts, now_ns);
     self.extrapolated_ns = now_ns;
 }
@@ -325,11 +409,52 @@ void tl_controller_forked(void)
 {
     pthread_mutex_init(&mutex, NULL);
     self = (struct state){0};
-    requested.paused = false;
+    requested.paused = requested.new_build = false;
+    requested.burst_id = 0;
+    offer_from_step = 0;
+    operators_are_requested = false;
     requested.handovers_begun = requested.handovers;
     offer_from_ns = UINT64_MAX;
     operators_want_poll = false;
     gpu->set_output(NULL, NULL);
+}
+
+/* While another tool has the job, or the way of timing it changes, its pace is not its own. */
+static void follow_pace(uint64_t now_ns)
+{
+    struct tl_recent_steps recent = tl_steps_take_recent();
+    if (recent.leaders != self.paced_leaders)
+        tl_demand_on_new_steps(&self.demand, is_sampled(), now_ns);
+    if (recent.leaders != self.paced_leaders || self.bursts.sampled != self.paced_sampled ||
+        self.gap.reason != NULL) {
+        self.pace = (struct tl_pace){0};
+        self.paced_leaders = recent.leaders;
+        self.paced_sampled = self.bursts.sampled;
+        return;
+    }
+    tl_queue_lock(self.queue);
+    bool is_cheap = tl_budget_cost(&stats.budget) < CHEAP_BURST_COST;
+    tl_queue_unlock(self.queue);
+    struct tl_pace_change change = tl_pace_add(&self.pace, recent, is_cheap, now_ns);
+    if (change.ratio > 0)
+        tl_demand_on_pace(&self.demand, change, is_sampled(), now_ns);
+}
+
+static void follow_demands(uint64_t now_ns)
+{
+    struct tl_demand *demand = &self.demand;
+    tl_demand_tick(demand, self.bursts.cycles * TL_CYCLE_NS, now_ns);
+    follow_pace(now_ns);
+    if (atomic_exchange(&requested.new_build, false) && is_sampled() && !self.bursts.open)
+        tl_demand_on_build(demand, now_ns);
+    /* A request must not outlast a pause, to surprise the job as that ends. */
+    if (requested.paused)
+        requested.burst_id = demand->request.id;
+    tl_demand_on_request(demand, requested.burst_id, requested.burst_steps, now_ns);
+    if (!is_sampled() && self.gap.reason == NULL)
+        tl_demand_on_timing(demand, now_ns);
+    if (!(is_sampled() && self.bursts.open) && !self.operators.schedule.open)
+        tl_demand_on_rest(demand, now_ns);
 }
 
 static void tick(uint64_t now_ns)
@@ -341,6 +466,7 @@ static void tick(uint64_t now_ns)
     if (self.liveness.ended > 0)
         gpu->prefault();
     tl_operator_tracer_tick(&self.operators, now_ns);
+    follow_demands(now_ns);
     advance(TL_ELSEWHERE);
     set_gap(tl_timing_on_tick(&self.timing, inputs()));
     if (now_ns - self.extrapolated_ns >= SECOND)
@@ -370,6 +496,8 @@ bool tl_controller_progress(struct tl_frame_progress *progress)
                                          gpu->has_pending_records(), wall_ns());
         progress->interval_ns =
             bursts->sampled != TL_FRAME_NOTHING_SAMPLED ? bursts->cycles * TL_CYCLE_NS : 0;
+        progress->change = self.demand.change;
+        progress->burst_done = self.demand.done_id;
         progress->attached = gpu->level() != TL_DETACHED;
         progress->timing = requested.paused && gpu->level() < TL_WITHOUT_MEMSETS ? TL_FRAME_PAUSED
                            : self.gap.reason != NULL ? TL_FRAME_STAYING_OUT
@@ -388,6 +516,12 @@ void tl_controller_pause(bool paused)
         tl_timing_on_resume(&self.timing);
     advance(TL_ELSEWHERE);
     unlock();
+}
+
+void tl_controller_request_burst(uint64_t id, uint64_t steps)
+{
+    requested.burst_steps = steps;
+    requested.burst_id = id;
 }
 
 void tl_controller_follow_calls(void)
@@ -447,6 +581,11 @@ void tl_controller_graph_capture(bool begins)
     requested.graph_captures -= !begins;
 }
 
+void tl_controller_note_build(void)
+{
+    requested.new_build = true;
+}
+
 bool tl_controller_mark(enum tl_safe_point mark)
 {
     uint64_t now_ns = wall_ns();
@@ -466,7 +605,8 @@ static bool gpu_is_idle(void)
 
 bool tl_controller_offer(enum tl_safe_point point)
 {
-    if (wall_ns() < offer_from_ns || !lock_synchronized(point))
+    if (wall_ns() < offer_from_ns || tl_marks_of(TL_AT_STEP).count < offer_from_step ||
+        !lock_synchronized(point))
         return false;
     enum tl_level before = gpu->level();
     if (self.queue != NULL && (point != TL_AT_REST || gpu_is_idle()))
@@ -495,12 +635,19 @@ bool tl_controller_operators_want_poll(void)
     return operators_want_poll;
 }
 
+bool tl_controller_operators_are_requested(void)
+{
+    return operators_are_requested;
+}
+
 bool tl_controller_begin_operators(enum tl_safe_point point, bool slows)
 {
     if (!lock())
         return false;
     bool began =
         can_trace_operators() && tl_operator_tracer_begin(&self.operators, point, slows, wall_ns());
+    if (began)
+        self.demand.operators_until_ns = 0;
     publish();
     unlock();
     return began;

@@ -44,6 +44,8 @@ void tl_controller_tick(void);
 /* False if timing has not started, or another thread holds the controller's lock. */
 bool tl_controller_progress(struct tl_frame_progress *progress);
 void tl_controller_pause(bool paused);
+/* Times at least `steps` steps and traces operators, as soon as it can. Progress then has `id`. */
+void tl_controller_request_burst(uint64_t id, uint64_t steps);
 
 /* For the job's threads. */
 
@@ -56,6 +58,7 @@ void tl_controller_hand_over(const char *reason);
 void tl_controller_take_back(bool reset);
 /* Call it before and after a graph capture, during which nothing may wait for the GPU. */
 void tl_controller_graph_capture(bool begins);
+void tl_controller_note_build(void); /* The job has loaded one. It takes no lock. */
 /* Counts a TL_AT_STEP or TL_AT_SYNC, and returns whether to offer it. It takes no lock. */
 bool tl_controller_mark(enum tl_safe_point mark);
 /* Lets the controller attach, detach, or begin or end a burst on this thread, which may wait for
@@ -70,6 +73,8 @@ void tl_controller_allow_operators(void);
 /* Whether a trace is due or under way, so that the hooks should try the next two at safe points. It
  * takes no lock. */
 bool tl_controller_operators_want_poll(void);
+/* Whether `tlens profile` waits for a trace, which any rank should then make. It takes no lock. */
+bool tl_controller_operators_are_requested(void);
 /* Begins a trace if it is time. If it `slows` the job, its time never counts as the job's pace. */
 bool tl_controller_begin_operators(enum tl_safe_point point, bool slows);
 bool tl_controller_should_end_operators(enum tl_safe_point point);

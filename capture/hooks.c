@@ -9,9 +9,10 @@
 #include "capture/operators/torch_ranges.h"
 #include "capture/process.h"
 #include "capture/scopes.h"
+#include "capture/torch_steps.h"
 #include "capture/variants.h"
 
-enum { HOOKS_VERSION = 2 };
+enum { HOOKS_VERSION = 3 };
 
 #define EXPORTED(declaration) \
     TL_EXPORT declaration; \
@@ -74,6 +75,16 @@ EXPORTED(bool tlens_offer(enum tl_safe_point mark))
     return tl_controller_offer(mark);
 }
 
+EXPORTED(void tlens_init_torch_steps(tl_py_object *offer, tl_py_object *has_torch_function))
+{
+    tl_torch_steps_init(offer, has_torch_function);
+}
+
+EXPORTED(bool tlens_follow_torch_method(tl_py_object *type, const char *name))
+{
+    return tl_torch_steps_follow(type, name);
+}
+
 EXPORTED(int tlens_rest_wanted_ms(void))
 {
     return tl_controller_rest_wanted_ms();
@@ -109,6 +120,11 @@ EXPORTED(void tlens_collect_call_sites(tl_py_object *new_sites, tl_py_object *mo
 EXPORTED(void tlens_describe_call_site(uint32_t number, const char *text))
 {
     tl_call_site_describe(number, text);
+}
+
+EXPORTED(bool tlens_operators_are_requested(void))
+{
+    return tl_controller_operators_are_requested();
 }
 
 EXPORTED(bool tlens_begin_operators(enum tl_safe_point point, bool slows))
@@ -165,6 +181,7 @@ EXPORTED(void tlens_bind(const void *function, const char *name, uint64_t triton
                          const char *widths))
 {
     tl_variants_bind(function, name, triton_hash, widths);
+    tl_controller_note_build();
 }
 
 EXPORTED(bool tlens_take_fresh(struct tl_variant *variant))

@@ -38,6 +38,7 @@ struct tl_py_method { /* PyMethodDef */
     F(tl_py_object *, PyObject_GetAttr, tl_py_object *, tl_py_object *) \
     F(tl_py_object *, PyObject_GetItem, tl_py_object *, tl_py_object *) \
     F(int, PyObject_IsTrue, tl_py_object *) \
+    F(tl_py_object *, PyObject_Type, tl_py_object *) \
     F(tl_py_object *, PyTuple_GetItem, tl_py_object *, ssize_t) \
     F(void *, PyType_GetSlot, tl_py_object *, int) \
     F(tl_py_object *, PyUnicode_InternFromString, const char *) \

@@ -169,6 +169,8 @@ static void *run(void *argument)
         for (struct tl_frame command; tl_wire_receive(&sender->wire, &command);)
             if (command.type == TL_FRAME_PAUSE || command.type == TL_FRAME_RESUME)
                 tl_controller_pause(command.type == TL_FRAME_PAUSE);
+            else if (command.type == TL_FRAME_BURST)
+                tl_controller_request_burst(command.seen, command.dropped);
         if (!send_waiting(sender, last) && was_connected)
             send_waiting(sender, last); /* The agent may have been replaced. */
         if (last)

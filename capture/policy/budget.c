@@ -27,6 +27,8 @@
 
 #define SPENT_ON_BURSTS 0.5 /* The part of the budget that bursts are sized to use. */
 #define CHEAP 0.7           /* A burst that costs under this part of the budget is cheap. */
+/* With this bound, a job that later becomes bound by launching is still seen to be too costly. */
+#define CORRECTION_MAX 4.0
 #define RECENT_NS 4e9
 #define BURST_NS_MIN 10e6
 #define BURST_NS_MAX 5e9
@@ -64,6 +66,11 @@ bool tl_budget_parse(const char *percent, double *share)
     return true;
 }
 
+static double correction_of(const struct tl_budget *budget)
+{
+    return budget->correction > 0 ? budget->correction : 1;
+}
+
 static double owed(double debt_ns)
 {
     return clamp(0, debt_ns, 2 * GRACE_NS);
@@ -77,10 +84,8 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     double idle_ns = launch->start_ns > from_ns ? (double)(launch->start_ns - from_ns) : 0;
     bool is_memset = kind == TL_FRAME_MEMSET;
     double host_ns = in_graph ? 0 : clamp(0, idle_ns - BACK_TO_BACK_NS, HOST_NS);
-    double cost_ns = clamp(in_graph    ? NODE_NS
-                           : is_memset ? MEMSET_NS
-                                       : KERNEL_NS,
-                           host_ns, HOST_NS);
+    double own_ns = in_graph ? NODE_NS : is_memset ? MEMSET_NS : KERNEL_NS;
+    double cost_ns = correction_of(budget) * clamp(own_ns, host_ns, HOST_NS);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
     /* Halving the sums every few seconds makes old launches fade. */
@@ -127,6 +132,18 @@ void tl_budget_begin_burst(struct tl_budget *budget)
     budget->busy_until_ns = 0;
 }
 
+void tl_budget_correct(struct tl_budget *budget, struct tl_cost_bounds measured)
+{
+    double before = correction_of(budget), estimate = tl_budget_cost(budget) / before;
+    if (estimate <= 0)
+        return;
+    budget->correction =
+        clamp(1 / CORRECTION_MAX, clamp(measured.low, estimate, measured.high) / estimate,
+              CORRECTION_MAX);
+    budget->recent.cost_ns *= budget->correction / before;
+    budget->recent.memsets_cost_ns *= budget->correction / before;
+}
+
 bool tl_budget_end_burst(struct tl_budget *budget)
 {
     const struct tl_spending *spent = &budget->recent;
@@ -138,7 +155,8 @@ bool tl_budget_end_burst(struct tl_budget *budget)
                  (!all && spent->memsets_ns > 2 * MEMSETS_SHARE_MAX * spent->time_ns);
     budget->cheap_bursts = cheap ? budget->cheap_bursts + 1 : 0;
     if (budget->cheap_bursts == CHEAP_BURSTS) {
-        *budget = (struct tl_budget){.share = budget->share, .recent = *spent};
+        *budget = (struct tl_budget){
+            .share = budget->share, .correction = budget->correction, .recent = *spent};
         return false;
     }
     return all && spent->cost_ns + ATTACH_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;
@@ -150,11 +168,15 @@ bool tl_budget_needs_detaching(const struct tl_budget *budget)
            (1 - SPENT_ON_BURSTS) * CHEAP * budget->share * budget->recent.time_ns;
 }
 
-/* It depends on the share alone, so that all ranks agree. */
-uint64_t tl_burst_length_ns(double share)
+/* A lower cost than a launch-bound job's is rounded up to a few values, so that like ranks agree.
+ */
+uint64_t tl_burst_length_ns(double share, double cost)
 {
+    double rounded = LAUNCH_BOUND_COST;
+    while (cost > 0 && rounded / 2 >= cost)
+        rounded /= 2;
     double allowed_ns = SPENT_ON_BURSTS * share * (double)TL_CYCLE_NS - ATTACH_NS;
-    return (uint64_t)clamp(BURST_NS_MIN, allowed_ns / LAUNCH_BOUND_COST, BURST_NS_MAX);
+    return (uint64_t)clamp(BURST_NS_MIN, allowed_ns / rounded, BURST_NS_MAX);
 }
 
 uint64_t tl_cycles_between(unsigned attach_count)
@@ -164,6 +186,14 @@ uint64_t tl_cycles_between(unsigned attach_count)
                              ? 1
                              : 2 + (attach_count - ONCE_A_MINUTE) / PER_DOUBLING;
     return UINT64_C(1) << (doublings < DOUBLINGS_MAX ? doublings : DOUBLINGS_MAX);
+}
+
+unsigned tl_attaches_within(uint64_t age_ns)
+{
+    unsigned count = 0;
+    for (uint64_t cycles = 0; cycles < age_ns / TL_CYCLE_NS; count++)
+        cycles += tl_cycles_between(count);
+    return count;
 }
 
 uint64_t tl_burst_start_ns(uint64_t seed, uint64_t now_ns, uint64_t cycles)

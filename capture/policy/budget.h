@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "capture/ipc/frame.h"
+#include "capture/policy/pace.h"
 
 #define TL_BUDGET_DEFAULT 0.01
 /* The wall clock is cut into cycles, each with at most one burst. */
@@ -20,6 +21,8 @@ struct tl_spending {
 /* The owner sets `share`. */
 struct tl_budget {
     double share; /* Of the job's time. With 1, nothing is ever sampled. */
+    /* What the job's pace has shown the cost to be, over the estimate; 0 while that is unknown. */
+    double correction;
     enum tl_frame_sampled sampled;
     struct tl_spending recent; /* Over the last few seconds, or since the burst began. */
     /* The cost in excess of the share: of all launches, and of all but memsets. */
@@ -38,16 +41,21 @@ double tl_budget_cost(const struct tl_budget *budget); /* The recent cost, as a 
 /* What must be sampled from now on. It is never less than what is sampled already. */
 enum tl_frame_sampled tl_budget_needs(const struct tl_budget *budget);
 void tl_budget_begin_burst(struct tl_budget *budget);
+/* Call it as a burst ends. Moves the estimate into the bounds that were measured. */
+void tl_budget_correct(struct tl_budget *budget, struct tl_cost_bounds measured);
 /* Ends sampling after two cheap bursts in a row. Returns whether this burst cost too much to have
  * one in every cycle. */
 bool tl_budget_end_burst(struct tl_budget *budget);
 /* Call it after a burst: whether staying attached until the next would cost too much. */
 bool tl_budget_needs_detaching(const struct tl_budget *budget);
 
-uint64_t tl_burst_length_ns(double share);
+/* `cost` is as from tl_budget_cost, or 0 if it is not known. */
+uint64_t tl_burst_length_ns(double share, double cost);
 /* How many cycles lie from one burst to the next, for a job that detaches between them. Each attach
  * leaks memory in CUPTI, so bursts get rarer. It is a power of two. */
 uint64_t tl_cycles_between(unsigned attach_count);
+/* How many attaches such a job has made by an age. */
+unsigned tl_attaches_within(uint64_t age_ns);
 /* The start of the first burst after `now_ns`, given one burst in every `cycles` cycles. Its place
  * in the cycle is a hash of `seed` and the cycle's number. So ranks agree without talking, and
  * bursts do not fall in step with the job's loop. */

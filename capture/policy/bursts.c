@@ -2,6 +2,7 @@
 #include "capture/policy/bursts.h"
 
 #define MARK_TIMEOUT_NS UINT64_C(6000000000)
+#define SHORT_NS UINT64_C(1000000000)
 #define LOOK_AGAIN_NS UINT64_C(50000000)
 /* A job may run this much faster between bursts than in one. Marks that come faster still belong to
  * another phase, such as an evaluation, and count only at this pace. */
@@ -12,13 +13,13 @@ static bool is_recent(enum tl_safe_point mark, uint64_t now_ns)
     return tl_marks_of(mark).last_ns + MARK_TIMEOUT_NS > now_ns;
 }
 
-/* A burst should begin at a step or, failing that, at a synchronize. Any point will do in a job
- * that has not passed such a mark lately. */
-static bool may_begin_at(enum tl_safe_point point, bool peers_wait, uint64_t now_ns)
+/* A burst should begin at a step that is a safe point, else at a synchronize, and else at any step.
+ * Any point will do in a job that has not passed a mark lately. */
+static bool may_begin_at(enum tl_safe_point point, bool steps_are_safe, uint64_t now_ns)
 {
-    enum tl_safe_point best =
-        is_recent(TL_AT_STEP, now_ns) && !peers_wait ? TL_AT_STEP : TL_AT_SYNC;
-    return point == best || !is_recent(best, now_ns);
+    bool has_steps = is_recent(TL_AT_STEP, now_ns);
+    enum tl_safe_point best = has_steps && steps_are_safe ? TL_AT_STEP : TL_AT_SYNC;
+    return point == best || (!is_recent(best, now_ns) && !(has_steps && point == TL_ELSEWHERE));
 }
 
 /* A burst waits for the kind of mark that it began at, and for any heavy hitter that is overdue. */
@@ -34,7 +35,8 @@ static bool may_end_at(struct tl_bursts *bursts, enum tl_safe_point point, uint6
     return false;
 }
 
-bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns)
+bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
+                             bool steps_are_safe, uint64_t now_ns)
 {
     if (bursts->counted_ns > now_ns || bursts->began_ns > now_ns) /* The clock was put back. */
         bursts->due_ns = bursts->counted_ns = bursts->began_ns = now_ns;
@@ -44,9 +46,17 @@ bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
         bursts->due_ns = now_ns;
     bool wanted = needed != TL_FRAME_NOTHING_SAMPLED && now_ns >= bursts->due_ns &&
                   (bursts->open ? may_end_at(bursts, point, now_ns)
-                                : may_begin_at(point, bursts->stats->peers_wait, now_ns));
+                                : may_begin_at(point, steps_are_safe, now_ns));
     tl_queue_unlock(bursts->queue);
     return wanted;
+}
+
+void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t now_ns)
+{
+    due_ns = due_ns > now_ns ? due_ns : now_ns;
+    if (bursts->open ? due_ns == now_ns && bursts->due_ns > now_ns + SHORT_NS
+                     : due_ns < bursts->due_ns)
+        bursts->due_ns = due_ns;
 }
 
 static uint64_t marks_so_far(const struct tl_bursts *bursts)
@@ -118,6 +128,7 @@ void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_
     tl_bursts_extrapolate(bursts, now_ns);
     set_left_loop(bursts, false);
     tl_queue_lock(bursts->queue);
+    double cost = tl_budget_cost(&bursts->stats->budget);
     tl_budget_begin_burst(&bursts->stats->budget);
     tl_heavy_hitters_begin_burst(&bursts->stats->heavy, now_ns);
     struct tl_budget budget = bursts->stats->budget;
@@ -126,8 +137,10 @@ void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_
     bursts->open = true;
     bursts->began_ns = now_ns;
     bursts->began_at = point;
+    bursts->has_left_out = false;
     bursts->counted_marks = marks_so_far(bursts);
-    bursts->due_ns = now_ns + tl_burst_length_ns(budget.share);
+    bursts->due_ns = now_ns + tl_burst_length_ns(budget.share,
+                                                 budget.sampled == TL_FRAME_ALL_SAMPLED ? cost : 0);
 }
 
 void tl_bursts_end(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns,
@@ -168,6 +181,7 @@ void tl_bursts_leave_out(struct tl_bursts *bursts, uint64_t length_ns, const uin
 {
     if (!bursts->open)
         return;
+    bursts->has_left_out = true;
     bursts->began_ns += length_ns;
     bursts->due_ns += length_ns;
     bursts->counted_marks += bursts->began_at < TL_MARKS ? marks[bursts->began_at] : 0;

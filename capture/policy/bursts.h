@@ -22,6 +22,7 @@ struct tl_bursts {
     uint64_t due_ns; /* When the next burst should begin, or the open one end. */
     uint64_t began_ns;
     enum tl_safe_point began_at;
+    bool has_left_out; /* Some time was left out of the latest burst. */
 
     /* The last burst, as the sample to extrapolate from. */
     double sample_ns;      /* Its length less what timing cost; 0 if there is no sample. */
@@ -32,10 +33,13 @@ struct tl_bursts {
 };
 
 /* Whether a burst should begin at this point or, if one is open, end. It may move `due_ns`. */
-bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns);
+bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
+                             bool steps_are_safe, uint64_t now_ns);
+/* Has the next burst begin by `due_ns`. A long one that is open then ends early, to make way. */
+void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t now_ns);
 /* Before this call and tl_bursts_end, flush, so that earlier launches are in the queue. */
 void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns);
-/* `attach_count` is how often the back end has been attached so far. */
+/* `attach_count` is as for tl_cycles_between. */
 void tl_bursts_end(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns,
                    unsigned attach_count);
 /* Between bursts, queues an estimate for the time since the last estimate. */

@@ -9,7 +9,7 @@
 
 /* Where a thread is when it offers a safe point. _capture.py repeats three of them. */
 enum tl_safe_point {
-    TL_AT_STEP,   /* The end of an optimizer's step, or tlens.step(). */
+    TL_AT_STEP,   /* The end of a step; see step_finder.h. */
     TL_AT_SYNC,   /* The thread has just waited for the whole GPU. */
     TL_MARKS,     /* The number of kinds of mark, which are those above. */
     TL_AT_TOOL,   /* The job starts or stops a profiler, or a graph capture. */

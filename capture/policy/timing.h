@@ -63,7 +63,7 @@ bool tl_timing_takes_back(unsigned handovers_begun);
 /* Whether timing is enabled, and no other tool has the tracing library or is owed it. */
 bool tl_timing_owns_backend(const struct tl_timing *timing, struct tl_timing_inputs in);
 /* Whether a thread at `point` can wait for the whole GPU, as attaching and detaching do, with no
- * risk of deadlock. `peers_wait` is as in struct tl_launch_stats. */
+ * risk of deadlock. `peers_wait` says that a running kernel may be waiting for a later launch. */
 bool tl_timing_is_safe(struct tl_timing_inputs in, enum tl_safe_point point, bool peers_wait);
 enum tl_level tl_timing_wanted_level(const struct tl_timing *timing, struct tl_timing_inputs in);
 /* Returns `wanted`, unless that is TL_DETACHED and detaching is not `safe` or not possible. Then it

@@ -26,7 +26,7 @@ TEST(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed)
     at_ns = spend(&budget, at_ns, 2 * TL_SECOND, 2000, 18000);
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
 
-    uint64_t length_ns = tl_burst_length_ns(budget.share);
+    uint64_t length_ns = tl_burst_length_ns(budget.share, tl_budget_cost(&budget));
     for (int burst = 0; burst < 3; burst++) {
         assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
         tl_budget_begin_burst(&budget);

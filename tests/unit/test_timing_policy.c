@@ -11,6 +11,7 @@
 #include "capture/controller.h"
 #include "capture/policy/liveness.h"
 #include "capture/policy/timing.h"
+#include "capture/steps.h"
 #include "tests/unit/clock.h"
 
 #define STEP_NS (20 * TL_MILLISECOND)
@@ -21,6 +22,9 @@ struct job {
     const char *kernel;
     uint64_t duration_ns, count;
     enum tl_safe_point mark; /* TL_ELSEWHERE for none. */
+    bool ends_with_a_wait;   /* Otherwise it calls tlens.step(). */
+    uint64_t host_ns;        /* Added to each step. */
+    uint64_t timing_ns;      /* Added to each step that is timed. */
 };
 
 /* Its kernels are so short that timing them all would cost 12 % of its time. */
@@ -34,6 +38,7 @@ static struct gpu {
     struct tl_launch_stats *stats;
     enum tl_level level;
     bool cannot_detach, busy, low_on_memory, stopping_can_deadlock, others_launch_graphs;
+    bool used_other_streams;
     const char *error; /* What set_level fails with. */
     unsigned attaches, detaches, synchronizes, releases, resets;
     unsigned stops, stops_on_sender; /* Of the recording of kernels. */
@@ -44,7 +49,7 @@ static struct gpu {
 static struct received {
     uint64_t timed, timed_in_burst, bursts;
     double estimated;
-    uint64_t estimated_ns;
+    uint64_t estimated_ns, found_steps;
     struct tl_frame_gap gap; /* The latest. */
     const char *gap_detail;
 } received;
@@ -140,6 +145,11 @@ static size_t free_bytes(void)
     return TL_ATTACH_FREE_BYTES_MIN - gpu.low_on_memory;
 }
 
+static bool used_other_streams(void)
+{
+    return gpu.used_other_streams;
+}
+
 static bool never(void)
 {
     return false;
@@ -161,7 +171,7 @@ static const struct tl_gpu_backend BACKEND = {.set_output = set_output,
                                               .stopping_can_deadlock = stopping_can_deadlock,
                                               .others_launch_graphs = others_launch_graphs,
                                               .prefault = do_nothing,
-                                              .used_other_streams = never,
+                                              .used_other_streams = used_other_streams,
                                               .synchronize = synchronize,
                                               .is_idle = is_idle,
                                               .free_bytes = free_bytes};
@@ -174,6 +184,8 @@ static void receive_frame(const struct tl_control_frame *frame)
     } else if (frame->type == TL_FRAME_EXTRAPOLATED) {
         received.estimated += frame->extrapolated.multiple * (double)received.timed_in_burst;
         received.estimated_ns += frame->extrapolated.end_ns - frame->extrapolated.start_ns;
+    } else if (frame->type == TL_FRAME_FOUND_STEPS) {
+        received.found_steps += frame->steps.steps;
     } else if (frame->type == TL_FRAME_GAP) {
         received.gap = frame->gap;
         received.gap_detail = frame->detail;
@@ -210,6 +222,7 @@ static void start_process(const char *run, const char *budget, struct gpu hardwa
     tl_liveness_awake(0);
     tl_controller_init(&BACKEND, unit_clock_now_ns);
     tl_controller_forked();
+    tl_steps_forked();
     tl_controller_start(queue, NULL);
 }
 
@@ -235,15 +248,19 @@ static void step(struct job job)
                             (struct tl_launch_facts){.kind = TL_FRAME_KERNEL, .name = job.kernel});
     }
     tl_queue_unlock(queue);
-    pass_time(STEP_NS);
-    if (job.mark < TL_MARKS && tl_controller_mark(job.mark))
+    pass_time(STEP_NS + job.host_ns + (gpu.level >= TL_WITHOUT_MEMSETS ? job.timing_ns : 0));
+    bool is_mark = job.mark == TL_AT_SYNC ||
+                   (job.mark == TL_AT_STEP &&
+                    tl_steps_pass(job.ends_with_a_wait ? TL_SIGN_WAIT : TL_SIGN_STATED, 0, 0,
+                                  unit_clock_now_ns()));
+    if (is_mark && tl_controller_mark(job.mark))
         tl_controller_offer(job.mark);
     receive();
 }
 
 static void train(struct job job, uint64_t duration_ns)
 {
-    for (uint64_t i = 0; i < duration_ns / STEP_NS; i++)
+    for (uint64_t end_ns = unit_clock_now_ns() + duration_ns; unit_clock_now_ns() < end_ns;)
         step(job);
 }
 
@@ -332,19 +349,21 @@ TEST(a_job_over_its_budget_is_timed_in_bursts_and_detached_between_them)
         job.mark = mark;
         start_process("r", "", (struct gpu){0});
         train(job, 5 * TL_MINUTE);
-        assert_in_range(received.bursts, 15, 16); /* One in each cycle of 20 seconds. */
+        /* One in each cycle of 20 seconds, and with steps in every second one after two minutes. */
+        assert_in_range(received.bursts, mark == TL_AT_STEP ? 10 : 15,
+                        mark == TL_AT_STEP ? 11 : 16);
         assert_int_equal(gpu.attaches, received.bursts);
         assert_sampled_within(1);
     }
 }
 
-/* When a process that started `late_ns` after noon last attached, two minutes after noon. */
+/* When a process that started `late_ns` after noon last attached, 90 seconds after noon. */
 static uint64_t last_attach_ns(const char *run, uint64_t late_ns)
 {
     unit_clock_reset();
     unit_clock_advance(late_ns);
     start_process(run, "", (struct gpu){0});
-    train(SHORT_KERNELS, 2 * TL_MINUTE - late_ns);
+    train(SHORT_KERNELS, 90 * TL_SECOND - late_ns);
     return gpu.attached_ns;
 }
 
@@ -590,7 +609,149 @@ TEST(where_stopping_can_deadlock_graphs_on_another_thread_end_the_sampling)
     tl_controller_take_back(false);
 }
 
-MAIN(CASE(a_handover_that_times_out_is_carried_out_by_the_sender_and_is_a_gap),
+static void start_second_day(void)
+{
+    setenv("TLENS_SCHEDULE_AGE", "86400", 1);
+    start_process("r", "", (struct gpu){0});
+    unsetenv("TLENS_SCHEDULE_AGE");
+    train(SHORT_KERNELS, TL_MINUTE);
+    assert_true(progress().interval_ns > 40 * TL_MINUTE);
+    received.bursts = 0;
+}
+
+TEST(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none)
+{
+    start_second_day();
+    struct job slow = SHORT_KERNELS;
+    slow.host_ns = 3 * TL_SECOND;
+    step(slow);
+    train(SHORT_KERNELS, TL_MINUTE);
+    assert_int_equal(received.bursts, 0);
+
+    uint64_t began_ns = unit_clock_now_ns();
+    slow.host_ns = STEP_NS / 10;
+    train(slow, 23 * TL_SECOND);
+    assert_int_equal(received.bursts, 2);
+    struct tl_frame_change change = progress().change;
+    assert_in_range(change.began_ns, began_ns - 2 * TL_SECOND, began_ns + 2 * TL_SECOND);
+    assert_in_range(change.timed_ns, began_ns, began_ns + 9 * TL_SECOND);
+    assert_int_equal(gpu.attached_ns / (10 * TL_SECOND), change.timed_ns / (10 * TL_SECOND) + 1);
+    train(slow, 5 * TL_MINUTE);
+    assert_int_equal(received.bursts, 2);
+    assert_sampled_within(1);
+}
+
+TEST(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault)
+{
+    start_second_day();
+    struct job job = SHORT_KERNELS;
+    for (uint64_t i = 0; i < 40; i++) {
+        job.host_ns = i % 2 * STEP_NS / 10;
+        train(job, 30 * TL_SECOND);
+    }
+    assert_in_range(received.bursts, 4, 7);
+    uint64_t began_ns = unit_clock_now_ns();
+    job.host_ns = STEP_NS;
+    train(job, 10 * TL_SECOND);
+    assert_true(progress().change.timed_ns > began_ns);
+}
+
+TEST(a_new_build_is_timed_although_the_pace_holds)
+{
+    start_second_day();
+    for (int i = 0; i < 20; i++) {
+        tl_controller_note_build();
+        train(SHORT_KERNELS, TL_SECOND);
+    }
+    assert_int_equal(received.bursts, 2);
+    assert_true(progress().change.is_build);
+}
+
+TEST(a_request_times_its_steps_once_and_waits_for_the_gpu_only_at_the_edges)
+{
+    start_second_day();
+    uint64_t timed = received.timed;
+    unsigned synchronizes = gpu.synchronizes;
+    for (int i = 0; i < 2; i++) {
+        tl_controller_request_burst(7, 200);
+        train(SHORT_KERNELS, 3 * TL_SECOND);
+        assert_int_equal(progress().burst_done, i == 0 ? 0 : 7);
+    }
+    tl_controller_request_burst(7, 200);
+    train(SHORT_KERNELS, 10 * TL_SECOND);
+    assert_int_equal(received.timed - timed, 200 * SHORT_KERNELS.count);
+    assert_int_equal(gpu.synchronizes - synchronizes, 2);
+}
+
+TEST(a_job_that_only_reads_back_is_counted_by_its_steps_and_detached_only_with_one_stream)
+{
+    struct job job = SHORT_KERNELS;
+    job.ends_with_a_wait = true;
+    job.timing_ns = STEP_NS / 4;
+    for (int several = 0; several < 2; several++) {
+        start_process("r", "", (struct gpu){.used_other_streams = several});
+        train(job, 2 * TL_MINUTE);
+        assert_int_equal(gpu.detaches == 0, several);
+        assert_int_equal(gpu.synchronizes == 0, several);
+        assert_sampled_within(1);
+        assert_in_range(received.found_steps, gpu.launches / job.count - 50,
+                        gpu.launches / job.count);
+    }
+}
+
+/* By the estimate, timing its 400 kernels costs 1.8 %. */
+TEST(the_measured_pace_overrules_the_estimate_of_what_timing_costs)
+{
+    struct job job = {.kernel = "k", .duration_ns = 49000, .count = 400, .mark = TL_AT_STEP};
+    uint64_t timed[3];
+    for (size_t i = 0; i < TL_COUNT(timed); i++) {
+        job.timing_ns = (uint64_t[]){3, 18, 45}[i] * STEP_NS / 1000;
+        start_process("r", "", (struct gpu){0});
+        train(job, 5 * TL_MINUTE);
+        assert_int_equal(progress().timing, i == 0 ? TL_FRAME_EVERY_LAUNCH : TL_FRAME_IN_BURSTS);
+        timed[i] = 100 * received.timed / gpu.launches;
+    }
+    assert_in_range(timed[0], 80, 100);
+    assert_in_range(timed[1], 25, 35);
+    assert_in_range(timed[2], 15, 22);
+}
+
+/* Passes each of `count` places every `apart_ns[place]`, and returns the last that ended a step. */
+static uint64_t leader_of(struct tl_step_finder *finder, enum tl_step_sign sign,
+                          const uint64_t *apart_ns, size_t count)
+{
+    uint64_t leader = UINT64_MAX;
+    for (uint64_t at_ns = 0; at_ns < 3 * TL_SECOND; at_ns += TL_MILLISECOND) {
+        unit_clock_advance(TL_MILLISECOND);
+        for (uint64_t place = 0; place < count; place++)
+            if (apart_ns[place] > 0 && at_ns % apart_ns[place] == 0 &&
+                tl_step_finder_pass(finder, sign, place, unit_clock_now_ns()))
+                leader = place;
+    }
+    return leader;
+}
+
+TEST(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps)
+{
+    const uint64_t ms = TL_MILLISECOND, layers_and_loss[] = {ms, 32 * ms}, other[] = {0, 0, 5 * ms};
+    struct tl_step_finder finder = {0};
+    for (uint64_t place = 100; place < 200; place++)
+        assert_false(tl_step_finder_pass(&finder, TL_SIGN_WAIT, place, unit_clock_now_ns()));
+    assert_int_equal(leader_of(&finder, TL_SIGN_WAIT, layers_and_loss, 2), 1);
+    assert_int_equal(leader_of(&finder, TL_SIGN_WAIT, other, 3), 2);
+    assert_int_equal(leader_of(&finder, TL_SIGN_OPTIMIZER, (uint64_t[]){20 * ms, 20 * ms}, 2), 0);
+    assert_int_equal(leader_of(&finder, TL_SIGN_WAIT, other, 3), UINT64_MAX);
+    assert_int_equal(finder.leaders, 3);
+}
+
+MAIN(CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
+     CASE(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault),
+     CASE(a_new_build_is_timed_although_the_pace_holds),
+     CASE(a_request_times_its_steps_once_and_waits_for_the_gpu_only_at_the_edges),
+     CASE(a_job_that_only_reads_back_is_counted_by_its_steps_and_detached_only_with_one_stream),
+     CASE(the_measured_pace_overrules_the_estimate_of_what_timing_costs),
+     CASE(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps),
+     CASE(a_handover_that_times_out_is_carried_out_by_the_sender_and_is_a_gap),
      CASE(a_profile_whose_start_and_stop_both_time_out_is_still_cleaned_up_after),
      CASE(where_stopping_can_deadlock_only_the_jobs_own_thread_stops_the_recording),
      CASE(where_stopping_can_deadlock_graphs_on_another_thread_end_the_sampling),

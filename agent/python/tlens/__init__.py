@@ -21,6 +21,8 @@ __all__ = ["connect", "install", "print_ir", "step"]
 
 # A module of the job's, and our function that patches it as soon as it has been imported.
 _HOOKS = {
+    "jax._src.api": "_found_steps.on_jax_api",
+    "jax._src.array": "_found_steps.on_jax_array",
     "tilelens.clients.sanitizer.sanitizer": "_tilelens.on_sanitizer",
     "tilelens.core.trace": "_tilelens.on_trace",
     "torch": "_settings.on_torch",
@@ -39,6 +41,7 @@ _HOOKS = {
     "torch.profiler._cupti.monitor": "_profilers.on_torch_monitor",
     "torch.profiler._cupti_monitor": "_profilers.on_torch_monitor",
     "torch.profiler._cuspy.core": "_profilers.on_torch_monitor",
+    "transformers.generation.utils": "_found_steps.on_generation",
     "triton.compiler.compiler": "_compiles.on_compiler",
     "triton.profiler.profile": "_profilers.on_proton",
     "triton.profiler.scope": "_scopes.on_proton_scope",

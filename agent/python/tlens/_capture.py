@@ -17,9 +17,10 @@ from collections.abc import Iterator, Mapping
 from ctypes import c_bool, c_char, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-_HOOKS_VERSION = 2  # Must equal HOOKS_VERSION in capture/hooks.c.
+_HOOKS_VERSION = 3  # Must equal HOOKS_VERSION in capture/hooks.c.
 _WAIT_MS = 200  # How long a compile or a finding may wait for room in the queue.
 AT_STEP, AT_SYNC, ELSEWHERE = 0, 1, 5  # As in enum tl_safe_point.
+JAX, GENERATE, OPTIMIZER, STATED = 0, 2, 3, 4  # As in enum tl_step_sign.
 
 
 class Variant(ctypes.Structure):
@@ -53,6 +54,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "hold": (True, None, c_bool),
     "builtin": (False, c_void_p, c_char_p, ctypes.py_object),
     "offer": (True, c_bool, c_int),
+    "init_torch_steps": (False, None, ctypes.py_object, ctypes.py_object),
+    "follow_torch_method": (False, c_bool, ctypes.py_object, c_char_p),
     "rest_wanted_ms": (False, c_int),
     "may_call_main": (False, c_bool),
     "cancel_main_call": (False, None),
@@ -68,6 +71,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "allow_operators": (False, None, ctypes.py_object),
     "collect_call_sites": (False, None, ctypes.py_object, ctypes.py_object),
     "describe_call_site": (False, None, c_uint32, c_char_p),
+    "operators_are_requested": (False, c_bool),
     "begin_operators": (True, c_bool, c_int, c_bool),
     "should_end_operators": (True, c_bool, c_int),
     "end_operators": (True, None),

@@ -105,7 +105,9 @@ def _begin(point: int) -> None:
     # Autograd puts the thread's state back as it was after each node.
     if torch and (not _may_turn_on(torch) or torch._C._current_graph_task_id() != -1):
         return
-    if time.monotonic() < _first_step_due or not _is_tracing_rank():
+    if time.monotonic() < _first_step_due:
+        return
+    if not _is_tracing_rank() and not _capture.call["operators_are_requested"]():
         return
     if _capture.call["begin_operators"](point, torch is not None):
         _tracing_thread, _is_interrupted = threading.current_thread(), True

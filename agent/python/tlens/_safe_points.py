@@ -17,10 +17,8 @@ from . import _capture, _launch_args, _operators, _patch, _step_work
 _REST_TRIES = 100
 _REST_PAUSE_S = 0.005
 
-_marks_own_steps = False  # Once the job calls tlens.step(), optimizer steps no longer count.
 
-
-def _offer(mark: int) -> None:
+def offer(mark: int) -> None:
     if _capture.call["offer"](mark):
         _launch_args.arm()
     _operators.poll(mark)
@@ -31,19 +29,22 @@ def _is_captured() -> bool:
     return bool(_patch.safely(_capture.attach))
 
 
+def passed(sign: int, place: int, work: float = 0) -> None:
+    """Reports a sign of a step, which the library may take for the end of one."""
+    if _capture.call["mark_step"](sign, place, work):
+        offer(_capture.AT_STEP)
+
+
 def optimizer_stepped() -> None:
-    if not _marks_own_steps and _capture.call["mark_step"]():
-        _offer(_capture.AT_STEP)
+    """Call it from record_function.__exit__. Of several optimizers, only one ends the step."""
+    passed(_capture.OPTIMIZER, id(sys._getframe(2).f_locals.get("self")))
 
 
 def step(work: object, unit: object) -> None:
-    global _marks_own_steps
     if _is_captured():
-        _marks_own_steps = True
         if unit is not None:
             _step_work.report_unit(unit)
-        if _capture.call["mark_step"](True, 0 if work is None else _step_work.amount(work)):
-            _offer(_capture.AT_STEP)
+        passed(_capture.STATED, 0, 0 if work is None else _step_work.amount(work))
 
 
 def call_on_main(offers_rest: bool = False) -> None:
@@ -107,7 +108,7 @@ def _mark_synchronize(native: Any, name: str) -> None:
     The Python function has to stay, because torch.compile recognizes it by its identity.
     """
     if original := getattr(native, name, None):
-        both = (original, functools.partial(_offer, _capture.AT_SYNC))
+        both = (original, functools.partial(offer, _capture.AT_SYNC))
         setattr(native, name, _capture.call["builtin"](name.encode(), both) or original)
 
 

@@ -11,7 +11,7 @@ import re
 import sys
 from typing import Any
 
-from . import _capture, _faults, _operators, _patch, _safe_points, _timer
+from . import _capture, _faults, _found_steps, _operators, _patch, _safe_points, _timer
 
 _sent: dict[str, str] = {}
 os.register_at_fork(after_in_child=_sent.clear)
@@ -97,3 +97,4 @@ def _at_exit() -> None:
 def on_torch(torch: Any) -> None:
     torch.cuda._lazy_call(lambda: _patch.safely(_cuda_started))
     atexit.register(_patch.safely, _at_exit)
+    _found_steps.follow_torch(torch._C)
