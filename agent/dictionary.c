@@ -1,9 +1,10 @@
-/* Codes are numbered from 0 and scopes from 1, in the order that they arrive. Scope 0 means
- * none. */
+/* Codes are numbered from 0, in the order that they arrive. Scopes and collectives are numbered
+ * from 1, and 0 means none. */
 #include "agent/dictionary.h"
 
 #include <string.h>
 
+#include "agent/collective_frames.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -12,6 +13,7 @@ _Static_assert((int)TL_FRAME_SCOPE_DEPTH_MAX <= TL_SCOPES_MAX, "every path fits 
 
 struct tl_numbered_code {
     uint64_t id, arguments;
+    uint32_t collective;
 };
 
 struct tl_numbered_scope {
@@ -23,6 +25,7 @@ bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor 
 {
     struct tl_frame_code sent;
     if (!tl_frame_read(&payload, &sent, sizeof sent) || sent.kind > TL_FRAME_MEMSET ||
+        sent.collective > dictionary->numbered_collectives.count ||
         dictionary->numbered_codes.count == TL_FRAME_CODES_MAX)
         return false;
     struct tl_buf name = {0};
@@ -35,7 +38,9 @@ bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor 
     code.triton_hash = sent.triton_hash;
     TL_VEC_PUSH(&dictionary->numbered_codes,
                 ((struct tl_numbered_code){.id = tl_codes_add(&dictionary->codes, &code),
-                                           .arguments = sent.arguments}));
+                                           .arguments = sent.arguments,
+                                           .collective = sent.collective}));
+    dictionary->has_nccl_kernel |= strstr(code.name, "ncclDevKernel") != NULL;
     tl_buf_free(&name);
     return true;
 }
@@ -69,9 +74,19 @@ bool tl_dictionary_take_scope(struct tl_dictionary *dictionary, struct tl_cursor
     return true;
 }
 
+bool tl_dictionary_take_collective(struct tl_dictionary *dictionary, struct tl_cursor payload)
+{
+    tl_collective *collective;
+    if (dictionary->numbered_collectives.count == TL_FRAME_COLLECTIVES_MAX ||
+        !tl_collective_frame_read(&dictionary->codes.arena, payload, &collective))
+        return false;
+    TL_VEC_PUSH(&dictionary->numbered_collectives, collective);
+    return true;
+}
+
 /* Builds the tag's path of scopes, outermost first, by following the parents from the innermost. */
 static uint64_t add_tag(struct tl_dictionary *dictionary, struct tl_frame_tag sent,
-                        uint64_t arguments)
+                        struct tl_numbered_code code)
 {
     tl_scope *path[TL_SCOPES_MAX];
     tl_tag tag = TL_PB(TAG__INIT);
@@ -81,7 +96,9 @@ static uint64_t add_tag(struct tl_dictionary *dictionary, struct tl_frame_tag se
         path[depth_of(dictionary, at) - 1] = dictionary->numbered_scopes.items[at - 1].scope;
     tag.opens = TL_MIN(sent.opens, (uint32_t)tag.n_scopes);
     tag.trial = sent.trial != 0;
-    tag.arguments = tag.trial ? 0 : arguments;
+    tag.arguments = tag.trial ? 0 : code.arguments;
+    if (code.collective > 0)
+        tag.collective = dictionary->numbered_collectives.items[code.collective - 1];
     return tl_codes_add_tag(&dictionary->codes, &tag);
 }
 
@@ -93,15 +110,15 @@ bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_
         return false;
     struct tl_numbered_code code = dictionary->numbered_codes.items[sent->code];
     tl_frame_launch_read(sent, code.id, launch);
-    uint32_t bits;
-    memcpy(&bits, &sent->tag, sizeof bits);
-    if (bits == 0 && code.arguments == 0)
+    uint32_t bits[] = {0, code.collective};
+    memcpy(bits, &sent->tag, sizeof *bits);
+    if (bits[0] == 0 && code.collective == 0 && code.arguments == 0)
         return true;
-    uint64_t key = tl_hash(code.arguments, &bits, sizeof bits);
+    uint64_t key = tl_hash(code.arguments, bits, sizeof bits);
     uint64_t *id = tl_map_get(&dictionary->tag_ids, key);
     if (id == NULL) {
         id = tl_arena_alloc(&dictionary->codes.arena, sizeof *id);
-        *id = add_tag(dictionary, sent->tag, code.arguments);
+        *id = add_tag(dictionary, sent->tag, code);
         tl_map_put(&dictionary->tag_ids, key, id);
     }
     launch->tag = *id;
@@ -119,6 +136,7 @@ void tl_dictionary_free(struct tl_dictionary *dictionary)
 {
     tl_mem_free(dictionary->numbered_codes.items);
     tl_mem_free(dictionary->numbered_scopes.items);
+    tl_mem_free(dictionary->numbered_collectives.items);
     tl_map_free(&dictionary->tag_ids);
     tl_codes_free(&dictionary->codes);
 }

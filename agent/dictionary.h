@@ -14,12 +14,15 @@ struct tl_dictionary {
     struct tl_codes codes;
     TL_VEC(struct tl_numbered_code) numbered_codes;
     TL_VEC(struct tl_numbered_scope) numbered_scopes;
+    TL_VEC(tl_collective *) numbered_collectives;
+    bool has_nccl_kernel;
     struct tl_map tag_ids; /* A cache, keyed by a hash of a launch's tag fields. */
 };
 
-/* These two add the payload of a CODE or a SCOPE frame under the next number. */
+/* These three add the payload of a CODE, a SCOPE or a COLLECTIVE frame under the next number. */
 bool tl_dictionary_take_code(struct tl_dictionary *dictionary, struct tl_cursor payload);
 bool tl_dictionary_take_scope(struct tl_dictionary *dictionary, struct tl_cursor payload);
+bool tl_dictionary_take_collective(struct tl_dictionary *dictionary, struct tl_cursor payload);
 /* Converts a launch as it was sent, filling in the ids of its code and its tag. */
 bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_launch *sent,
                         struct tl_launch *launch);

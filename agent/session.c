@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "agent/collective_frames.h"
 #include "agent/dictionary.h"
 #include "agent/heartbeat.h"
 #include "agent/identity.h"
@@ -35,6 +36,8 @@ struct tl_session {
     size_t facts_bytes;
     struct tl_reducer *reducer;
     struct tl_heartbeat heartbeat;
+    struct tl_source_groups groups;
+    const char *groups_left_out; /* The last such gap. */
     struct tl_source_clock clock;
 
     uint64_t dropped; /* The source's count of dropped launches, as of its last frame of them. */
@@ -162,8 +165,9 @@ static void flush(struct tl_session *session, bool last, tl_source_end end)
     if (full && !last && !session->has_unsent_reports)
         return;
     session->has_unsent_reports = false;
-    tl_reducer_set_progress(session->reducer, tl_heartbeat_for_batch(&session->heartbeat),
-                            session->exit_status);
+    tl_source_progress *progress = tl_heartbeat_for_batch(&session->heartbeat);
+    tl_source_groups_put(&session->groups, progress);
+    tl_reducer_set_progress(session->reducer, progress, session->exit_status);
     tl_reducer_flush(session->reducer, has_raw_budget(session, now_ns) && shed == TL_SHED_NOTHING,
                      end);
 }
@@ -390,6 +394,11 @@ static bool take_progress(struct tl_session *session, struct tl_cursor payload)
 {
     if (!tl_heartbeat_take(&session->heartbeat, &session->dictionary, session->source, payload))
         return false;
+    const char *left_out =
+        tl_source_groups_left_out(&session->groups, session->dictionary.has_nccl_kernel);
+    if (left_out != NULL && left_out != session->groups_left_out)
+        tl_reducer_add_left_out(session->reducer, left_out);
+    session->groups_left_out = left_out;
     if (session->heartbeat.urgent)
         flush_soon(session);
     return true;
@@ -431,6 +440,10 @@ static bool take(struct tl_session *session, const struct tl_frame *frame, struc
         return tl_dictionary_take_code(&session->dictionary, payload);
     case TL_FRAME_SCOPE:
         return tl_dictionary_take_scope(&session->dictionary, payload);
+    case TL_FRAME_COLLECTIVE:
+        return tl_dictionary_take_collective(&session->dictionary, payload);
+    case TL_FRAME_GROUPS:
+        return tl_source_groups_take(&session->groups, payload);
     case TL_FRAME_FACTS:
         return take_facts(session, payload);
     case TL_FRAME_REPORT_PART:
@@ -499,6 +512,7 @@ void tl_session_close(struct tl_session *session, bool expected_back)
     tl_dictionary_free(&session->dictionary);
     tl_buf_free(&session->report);
     tl_operator_trace_free(&session->operators);
+    tl_arena_free(&session->groups.arena);
     tl_arena_free(&session->arena);
     tl_mem_free(session);
 }

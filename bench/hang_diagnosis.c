@@ -1,10 +1,12 @@
 /* Scores the diagnosis of hangs on simulated jobs. docs/accuracy.md has the results.
  *
- *   hang_diagnosis [RANKS [TRIALS [SEED [PERCENT OF DUMPS LOST]]]]
+ *   hang_diagnosis [--live] [RANKS [TRIALS [SEED [PERCENT OF DUMPS LOST]]]]
  *
- * RANKS is a power of two, from 256. Each trial draws the sizes of the groups anew. */
+ * RANKS is a power of two, from 256. Each trial draws the sizes of the groups anew. With --live,
+ * the ranks send heartbeats instead of writing dumps. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -35,13 +37,19 @@ static void print_row(struct tl_hung_job job, uint32_t ranks, uint64_t trials, u
         tl_arena_free(&arena);
     }
     printf("%-16s %-7s %5u %8u %6u %6u %17u\n", TL_HANG_FAULT_NAMES[job.fault],
-           job.records_starts ? "on" : "off", scores[TL_NAMED], scores[TL_NARROWED],
-           scores[TL_UNTOLD], scores[TL_MISLED], certain_and_wrong);
+           job.is_live          ? "live"
+           : job.records_starts ? "on"
+                                : "off",
+           scores[TL_NAMED], scores[TL_NARROWED], scores[TL_UNTOLD], scores[TL_MISLED],
+           certain_and_wrong);
     fflush(stdout);
 }
 
 int main(int count, char **args)
 {
+    bool is_live = count > 1 && strcmp(args[1], "--live") == 0;
+    count -= is_live;
+    args += is_live;
     uint64_t ranks = argument(count, args, 1, 1024), trials = argument(count, args, 2, 100),
              seed = argument(count, args, 3, 1);
     char folder[4096];
@@ -52,13 +60,15 @@ int main(int count, char **args)
         return 2;
     }
     struct tl_hung_job job = {.folder = folder,
+                              .is_live = is_live,
                               .dumps_lost = (double)argument(count, args, 4, 0) / 100};
     puts("fault            timing  named narrowed untold misled certain and wrong");
     for (job.fault = 0; job.fault < TL_HANG_FAULTS; job.fault++)
         print_row(job, (uint32_t)ranks, trials, &seed);
     job.fault = TL_GPU_STOPS;
     job.records_starts = true;
-    print_row(job, (uint32_t)ranks, trials, &seed);
+    if (!is_live)
+        print_row(job, (uint32_t)ranks, trials, &seed);
     rmdir(folder);
     return 0;
 }

@@ -12,6 +12,7 @@
 
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/text.h"
+#include "bench/live_ranks.h"
 #include "bench/workload.h"
 #include "import/formats.h"
 
@@ -338,6 +339,73 @@ static void dump_and_read(struct job *job, uint32_t rank)
     unlink(context.path);
 }
 
+static void log_call(const struct job *job, struct tl_call_log *log, uint32_t number,
+                     const struct call *call)
+{
+    struct tl_operation operation = {.count = call->elements, .dtype = tl_dtype_of("ncclFloat16")};
+    tl_call_log_begin(log, (int)call->group, 0);
+    for (enum transfer t = 0; t < TRANSFERS; t++)
+        if (call->nth[t] > 0) {
+            operation.kind =
+                t == SEND_NEXT || t == SEND_PREVIOUS ? TL_FRAME_SEND : TL_FRAME_RECEIVE;
+            operation.peer = stage_of(job, peer_of(job, number, t));
+            tl_call_log_add(log, (int)call->group, operation);
+        }
+    if (call->group != PIPELINE) {
+        operation.kind = strstr(call->kind, "scatter")     ? TL_FRAME_REDUCE_SCATTER
+                         : strstr(call->kind, "gather")    ? TL_FRAME_ALL_GATHER
+                         : strstr(call->kind, "broadcast") ? TL_FRAME_BROADCAST
+                                                           : TL_FRAME_ALL_REDUCE;
+        tl_call_log_add(log, (int)call->group, operation);
+    }
+    tl_call_log_set_watch(log, log->last_order, TL_CALL_WATCHED);
+    tl_call_log_get(log, log->last_order)->stage = call->finished  ? TL_FRAME_FINISHED
+                                                   : call->started ? TL_FRAME_STARTED
+                                                                   : TL_FRAME_QUEUED;
+}
+
+static tl_source_summary *heartbeat_of(struct job *job, struct tl_stopped_rank stopped)
+{
+    const struct rank *rank = &job->ranks[stopped.rank];
+    struct tl_call_log *log = tl_mem_calloc(1, sizeof *log);
+    for (enum group group = 0; group < GROUPS; group++) {
+        struct members m = members_of(job, stopped.rank, group);
+        tl_call_log_add_group(log, (uint64_t)(1 + name_of(job, stopped.rank, group)) << 32, m.count,
+                              (stopped.rank - m.first) / m.stride, NULL);
+    }
+    for (size_t i = 0; i < rank->queued; i++)
+        log_call(job, log, stopped.rank, &rank->calls.items[i]);
+    if (rank->oldest < rank->queued)
+        stopped.running =
+            rank->calls.items[rank->oldest].started ? "ncclDevKernel_Generic" : "gemm";
+    tl_source_summary *summary = tl_stopped_rank_summary(job->results, stopped, log);
+    tl_mem_free(log);
+    return summary;
+}
+
+static void diagnose_live(struct job *job, tl_run_status *status)
+{
+    tl_source_summary **summaries = tl_arena_alloc(&job->arena, job->size * sizeof *summaries);
+    struct tl_stopped_rank stopped = {.world_size = job->size,
+                                      .is_between_bursts = below(job, 2) == 0};
+    enum tl_rank_fate death = below(job, 2) == 0 ? TL_RANK_IS_KILLED : TL_RANK_FALLS_SILENT;
+    for (stopped.rank = 0; stopped.rank < job->size; stopped.rank++) {
+        bool dies = stopped.rank == job->culprit && job->setup.fault == TL_RANK_DIES;
+        stopped.fate = dies ? death : TL_RANK_LIVES;
+        summaries[stopped.rank] = heartbeat_of(job, stopped);
+    }
+    tl_stopped_ranks_judge(job->results, summaries, job->size, status);
+}
+
+static void diagnose_dumps(struct job *job, tl_run_status *status)
+{
+    for (uint32_t i = 0; i < job->size; i++)
+        if (i == job->culprit ? job->setup.fault != TL_RANK_DIES
+                              : tl_random_uniform(&job->setup.seed) >= job->setup.dumps_lost)
+            dump_and_read(job, i);
+    tl_find_hang_origin(job->results, job->states, status);
+}
+
 static bool is_right_kind(enum tl_hang_fault fault, tl_hang_kind kind)
 {
     static const tl_hang_kind KINDS[] = {
@@ -346,7 +414,8 @@ static bool is_right_kind(enum tl_hang_fault fault, tl_hang_kind kind)
         [TL_WRONG_KIND] = KIND(MISMATCH),   [TL_WRONG_ORDER] = KIND(DEADLOCK),
         [TL_SKIPS_A_CALL] = KIND(DEADLOCK), [TL_LINK_FAILS] = KIND(STALLED)};
     /* After a skipped call, the rank's next in that group takes its number, and may differ. */
-    return kind == KINDS[fault] || (fault == TL_SKIPS_A_CALL && kind == KIND(MISMATCH));
+    return kind == KINDS[fault] || (fault == TL_SKIPS_A_CALL && kind == KIND(MISMATCH)) ||
+           (fault == TL_RANK_DIES && kind == KIND(FAILED));
 }
 
 static enum tl_hang_score score(const struct job *job, const tl_hang *hang)
@@ -393,12 +462,8 @@ enum tl_hang_score tl_hung_job_run(struct tl_arena *arena, struct tl_hung_job se
         for (uint32_t i = 0; i < job.size; i++)
             moved |= advance(&job, i);
     }
-    for (uint32_t i = 0; i < job.size; i++)
-        if (i == job.culprit ? setup.fault != TL_RANK_DIES
-                             : tl_random_uniform(&job.setup.seed) >= setup.dumps_lost)
-            dump_and_read(&job, i);
     *status = TL_NEW(arena, run_status);
-    tl_find_hang_origin(arena, job.states, *status);
+    (setup.is_live ? diagnose_live : diagnose_dumps)(&job, *status);
     tl_explain_hang(arena, *status);
     enum tl_hang_score result = score(&job, (*status)->hang);
     for (uint32_t i = 0; i < job.size; i++)

@@ -1,14 +1,14 @@
 /* bench/hung_job.h: simulates a training in tensor, pipeline and data groups until a planted fault
- * has blocked every rank. It then writes each rank's flight-recorder dump, reads those as `tlens
- * import` does, and scores the diagnosis.
- * Threading: one caller at a time for each folder. */
+ * has blocked every rank. It then writes each rank's flight-recorder dump and reads those as `tlens
+ * import` does, or else makes the ranks' heartbeats, and scores the diagnosis. Threading: one
+ * caller at a time for each folder. */
 #ifndef TL_BENCH_HUNG_JOB_H
 #define TL_BENCH_HUNG_JOB_H
 #include "proto/messages.h"
 
 enum tl_hang_fault {
     TL_HOST_STOPS,
-    TL_RANK_DIES, /* It leaves no dump. */
+    TL_RANK_DIES, /* It leaves no dump. Live, it is killed or falls silent. */
     TL_GPU_STOPS,
     TL_WRONG_SIZE,
     TL_WRONG_KIND,
@@ -23,6 +23,7 @@ extern const char *const TL_HANG_FAULT_NAMES[TL_HANG_FAULTS];
 struct tl_hung_job {
     uint32_t tensor, pipeline, data; /* The groups' sizes, each at least 2. */
     enum tl_hang_fault fault;
+    bool is_live; /* Half of such jobs hang between bursts. The next two fields are for dumps. */
     bool records_starts; /* As with TORCH_NCCL_ENABLE_TIMING. */
     double dumps_lost;   /* The share of the other ranks whose dumps are missing. */
     uint64_t seed;

@@ -26,7 +26,8 @@ void tl_graph_nodes_set(uint64_t id, struct tl_graph_node node)
 {
     pthread_mutex_lock(&mutex);
     struct slot *slot = slot_of(id);
-    if (slot->id != 0 || ((node.variant != 0 || node.op.number != 0) && count < NODES_MAX)) {
+    if (slot->id != 0 ||
+        ((node.variant != 0 || node.op.number != 0 || node.collective != 0) && count < NODES_MAX)) {
         count += slot->id == 0;
         *slot = (struct slot){.id = id, .node = node};
     }

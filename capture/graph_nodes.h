@@ -7,7 +7,7 @@
 
 struct tl_graph_node {
     struct tl_operator_note op;
-    uint16_t variant;
+    uint16_t variant, collective;
     uint8_t name_hash; /* Of its kernel; 0 if it has no name. */
     bool is_guess;     /* It may be another node's, so check the name. */
 };

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "capture/collectives/launches.h"
+#include "capture/collectives/monitor.h"
 #include "capture/controller.h"
 #include "capture/operators/table.h"
 #include "capture/operators/totals.h"
@@ -20,6 +22,7 @@ enum {
 static bool connect_and_hello(struct tl_sender *sender)
 {
     sender->codes_sent = sender->scopes_sent = sender->facts_sent = sender->gpus_sent = 0;
+    sender->collectives_sent = 0;
     return tl_wire_connect(&sender->wire, sender->agent) &&
            tl_wire_send(&sender->wire, TL_FRAME_HELLO, &sender->hello.head,
                         sizeof sender->hello.head, sender->hello.strings, sender->hello.size_bytes);
@@ -46,12 +49,16 @@ static bool send_dictionaries(struct tl_sender *sender, const struct tl_queue_vi
             sent = send_gpu(sender, index);
     for (size_t i = 0; sent && i < view->count; i++)
         sent = send_gpu(sender, view->launches[i].gpu);
+    size_t count;
+    const struct tl_frame_collective *collectives = tl_collectives_known(&count);
+    while (sent && sender->collectives_sent < count)
+        sent = tl_wire_send(&sender->wire, TL_FRAME_COLLECTIVE,
+                            &collectives[sender->collectives_sent++], sizeof *collectives, NULL, 0);
     while (sent && sender->codes_sent < view->code_count) {
         const struct tl_queued_code *code = &view->codes[sender->codes_sent++];
         sent = tl_wire_send(&sender->wire, TL_FRAME_CODE, &code->code, sizeof code->code,
                             code->name, strlen(code->name));
     }
-    size_t count;
     const struct tl_known_scope *scopes = tl_scopes_known(&count);
     while (sent && sender->scopes_sent < count) {
         const struct tl_known_scope *scope = &scopes[sender->scopes_sent++];
@@ -155,6 +162,7 @@ static bool send_waiting(struct tl_sender *sender, bool last)
             return false;
     } while (view.count < view.waiting || view.control_frame != NULL || view.report != NULL);
     return (operators == NULL || send_operator_trace(sender, operators)) &&
+           tl_collectives_send_groups(&sender->wire) &&
            (!has_progress ||
             tl_wire_send(&sender->wire, TL_FRAME_PROGRESS, &progress, sizeof progress, NULL, 0)) &&
            (!last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0));

@@ -23,8 +23,9 @@ struct tl_sender {
     pthread_t thread;
     struct tl_wire wire;
     struct tl_frame_gpu gpus[TL_FRAME_GPUS_MAX];
-    uint64_t gpus_known, gpus_sent;             /* One bit for each GPU's index. */
-    size_t codes_sent, scopes_sent, facts_sent; /* On this connection. The last is in bytes. */
+    uint64_t gpus_known, gpus_sent; /* One bit for each GPU's index. */
+    size_t codes_sent, collectives_sent, scopes_sent,
+        facts_sent; /* On this connection. The last is in bytes. */
 
     uint8_t status; /* The process's exit status. Set it before tl_sender_finish. */
 };

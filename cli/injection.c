@@ -22,6 +22,7 @@ const char *const TL_INJECTION_VARIABLES[] = {"TLENS_AGENT",
                                               "TLENS_CAPTURE",
                                               TL_INJECTION,
                                               "NVTX_INJECTION64_PATH",
+                                              "NCCL_PROFILER_PLUGIN",
                                               "PYTHONPATH",
                                               "TLENS_JOB",
                                               "TLENS_RUN",
@@ -153,14 +154,19 @@ const char *tl_injection_node_agent(const struct tl_target *target)
                : NULL;
 }
 
+static bool is_ours(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value != NULL && tl_text_ends(value, "libtlens_capture.so");
+}
+
 void tl_injection_remove(void)
 {
-    static const char *const NAMES[] = {TL_INJECTION, "NVTX_INJECTION64_PATH", "TLENS_CAPTURE"};
-    for (size_t i = 0; i < TL_COUNT(NAMES); i++) {
-        const char *value = getenv(NAMES[i]);
-        if (value != NULL && tl_text_ends(value, "libtlens_capture.so"))
+    static const char *const NAMES[] = {TL_INJECTION, "NVTX_INJECTION64_PATH",
+                                        "NCCL_PROFILER_PLUGIN", "TLENS_CAPTURE"};
+    for (size_t i = 0; i < TL_COUNT(NAMES); i++)
+        if (is_ours(NAMES[i]))
             unsetenv(NAMES[i]);
-    }
 }
 
 enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_target *target,
@@ -188,6 +194,7 @@ enum tl_status tl_injection_export(struct tl_injection *injection, struct tl_tar
     if (injection->other_tool == NULL) {
         setenv(TL_INJECTION, library, true);
         setenv("NVTX_INJECTION64_PATH", library, false);
+        setenv("NCCL_PROFILER_PLUGIN", library, is_ours("NCCL_PROFILER_PLUGIN"));
     }
     setenv("TLENS_CAPTURE", library, true);
     setenv("TLENS_AGENT", injection->agent, true);

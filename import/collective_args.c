@@ -44,28 +44,14 @@ static uint64_t element_bytes_of(const char *dtype)
 /* Shortens a list such as "[0, 8, 16, 24]". PyTorch leaves out the middle of a long one. */
 static char *ranks_text(struct tl_arena *arena, const char *list, uint32_t size)
 {
-    uint64_t ranks[RANKS_LISTED_MAX];
+    uint32_t ranks[RANKS_LISTED_MAX];
     size_t count = 0;
     for (list += strspn(list, "[ "); count < RANKS_LISTED_MAX && *list >= '0' && *list <= '9';) {
         char *end;
-        ranks[count++] = strtoull(list, &end, 10);
+        ranks[count++] = (uint32_t)strtoull(list, &end, 10);
         list = end + strspn(end, ", ");
     }
-    bool is_regular = count > 2 && ranks[1] > ranks[0];
-    for (size_t i = 2; is_regular && i < count; i++)
-        is_regular = ranks[i] - ranks[i - 1] == ranks[1] - ranks[0];
-    uint64_t stride = is_regular ? ranks[1] - ranks[0] : 0;
-    struct tl_buf text = {0};
-    if (is_regular)
-        tl_buf_printf(&text, "%" PRIu64 "-%" PRIu64, ranks[0],
-                      ranks[0] + stride * (TL_MAX(size, count) - 1));
-    if (stride > 1)
-        tl_buf_printf(&text, " by %" PRIu64, stride);
-    for (size_t i = 0; !is_regular && i < count; i++)
-        tl_buf_printf(&text, "%s%" PRIu64, i > 0 ? ", " : "", ranks[i]);
-    if (!is_regular && count > 0 && count < size)
-        tl_buf_printf(&text, ", ...");
-    return tl_buf_finish(&text, arena);
+    return tl_collective_ranks_text(arena, ranks, count, size);
 }
 
 /* A send and its receive become one collective of two ranks. If the other rank is not recorded,

@@ -1,11 +1,15 @@
 /* model/collectives.c: tables of the words that NCCL, RCCL and other libraries put in names. */
 #include "model/collectives.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/buf.h"
 #include "base/hash.h"
 #include "base/mem.h"
 #include "model/name_match.h"
+
+enum { RANKS_LISTED_MAX = 32 };
 
 /* The first that matches decides. model/name_match.h explains the patterns. */
 static const struct {
@@ -93,6 +97,32 @@ double tl_collective_bus_bytes(const tl_collective *collective, double bytes)
     default:
         return 0;
     }
+}
+
+char *tl_collective_ranks_text(struct tl_arena *arena, const uint32_t *ranks, size_t count,
+                               size_t size)
+{
+    bool is_regular = count > 2 && ranks[1] > ranks[0];
+    for (size_t i = 2; is_regular && i < count; i++)
+        is_regular = ranks[i] - ranks[i - 1] == ranks[1] - ranks[0];
+    uint64_t stride = is_regular ? ranks[1] - ranks[0] : 0;
+    size_t listed = is_regular ? 0 : TL_MIN(count, (size_t)RANKS_LISTED_MAX);
+    struct tl_buf text = {0};
+    if (is_regular)
+        tl_buf_printf(&text, "%" PRIu32 "-%" PRIu64, ranks[0],
+                      ranks[0] + stride * (TL_MAX(size, count) - 1));
+    if (stride > 1)
+        tl_buf_printf(&text, " by %" PRIu64, stride);
+    for (size_t i = 0; i < listed; i++)
+        tl_buf_printf(&text, "%s%" PRIu32, i > 0 ? ", " : "", ranks[i]);
+    if (listed > 0 && listed < size)
+        tl_buf_printf(&text, ", ...");
+    return tl_buf_finish(&text, arena);
+}
+
+char *tl_communicator_text(struct tl_arena *arena, uint64_t id)
+{
+    return tl_arena_printf(arena, "%08" PRIx64, id >> 32);
 }
 
 /* Groups that were split from one parent may share a name, so their ranks count too. */

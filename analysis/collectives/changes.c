@@ -60,6 +60,9 @@ static bool has_enough(const struct pool *pool)
 static bool is_switched(const struct tl_resolved_site *was, const struct tl_resolved_site *now)
 {
     const struct tl_collective_traits *x = &was->type.collective, *y = &now->type.collective;
+    if (x->is_recorded != y->is_recorded)
+        return *x->algorithm != '\0' && *y->algorithm != '\0' &&
+               (strcmp(x->algorithm, "Tree") == 0) != (strcmp(y->algorithm, "Tree") == 0);
     return strcmp(x->algorithm, y->algorithm) != 0 || strcmp(x->protocol, y->protocol) != 0;
 }
 

@@ -69,6 +69,7 @@ static tl_collective_row *row_of(struct tl_arena *arena, const struct tl_profile
     row->kernel = site->code->name;
     row->algorithm = (char *)site->type.collective.algorithm;
     row->protocol = (char *)site->type.collective.protocol;
+    row->algorithm_recorded = site->type.collective.is_recorded;
     row->launches = (uint64_t)total->launches;
     row->total_ns = (uint64_t)total->total_ns;
     split(view, total, sums, row);

@@ -55,8 +55,12 @@ uint64_t tl_collective_total_key(const struct tl_resolved_site *resolved, double
     if (recorded == NULL)
         return tl_hash_text((uint64_t)fmin(blocks, 0x1p32), resolved->code->name);
     uint64_t parts[] = {tl_collective_group_key(recorded), recorded->kind, size_class_of(recorded)};
-    return tl_hash_text(tl_hash_text(tl_hash(0, parts, sizeof parts), recorded->dtype),
-                        resolved->code->name);
+    const char *texts[] = {recorded->dtype, recorded->algorithm, recorded->protocol,
+                           resolved->code->name};
+    uint64_t key = tl_hash(0, parts, sizeof parts);
+    for (size_t i = 0; i < TL_COUNT(texts); i++)
+        key = tl_hash_text(key, texts[i]);
+    return key;
 }
 
 void tl_collective_totals_add(struct tl_profile_view *view, const struct tl_resolved_site *resolved,

@@ -1,5 +1,5 @@
-/* analysis/hangs/origin.h: follows the waiting in flight-recorder dumps and watchdog logs back to
- * where it began.
+/* analysis/hangs/origin.h: follows the waiting in flight-recorder dumps, watchdog logs or live
+ * ranks' calls back to where it began.
  *
  * Ownership: results live in the arena that is passed in, and may point into the states.
  * Threading: no shared state, so any thread may call. */

@@ -13,26 +13,24 @@
 #define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
 #define KIND(name) TL_PB(HANG__KIND__##name)
 
-/* A process's part in a standstill. Those before WAITS may have begun it, the likeliest first. */
-enum part { DIED, IS_STUCK, IS_SILENT, ON_HOST, NOT_TIMED, FINISHED, WAITS, WORKS, PARTS };
-
-static enum part part_of(const tl_source_status *s)
+enum tl_part tl_part_of(const tl_source_status *s)
 {
     switch (tl_last_state(s)) {
     case STATE(WAITING):
-        return WAITS;
+        return TL_WAITS;
     case STATE(STUCK):
-        return IS_STUCK;
+        return TL_IS_STUCK;
     case STATE(STOPPED):
-        return tl_is_timing_kernels(s->progress) ? ON_HOST : NOT_TIMED;
+        return tl_is_timing_kernels(s->progress) || s->progress->calls_known ? TL_ON_HOST
+                                                                             : TL_NOT_TIMED;
     case STATE(SILENT):
-        return IS_SILENT;
+        return TL_IS_SILENT;
     case STATE(ENDED):
-        return s->end == TL_PB(SOURCE__END__FINISHED) ? FINISHED
-               : s->end == TL_PB(SOURCE__END__LOST)   ? IS_SILENT
-                                                      : DIED;
+        return s->end == TL_PB(SOURCE__END__FINISHED) ? TL_FINISHED
+               : s->end == TL_PB(SOURCE__END__LOST)   ? TL_IS_SILENT
+                                                      : TL_DIED;
     default:
-        return WORKS;
+        return TL_WORKS;
     }
 }
 
@@ -68,27 +66,27 @@ static bool has_ranks(struct tl_workers workers)
 struct tl_standstill tl_standstill_of(struct tl_workers workers, uint32_t world_size,
                                       uint64_t stopped_for_ns, uint64_t now_ns)
 {
-    size_t parts[PARTS] = {0}, count = 0;
+    size_t parts[TL_PARTS] = {0}, count = 0;
     uint64_t since_ns = 0;
     bool only_ranks = has_ranks(workers), is_live = false;
     for (size_t i = 0; i < workers.count; i++) {
         const tl_source_status *s = workers.items[i];
         if (only_ranks && !tl_source_has_rank(s->source))
             continue;
-        parts[part_of(s)]++;
+        parts[tl_part_of(s)]++;
         count++;
         is_live |= s->state != STATE(ENDED);
         if (s->state != STATE(ENDED) && s->state != STATE(SILENT))
             since_ns = TL_MAX(since_ns, s->since_ns);
     }
-    size_t unseen = parts[ON_HOST] + parts[NOT_TIMED] + parts[IS_SILENT];
-    struct tl_standstill still = {.has_waiter = parts[WAITS] > 0,
-                                  .has_stuck = parts[IS_STUCK] > 0,
-                                  .has_worker = parts[WORKS] > 0,
+    size_t unseen = parts[TL_ON_HOST] + parts[TL_NOT_TIMED] + parts[TL_IS_SILENT];
+    struct tl_standstill still = {.has_waiter = parts[TL_WAITS] > 0,
+                                  .has_stuck = parts[TL_IS_STUCK] > 0,
+                                  .has_worker = parts[TL_WORKS] > 0,
                                   .lacks_ranks = only_ranks && count < world_size,
-                                  .may_be_pause = parts[DIED] == 0 && unseen > 0};
+                                  .may_be_pause = parts[TL_DIED] == 0 && unseen > 0};
     bool may_be_held =
-        still.has_waiter || still.has_stuck || (only_ranks && count > 1 && parts[NOT_TIMED] > 0);
+        still.has_waiter || still.has_stuck || (only_ranks && count > 1 && parts[TL_NOT_TIMED] > 0);
     if (may_be_held && !still.has_worker)
         still.duration_ns = !is_live                            ? stopped_for_ns
                             : since_ns > 0 && since_ns < now_ns ? now_ns - since_ns
@@ -125,7 +123,7 @@ uint64_t tl_longest_pause_ns(const bool *is_active, size_t count)
     return longest > 0 ? (longest + 1) * TL_WINDOW_NS : 0;
 }
 
-static tl_rank_failure *failure_of(struct tl_arena *arena, const tl_source_status *s)
+tl_rank_failure *tl_failure_of(struct tl_arena *arena, const tl_source_status *s)
 {
     tl_rank_failure *failure = TL_NEW(arena, rank_failure);
     failure->rank = s->source->rank;
@@ -143,7 +141,7 @@ static tl_wait *wait_of(struct tl_arena *arena, struct tl_workers workers)
     struct tl_strings kernels = {0};
     for (size_t i = 0; i < workers.count; i++) {
         const tl_source_status *s = workers.items[i];
-        if (part_of(s) != WAITS || !tl_source_has_rank(s->source))
+        if (tl_part_of(s) != TL_WAITS || !tl_source_has_rank(s->source))
             continue;
         TL_APPEND(arena, wait, inside, s->source->rank);
         if (kernels.count < 2)
@@ -151,39 +149,41 @@ static tl_wait *wait_of(struct tl_arena *arena, struct tl_workers workers)
     }
     tl_names_shorten(arena, &kernels);
     wait->collective = kernels.count == 1 ? kernels.items[0] : "";
-    wait->text = kernels.count == 1 ? kernels.items[0] : "collectives of several kinds";
+    wait->text = kernels.count > 1           ? "collectives of several kinds"
+                 : *wait->collective != '\0' ? wait->collective
+                                             : "a collective";
     return wait->n_inside > 0 ? wait : NULL;
 }
 
 void tl_describe_standstill(struct tl_arena *arena, struct tl_workers workers,
                             tl_run_status *status)
 {
-    static const tl_hang_kind KINDS[WAITS] = {
-        [DIED] = KIND(FAILED),    [IS_STUCK] = KIND(STUCK),    [IS_SILENT] = KIND(SILENT),
-        [ON_HOST] = KIND(ABSENT), [NOT_TIMED] = KIND(UNKNOWN), [FINISHED] = KIND(ABSENT)};
+    static const tl_hang_kind KINDS[TL_WAITS] = {
+        [TL_DIED] = KIND(FAILED),    [TL_IS_STUCK] = KIND(STUCK),    [TL_IS_SILENT] = KIND(SILENT),
+        [TL_ON_HOST] = KIND(ABSENT), [TL_NOT_TIMED] = KIND(UNKNOWN), [TL_FINISHED] = KIND(ABSENT)};
     tl_hang *hang = status->hang = TL_NEW(arena, hang);
     const tl_source_status *culprit = NULL;
     size_t ranks = 0;
     for (size_t i = 0; i < workers.count; i++) {
         const tl_source_status *s = workers.items[i];
         ranks += tl_source_has_rank(s->source);
-        hang->ranks_waiting += part_of(s) == WAITS;
+        hang->ranks_waiting += tl_part_of(s) == TL_WAITS;
         if (tl_source_has_rank(s->source) &&
-            part_of(s) < (culprit != NULL ? part_of(culprit) : WAITS))
+            tl_part_of(s) < (culprit != NULL ? tl_part_of(culprit) : TL_WAITS))
             culprit = s;
     }
     tl_wait *wait = wait_of(arena, workers);
     if (wait != NULL)
         TL_APPEND(arena, hang, waits, wait);
-    if (culprit == NULL || KINDS[part_of(culprit)] == KIND(UNKNOWN))
+    if (culprit == NULL || KINDS[tl_part_of(culprit)] == KIND(UNKNOWN))
         return;
     for (size_t i = 0; i < workers.count; i++)
-        if (part_of(workers.items[i]) == part_of(culprit) &&
+        if (tl_part_of(workers.items[i]) == tl_part_of(culprit) &&
             tl_source_has_rank(workers.items[i]->source))
             TL_APPEND(arena, hang, suspects, workers.items[i]->source->rank);
     if (hang->n_suspects > 1 && 2 * hang->n_suspects > ranks)
         return;
-    hang->kind = KINDS[part_of(culprit)];
+    hang->kind = KINDS[tl_part_of(culprit)];
     hang->culprits = hang->suspects;
     hang->n_culprits = hang->n_suspects;
     hang->n_suspects = 0;
@@ -192,5 +192,5 @@ void tl_describe_standstill(struct tl_arena *arena, struct tl_workers workers,
         wait->n_absent = hang->n_culprits;
     }
     if (hang->kind == KIND(FAILED) && hang->n_culprits == 1)
-        status->first_failure = failure_of(arena, culprit);
+        status->first_failure = tl_failure_of(arena, culprit);
 }

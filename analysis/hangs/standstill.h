@@ -7,6 +7,20 @@
 #define TL_ANALYSIS_HANGS_STANDSTILL_H
 #include "analysis/hangs/stopped_ranks.h"
 
+/* A process's part in a standstill. Those before TL_WAITS may have begun it, the likeliest first.
+ */
+enum tl_part {
+    TL_DIED,
+    TL_IS_STUCK,
+    TL_IS_SILENT,
+    TL_ON_HOST,
+    TL_NOT_TIMED,
+    TL_FINISHED,
+    TL_WAITS,
+    TL_WORKS,
+    TL_PARTS
+};
+
 struct tl_standstill {
     uint64_t duration_ns; /* 0 unless no rank works, and a collective or a kernel may hold one. */
     bool has_waiter;      /* A rank is known to be in a collective. */
@@ -23,6 +37,9 @@ struct tl_habits {
     bool is_saving;            /* A stopped rank has just copied unusually much to its host. */
 };
 
+enum tl_part tl_part_of(const tl_source_status *s);
+tl_rank_failure *tl_failure_of(struct tl_arena *arena,
+                               const tl_source_status *s); /* Of one that died. */
 /* How long a run had stood still at its last heartbeat, after the last launch of any source. It is
  * 0 unless a rank, or a process with an unfinished launch, has stopped and not ended well. */
 uint64_t tl_stopped_for_ns(tl_source_summary *const *summaries, size_t count);
@@ -34,7 +51,8 @@ struct tl_standstill tl_standstill_of(struct tl_workers workers, uint32_t world_
 uint64_t tl_hang_after_ns(struct tl_standstill still, struct tl_habits habits, uint64_t least_ns);
 /* Takes whether each of consecutive windows had any launch. */
 uint64_t tl_longest_pause_ns(const bool *is_active, size_t count);
-/* Sets the status's hang, without its duration, and its first failure if that shows. */
+/* From kernels alone, sets the status's hang, without its duration, and its first failure if that
+ * shows. */
 void tl_describe_standstill(struct tl_arena *arena, struct tl_workers workers,
                             tl_run_status *status);
 

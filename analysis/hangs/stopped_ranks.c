@@ -20,8 +20,24 @@
 
 enum { RANKS_NAMED_MAX = 8, GROUPS_MAX = 6 };
 
+const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress)
+{
+    const tl_rank_call *oldest = NULL;
+    for (size_t i = 0; i < progress->n_communicators; i++)
+        for (size_t j = 0; j < progress->communicators[i]->n_calls; j++) {
+            const tl_rank_call *call = progress->communicators[i]->calls[j];
+            if (!call->finished && (oldest == NULL || call->order < oldest->order))
+                oldest = call;
+        }
+    return oldest;
+}
+
+/* Between bursts no launch is known to be unfinished, but a call of NCCL is. */
 static Tlens__V1__SourceStatus__State stopped_state(const tl_source_progress *progress)
 {
+    const tl_rank_call *call = tl_oldest_unfinished_call(progress);
+    if (progress->unfinished == 0 && call != NULL && !progress->calls_aborted)
+        return call->started ? STATE(WAITING) : STATE(STUCK);
     return progress->unfinished == 0                               ? STATE(STOPPED)
            : tl_class_of(progress->running) == TL_CLASS_COLLECTIVE ? STATE(WAITING)
                                                                    : STATE(STUCK);
@@ -73,11 +89,12 @@ static const char *last_problem_of(struct tl_arena *arena, const tl_source_statu
                                                : progress->finished);
     tl_names_shorten(arena, &names);
     const char *kernel = names.items[0];
+    bool is_seen = progress != NULL && progress->unfinished > 0;
     switch (tl_last_state(s)) {
     case STATE(STUCK):
-        return tl_arena_printf(arena, "stuck in %s", kernel);
+        return tl_arena_printf(arena, "stuck in %s", is_seen ? kernel : "work that was not timed");
     case STATE(WAITING):
-        return tl_arena_printf(arena, "waiting in %s", kernel);
+        return tl_arena_printf(arena, "waiting in %s", is_seen ? kernel : "a call of NCCL");
     case STATE(STOPPED):
         return progress != NULL && tl_is_timing_kernels(progress)
                    ? tl_arena_printf(arena, "launching nothing since %s finished", kernel)

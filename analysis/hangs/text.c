@@ -99,7 +99,14 @@ static void say_stalled(struct writer *w, const tl_wait *wait)
 static void say_silent(struct writer *w, const tl_wait *wait)
 {
     const tl_hang *hang = w->hang;
-    if (hang->n_culprits > 0)
+    if (hang->from_calls)
+        SAY(w, "%s: nothing is heard from %s, and the job hangs in %s; %s",
+            hang->n_culprits > 0 ? blame(w) : "many ranks fell silent",
+            hang->n_culprits == 0   ? RANKS(w, hang, suspects)
+            : hang->n_culprits == 1 ? "it"
+                                    : "them",
+            name_of(w, wait), who_is_inside(w, wait));
+    else if (hang->n_culprits > 0)
         SAY(w, "%s, as no dump or timeout places %s in %s; %s", blame(w),
             hang->n_culprits == 1 ? "it" : "them", name_of(w, wait), who_is_inside(w, wait));
     else
@@ -151,13 +158,14 @@ static void say_origin(struct writer *w, const tl_wait *wait)
         break;
     default:
         SAY(w,
-            "the job hung in %s; %s; these files cannot tell who began it, so import every rank's "
+            "the job hung in %s; %s; %s cannot tell who began it, so import every rank's "
             "flight-recorder dump",
-            name_of(w, wait), who_is_inside(w, wait));
+            name_of(w, wait), who_is_inside(w, wait),
+            w->hang->from_calls ? "these calls" : "these files");
     }
 }
 
-static void say_from_files(struct writer *w)
+static void say_from_calls(struct writer *w)
 {
     const tl_hang *hang = w->hang;
     if (hang->n_waits == 0) {
@@ -175,12 +183,16 @@ static void say_from_files(struct writer *w)
             hang->ranks_waiting, waits);
 }
 
-static void say_from_heartbeats(struct writer *w, bool is_live)
+static const char *duration_of(struct writer *w, bool is_live)
+{
+    const char *length = tl_duration_text(w->arena, (double)w->hang->duration_ns, "µs");
+    return tl_arena_printf(w->arena, is_live ? "it has hung for %s" : "it hung for its last %s",
+                           length);
+}
+
+static void say_from_kernels(struct writer *w, const char *opening)
 {
     const tl_hang *hang = w->hang;
-    const char *length = tl_duration_text(w->arena, (double)hang->duration_ns, "µs");
-    const char *opening = tl_arena_printf(
-        w->arena, is_live ? "it has hung for %s" : "it hung for its last %s", length);
     if (hang->n_culprits == 0) {
         SAY(w, "%s; its kernels do not show which rank began it", opening);
         return;
@@ -198,10 +210,13 @@ void tl_explain_hang(struct tl_arena *arena, tl_run_status *status)
 {
     struct writer w = {.arena = arena, .hang = status->hang};
     const tl_rank_failure *failure = status->first_failure;
-    if (w.hang != NULL && w.hang->from_files)
-        say_from_files(&w);
+    if (w.hang != NULL && (w.hang->from_files || w.hang->from_calls))
+        say_from_calls(&w);
     else if (w.hang != NULL)
-        say_from_heartbeats(&w, status->live);
+        say_from_kernels(&w, duration_of(&w, status->live));
+    if (w.hang != NULL && w.hang->from_calls)
+        w.lines.items[0] =
+            tl_arena_printf(arena, "%s; %s", duration_of(&w, status->live), w.lines.items[0]);
     if (failure != NULL && (w.hang != NULL || !status->live))
         SAY(&w, "rank %" PRIu32 " failed first: it %s%s%s%s", failure->rank, failure->reason,
             at(&w, tl_stack_place(arena, failure->stack)), *failure->detail != '\0' ? ": " : "",

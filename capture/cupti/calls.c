@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "capture/collectives/launches.h"
 #include "capture/cupti/child_graphs.h"
 #include "capture/cupti/driver.h"
 #include "capture/graph_nodes.h"
@@ -63,12 +64,20 @@ static void note_stream(CUstream stream, bool per_thread)
         other_streams = true;
 }
 
+/* NCCL passes its arguments in one buffer, which spares most other launches the search. */
+static void note_collective(const CUpti_CallbackData *call, void **parameters, CUstream stream)
+{
+    if (parameters == NULL && call->symbolName != NULL && strstr(call->symbolName, "nccl") != NULL)
+        launching.collective = tl_collective_launch_begins(call->correlationId, stream);
+}
+
 static uint16_t variant_launched(CUpti_CallbackId id, const CUpti_CallbackData *call, bool trial)
 {
     if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ||
         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz) {
         const cuLaunchKernel_params *p = call->functionParams;
         note_stream(p->hStream, id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz);
+        note_collective(call, p->kernelParams, p->hStream);
         return tl_variants_launch(p->f, call->symbolName,
                                   (uint32_t[]){p->gridDimX, p->gridDimY, p->gridDimZ},
                                   trial ? NULL : p->kernelParams);
@@ -80,6 +89,7 @@ static uint16_t variant_launched(CUpti_CallbackId id, const CUpti_CallbackData *
         if (c == NULL)
             return 0;
         note_stream(c->hStream, id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz);
+        note_collective(call, p->kernelParams, c->hStream);
         return tl_variants_launch(p->f, call->symbolName,
                                   (uint32_t[]){c->gridDimX, c->gridDimY, c->gridDimZ},
                                   trial ? NULL : p->kernelParams);
@@ -150,7 +160,7 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_GraphData *graph)
     } else if (known.op.number == 0) {
         known.op = tl_xla_ranges_note_launch(graph->nodeType == CU_GRAPH_NODE_TYPE_KERNEL);
     }
-    if ((original == 0 && known.variant == 0 && known.op.number == 0) ||
+    if ((original == 0 && known.variant == 0 && known.op.number == 0 && known.collective == 0) ||
         tl_cupti.cuptiGetGraphNodeId(graph->node, &node) != CUPTI_SUCCESS)
         return;
     tl_graph_nodes_set(node, known);
@@ -258,6 +268,8 @@ struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t 
         entry.tag.opens = 0;
         ring[correlation % RING] = entry.word;
     }
+    if (node == 0 && kernel != NULL && strstr(kernel, "nccl") != NULL)
+        note.collective = tl_collective_of_launch(correlation);
     bool may_be_traced = tl_operator_totals_are_collecting();
     if (node != 0) {
         /* Before CUPTI 13.1 Update 1, a graph's launches can have wrong correlation ids. */
@@ -265,6 +277,7 @@ struct tl_call_note tl_calls_take(uint32_t correlation, uint64_t node, uint64_t 
         if (known.is_guess && known.name_hash != 0 && known.name_hash != hash_of_name(kernel))
             known = (struct tl_graph_node){0};
         note.variant = known.variant;
+        note.collective = known.collective;
         note.op = known.op;
         note.is_traced = may_be_traced && tl_operator_totals_cover(start_ns);
     } else if (may_be_traced) {

@@ -10,7 +10,7 @@
 
 struct tl_call_note {
     struct tl_frame_tag tag;
-    uint16_t variant;
+    uint16_t variant, collective;
     bool is_traced; /* It was made in the current trace of operators. */
     struct tl_operator_note op;
 };

@@ -52,6 +52,7 @@ static void describe_kernel(const CUpti_ActivityKernel9 *kernel, struct describe
                                        .registers = kernel->registersPerThread,
                                        .shared_bytes = (uint32_t)kernel->staticSharedMemory +
                                                        (uint32_t)kernel->dynamicSharedMemory,
+                                       .collective = note.collective,
                                        .triton_hash = variant.triton_hash,
                                        .arguments = variant.arguments};
     out->in_graph = kernel->graphNodeId != 0;

@@ -83,6 +83,9 @@ void tl_hello_add_settings(struct tl_hello *hello)
             const char *equals = strchr(*entry, '=');
             if (equals == NULL || strncmp(*entry, PREFIXES[i], strlen(PREFIXES[i])) != 0)
                 continue;
+            if (strstr(equals, "/libtlens_capture.so") !=
+                NULL) /* It is not the job's own setting. */
+                continue;
             char name[128], value[256];
             snprintf(name, sizeof name, TL_FACT_SETTING "%.*s", (int)(equals - *entry), *entry);
             snprintf(value, sizeof value, "%s",

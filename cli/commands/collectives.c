@@ -21,7 +21,7 @@
 /* A rank is listed if the others wait for it for this share of the time. */
 #define CAUSED_SHARE_MIN 0.005
 
-enum { TABLE_ROWS = 30, RANKS_SHOWN_MAX = 8 };
+enum { TABLE_ROWS = 30, RANKS_SHOWN_MAX = 8, GROUPS_SHOWN_MAX = 8 };
 
 static const char *name_of(struct tl_arena *arena, const tl_collective_row *row)
 {
@@ -116,6 +116,26 @@ static void print_ranks(struct tl_arena *arena, tl_collectives_response *found)
         tl_print_line("And %zu more ranks; --json lists all.", count - RANKS_SHOWN_MAX);
 }
 
+static void print_groups(struct tl_arena *arena, const tl_collectives_response *found)
+{
+    struct tl_table table = {.arena = arena};
+    const struct tl_table_style figure = {.right = true}, shrinks = {.shrinks = true};
+    for (size_t i = 0; i < TL_MIN(found->n_groups, (size_t)GROUPS_SHOWN_MAX); i++) {
+        const tl_group_counts *group = found->groups[i];
+        tl_table_cell(&table, "GROUP", shrinks,
+                      *group->description != '\0' ? group->description : group->group);
+        tl_table_cell(&table, "RANKS", shrinks, group->ranks);
+        tl_table_cell(&table, "COLLECTIVES", figure, tl_format_count(arena, group->collectives));
+        tl_table_cell(&table, "SENDS AND RECEIVES", figure,
+                      group->transfers > 0 ? tl_format_count(arena, group->transfers) : "");
+        tl_table_cell(&table, "BYTES OF ALL RANKS", figure, tl_format_bytes(arena, group->bytes));
+    }
+    tl_print_heading("Calls in the whole run, timed or not");
+    tl_table_print(&table, tl_terminal_of(STDOUT_FILENO), stdout);
+    if (found->n_groups > GROUPS_SHOWN_MAX)
+        tl_print_line("And %zu more groups; --json lists all.", found->n_groups - GROUPS_SHOWN_MAX);
+}
+
 static void print_text(struct tl_arena *arena, tl_collectives_response *found)
 {
     if (found->n_collectives == 0) {
@@ -188,6 +208,8 @@ int tl_command_collectives(char **args, struct tl_arena *arena)
                       found->collectives, found->n_collectives);
     else if (*found->run != '\0')
         print_text(arena, found);
+    if (!output.json && !output.csv && found->n_groups > 0)
+        print_groups(arena, found);
     if (*found->run == '\0')
         tl_note_nothing(arena, "timed launch", request.filter, found->coverage, found->suggestions,
                         found->n_suggestions);

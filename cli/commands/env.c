@@ -53,6 +53,7 @@ static void forget_own_variables(void)
     unsetenv("PYTHONPATH");
     unsetenv(TL_INJECTION);
     unsetenv("NVTX_INJECTION64_PATH");
+    unsetenv("NCCL_PROFILER_PLUGIN");
 }
 
 /* Starts the embedded daemons, or warns if the named agent does not answer. */

@@ -41,7 +41,7 @@ static void print_stacks(struct tl_arena *arena, tl_hang_calls *const *calls, si
 void tl_print_hang(struct tl_arena *arena, const tl_run_status *run, size_t rows_max)
 {
     const tl_hang *hang = run->hang;
-    if (hang != NULL && hang->from_files && hang->n_waits > 0) {
+    if (hang != NULL && (hang->from_files || hang->from_calls) && hang->n_waits > 0) {
         struct tl_table table = {.arena = arena};
         size_t shown = TL_MIN(hang->n_waits, rows_max);
         for (size_t i = 0; i < shown; i++)

@@ -176,6 +176,7 @@ static enum tl_status trace_container(struct patch *p, struct tl_json container,
     set_default(p, &env, "TLENS_CAPTURE", LIBRARY);
     set_default(p, &env, "CUDA_INJECTION64_PATH", LIBRARY);
     set_default(p, &env, "NVTX_INJECTION64_PATH", LIBRARY);
+    set_default(p, &env, "NCCL_PROFILER_PLUGIN", LIBRARY);
     add_hooks(p, &env, container, index);
 
     /* Not TLENS_JOB and TLENS_RUN, which would replace any that the image or `envFrom` gives. */

@@ -39,7 +39,10 @@ def test_the_task_prolog_traces_gpu_tasks_and_never_fails_one(rig):
         rig.call(*rig.job("gpu.launch('k')"), env=env | added)
     inherited = added | {"TLENS_OFF": 1, "NVTX_INJECTION64_PATH": "/their/tool.so"}
     lines = rig.call(DEPLOY / "slurm/task-prolog.sh", env=inherited).stdout.splitlines()
-    assert sorted(lines) == ["unset CUDA_INJECTION64_PATH", "unset TLENS_CAPTURE"]
+    assert sorted(lines) == [
+        f"unset {name}"
+        for name in ("CUDA_INJECTION64_PATH", "NCCL_PROFILER_PLUGIN", "TLENS_CAPTURE")
+    ]
     wait_for(lambda: rig.launches() == {"k": 2})
     assert (rig.run()["job"], len(rig.run()["sources"])) == ("ada/pretrain", 2)
 

@@ -73,8 +73,9 @@ def test_the_capture_library_needs_only_libc_and_exports_only_its_entries(rig):
     )
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 34
     exported = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
-    assert {re.sub(r"tlens_.*|Nvtx2", "", name) for name in exported.split()} == {
+    assert {re.sub(r"tlens_.*|Nvtx2|_v\d", "", name) for name in exported.split()} == {
         "InitializeInjection",
+        "ncclProfiler",
         "",
     }
 

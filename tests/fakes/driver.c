@@ -57,6 +57,48 @@ CUresult cuStreamQuery(CUstream hStream)
     return fake_error != 0 ? (CUresult)fake_error : fake_hung ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
+{
+    (void)ctx;
+    *ctxId = 1;
+    return CUDA_SUCCESS;
+}
+
+/* An event says whether it was recorded while the GPU was hung. */
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
+{
+    static atomic_bool events[4096];
+    static atomic_size_t count;
+    (void)Flags;
+    *phEvent = (CUevent)&events[count++ % 4096];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
+{
+    (void)hStream;
+    *(atomic_bool *)hEvent = fake_hung;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent hEvent)
+{
+    return fake_hung && *(atomic_bool *)hEvent ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    (void)hStream;
+    *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    *mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGetErrorString(CUresult error, const char **pStr)
 {
     *pStr = error == CUDA_ERROR_ASSERT ? "device-side assert triggered"

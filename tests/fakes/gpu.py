@@ -21,7 +21,7 @@ class _Work(ctypes.Structure):
 
 
 @functools.cache
-def _permanent_copy(name):
+def permanent_copy(name):
     """A kernel's name must outlive its records, as in the real CUPTI, so it is never freed."""
     duplicate = ctypes.CDLL(None).strdup
     duplicate.restype = ctypes.c_void_p
@@ -34,7 +34,7 @@ def init():
 
 def launch(name, duration_ns=1000, count=1, **fields):
     work = _Work(
-        _permanent_copy(name), duration_ns=duration_ns, **{"grid": 1, "block": 128, **fields}
+        permanent_copy(name), duration_ns=duration_ns, **{"grid": 1, "block": 128, **fields}
     )
     _driver.fake_submit(ctypes.byref(work), ctypes.c_uint64(count))
 

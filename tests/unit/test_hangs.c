@@ -78,6 +78,18 @@ TEST(every_kind_of_fault_is_followed_back_through_three_kinds_of_group)
         }
 }
 
+TEST(every_kind_of_fault_is_named_from_heartbeats_within_a_minute)
+{
+    struct tl_hung_job job = {.tensor = 4, .pipeline = 3, .data = 3, .is_live = true};
+    for (job.fault = 0; job.fault < TL_HANG_FAULTS; job.fault++)
+        for (uint64_t trial = 0; trial < 6; trial++) {
+            tl_run_status *status;
+            job.seed = unit_random(UINT32_MAX);
+            if (tl_hung_job_run(&unit_arena, job, &status) != TL_NAMED || !status->hang->from_calls)
+                fail_msg("%s: %s", TL_HANG_FAULT_NAMES[job.fault], status->causes[0]);
+        }
+}
+
 TEST(what_the_dumps_cannot_single_out_is_not_called_certain)
 {
     static const enum tl_hang_fault FAULTS[] = {TL_GPU_STOPS, TL_WRONG_SIZE};
@@ -244,6 +256,7 @@ TEST(a_pickle_is_read_only_as_far_as_it_is_plain_data)
 }
 
 MAIN(CASE(every_kind_of_fault_is_followed_back_through_three_kinds_of_group),
+     CASE(every_kind_of_fault_is_named_from_heartbeats_within_a_minute),
      CASE(what_the_dumps_cannot_single_out_is_not_called_certain),
      CASE(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent),
      CASE(a_log_shows_a_mismatch_and_a_wait_behind_another),

@@ -40,13 +40,16 @@ static void describe_run(struct tl_query *query, const tl_run_record *record, st
     if (view->n_collectives > 0)
         read = tl_read_calls(&loader, tl_spans_bounds(steady), UINT64_MAX, TL_CALLS_LAUNCHES_MAX);
     tl_report_collectives(arena, view, &read.calls, answer);
+    tl_groups_report(tl_loader_groups(&loader), answer);
     char *note = view->n_collectives > 0 ? why_not_matched(arena, &loader, &read) : NULL;
     if (note != NULL)
         TL_APPEND(arena, answer, notes, note);
     if (answer->n_collectives > 0 && answer->collectives[0]->bytes == 0)
         TL_APPEND(arena, answer, notes,
-                  "bandwidth needs sizes, which only a recent torch.profiler's traces record");
-    if (answer->n_collectives > 0 && strcmp(answer->collectives[0]->algorithm, "Ring") == 0)
+                  "bandwidth needs sizes, which only NCCL's profiler plugin and a recent "
+                  "torch.profiler's traces record");
+    if (answer->n_collectives > 0 && !answer->collectives[0]->algorithm_recorded &&
+        strcmp(answer->collectives[0]->algorithm, "Ring") == 0)
         TL_APPEND(arena, answer, notes,
                   "NCCL's kernels that are named Ring also run NVLS, CollNet and PAT");
     tl_loader_close(&loader);

@@ -1,8 +1,10 @@
-/* Dumps and logs have sequence numbers, so where a run has any they overrule its heartbeats. */
+/* Sequence numbers tell more than kernels do. Dumps and logs also have stacks and errors, so where
+ * a run has any they overrule its heartbeats. */
 #include "collector/query/judge/hang.h"
 
 #include <string.h>
 
+#include "analysis/hangs/live_calls.h"
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/standstill.h"
 #include "analysis/hangs/text.h"
@@ -63,7 +65,8 @@ static bool is_saving(struct tl_loader *loader)
 {
     for (size_t i = 0, asked = 0; i < loader->sources.count && asked < SAVERS_MAX; i++) {
         const tl_source_summary *s = loader->sources.items[i];
-        if (s->progress == NULL || s->progress->stopped_ns == 0 || s->progress->unfinished > 0)
+        if (s->progress == NULL || s->progress->stopped_ns == 0 || s->progress->unfinished > 0 ||
+            tl_oldest_unfinished_call(s->progress) != NULL)
             continue;
         asked++;
         struct tl_span last = span_before(tl_window_of(s->end_ns) + TL_WINDOW_NS, LAST_NS);
@@ -145,7 +148,11 @@ tl_run_status *tl_load_status(struct tl_query *query, const tl_run_record *recor
         return status;
     struct tl_standstill still = tl_standstill_of(
         workers, record->world_size, tl_stopped_for_ns(sources.items, sources.count), now_ns);
-    if (is_hang(query, record, still, status->live))
+    uint64_t aborted_ns = status->live ? 0 : tl_aborted_after_ns(workers);
+    bool hangs = is_hang(query, record, still, status->live);
+    if ((hangs || aborted_ns > 0) && tl_diagnose_live_calls(query->arena, workers, status))
+        still.duration_ns = TL_MAX(still.duration_ns, aborted_ns);
+    else if (hangs)
         tl_describe_standstill(query->arena, workers, status);
     /* A run that works has got over whatever its files tell of. */
     if (!still.has_worker)

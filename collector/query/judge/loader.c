@@ -64,6 +64,18 @@ void tl_loader_close(struct tl_loader *loader)
     tl_map_free(&loader->tags);
     tl_map_free(&loader->types);
     tl_map_free(&loader->summaries);
+    tl_groups_free(&loader->groups);
+}
+
+struct tl_groups *tl_loader_groups(struct tl_loader *loader)
+{
+    if (loader->groups.arena == NULL) {
+        loader->groups.arena = loader->query->arena;
+        for (size_t i = 0; i < loader->sources.count; i++)
+            tl_groups_add(&loader->groups, loader->sources.items[i]->source,
+                          loader->sources.items[i]->progress);
+    }
+    return &loader->groups;
 }
 
 const tl_code *tl_loader_code(struct tl_loader *loader, uint64_t id)
@@ -79,8 +91,11 @@ const tl_tag *tl_loader_tag(struct tl_loader *loader, uint64_t id)
 {
     tl_tag *tag = tl_map_get(&loader->tags, id);
     if (tag == NULL && id != 0 &&
-        (tag = tl_reader_tag(loader->query->reader, loader->record->run->name, id)) != NULL)
+        (tag = tl_reader_tag(loader->query->reader, loader->record->run->name, id)) != NULL) {
         tl_map_put(&loader->tags, id, tag);
+        if (tag->collective != NULL && tag->collective->communicator != 0)
+            tl_groups_complete(tl_loader_groups(loader), tag->collective);
+    }
     return tag;
 }
 
@@ -124,6 +139,11 @@ const struct tl_resolved_site *tl_loader_resolve(struct tl_loader *loader, const
     resolved.shapes = shapes_of(loader, &resolved, tag, linked);
     resolved.collective = tag != NULL ? tag->collective : NULL;
     resolved.type = type_of(loader, &resolved);
+    if (resolved.collective != NULL && *resolved.collective->algorithm != '\0') {
+        resolved.type.collective.algorithm = resolved.collective->algorithm;
+        resolved.type.collective.protocol = resolved.collective->protocol;
+        resolved.type.collective.is_recorded = true;
+    }
     return tl_arena_copy(arena, &resolved, sizeof resolved);
 }
 

@@ -4,6 +4,7 @@
  * closed. Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_JUDGE_LOADER_H
 #define TL_COLLECTOR_QUERY_JUDGE_LOADER_H
+#include "analysis/collectives/groups.h"
 #include "analysis/profile_view.h"
 #include "collector/query/catalog.h"
 
@@ -26,6 +27,7 @@ struct tl_loader {
     struct tl_map sites, codes, tags; /* Caches, by id. */
     struct tl_map types;              /* Kernel types, by code id. */
     struct tl_map summaries;          /* The items of `sources`, by the address of their source. */
+    struct tl_groups groups;          /* Use tl_loader_groups. */
     bool only_totals;                 /* The run came from a file with sums, and no launches. */
 };
 
@@ -62,6 +64,7 @@ void tl_loader_all_parts(struct tl_loader *loader, struct tl_span span, uint64_t
 void tl_loader_parts(struct tl_loader *loader, struct tl_span span, uint64_t parts,
                      struct tl_profile_views *views);
 
+struct tl_groups *tl_loader_groups(struct tl_loader *loader); /* Those of a live run. */
 /* Both return NULL for id 0, or if the reader has failed. */
 const tl_code *tl_loader_code(struct tl_loader *loader, uint64_t id);
 const tl_tag *tl_loader_tag(struct tl_loader *loader, uint64_t id);

@@ -109,6 +109,19 @@ function Groups({ collectives }: CollectivesResponse) {
   );
 }
 
+const Counts = ({ groups }: CollectivesResponse) => (
+  <Table
+    rows={groups}
+    columns={[
+      ["Group", (it) => it.description || it.group],
+      ["Ranks", (it) => it.ranks],
+      ["Collectives", (it) => number(it.collectives), "figure"],
+      ["Sends and receives", (it) => (it.transfers ? number(it.transfers) : ""), "figure"],
+      ["Bytes of all ranks", (it) => bytes(it.bytes), "figure"],
+    ]}
+  />
+);
+
 export const Collectives = ({ run, everyMs }: RunTabProps) => (
   <Await of={useCall("Judge/Collectives", { filter: { run } }, everyMs * 12)}>
     {(found) =>
@@ -140,6 +153,11 @@ export const Collectives = ({ run, everyMs }: RunTabProps) => (
           <Section title="Bandwidth by group and size">
             <Groups {...found} />
           </Section>
+          {found.groups.length > 0 && (
+            <Section title="Calls in the whole run, timed or not">
+              <Counts {...found} />
+            </Section>
+          )}
         </>
       ) : (
         <Empty>This run has no timed collective.</Empty>

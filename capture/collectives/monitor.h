@@ -1,0 +1,15 @@
+/* capture/collectives/monitor.h: owns the process's log of calls, asks the GPU about them once the
+ * job has made none for some seconds, and sends what is known to the agent.
+ * Threading: any thread may lock the log, but must not call CUDA meanwhile. Only the sender thread
+ * sends. */
+#ifndef TL_CAPTURE_COLLECTIVES_MONITOR_H
+#define TL_CAPTURE_COLLECTIVES_MONITOR_H
+#include "capture/collectives/call_log.h"
+#include "capture/ipc/wire.h"
+
+struct tl_call_log *tl_collectives_lock(void); /* The log is never freed. */
+void tl_collectives_unlock(void);
+/* Sends a GROUPS frame, if the process has any group. Returns false if the connection failed. */
+bool tl_collectives_send_groups(struct tl_wire *wire);
+
+#endif
