@@ -1,5 +1,5 @@
 /* cli/live_query.h: selects live runs and fetches their status. Shared by `tlens status`, `top`,
- * `pause` and `resume`.
+ * `pause`, `resume` and `profile`.
  *
  * The filter and responses live in the given arenas.
  * Threading: main thread only. */
@@ -26,6 +26,9 @@ enum tl_status tl_live_query_open(struct tl_live_query *live, struct tl_arena *a
                                   struct tl_err *err);
 enum tl_status tl_live_query_status(struct tl_live_query *live, struct tl_arena *arena,
                                     tl_status_response **response, struct tl_err *err);
+/* Narrows the filter to the one live run that matches it. */
+enum tl_status tl_live_query_choose_run(struct tl_live_query *live, struct tl_arena *arena,
+                                        struct tl_err *err);
 /* Says on stderr that no run matched, and what to try. */
 void tl_live_query_note_nothing(const struct tl_live_query *live, struct tl_arena *arena,
                                 const tl_status_response *response);

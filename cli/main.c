@@ -34,6 +34,7 @@ static const struct {
     {"ir", "print a kernel's IR, or compile a script with no GPU", tl_command_ir},
     {"repro", "write a script that rebuilds and times a kernel", tl_command_repro},
     {"export", "write a run for Perfetto, or as an archive", tl_command_export},
+    {"profile", "time a live run now", tl_command_profile},
     {"pause", "stop timing a live run", tl_command_pause},
     {"resume", "resume timing a paused run", tl_command_resume},
     {"env", "print the variables that do what `run` does", tl_command_env},

@@ -1,6 +1,6 @@
 """Measures what tlens costs a job on a real GPU, and checks that it does not disturb the job.
 
-    python bench/gpu/run.py PATH/TO/tlens [PART ...]
+    python bench/gpu/run.py PATH/TO/tlens [--paired] [--seconds S] [--pairs N] [PART ...]
 
 docs/performance.md has the method. Parts that time things need the GPU and the host to themselves.
 All parts together take about fifteen minutes, and need TritonParse. If Python cannot write bytecode
@@ -17,6 +17,7 @@ from collections.abc import Callable
 sys.path.append(str(pathlib.Path(__file__).resolve().parents[2] / "tests/gpu"))
 
 import footprint
+import paired_time
 import robustness
 import step_time
 from device import Device
@@ -39,16 +40,36 @@ PARTS: dict[str, Callable[[Device], bool]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tlens", type=pathlib.Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=", ".join({**paired_time.WORKLOADS, **PARTS})
+    )
+    parser.add_argument(
+        "--paired",
+        action="store_true",
+        help="compare only tlens with no tool, which is quicker and more exact",
+    )
+    parser.add_argument(
+        "--seconds", type=float, default=60, help="of turns, at most, for each paired part"
+    )
+    parser.add_argument(
+        "--pairs", type=int, help="of processes, in place of each part's own number"
+    )
     args = parser.parse_args()
-    if unknown := set(args.parts) - set(PARTS):
+    paired = {
+        name: functools.partial(paired_time.measure, name, args.seconds, args.pairs)
+        for name in paired_time.WORKLOADS
+    }
+    parts: dict[str, Callable[[Device], bool]] = {**paired} if args.paired else {**paired, **PARTS}
+    if args.pairs is not None and args.pairs < 2:
+        parser.error("an interval needs at least two pairs")
+    if unknown := set(args.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     missed = []
-    for part in args.parts or PARTS:
+    for part in args.parts or parts:
         with tempfile.TemporaryDirectory() as scratch:
             device = Device(args.tlens.resolve(), pathlib.Path(scratch))
             try:
-                missed += [] if PARTS[part](device) else [part]
+                missed += [] if parts[part](device) else [part]
             finally:
                 device.call(device.tlens, "stop")
         print(f"{part}: {'MISSED' if part in missed else 'met'}\n", flush=True)

@@ -19,7 +19,7 @@ from device import Device
 
 BUDGET = 0.01
 OVER_FLOOR_MAX = 0.02
-CYCLE_S = 20  # A sampled job has one burst in each cycle.
+CYCLE_S = 20  # A sampled job has one burst in each cycle at first, and fewer later.
 CYCLES_MIN = 20
 PEERS = {"torch.profiler": 1, "Proton": 1, "TritonParse": 1}
 
@@ -47,13 +47,15 @@ WORKLOADS = {
 class Worker:
     """One job: a process of jobs/step_worker.py for each rank."""
 
-    def __init__(self, device: Device, workload: str, tool: str, number: int) -> None:
+    def __init__(
+        self, device: Device, workload: str, tool: str, number: int, ranks: int = 1
+    ) -> None:
         self.tool, self.run = tool, f"{tool.replace(' ', '-')}-{number}"
         self.quiet_s: list[float] = []  # The mean step of each turn, without its burst.
         self.bursts: list[list[float]] = []
         self.memory_mb = 0.0
         command = job("step_worker", workload, tool, device.scratch / self.run)
-        variables: dict[str, object] = {"WORLD_SIZE": WORKLOADS[workload].ranks}
+        variables: dict[str, object] = {"WORLD_SIZE": ranks}
         if tool in ("tlens", "every launch"):
             flags = ["--every-launch"] if tool == "every launch" else []
             command = [device.tlens, "run", "--run", self.run, *flags, "--", *command]
@@ -63,7 +65,7 @@ class Worker:
         with self.log.open("w") as log:
             self.ranks = [
                 device.start(*command, stdin=subprocess.PIPE, stderr=log, RANK=rank, **variables)
-                for rank in range(WORKLOADS[workload].ranks)
+                for rank in range(ranks)
             ]
 
     def ask(self, command: str) -> Any:
@@ -98,7 +100,11 @@ class Worker:
 
 def start(device: Device, name: str) -> list[Worker]:
     """Starts and warms up the workers. If there is compiling, the first fills the cache alone."""
-    tools = [(tool, n) for tool, count in WORKLOADS[name].processes.items() for n in range(count)]
+    tools = [
+        (tool, n, WORKLOADS[name].ranks)
+        for tool, count in WORKLOADS[name].processes.items()
+        for n in range(count)
+    ]
     random.Random(0).shuffle(tools)
     workers = []
     if name in ("compiled", "graphs"):

@@ -10,6 +10,8 @@
 #define NOISE_TIMES 3
 /* A GPU's clock wanders by about this share, however many steps are measured. */
 #define DRIFT 0.001
+/* Steps that leave a cost less certain than this are too uneven to be trusted at all. */
+#define MARGIN_MAX 0.05
 
 enum { OLD_SLOTS_MIN = 4, NEW_SLOTS = 3, BURSTS_MIN = 2, BURSTS_KEPT = 16, STEPS_MIN = 20 };
 
@@ -137,5 +139,6 @@ bool tl_pace_measure_cost(struct tl_pace *pace, uint64_t steps, uint64_t length_
     double margin = 2 * root(variance * (1 / timed->steps + 1 / untimed->steps) + DRIFT * DRIFT);
     double share = timed->total_ns / timed->steps / mean_ns - 1;
     *cost = (struct tl_cost_bounds){.low = share - margin, .high = share + margin};
-    return true;
+    /* Timing cannot speed a job up, so the bursts must then have missed its pauses. */
+    return margin < MARGIN_MAX && cost->high > 0;
 }

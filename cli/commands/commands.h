@@ -23,8 +23,8 @@ tl_command_fn tl_command_backup, tl_command_restore, tl_command_verify, tl_comma
     tl_command_delete, tl_command_repair;
 tl_command_fn tl_command_certs, tl_command_token, tl_command_teams, tl_command_audit,
     tl_command_collectors;
-tl_command_fn tl_command_status, tl_command_top, tl_command_pause, tl_command_resume,
-    tl_command_env, tl_command_doctor;
+tl_command_fn tl_command_status, tl_command_top, tl_command_profile, tl_command_pause,
+    tl_command_resume, tl_command_env, tl_command_doctor;
 
 /* Prints the error and returns the exit code for a failure. */
 static inline int tl_command_fail(const struct tl_err *err)

@@ -30,27 +30,6 @@ static struct source_counts count_sources(const tl_run_status *run, bool paused)
     return count;
 }
 
-/* Narrows the filter to the one live run that matches it. */
-static enum tl_status choose_run(struct tl_live_query *live, struct tl_arena *arena,
-                                 struct tl_err *err)
-{
-    tl_status_response *status;
-    enum tl_status rc = tl_live_query_status(live, arena, &status, err);
-    if (rc != TL_OK)
-        return rc;
-    struct tl_strings names = {0};
-    for (size_t i = 0; i < status->n_runs && status->runs[i]->live; i++)
-        tl_strings_push(arena, &names, status->runs[i]->name);
-    if (names.count == 0)
-        return tl_err_set(err, TL_NOT_FOUND, "no live run was found; `tlens status` lists them");
-    if (names.count > 1)
-        return tl_err_set(err, TL_INVALID, "several runs are live, so name one%s: %s",
-                          status->runs_left_out > 0 ? " (`tlens status --all` lists more)" : "",
-                          tl_join(arena, names.items, names.count));
-    live->filter->run = names.items[0];
-    return TL_OK;
-}
-
 static enum tl_status send_command_and_wait(struct tl_live_query *live, struct tl_arena *arena,
                                             bool paused, bool json, struct tl_err *err)
 {
@@ -104,7 +83,7 @@ static int pause_or_resume(char **args, struct tl_arena *arena, bool paused)
     struct tl_err err;
     if (tl_live_query_open(&live, arena, &err) != TL_OK)
         return tl_command_fail(&err);
-    enum tl_status rc = choose_run(&live, arena, &err);
+    enum tl_status rc = tl_live_query_choose_run(&live, arena, &err);
     if (rc == TL_OK)
         rc = send_command_and_wait(&live, arena, paused, json, &err);
     tl_remote_close(&live.remote);

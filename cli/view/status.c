@@ -34,9 +34,10 @@ const char *tl_format_pace(struct tl_arena *arena, const tl_pace *pace)
 {
     struct tl_strings parts = {0};
     if (pace != NULL && pace->step_ns > 0)
-        tl_strings_push(
-            arena, &parts,
-            tl_arena_printf(arena, "%s a step", tl_format_duration(arena, pace->step_ns)));
+        tl_strings_push(arena, &parts,
+                        tl_arena_printf(arena, "%s a %sstep",
+                                        tl_format_duration(arena, pace->step_ns),
+                                        pace->found ? "found " : ""));
     if (pace != NULL && pace->idle_case != 0)
         tl_strings_push(
             arena, &parts,

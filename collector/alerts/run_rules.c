@@ -9,10 +9,12 @@
 #include "analysis/history.h"
 #include "analysis/kernel_causes.h"
 #include "analysis/ranks/live_ranks.h"
+#include "analysis/ranks/stragglers.h"
 #include "collector/alerts/sentences.h"
 #include "collector/query/judge/hang.h"
 #include "collector/query/judge/ranks.h"
 #include "collector/query/judge/stored_ir.h"
+#include "collector/query/judge/sudden_change.h"
 #include "collector/query/selection.h"
 
 /* Compiles and gaps count only if they fall in this last part of the run. */
@@ -61,6 +63,31 @@ static struct tl_profile_views read_ranks(void *user, struct tl_arena *arena, ui
     return ranks.views;
 }
 
+/* Routine bursts may be an hour apart, but all ranks are timed together when their pace changes.
+ * That the steps stay slow is then the proof that the lag lasts. */
+static struct tl_stragglers sudden_stragglers(struct tl_rule_context *context,
+                                              struct rank_reading *reading)
+{
+    struct tl_arena *arena = context->query->arena;
+    struct tl_stragglers found = {0};
+    struct tl_sudden_change change;
+    if (!tl_find_sudden_change(reading->loader, context->policy.thresholds.slowdown, &change) ||
+        !change.is_slower)
+        return found;
+    struct tl_ranks ranks = tl_read_ranks(reading->loader, arena, change.after, TL_RANKS_BUDGET);
+    reading->note = ranks.note;
+    const struct tl_peer_comparison *comparisons =
+        tl_find_stragglers(arena, ranks.views, context->policy.thresholds.straggler);
+    for (size_t i = 0; i < ranks.views.count; i++)
+        if (tl_straggler_is_fault(comparisons[i].straggler) && !comparisons[i].is_repeat)
+            TL_ARENA_PUSH(arena, found.items, found.count, comparisons[i].straggler);
+    /* Steps that are slower by chance, or for their sizes, prove nothing. */
+    if (found.count > 0 && tl_judge_sudden_change(reading->loader, &change,
+                                                  context->policy.thresholds.slowdown) == NULL)
+        found.count = 0;
+    return found;
+}
+
 void tl_check_stragglers(struct tl_rule_context *context)
 {
     if (!has_peers(context))
@@ -80,6 +107,8 @@ void tl_check_stragglers(struct tl_rule_context *context)
     }
     struct tl_stragglers found =
         tl_live_ranks_stragglers(arena, ranks, context->policy.thresholds.straggler);
+    if (found.count == 0)
+        found = sudden_stragglers(context, &reading);
     for (size_t i = 0; i < found.count; i++) {
         const tl_straggler *s = found.items[i];
         tl_alert *alert = tl_rule_raise(context, s->host, run->name, "%s %s lags behind its peers.",
@@ -142,6 +171,14 @@ void tl_check_slowdown(struct tl_rule_context *context)
                       tl_ir_reader_of(context->query), &found);
     for (size_t i = 0; i < found.count; i++)
         tl_rule_raise_regression(context, found.items[i], context->record->run->name);
+    struct tl_sudden_change change;
+    double threshold = context->policy.thresholds.slowdown;
+    const tl_regression *sudden =
+        found.count == 0 && tl_find_sudden_change(loader, threshold, &change)
+            ? tl_judge_sudden_change(loader, &change, threshold)
+            : NULL;
+    if (sudden != NULL)
+        tl_rule_raise_regression(context, sudden, context->record->run->name);
 }
 
 void tl_check_repeated_compiles(struct tl_rule_context *context)

@@ -11,7 +11,7 @@ import pytest
 
 from rig import wait_for
 
-HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN, PROGRESS = 1, 3, 4, 6, 11, 12, 14
+HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN, PROGRESS, FOUND = 1, 3, 4, 6, 11, 12, 14, 45
 ALL_SAMPLED = 2
 SECOND = 10**9
 STEP_NS = SECOND // 20
@@ -153,3 +153,61 @@ def test_a_straggler_is_alerted_when_bursts_are_minutes_apart(served):
     assert alert["causes"] == [
         "In run r, rank 1 lags because its kernels take 1.50× as long as its peers'."
     ]
+
+
+def change_pace(rig, run, kernels, paces, tokens=100, rank=0):
+    """One routine burst, five minutes without any, and then 36 seconds at these paces.
+
+    As the capture library does, it notices after six seconds, and then has two bursts.
+    """
+    source = Source(rig, run, rank)
+    source.now_ns = start_ns = rig.began_ns
+
+    def go_on(seconds, pace, tokens):
+        for _ in range(seconds):
+            source.skip(1, pace)
+            steps = round(20 * pace)
+            source.send(FOUND, struct.pack("4Q", source.now_ns - 1, steps, SECOND, steps * tokens))
+
+    def burst(kernels, pace):
+        source.send(BASIS, struct.pack("Q", ALL_SAMPLED))
+        for _ in range(10):
+            source.step(kernels)
+        source.skip(0.5, pace)
+
+    for seconds in (19, 279):
+        burst(TRAIN, 1)
+        go_on(seconds, 1, 100)
+    began_ns = source.now_ns
+    go_on(6, paces[0], tokens)
+    change = (start_ns, began_ns, source.now_ns, 0)
+    for seconds, pace in zip((5, 23), paces, strict=True):
+        burst(kernels, pace)
+        go_on(seconds, pace, tokens)
+    progress = (source.now_ns, 0, 0, 0, 2560 * SECOND, 0.1, 0, 0, 0, ALL_SAMPLED, 0, *change, 0)
+    source.send(PROGRESS, struct.pack("5Qd3I2H5Q", *progress))
+    source.end(rig)
+
+
+def test_a_change_of_pace_is_judged_by_its_one_burst(served):
+    slow = [(code, ns * (1 + code)) for code, ns in TRAIN]
+    change_pace(served, "host", TRAIN, (0.5, 0.5))
+    change_pace(served, "kernel", slow, (0.9, 0.9))
+    change_pace(served, "passes", TRAIN, (0.5, 1))
+    change_pace(served, "longer", TRAIN, (0.5, 0.5), tokens=200)
+    for rank in range(3):
+        change_pace(served, "ranks", slow if rank == 1 else TRAIN, (0.5, 0.5), rank=rank)
+    wait_for(lambda: [it["state"] for it in served.json("runs")["runs"]] == ["complete"] * 5)
+    alerts = [it for it in served.json("alerts")["alerts"] if it["kind"] != "regression"]
+    by_run = {it["runs"][0]: it for it in alerts}
+    assert {run: it["kind"] for run, it in by_run.items()} == {
+        "host": "slowdown",
+        "kernel": "slowdown",
+        "ranks": "straggler",
+    }
+    assert by_run["host"]["ratio"] == pytest.approx(2, rel=0.05)
+    assert "idle GPU time" in by_run["host"]["causes"][0]
+    assert "backward has taken 2.00× as long" in by_run["kernel"]["summary"]
+    assert "rank 1 lags" in by_run["ranks"]["causes"][0]
+    [found] = served.json("regressions", "--run", "host")["regressions"]
+    assert (found["kind"], found["start_ns"]) == ("within_run", served.began_ns + 300 * SECOND)

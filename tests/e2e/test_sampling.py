@@ -219,3 +219,52 @@ def test_a_budget_that_is_not_a_percentage_is_refused_or_ignored(rig):
     done = rig.tlens("run", "env", "TLENS_BUDGET=lots", *rig.job("gpu.launch('k')"))
     assert "TLENS_BUDGET is not a percentage" in done.stderr
     assert rig.launches() == {"k": 1}
+
+
+def test_profile_times_the_steps_of_one_rank_now(rig):
+    job = rig.job("""
+        import select, tlens
+        attached = ""
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            gpu.step(("k", 2000, 2000))
+            tlens.step()
+            attached += "x" if gpu.is_attached() else " "
+        print(max(map(len, attached.split()[1:]), default=0))
+    """)
+    env = {"TLENS_FLUSH_INTERVAL": "50ms", "TLENS_SCHEDULE_AGE": 86400}
+    ranks = [rig.start("run", "--run", "r", *job, env=env | {"RANK": n}) for n in range(2)]
+
+    def detached():
+        sources = [it for run in rig.json("status")["runs"] for it in run["sources"]]
+        return sum(not (it["progress"] or {"attached": True})["attached"] for it in sources)
+
+    wait_for(lambda: detached() == 2)
+    assert "rank 2 of r has no running" in rig.tlens("profile", "--rank", "2", code=2).stderr
+    assert "from 1" in rig.tlens("profile", "--steps", "0", code=2).stderr
+    assert "at most 10000" in rig.tlens("profile", "--steps", "10001", code=2).stderr
+    done = rig.tlens("profile", "--rank", "1", "--steps", "70")
+    assert done.stdout == "profiled r: 1 of 1 source\n"
+    longest = [int(process.communicate("\n")[0]) for process in ranks]
+    assert longest[0] < 70 <= longest[1]
+    assert "no live run" in rig.tlens("profile", code=2).stderr
+
+
+@pytest.mark.plain_only
+def test_a_loop_that_only_reads_back_has_steps_and_compiles_nothing_more(rig):
+    """PyTorch has no GPU here, so plain tensors pose as being on one."""
+    rig.install_python("driver", "cupti", triton="3.6.0")
+    job = rig.job("""
+        import torch, torch._dynamo.testing
+        torch.Tensor.is_cuda = property(lambda self: not torch.compiler.is_compiling())
+        counter, table = torch._dynamo.testing.CompileCounter(), torch.nn.Embedding(50, 4)
+        model = torch.compile(lambda x: table(x).sum().item(), backend=counter, dynamic=True)
+        for step in range(100):
+            model(torch.ones(2 + step % 7, dtype=torch.long))
+            gpu.launch("k")
+            time.sleep(0.02)
+        print(counter.frame_count, torch.Tensor.item is torch._C.TensorBase.item)
+    """)
+    assert rig.tlens("run", "--run", "r", *job).stdout == "1 True\n"
+    pace = rig.run("--run", "r")["pace"]
+    assert pace["found"] and not pace["marked"]
+    assert 40 < pace["steps"] < 100 and pace["step_ns"] > 20e6

@@ -1,7 +1,7 @@
 """step_worker.py WORKLOAD TOOL FOLDER: one process of step_time.py, which runs steps on command.
 
-It reads the commands "ready", "warm_up SECONDS" and "turn SECONDS" from stdin, and answers each
-with a line of JSON.
+It reads the commands "ready", "warm_up SECONDS", "turn SECONDS", "settle SECONDS", "pin LANE" and
+"steps COUNT" from stdin, and answers each with a line of JSON.
 """
 
 import contextlib
@@ -34,6 +34,7 @@ class Job:
             tritonparse.structured_logging.init(folder, enable_trace_launch=True)
         if self.ranks > 1:
             dist.init_process_group("gloo", f"file://{folder}.store", rank=self.rank, world_size=2)
+        self.waits_in_each_step = workload not in ("serve", "finetune")
         self.work = WORKLOADS[workload]()
         for _ in range(5):
             self.work()
@@ -43,9 +44,9 @@ class Job:
 
             proton.start(folder, hook="triton")
 
-    def pin(self) -> None:
+    def pin(self, lane: int = 0) -> None:
         """Pins the launching threads to one CPU for each rank, and keeps other threads off it."""
-        own, others = {CPUS[-1 - 2 * self.rank]}, set(CPUS[: len(CPUS) // 2])
+        own, others = {CPUS[-1 - 2 * (self.rank + lane)]}, set(CPUS[: len(CPUS) // 2])
         for thread in pathlib.Path("/proc/self/task").iterdir():
             with contextlib.suppress(ProcessLookupError, FileNotFoundError):
                 launches = thread.name == str(os.getpid())
@@ -87,7 +88,30 @@ class Job:
             continue
         self.turn(0)
 
+    def steps(self, count: int) -> dict[str, Any]:
+        """Runs `count` steps, or more to end a burst."""
+        done, had_burst, started = 0, self.in_burst(), time.perf_counter()
+        while done < count or self.in_burst():
+            self.work()
+            if self.waits_in_each_step:
+                torch.cuda.synchronize()
+            done, had_burst = done + 1, had_burst or self.in_burst()
+        if not self.waits_in_each_step:
+            torch.cuda.current_stream().synchronize()
+        return {"steps": done, "seconds": time.perf_counter() - started, "burst": had_burst}
+
+    def settle(self, seconds: float) -> int:
+        """As warm_up, but returns the number of steps."""
+        done, until = 0, time.perf_counter() + seconds
+        while True:
+            turn = self.steps(1)
+            done += int(turn["steps"])
+            if turn["burst"] or time.perf_counter() > until:
+                return done
+
     def apply(self, command: str, seconds: str = "0") -> Any:
+        if command in ("steps", "settle", "pin"):
+            return getattr(self, command)(int(seconds))
         if command == "warm_up":
             self.pin()
             self.warm_up(float(seconds))

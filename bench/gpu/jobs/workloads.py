@@ -1,5 +1,9 @@
 """The workloads whose step time is measured, from launch-bound to GPU-bound."""
 
+import importlib
+import os
+import pathlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +50,22 @@ def transformer(batch: int, mode: str | None = None) -> Step:
     return step
 
 
+def field_job(name: str) -> Step:
+    """Takes the step of a job in tests/gpu/workloads/field. Its batches follow from its seed."""
+    sys.path.append(str(pathlib.Path(__file__).resolve().parents[3] / "tests/gpu/workloads/field"))
+    os.environ["SHARE_GPU"], sys.argv[1:] = "1", []
+    module: Any = importlib.import_module(name)
+    steps: list[Callable[[bool], int]] = []
+    module.loop = lambda _, step: steps.append(step)
+    module.main()
+    torch.cuda.empty_cache()
+
+    def step() -> None:
+        steps[0](False)
+
+    return step
+
+
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "tiny": tiny,
     "two-ranks": tiny,
@@ -53,4 +73,6 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "eager": lambda: transformer(64),
     "compiled": lambda: transformer(64, "default"),
     "graphs": lambda: transformer(64, "reduce-overhead"),
+    "serve": lambda: field_job("serve"),
+    "finetune": lambda: field_job("finetune"),
 }

@@ -209,6 +209,12 @@ tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struc
         span != NULL ? tl_loader_read(&loader, NULL, (struct tl_spans){.items = span, .count = 1})
                      : read_steady(&loader);
     tl_pace *pace = tl_pace_of(query->arena, view, view->loop.steps, view->activity.steps > 0);
+    /* Steps that the kernels show come first, since those are alike in all runs of a job. */
+    if (pace->step_ns == 0 && view->activity.found_steps > 0) {
+        pace->found = true;
+        pace->steps = view->activity.found_steps / (uint64_t)view->gpus;
+        pace->step_ns = view->activity.found_steps_ns / view->activity.found_steps;
+    }
     tl_loader_close(&loader);
     tl_subquery_end(query, &subquery);
     return pace;

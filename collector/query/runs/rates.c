@@ -66,6 +66,10 @@ static void add_rates(struct tl_query *query, const tl_run_record *record, struc
         const char *unit = tl_label_find(run->settings, run->n_settings, TL_SETTING_WORK_UNIT);
         rates->work_per_s = (double)activity->work / ((double)activity->steps_ns / 1e9);
         rates->work_unit = tl_arena_strdup(arena, unit != NULL ? unit : "");
+    } else if (activity->found_tokens > 0 && activity->found_steps_ns > 0) {
+        rates->work_per_s =
+            (double)activity->found_tokens / ((double)activity->found_steps_ns / 1e9);
+        rates->work_unit = "tokens";
     }
     view->operator_traces = tl_reader_operator_traces(query->reader, run->name);
     if (view->operator_traces.count > 0) {

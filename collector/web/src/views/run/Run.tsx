@@ -15,6 +15,7 @@ import { Compiles } from "./Compiles";
 import { Coverage } from "./Coverage";
 import { Hang } from "./Hang";
 import { Kernels } from "./Kernels";
+import { ProfileButton } from "./ProfileButton";
 import { Ranks } from "./Ranks";
 import { Scopes } from "./Scopes";
 import { Why } from "./Why";
@@ -68,7 +69,8 @@ function Figures({ run, everyMs }: { run: Run; everyMs: number }) {
         ["Started", instant(run.start_ns)],
         [
           "Step time",
-          pace?.step_ns && `${duration(pace.step_ns)}, over ${plural(pace.steps, "step")}`,
+          pace?.step_ns &&
+            `${duration(pace.step_ns)}, over ${plural(pace.steps, pace.found ? "found step" : "step")}`,
         ],
         ["GPU idle", typeof pace?.idle_share === "number" && share(pace.idle_share)],
       ]}
@@ -101,6 +103,7 @@ export function RunView(params: Params) {
               <Link to={{ view: "diff", run }}>Compare with earlier runs</Link>
               <Link to={{ view: "findings", run }}>Findings</Link>
               {known.reports > 0 && <Link to={{ view: "memory", run }}>Memory</Link>}
+              {known.state === "running" && <ProfileButton key={run} run={run} />}
               <CopyButton text={exportCommand(known)} label="Copy Parquet export command" />
             </span>
           </>

@@ -1,0 +1,191 @@
+/* The steps, which are always measured, say whether the change lasts. A diff of the bursts on its
+ * two sides then says whether it is more than noise and larger sizes, and gives the causes. */
+#include "collector/query/judge/sudden_change.h"
+
+#include <math.h>
+
+#include "analysis/diff.h"
+#include "collector/query/judge/steady_state.h"
+#include "collector/query/judge/stored_ir.h"
+
+/* With the time that a job needs to notice a change, this keeps an alert within a minute. */
+#define LASTS_NS_MIN (25 * TL_SECOND)
+/* Steps that are longer than this fall unevenly into windows. */
+#define SHORT_STEP_NS (2.0 * TL_SECOND)
+/* A window with less of its time in steps than this share of the usual holds a pause. */
+#define IN_STEPS_MIN 0.6
+
+enum { FIRST_WINDOWS = 3, JUDGED_WINDOWS = 12 };
+
+struct moment {
+    uint64_t base_since_ns, began_ns, timed_ns;
+    bool is_build;
+};
+
+static int by_time(const void *a, const void *b)
+{
+    return TL_COMPARE(((const struct moment *)a)->timed_ns, ((const struct moment *)b)->timed_ns);
+}
+
+/* Ranks that step together report one moment. Of others, the median keeps a few from deciding. */
+static struct moment moment_of(const struct tl_loader *loader)
+{
+    struct moment *all = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < loader->sources.count; i++) {
+        const tl_source_summary *source = loader->sources.items[i];
+        const tl_progress_change *said = source->progress != NULL ? source->progress->change : NULL;
+        if (said == NULL)
+            continue;
+        uint64_t shift_ns = (uint64_t)source->shift_ns;
+        struct moment own = {.base_since_ns =
+                                 said->base_since_ns > 0 ? said->base_since_ns + shift_ns : 0,
+                             .began_ns = said->began_ns + shift_ns,
+                             .timed_ns = said->timed_ns + shift_ns,
+                             .is_build = said->is_build};
+        if (own.base_since_ns <= own.began_ns && own.began_ns <= own.timed_ns &&
+            own.timed_ns <= source->end_ns)
+            TL_ARENA_PUSH(loader->query->arena, all, count, own);
+    }
+    tl_sort(all, count, sizeof *all, by_time);
+    return count > 0 ? all[count / 2] : (struct moment){0};
+}
+
+static bool add_activity(void *sum, struct tl_cursor packed)
+{
+    tl_activity_add(sum, tl_profile_read_activity(&packed));
+    return !packed.failed;
+}
+
+static struct tl_activity activity_in(const struct tl_loader *loader, struct tl_spans spans)
+{
+    struct tl_activity sum = {0};
+    for (size_t i = 0; i < spans.count; i++)
+        tl_reader_profiles(loader->query->reader,
+                           (struct tl_profile_scan){.run = loader->record,
+                                                    .table = TL_TABLE_RUN_CODES,
+                                                    .span = spans.items[i],
+                                                    .each = add_activity,
+                                                    .user = &sum});
+    return sum;
+}
+
+/* Each is 0 if unknown. */
+struct steps {
+    double step_ns, work, share_of_time;
+};
+
+static struct steps steps_of(struct tl_activity a)
+{
+    bool marked = a.steps > 0;
+    double count = (double)(marked ? a.steps : a.found_steps);
+    double total_ns = (double)(marked ? a.steps_ns : a.found_steps_ns);
+    return (struct steps){.step_ns = total_ns / fmax(1, count),
+                          .work = (double)(marked ? a.work : a.found_tokens) / fmax(1, count),
+                          .share_of_time =
+                              total_ns / fmax(1, (double)(a.observed_ns + a.extrapolated_ns))};
+}
+
+static struct steps steps_in_window(const struct tl_loader *loader, uint64_t at_ns)
+{
+    struct tl_span window = {.since_ns = at_ns, .until_ns = at_ns + TL_WINDOW_NS};
+    return steps_of(activity_in(loader, (struct tl_spans){.items = &window, .count = 1}));
+}
+
+/* A step that does more work may take longer in proportion. */
+static bool is_slower(struct steps was, struct steps now, double threshold)
+{
+    double work = was.work > 0 ? fmax(1, now.work / was.work) : 1;
+    return was.step_ns > 0 && now.step_ns > (1 + threshold) * work * was.step_ns;
+}
+
+bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
+                           struct tl_sudden_change *change)
+{
+    const tl_run *run = loader->record->run;
+    struct moment moment = moment_of(loader);
+    struct tl_span before = {.since_ns = tl_window_of(TL_MAX(moment.base_since_ns, run->start_ns)) +
+                                         TL_WINDOW_NS,
+                             .until_ns = tl_window_of(moment.began_ns)};
+    uint64_t from_ns = tl_window_of(moment.timed_ns) + TL_WINDOW_NS;
+    if (before.since_ns >= before.until_ns || run->end_ns < from_ns + LASTS_NS_MIN)
+        return false;
+    struct steps was =
+        steps_of(activity_in(loader, (struct tl_spans){.items = &before, .count = 1}));
+    *change = (struct tl_sudden_change){.began_ns = moment.began_ns, .is_slower = true};
+    for (uint64_t i = 0, at_ns = from_ns; i < JUDGED_WINDOWS && at_ns < run->end_ns;
+         i++, at_ns += TL_WINDOW_NS) {
+        struct steps now = steps_in_window(loader, at_ns);
+        bool are_long = fmax(was.step_ns, now.step_ns) > SHORT_STEP_NS;
+        bool is_in_loop =
+            are_long || now.share_of_time >= IN_STEPS_MIN * fmin(1, was.share_of_time);
+        if (i < FIRST_WINDOWS && !(are_long && now.step_ns == 0))
+            change->is_slower &= is_in_loop && is_slower(was, now, threshold);
+        if (is_in_loop)
+            TL_ARENA_PUSH(loader->query->arena, change->after.items, change->after.count,
+                          ((struct tl_span){.since_ns = at_ns, .until_ns = at_ns + TL_WINDOW_NS}));
+    }
+    /* A job that is out of its loop just now has not recovered by that. */
+    struct steps latest = steps_in_window(loader, tl_window_of(run->end_ns) - TL_WINDOW_NS);
+    change->is_slower &= is_slower(was, steps_of(activity_in(loader, change->after)), threshold) &&
+                         (latest.step_ns == 0 || is_slower(was, latest, threshold));
+    if (change->after.count == 0 || !(change->is_slower || moment.is_build))
+        return false;
+    change->before = tl_steady_spans(loader, before);
+    return true;
+}
+
+/* A kernel's row has its own causes, so those of the whole are left for what else changed. */
+static void add_causes(struct tl_arena *arena, const tl_diff_response *diff, tl_regression *r)
+{
+    struct tl_strings causes = {0};
+    double share = 0;
+    for (size_t i = 0; i < diff->n_costs; i++)
+        if (diff->costs[i]->kind != TL_PB(CAUSE__KIND__KERNEL)) {
+            TL_APPEND(arena, r, costs, diff->costs[i]);
+            tl_strings_push(arena, &causes, diff->costs[i]->text);
+            share += diff->costs[i]->cost_share;
+        }
+    r->cost_share = r->n_kernels > 0 ? r->cost_share + share : diff->ratio - 1;
+    r->causes = causes.items;
+    r->n_causes = causes.count;
+}
+
+tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
+                                      const struct tl_sudden_change *change, double threshold)
+{
+    struct tl_arena *arena = loader->query->arena;
+    const tl_run *run = loader->record->run;
+    struct tl_profile_view *before = tl_loader_read(loader, NULL, change->before),
+                           *after = tl_loader_read(loader, NULL, change->after);
+    before->operator_traces = after->operator_traces =
+        tl_reader_operator_traces(loader->query->reader, run->name);
+    const struct tl_profile_view *base = before;
+    tl_diff_request request = TL_PB(DIFF_REQUEST__INIT);
+    request.threshold = threshold;
+    tl_diff_response *diff = TL_NEW(arena, diff_response);
+    tl_diff(arena, (struct tl_profile_views){.items = &base, .count = 1}, after, &request,
+            tl_ir_reader_of(loader->query), diff);
+    if (diff->verdict != TL_PB(DIFF_RESPONSE__VERDICT__REGRESSED))
+        return NULL;
+
+    tl_regression *r = TL_NEW(arena, regression);
+    r->kind = TL_PB(REGRESSION__KIND__WITHIN_RUN);
+    r->job = run->job;
+    r->run = r->latest_run = run->name;
+    r->labels = run->labels;
+    r->n_labels = run->n_labels;
+    r->start_ns = change->began_ns;
+    for (size_t i = 0; i < diff->n_kernels; i++) {
+        tl_kernel_diff *row = diff->kernels[i];
+        if (row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER) && !tl_is_collective(row->name) &&
+            (change->is_slower || row->changed)) {
+            TL_APPEND(arena, r, kernels, row);
+            r->cost_share += row->cost_share;
+        }
+    }
+    /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. */
+    if (change->is_slower && diff->ratio_low > 1)
+        add_causes(arena, diff, r);
+    return r->cost_share > 0 ? r : NULL;
+}

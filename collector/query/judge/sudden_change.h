@@ -1,0 +1,22 @@
+/* collector/query/judge/sudden_change.h: judges a run at the moment at which its sources say that
+ * their steps got slower, or that they loaded a new build. A history needs many bursts to find
+ * such a moment. Given the moment, the one burst after it can be compared with all before it.
+ * Results are in the query's arena. Threading: the query's thread. */
+#ifndef TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H
+#define TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H
+#include "collector/query/judge/loader.h"
+
+struct tl_sudden_change {
+    uint64_t began_ns;
+    struct tl_spans before, after; /* What to compare. `after` is the first minutes, at most. */
+    bool is_slower; /* Steps have been slower ever since. Otherwise a build is new. */
+};
+
+/* Returns false if there is no such change, or it has not lasted long enough to judge. */
+bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
+                           struct tl_sudden_change *change);
+/* Returns NULL unless the change is a regression beyond noise. */
+tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
+                                      const struct tl_sudden_change *change, double threshold);
+
+#endif
