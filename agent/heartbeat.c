@@ -1,6 +1,7 @@
 /* Keeps the latest PROGRESS frame as a protobuf message, and adds NVML's readings to it. */
 #include "agent/heartbeat.h"
 
+#include "agent/host_frames.h"
 #include "base/clock.h"
 
 #define RESEND_NS (2 * TL_SECOND) /* How often progress is sent while its state stays the same. */
@@ -73,6 +74,15 @@ bool tl_heartbeat_take(struct tl_heartbeat *beat, const struct tl_dictionary *di
     return true;
 }
 
+bool tl_heartbeat_take_stack(struct tl_heartbeat *beat, struct tl_cursor payload)
+{
+    tl_arena_free(&beat->stack_arena);
+    beat->stack = NULL;
+    if (beat->progress != NULL)
+        beat->progress->stack = NULL;
+    return tl_stack_frame_read(&beat->stack_arena, payload, &beat->stack, &beat->own_frame);
+}
+
 bool tl_heartbeat_is_due(const struct tl_heartbeat *beat)
 {
     return beat->progress != NULL &&
@@ -84,9 +94,19 @@ bool tl_heartbeat_is_due(const struct tl_heartbeat *beat)
 tl_source_progress *tl_heartbeat_for_batch(struct tl_heartbeat *beat)
 {
     if (beat->progress != NULL) {
+        tl_source_progress *progress = beat->progress;
+        bool is_held_up =
+            progress->stopped_ns > 0 || progress->unfinished > 0 || progress->calls_known;
+        progress->stack = is_held_up ? beat->stack : NULL;
+        progress->own_frame = is_held_up ? beat->own_frame : 0;
         read_gpus(beat);
         beat->sent_ns = beat->progress->at_ns;
     }
     beat->urgent = false;
     return beat->progress;
+}
+
+void tl_heartbeat_free(struct tl_heartbeat *beat)
+{
+    tl_arena_free(&beat->stack_arena);
 }

@@ -16,14 +16,20 @@ struct tl_heartbeat {
     bool urgent; /* Since then it has stalled, gone on, or changed how it is timed. */
     struct tl_health_log *logs; /* One for each of the source's GPUs. */
     size_t log_count;
+    struct tl_arena stack_arena; /* Holds only the latest stack. */
+    tl_stack *stack;
+    uint32_t own_frame;
 };
 
 /* Takes the payload of a PROGRESS frame. Returns false if it is malformed. */
 bool tl_heartbeat_take(struct tl_heartbeat *beat, const struct tl_dictionary *dictionary,
                        const tl_source *source, struct tl_cursor payload);
+/* The same for a STACK frame. The stack goes out only while the source seems to be held up. */
+bool tl_heartbeat_take_stack(struct tl_heartbeat *beat, struct tl_cursor payload);
 /* Whether the progress should be sent even in a batch that holds nothing else. */
 bool tl_heartbeat_is_due(const struct tl_heartbeat *beat);
 /* Returns the progress to put in a batch, or NULL if there is none, and notes it as sent. */
 tl_source_progress *tl_heartbeat_for_batch(struct tl_heartbeat *beat);
+void tl_heartbeat_free(struct tl_heartbeat *beat);
 
 #endif

@@ -6,6 +6,7 @@
 #include "agent/collective_frames.h"
 #include "agent/dictionary.h"
 #include "agent/heartbeat.h"
+#include "agent/host_frames.h"
 #include "agent/identity.h"
 #include "agent/operator_frames.h"
 #include "agent/source_clock.h"
@@ -36,6 +37,7 @@ struct tl_session {
     size_t facts_bytes;
     struct tl_reducer *reducer;
     struct tl_heartbeat heartbeat;
+    struct tl_host_reducer host;
     struct tl_source_groups groups;
     const char *groups_left_out; /* The last such gap. */
     struct tl_source_clock clock;
@@ -390,6 +392,32 @@ static bool take_operator_trace(struct tl_session *session, struct tl_cursor pay
     return true;
 }
 
+static void add_converted_event(void *session, const tl_event *event)
+{
+    tl_reducer_add_event(((struct tl_session *)session)->reducer, event);
+}
+
+static struct tl_host_output host_output_of(struct tl_session *session)
+{
+    return (struct tl_host_output){.source = session->source->id,
+                                   .sink = {.event = add_converted_event, .user = session},
+                                   .clock = &session->clock};
+}
+
+static bool take_host(struct tl_session *session, struct tl_cursor payload)
+{
+    struct tl_activity activity = {0};
+    uint64_t at_ns;
+    if (!tl_host_reducer_take(&session->host, payload, host_output_of(session), &activity.host,
+                              &at_ns))
+        return false;
+    if (activity.host.sampled_ns > 0)
+        tl_reducer_add_steps(session->reducer, at_ns, activity);
+    if (session->heartbeat.progress != NULL)
+        session->heartbeat.progress->peak_memory_bytes = session->host.peak_memory_bytes;
+    return true;
+}
+
 static bool take_progress(struct tl_session *session, struct tl_cursor payload)
 {
     if (!tl_heartbeat_take(&session->heartbeat, &session->dictionary, session->source, payload))
@@ -460,6 +488,10 @@ static bool take(struct tl_session *session, const struct tl_frame *frame, struc
         return take_steps(session, payload, frame->type == TL_FRAME_FOUND_STEPS);
     case TL_FRAME_PROGRESS:
         return take_progress(session, payload);
+    case TL_FRAME_HOST:
+        return take_host(session, payload);
+    case TL_FRAME_STACK:
+        return tl_heartbeat_take_stack(&session->heartbeat, payload);
     case TL_FRAME_SLOWED:
         return take_slowed(session, payload);
     case TL_FRAME_OPERATOR:
@@ -502,6 +534,7 @@ const tl_source *tl_session_source(const struct tl_session *session)
 
 void tl_session_close(struct tl_session *session, bool expected_back)
 {
+    tl_host_reducer_flush(&session->host, host_output_of(session));
     flush(session, true,
           session->end != TL_PB(SOURCE__END__RUNNING) || expected_back
               ? session->end
@@ -509,6 +542,7 @@ void tl_session_close(struct tl_session *session, bool expected_back)
     /* The run may be deleted and made again after this, and would then need its blobs again. */
     tl_map_free(session->setup->blobs_sent);
     tl_reducer_free(session->reducer);
+    tl_heartbeat_free(&session->heartbeat);
     tl_dictionary_free(&session->dictionary);
     tl_buf_free(&session->report);
     tl_operator_trace_free(&session->operators);

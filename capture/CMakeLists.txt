@@ -15,7 +15,7 @@ set_target_properties(tlens_capture_cupti PROPERTIES
   C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 
 # The library lives in the user's process, so it links nothing but libc.
-file(GLOB sources CONFIGURE_DEPENDS *.c collectives/*.c ipc/*.c operators/*.c policy/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c collectives/*.c host/*.c ipc/*.c operators/*.c policy/*.c)
 add_library(tlens_capture MODULE ${sources})
 target_link_libraries(tlens_capture PRIVATE tlens_capture_cupti Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tlens_capture PRIVATE LINKER:-z,nodelete)

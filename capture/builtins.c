@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "capture/controller.h"
+#include "capture/host/python_counters.h"
+#include "capture/host/sampler.h"
 #include "capture/ipc/wire.h"
 #include "capture/operators/torch_ranges.h"
 #include "capture/process.h"
@@ -56,10 +58,23 @@ static object *mark_step(object *self, object *const *args, ssize_t count)
     double work = tl_py.PyFloat_AsDouble(args[2]);
     if (tl_py.PyErr_Occurred() != NULL)
         return NULL;
-    return tl_py.PyBool_FromLong(
-        sign < TL_SIGNS &&
-        tl_steps_pass((enum tl_step_sign)sign, place, work, tl_wire_clock_ns(CLOCK_MONOTONIC)) &&
-        tl_controller_mark(TL_AT_STEP));
+    if (sign >= TL_SIGNS ||
+        !tl_steps_pass((enum tl_step_sign)sign, place, work, tl_wire_clock_ns(CLOCK_MONOTONIC)))
+        return tl_py.PyBool_FromLong(false);
+    tl_sampler_follow_this_thread();
+    return tl_py.PyBool_FromLong(tl_controller_mark(TL_AT_STEP));
+}
+
+/* on_collection(phase, info) is for gc.callbacks. */
+static object *on_collection(object *self, object *const *args, ssize_t count)
+{
+    (void)self;
+    object *generation = count == 2 ? tl_py.PyDict_GetItemString(args[1], "generation") : NULL;
+    if (generation != NULL && tl_py.PyUnicode_CompareWithASCIIString(args[0], "start") == 0)
+        tl_collection_begin();
+    else if (generation != NULL)
+        tl_collection_end(tl_py.PyLong_AsUnsignedLongLongMask(generation));
+    return tl_py.PyBool_FromLong(false);
 }
 
 /* enter_launch(kernel: bytes) opens a range that makes a launch from Python an operator. */
@@ -112,6 +127,7 @@ object *tlens_builtin(const char *name, object *self)
         {.name = "push", .call = push, .flags = METH_FASTCALL},
         {.name = "pop", .call = pop, .flags = METH_FASTCALL},
         {.name = "mark_step", .call = mark_step, .flags = METH_FASTCALL},
+        {.name = "on_collection", .call = on_collection, .flags = METH_FASTCALL},
         {.name = "enter_launch", .call = enter_launch, .flags = METH_FASTCALL},
         {.name = "leave_launch", .call = leave_launch, .flags = METH_FASTCALL},
         {.name = "in_stretch", .call = in_burst, .flags = METH_FASTCALL},

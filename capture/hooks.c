@@ -3,6 +3,9 @@
  * and the same change in agent/python/tlens/_capture.py.
  * Threading: any thread. */
 #include "capture/controller.h"
+#include "capture/host/python_counters.h"
+#include "capture/host/sampler.h"
+#include "capture/host/usage.h"
 #include "capture/main_thread.h"
 #include "capture/operators/python_stack.h"
 #include "capture/operators/table.h"
@@ -50,6 +53,7 @@ EXPORTED(void tlens_cuda_started(void))
 /* Returns the path of the CUPTI that was in use, or NULL. */
 EXPORTED(const char *tlens_hand_over(bool to_proton))
 {
+    tl_sampler_suspend_probe(true); /* Its calls would show in the job's profile. */
     tl_controller_hand_over(to_proton ? "the job ran Proton" : "the job ran torch.profiler");
     return tl_process_backend()->library_path();
 }
@@ -62,12 +66,44 @@ EXPORTED(void tlens_hand_over_to_jax(void))
 EXPORTED(void tlens_take_back(bool reset))
 {
     tl_controller_take_back(reset);
+    tl_sampler_suspend_probe(false);
 }
 
 /* A CUDA graph capture begins or ends. */
 EXPORTED(void tlens_hold(bool begins))
 {
+    tl_sampler_suspend_probe(begins);
     tl_controller_graph_capture(begins);
+}
+
+EXPORTED(void tlens_allow_host_samples(const struct tl_python_layout *layout))
+{
+    tl_sampler_allow(layout);
+}
+
+EXPORTED(void tlens_use_probe(void))
+{
+    tl_sampler_use_probe();
+}
+
+EXPORTED(void tlens_suspend_probe(void))
+{
+    tl_sampler_suspend_probe(true);
+}
+
+EXPORTED(void tlens_repeat_on_main(tl_py_object *task))
+{
+    tl_main_thread_set_task(task);
+}
+
+EXPORTED(void tlens_note_allocator(uint64_t retries, uint64_t peak_bytes))
+{
+    tl_allocator_note(retries, peak_bytes);
+}
+
+EXPORTED(void tlens_set_workers(const pid_t *workers, size_t count))
+{
+    tl_usage_set_workers(workers, count);
 }
 
 EXPORTED(bool tlens_offer(enum tl_safe_point mark))

@@ -15,5 +15,7 @@ void tl_main_thread_call_soon(void);
 /* From now on, the call runs `poll` when a trace of operators may begin or end. It keeps a
  * reference. The caller holds the interpreter lock. */
 void tl_main_thread_set_poll(tl_py_object *poll);
+/* Has the main thread call a Python function about once a second, while it is responsive. */
+void tl_main_thread_set_task(tl_py_object *function);
 
 #endif

@@ -8,7 +8,9 @@
 
 #include "capture/controller.h"
 #include "capture/cupti/backend.h"
+#include "capture/cupti/probe.h"
 #include "capture/graph_nodes.h"
+#include "capture/host/sampler.h"
 #include "capture/log.h"
 #include "capture/operators/table.h"
 #include "capture/operators/totals.h"
@@ -36,6 +38,7 @@ static void at_exit(int status, void *unused)
     if (ending == NULL)
         return;
     int saved_errno = errno;
+    tl_sampler_finish();
     tl_controller_finish();
     ending->status = (uint8_t)status;
     uint64_t unsent = tl_sender_finish(ending);
@@ -57,6 +60,7 @@ static void in_child(void)
     timing_started = false;
     pthread_mutex_init(&mutex, NULL);
     tl_controller_forked();
+    tl_sampler_forked();
     tl_steps_forked();
     tl_scopes_forked();
     tl_variants_forked();
@@ -74,6 +78,7 @@ static uint64_t wall_ns(void)
 __attribute__((constructor)) static void on_load(void)
 {
     tl_controller_init(gpu, wall_ns);
+    tl_sampler_init(&tl_cuda_probe);
     pthread_atfork(NULL, NULL, in_child);
 }
 
@@ -122,6 +127,7 @@ void tl_process_start_timing(bool injected)
     if (queue == NULL || atomic_exchange(&timing_started, true))
         return;
     tl_controller_start(queue, gpu->open(queue, injected));
+    tl_sampler_cuda_started();
     /* Exit handlers run in reverse order, so registering again puts ours before CUPTI's. */
     on_exit(at_exit, NULL);
 }

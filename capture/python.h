@@ -22,6 +22,7 @@ struct tl_py_method { /* PyMethodDef */
     F(const char *, PyBytes_AsString, tl_py_object *) \
     F(tl_py_object *, PyCFunction_NewEx, const struct tl_py_method *, tl_py_object *, \
       tl_py_object *) \
+    F(tl_py_object *, PyDict_GetItemString, tl_py_object *, const char *) \
     F(void, PyErr_Clear, void) \
     F(tl_py_object *, PyErr_Occurred, void) \
     F(tl_py_object *, PyEval_GetFrame, void) \
@@ -41,6 +42,7 @@ struct tl_py_method { /* PyMethodDef */
     F(tl_py_object *, PyObject_Type, tl_py_object *) \
     F(tl_py_object *, PyTuple_GetItem, tl_py_object *, ssize_t) \
     F(void *, PyType_GetSlot, tl_py_object *, int) \
+    F(int, PyUnicode_CompareWithASCIIString, tl_py_object *, const char *) \
     F(tl_py_object *, PyUnicode_InternFromString, const char *) \
     F(int, Py_AddPendingCall, int (*)(void *), void *) \
     F(tl_py_object *, Py_BuildValue, const char *, ...) \

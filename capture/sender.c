@@ -8,6 +8,7 @@
 #include "capture/collectives/launches.h"
 #include "capture/collectives/monitor.h"
 #include "capture/controller.h"
+#include "capture/host/sampler.h"
 #include "capture/operators/table.h"
 #include "capture/operators/totals.h"
 #include "capture/scopes.h"
@@ -143,6 +144,27 @@ static bool send_operator_trace(struct tl_sender *sender, const struct tl_operat
     return true;
 }
 
+static bool send_host_samples(struct tl_sender *sender)
+{
+    for (const struct tl_host_samples *it; (it = tl_sampler_peek()) != NULL; tl_sampler_release())
+        if (!tl_wire_send(&sender->wire, TL_FRAME_HOST, &it->counters, sizeof it->counters,
+                          it->packed.data, it->packed.size_bytes))
+            return false;
+    const struct tl_packed_samples *stack = tl_sampler_stack_if_due();
+    return stack == NULL ||
+           tl_wire_send(&sender->wire, TL_FRAME_STACK, stack->data, stack->size_bytes, NULL, 0);
+}
+
+static void apply(const struct tl_frame *command)
+{
+    if (command->type == TL_FRAME_PAUSE || command->type == TL_FRAME_RESUME) {
+        tl_sampler_pause(command->type == TL_FRAME_PAUSE);
+        tl_controller_pause(command->type == TL_FRAME_PAUSE);
+    } else if (command->type == TL_FRAME_BURST) {
+        tl_controller_request_burst(command->seen, command->dropped);
+    }
+}
+
 /* Empties the queue. It sends at least one frame, even an empty one, so that a lost connection is
  * noticed. With `last`, it ends with a BYE. */
 static bool send_waiting(struct tl_sender *sender, bool last)
@@ -162,7 +184,7 @@ static bool send_waiting(struct tl_sender *sender, bool last)
             return false;
     } while (view.count < view.waiting || view.control_frame != NULL || view.report != NULL);
     return (operators == NULL || send_operator_trace(sender, operators)) &&
-           tl_collectives_send_groups(&sender->wire) &&
+           tl_collectives_send_groups(&sender->wire) && send_host_samples(sender) &&
            (!has_progress ||
             tl_wire_send(&sender->wire, TL_FRAME_PROGRESS, &progress, sizeof progress, NULL, 0)) &&
            (!last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0));
@@ -175,10 +197,7 @@ static void *run(void *argument)
     for (;;) {
         bool last = sender->wire.give_up_ns != 0, was_connected = sender->wire.connected;
         for (struct tl_frame command; tl_wire_receive(&sender->wire, &command);)
-            if (command.type == TL_FRAME_PAUSE || command.type == TL_FRAME_RESUME)
-                tl_controller_pause(command.type == TL_FRAME_PAUSE);
-            else if (command.type == TL_FRAME_BURST)
-                tl_controller_request_burst(command.seen, command.dropped);
+            apply(&command);
         if (!send_waiting(sender, last) && was_connected)
             send_waiting(sender, last); /* The agent may have been replaced. */
         if (last)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/controller.h"
+#include "capture/host/sampler.h"
 #include "capture/ipc/mix.h"
 #include "capture/ipc/wire.h"
 #include "capture/steps.h"
@@ -91,9 +92,11 @@ static bool waits_may_be_steps(void)
 
 static bool should_offer(void)
 {
-    return waits_may_be_steps() &&
-           tl_steps_pass(TL_SIGN_WAIT, place_of_call(), 0, tl_wire_clock_ns(CLOCK_MONOTONIC)) &&
-           tl_controller_mark(TL_AT_STEP);
+    if (!waits_may_be_steps() ||
+        !tl_steps_pass(TL_SIGN_WAIT, place_of_call(), 0, tl_wire_clock_ns(CLOCK_MONOTONIC)))
+        return false;
+    tl_sampler_follow_this_thread();
+    return tl_controller_mark(TL_AT_STEP);
 }
 
 /* An exception in the offer, such as KeyboardInterrupt, is raised in the job. */

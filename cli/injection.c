@@ -31,6 +31,7 @@ const char *const TL_INJECTION_VARIABLES[] = {"TLENS_AGENT",
                                               "TLENS_BUDGET",
                                               "TLENS_KEEP_INTEGERS",
                                               "TLENS_NO_OPERATORS",
+                                              "TLENS_NO_HOST_SAMPLES",
                                               "TLENS_WITHHOLD_SOURCE",
                                               NULL};
 
@@ -62,6 +63,12 @@ const struct tl_option *tl_injection_options(struct tl_injection *injection)
                                                .help = "never trace PyTorch's or JAX's operators",
                                                .variable = "TLENS_NO_OPERATORS",
                                                .flag = &injection->no_operators};
+    injection->options[5] =
+        (struct tl_option){.name = "no-host-samples",
+                           .argument = NULL,
+                           .help = "never sample the job's Python stacks and counters",
+                           .variable = "TLENS_NO_HOST_SAMPLES",
+                           .flag = &injection->no_host_samples};
     return injection->options;
 }
 
@@ -82,6 +89,8 @@ enum tl_status tl_injection_export_options(const struct tl_injection *injection,
         setenv("TLENS_KEEP_INTEGERS", "1", true);
     if (injection->no_operators)
         setenv("TLENS_NO_OPERATORS", "1", true);
+    if (injection->no_host_samples)
+        setenv("TLENS_NO_HOST_SAMPLES", "1", true);
     if (names->job != NULL)
         setenv("TLENS_JOB", names->job, true);
     if (names->run != NULL)

@@ -15,8 +15,8 @@
 struct tl_injection {
     const char *agent; /* The path of the agent's socket. */
     const char *budget;
-    bool every_launch, keep_integers, no_operators;
-    struct tl_option options[6];
+    bool every_launch, keep_integers, no_operators, no_host_samples;
+    struct tl_option options[7];
     struct tl_strings command; /* The job's command line; empty if unknown. */
 
     /* Set by tl_injection_export. */

@@ -90,12 +90,16 @@ struct tl_sources tl_reader_sources(struct tl_reader *reader, const char *run)
     struct tl_stored_run stored = tl_reader_stored_run(reader, run);
     struct tl_scan scan =
         tl_scan_of(reader, TL_FAMILY_CATALOG, tl_key_in_run(TL_KEY_SOURCE, stored.name));
+    bool sees_source = tl_team_set_has(&tl_reader_view(reader)->with_source,
+                                       tl_run_team(stored.name, TL_TEAM_DEFAULT));
     while (tl_scan_next(&scan)) {
         tl_source_summary *summary =
             tl_reader_unpack(reader, &reader->arena, TL_TYPE(source_summary), scan.value);
         if (summary == NULL || tl_reader_require(reader, summary->source) == NULL)
             continue;
         name_in_view(reader, stored.name, &summary->source->run, &summary->source->job);
+        if (summary->progress != NULL && !sees_source)
+            summary->progress->stack = NULL;
         TL_ARENA_PUSH(&reader->arena, sources.items, sources.count, summary);
     }
     return sources;

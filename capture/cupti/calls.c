@@ -9,6 +9,7 @@
 #include "capture/collectives/launches.h"
 #include "capture/cupti/child_graphs.h"
 #include "capture/cupti/driver.h"
+#include "capture/cupti/probe.h"
 #include "capture/graph_nodes.h"
 #include "capture/ipc/mix.h"
 #include "capture/operators/torch_ranges.h"
@@ -227,6 +228,7 @@ void tl_calls_unsubscribe(void)
  * If that callback does not run, it finalizes directly. */
 void tl_calls_finalize(void)
 {
+    tl_cuda_probe.suspend(true); /* No call of ours should be inside CUPTI as it goes away. */
     finalizing = true;
     if (subscribed) {
         tl_cupti.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
@@ -236,6 +238,7 @@ void tl_calls_finalize(void)
     if (finalizing)
         tl_cupti.cuptiFinalize();
     finalizing = subscribed = false;
+    tl_cuda_probe.suspend(false);
 }
 
 void tl_calls_prefault(void)

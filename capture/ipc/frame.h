@@ -48,6 +48,9 @@ enum tl_frame_type {
     TL_FRAME_COLLECTIVE = 30, /* tl_frame_collective. They are numbered from 1 as they come. */
     TL_FRAME_GROUPS, /* tl_frame_groups, then its groups and its calls. It precedes a PROGRESS. */
 
+    TL_FRAME_HOST = 36, /* tl_frame_host, then samples; see host_frame.h. */
+    TL_FRAME_STACK,     /* One sample, of the stack as it is now. It precedes a PROGRESS. */
+
     TL_FRAME_FOUND_STEPS = 45, /* tl_frame_steps, of a job that does not call tlens.step(). */
 
     /* From the agent to a source, with no payload. */

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/filter.h"
 #include "cli/remote.h"
+#include "cli/view/host.h"
 #include "cli/view/notes.h"
 #include "cli/view/output.h"
 #include "cli/view/print.h"
@@ -31,7 +32,17 @@ static void add_rates(struct tl_arena *arena, struct tl_strings *facts, const tl
                                    : ""));
 }
 
-static void print_why(struct tl_arena *arena, const tl_why_response *why)
+static void print_causes(const tl_why_response *why)
+{
+    if (why->n_causes == 0)
+        tl_print_line("No known cause costs 1 %% of its time.");
+    for (size_t i = 0; i < why->n_causes; i++) {
+        tl_print_line("%s", why->causes[i]->text);
+        tl_print_line("  %s", why->causes[i]->remedy);
+    }
+}
+
+static void print_why(struct tl_arena *arena, const tl_why_response *why, bool idle)
 {
     struct tl_strings facts = {0}, rates = {0};
     if (why->pace != NULL && why->pace->step_ns > 0)
@@ -47,12 +58,14 @@ static void print_why(struct tl_arena *arena, const tl_why_response *why)
     if (rates.count > 0)
         tl_print_line("on each GPU: %s", tl_join(arena, rates.items, rates.count));
     putchar('\n');
-    if (why->n_causes == 0)
-        tl_print_line("No known cause costs 1 %% of its time.");
-    for (size_t i = 0; i < why->n_causes; i++) {
-        tl_print_line("%s", why->causes[i]->text);
-        tl_print_line("  %s", why->causes[i]->remedy);
-    }
+    if (!idle)
+        print_causes(why);
+    else if (why->host != NULL)
+        tl_print_host(arena, why->host);
+    else
+        tl_print_line(
+            "The causes of its idle time are not known. They come from a Python job that has "
+            "run for some seconds after its third step, and from a trace with CPU events.");
     for (size_t i = 0; i < why->n_notes; i++)
         tl_note("Note: %s.", why->notes[i]);
     tl_note_gaps(arena, why->coverage);
@@ -63,9 +76,11 @@ int tl_command_why(char **args, struct tl_arena *arena)
     struct tl_target target = {0};
     struct tl_filter_options filter = {0};
     struct tl_strings operands = {0};
-    bool json = false;
+    bool json = false, idle = false;
     const struct tl_option table[] = {
         {"job", "JOB", "the latest run of this job", .text = &filter.job},
+        {"idle", NULL, "split all idle time by cause, with the host's counters and stacks",
+         .flag = &idle},
         {"json", NULL, "print JSON", .flag = &json},
         {0},
     };
@@ -96,7 +111,7 @@ int tl_command_why(char **args, struct tl_arena *arena)
     if (json)
         tl_output_json(why);
     else if (*why->run != '\0')
-        print_why(arena, why);
+        print_why(arena, why, idle);
     if (*why->run == '\0')
         tl_note_nothing(arena, "timed launch", request.filter, why->coverage, why->suggestions,
                         why->n_suggestions);

@@ -4,9 +4,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/view/hang.h"
+#include "cli/view/host.h"
 #include "cli/view/print.h"
 #include "cli/view/table.h"
 #include "cli/view/units.h"
@@ -16,6 +18,7 @@
 
 /* The kernel names shown for each source, and their number. */
 enum { FINISHED, RUNNING, LAST_QUEUED, KERNELS };
+enum { STACKS_SHOWN_MAX = 4 };
 
 const char *tl_format_end(struct tl_arena *arena, tl_source_end end, uint32_t exit_status,
                           const tl_source_progress *progress)
@@ -98,6 +101,10 @@ static void add_source(struct tl_table *table, const tl_source_status *s, char *
                   format_timing(arena, s));
     tl_table_cell(table, "MHZ", (struct tl_table_style){.right = true, .drop_order = 6},
                   format_clock(arena, s->progress));
+    tl_table_cell(table, "PEAK MEMORY", (struct tl_table_style){.right = true, .drop_order = 8},
+                  s->progress != NULL && s->progress->peak_memory_bytes > 0
+                      ? tl_format_bytes(arena, s->progress->peak_memory_bytes)
+                      : "");
     tl_table_cell(table, "LAST FINISHED", name, kernels[FINISHED]);
     tl_table_cell(table, "RUNNING", name, kernels[RUNNING]);
     tl_table_cell(table, "LAST LAUNCHED", (struct tl_table_style){.shrinks = true, .drop_order = 3},
@@ -110,6 +117,28 @@ static int urgency_of(const tl_source_status *s)
     if (s->state == STATE(WORKING) || s->end == TL_PB(SOURCE__END__FINISHED))
         return s->n_troubles > 0;
     return s->state == STATE(WAITING) ? 2 : 3;
+}
+
+/* Most of a hung job's ranks are in one place, so a stack is shown once, with the first that has
+ * it. */
+static void print_stacks(const tl_source_status *const *shown, size_t count)
+{
+    struct tl_map printed = {0};
+    for (int urgency = 3; urgency >= 2; urgency--)
+        for (size_t i = 0; i < count && printed.count < STACKS_SHOWN_MAX; i++) {
+            const tl_source *source = shown[i]->source;
+            tl_stack *stack = shown[i]->progress != NULL ? shown[i]->progress->stack : NULL;
+            if (stack == NULL || urgency_of(shown[i]) != urgency ||
+                tl_map_get(&printed, tl_message_hash(stack)) != NULL)
+                continue;
+            bool ranked = tl_source_has_rank(source);
+            tl_map_put(&printed, tl_message_hash(stack), stack);
+            tl_print_line("%s %" PRIu32 " %s at:", ranked ? "rank" : "pid",
+                          ranked ? source->rank : source->pid,
+                          shown[i]->state == STATE(ENDED) ? "was" : "is");
+            tl_print_frames(stack);
+        }
+    tl_map_free(&printed);
 }
 
 static void print_sources(struct tl_arena *arena, const tl_run_status *run, uint64_t now_ns,
@@ -145,6 +174,7 @@ static void print_sources(struct tl_arena *arena, const tl_run_status *run, uint
                           ranked ? source->rank : source->pid,
                           tl_text_join(arena, shown[i]->troubles, shown[i]->n_troubles, "; "));
     }
+    print_stacks(shown, count);
 }
 
 void tl_print_status(struct tl_arena *arena, const tl_run_status *run, uint64_t now_ns,
@@ -157,6 +187,10 @@ void tl_print_status(struct tl_arena *arena, const tl_run_status *run, uint64_t 
                   : run->n_causes > 0 ? "held up"
                                       : "running",
                   *pace != '\0' ? "; " : "", pace);
+    if (run->idle_cause != NULL && run->n_causes == 0)
+        tl_print_line("  for %s of the time, the GPU waits for: %s",
+                      tl_format_share(arena, run->idle_cause->share),
+                      tl_format_idle_cause(arena, run->idle_cause));
     for (size_t i = 0; i < run->n_causes; i++)
         tl_print_line("  %s", run->causes[i]);
     tl_print_hang(arena, run, rows_max);

@@ -17,6 +17,7 @@ void (*_Atomic fake_on_version_call)(void);
 _Atomic bool fake_hung;
 _Atomic int fake_error;
 static _Atomic uint64_t clock_ns;
+static atomic_bool is_busy;
 
 CUresult cuInit(unsigned Flags)
 {
@@ -54,7 +55,25 @@ CUresult cuCtxSynchronize(void)
 CUresult cuStreamQuery(CUstream hStream)
 {
     (void)hStream;
-    return fake_error != 0 ? (CUresult)fake_error : fake_hung ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return fake_error != 0        ? (CUresult)fake_error
+           : fake_hung || is_busy ? CUDA_ERROR_NOT_READY
+                                  : CUDA_SUCCESS;
+}
+
+void fake_set_busy(bool busy)
+{
+    is_busy = busy;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *pctx)
+{
+    *pctx = (CUcontext)&clock_ns;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+    return ctx == (CUcontext)&clock_ns ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)

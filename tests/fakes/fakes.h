@@ -18,6 +18,7 @@ struct fake_work {
 
 /* In driver.c. Runs `work` `count` times on a simulated clock, and returns at once. Work with
  * neither a start nor a duration is reported without times. */
+void fake_set_busy(bool busy); /* What a query of the default stream finds. */
 void fake_submit(const struct fake_work *work, uint64_t count);
 /* cupti.c sets these two, to hear of each launch and of each call of cuDriverGetVersion. */
 extern void (*_Atomic fake_tracer)(const struct fake_work *work);

@@ -61,3 +61,12 @@ def step(*kernels, seconds=0.02):
         launch(name, duration_ns, count, start_ns=start_ns, idle_ns=idle_ns, kind=kind)
         start_ns += count * (duration_ns + idle_ns + 1000)
     time.sleep(max(0, start_ns - time.time_ns()) / 1e9)
+
+
+def work(name, seconds):
+    """Keeps the GPU busy with one kernel, in real time."""
+    start_ns = time.time_ns()
+    _driver.fake_set_busy(True)
+    time.sleep(seconds)
+    _driver.fake_set_busy(False)
+    launch(name, time.time_ns() - start_ns, start_ns=start_ns)

@@ -5,16 +5,14 @@
 Runs that are not yet in FOLDER are recorded into it, which needs a GPU. Scoring them needs none.
 """
 
-import argparse
 import concurrent.futures
 import dataclasses
 import itertools
 import json
 import pathlib
 import sys
-import tempfile
 
-from device import WORKLOADS, Device
+from device import WORKLOADS, Device, record_and_score
 
 BASES = ("same-1", "same-2", "same-3")
 NEAR = 0.07
@@ -128,22 +126,5 @@ def score_all(device: Device, folder: pathlib.Path, jobs: list[str]) -> bool:
     return all(cases + pairs)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tlens", type=pathlib.Path)
-    parser.add_argument("folder", type=pathlib.Path)
-    parser.add_argument("jobs", nargs="*", default=list(CASES))
-    args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    for stage in (record_all, score_all):
-        with tempfile.TemporaryDirectory() as scratch:
-            device = Device(args.tlens.resolve(), pathlib.Path(scratch))
-            try:
-                right = stage(device, args.folder.resolve(), args.jobs)
-            finally:
-                device.call(device.tlens, "stop")
-    return 0 if right else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(record_and_score(__doc__, list(CASES), record_all, score_all))

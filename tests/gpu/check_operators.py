@@ -6,17 +6,15 @@ torch.profiler, and that `diff` and `why` name planted faults.
 Runs that are not yet in FOLDER are recorded into it, which needs a GPU. Scoring them needs none.
 """
 
-import argparse
 import concurrent.futures
 import dataclasses
 import json
 import pathlib
 import re
 import sys
-import tempfile
 
 from check_field import record, truth
-from device import WORKLOADS, Device
+from device import WORKLOADS, Device, record_and_score
 
 MODES = ("eager", "compiled", "graphed", "reduce-overhead", "recompiles", "profiles", "forks")
 BASES = ("same-1", "same-2")
@@ -172,22 +170,5 @@ def score_all(device: Device, folder: pathlib.Path, jobs: list[str]) -> bool:
     return all(results)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tlens", type=pathlib.Path)
-    parser.add_argument("folder", type=pathlib.Path)
-    parser.add_argument("jobs", nargs="*", default=[*MODES, *FAULTS])
-    args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    for stage in (record_all, score_all):
-        with tempfile.TemporaryDirectory() as scratch:
-            device = Device(args.tlens.resolve(), pathlib.Path(scratch))
-            try:
-                right = stage(device, args.folder.resolve(), args.jobs)
-            finally:
-                device.call(device.tlens, "stop")
-    return 0 if right else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(record_and_score(__doc__, [*MODES, *FAULTS], record_all, score_all))

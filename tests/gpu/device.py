@@ -1,5 +1,6 @@
 """Runs tlens and the workloads in a scratch folder, for the checks and benchmarks on a GPU."""
 
+import argparse
 import dataclasses
 import json
 import os
@@ -7,6 +8,8 @@ import pathlib
 import site
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
 from typing import Any
 
 WORKLOADS = pathlib.Path(__file__).resolve().parent / "workloads"
@@ -62,3 +65,24 @@ class Device:
         flags = ["-O2", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)]
         flags += [f"-Wl,-rpath,{cupti.parent}", "-o", str(self.scratch / "floor.so")]
         self.call("cc", "cupti_floor.c", cupti, *flags)
+
+
+Stage = Callable[[Device, pathlib.Path, list[str]], bool | None]
+
+
+def record_and_score(about: str | None, jobs: list[str], record: Stage, score: Stage) -> int:
+    """The main function of a check that keeps its runs in a folder. Returns its exit status."""
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("tlens", type=pathlib.Path)
+    parser.add_argument("folder", type=pathlib.Path)
+    parser.add_argument("jobs", nargs="*", default=jobs)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for stage in (record, score):
+        with tempfile.TemporaryDirectory() as scratch:
+            device = Device(args.tlens.resolve(), pathlib.Path(scratch))
+            try:
+                right = stage(device, args.folder.resolve(), args.jobs)
+            finally:
+                device.call(device.tlens, "stop")
+    return 0 if right else 1

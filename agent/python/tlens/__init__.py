@@ -21,8 +21,11 @@ __all__ = ["connect", "install", "print_ir", "step"]
 
 # A module of the job's, and our function that patches it as soon as it has been imported.
 _HOOKS = {
+    "cupy": "_host.on_other_graphs",
+    "jax": "_host.on_jax",
     "jax._src.api": "_found_steps.on_jax_api",
     "jax._src.array": "_found_steps.on_jax_array",
+    "tensorrt": "_host.on_other_graphs",
     "tilelens.clients.sanitizer.sanitizer": "_tilelens.on_sanitizer",
     "tilelens.core.trace": "_tilelens.on_trace",
     "torch": "_settings.on_torch",
@@ -41,6 +44,7 @@ _HOOKS = {
     "torch.profiler._cupti.monitor": "_profilers.on_torch_monitor",
     "torch.profiler._cupti_monitor": "_profilers.on_torch_monitor",
     "torch.profiler._cuspy.core": "_profilers.on_torch_monitor",
+    "torch.utils.data._utils.signal_handling": "_host.on_loader_signals",
     "transformers.generation.utils": "_found_steps.on_generation",
     "triton.compiler.compiler": "_compiles.on_compiler",
     "triton.profiler.profile": "_profilers.on_proton",
@@ -48,6 +52,7 @@ _HOOKS = {
     "triton.runtime.autotuner": "_triton.on_autotuner",
     "triton.runtime.cache": "_compiles.on_cache",
     "triton.runtime.jit": "_triton.on_jit",
+    "warp": "_host.on_other_graphs",
 }
 if os.environ.get("TLENS_NO_OPERATORS", "") in ("", "0"):
     _HOOKS["jax._src.profiler"] = "_profilers.on_jax"

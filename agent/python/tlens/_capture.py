@@ -56,6 +56,12 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "offer": (True, c_bool, c_int),
     "init_torch_steps": (False, None, ctypes.py_object, ctypes.py_object),
     "follow_torch_method": (False, c_bool, ctypes.py_object, c_char_p),
+    "allow_host_samples": (False, None, c_void_p),
+    "use_probe": (False, None),
+    "suspend_probe": (True, None),
+    "repeat_on_main": (False, None, ctypes.py_object),
+    "note_allocator": (False, None, c_uint64, c_uint64),
+    "set_workers": (False, None, c_void_p, c_size_t),
     "rest_wanted_ms": (False, c_int),
     "may_call_main": (False, c_bool),
     "cancel_main_call": (False, None),
@@ -80,7 +86,15 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "has_room_for_graph": (False, c_bool),
 }
 # These run in every step, where ctypes would be too slow, so the library makes built-ins of them.
-_BUILTINS = ("push", "pop", "mark_step", "enter_launch", "leave_launch", "in_stretch")
+_BUILTINS = (
+    "push",
+    "pop",
+    "mark_step",
+    "on_collection",
+    "enter_launch",
+    "leave_launch",
+    "in_stretch",
+)
 
 call: dict[str, Any] = {}
 open_graphs: set[int] = set()  # The id() of each CUDA graph that some thread is capturing.

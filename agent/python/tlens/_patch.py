@@ -98,5 +98,6 @@ def on_dynamo(trace_rules: Any) -> None:
         "operators",
         "call_sites",
         "origins",
+        "host",
     ):
         trace_rules.add(f"tlens._{name}")

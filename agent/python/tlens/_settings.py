@@ -11,7 +11,7 @@ import re
 import sys
 from typing import Any
 
-from . import _capture, _faults, _found_steps, _operators, _patch, _safe_points, _timer
+from . import _capture, _faults, _found_steps, _host, _operators, _patch, _safe_points, _timer
 
 _sent: dict[str, str] = {}
 os.register_at_fork(after_in_child=_sent.clear)
@@ -86,6 +86,7 @@ def _cuda_started() -> None:
     _timer.every_second(report)
     _timer.every_second(_safe_points.offer_rest)
     atexit.register(_patch.safely, _faults.report)
+    _host.torch_started_cuda()
 
 
 def _at_exit() -> None:

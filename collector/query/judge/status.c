@@ -8,15 +8,16 @@
 enum { WELL_RUNS_MAX = 32 };
 
 /* Over the run's last whole minute or, for a younger run, over its steady state. */
-static tl_pace *latest_pace(struct tl_query *query, const tl_run_record *record)
+static void add_latest_pace(struct tl_query *query, const tl_run_record *record,
+                            tl_run_status *status)
 {
     const tl_run *run = record->run;
     uint64_t until_ns = tl_window_of(run->end_ns);
     bool is_young = run->end_ns - run->start_ns < TL_MINUTE + TL_WINDOW_NS;
-    return tl_load_pace(
+    status->pace = tl_load_pace_and_cause(
         query, record,
-        is_young ? NULL
-                 : &(struct tl_span){.since_ns = until_ns - TL_MINUTE, .until_ns = until_ns});
+        is_young ? NULL : &(struct tl_span){.since_ns = until_ns - TL_MINUTE, .until_ns = until_ns},
+        &status->idle_cause);
 }
 
 static bool is_well(const tl_run_status *status)
@@ -53,7 +54,7 @@ enum tl_status tl_query_status(struct tl_query *query, const void *request, void
             answer->runs_left_out++;
             continue;
         }
-        status->pace = latest_pace(query, one.runs[0].record);
+        add_latest_pace(query, one.runs[0].record, status);
         status->coverage = tl_coverage_of(query, &one);
         TL_APPEND(query->arena, answer, runs, status);
     }

@@ -2,6 +2,7 @@
  * they cover too little time, the run is read from its raw launches instead (stepwise.h). */
 #include "collector/query/judge/steady_state.h"
 
+#include "analysis/host/report.h"
 #include "analysis/steady_state.h"
 #include "analysis/step_count.h"
 #include "analysis/step_variance.h"
@@ -9,6 +10,8 @@
 #include "collector/query/subquery.h"
 
 enum { STEADY_PARTS = 32, LONG_RUN_WINDOWS = 4, ENOUGH_WINDOWS = 6, EVALUATION_PARTS_MIN = 2 };
+
+#define IDLE_CAUSE_SHARE_MIN 0.05
 
 static const struct tl_span WHOLE = {.since_ns = 0, .until_ns = TL_SPAN_END};
 
@@ -201,7 +204,23 @@ const struct tl_profile_view *tl_load_steady(struct tl_query *query, const tl_ru
     return view;
 }
 
+static tl_idle_row *costliest_cause(struct tl_arena *arena, const struct tl_profile_view *view)
+{
+    const tl_host_report *report =
+        view->has_start_up ? NULL : tl_host_report_of(view->arena, view, view->loop.steps);
+    return report != NULL && report->n_causes > 0 &&
+                   report->causes[0]->share >= IDLE_CAUSE_SHARE_MIN
+               ? tl_message_copy(arena, report->causes[0])
+               : NULL;
+}
+
 tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struct tl_span *span)
+{
+    return tl_load_pace_and_cause(query, record, span, NULL);
+}
+
+tl_pace *tl_load_pace_and_cause(struct tl_query *query, const tl_run_record *record,
+                                struct tl_span *span, tl_idle_row **cause)
 {
     struct tl_query subquery = tl_subquery_begin(query);
     struct tl_loader loader = tl_loader_open(&subquery, record);
@@ -215,6 +234,8 @@ tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struc
         pace->steps = view->activity.found_steps / (uint64_t)view->gpus;
         pace->step_ns = view->activity.found_steps_ns / view->activity.found_steps;
     }
+    if (cause != NULL)
+        *cause = costliest_cause(query->arena, view);
     tl_loader_close(&loader);
     tl_subquery_end(query, &subquery);
     return pace;

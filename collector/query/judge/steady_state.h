@@ -12,5 +12,8 @@ struct tl_spans tl_steady_spans(struct tl_loader *loader, struct tl_span within)
 const struct tl_profile_view *tl_load_steady(struct tl_query *query, const tl_run_record *record);
 /* The step time and idle share in `span` or, if that is NULL, in the steady state. */
 tl_pace *tl_load_pace(struct tl_query *query, const tl_run_record *record, struct tl_span *span);
+/* The same, and the costliest cause of that idle time, which is NULL if it is unknown or small. */
+tl_pace *tl_load_pace_and_cause(struct tl_query *query, const tl_run_record *record,
+                                struct tl_span *span, tl_idle_row **cause);
 
 #endif

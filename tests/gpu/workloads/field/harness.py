@@ -37,6 +37,8 @@ def loop(s, step, warm_up=3):
     """Calls step(faulty), which returns its units of work, and prints the measured pace as JSON."""
     for _ in range(warm_up):
         step(s.after == 0)
+    if members := os.environ.get("JOIN_CGROUP"):  # Only now, so that its start is not slowed.
+        pathlib.Path(members).write_text(str(os.getpid()))
     times, work, start = [], 0, time.perf_counter()
     began = time.time()
     while (before := time.perf_counter()) - start < s.seconds:

@@ -1,6 +1,9 @@
 """Trains a small diffusion U-Net with attention.      python unet.py [name=value ...]"""
 
 import dataclasses
+import json
+import random
+import tempfile
 
 import torch
 import torch.utils.checkpoint
@@ -17,6 +20,10 @@ class Settings(Common):
     autocast: bool = True
     fused_attention: bool = True
     checkpointing: bool = False
+    dump_metrics: bool = False  # Writes its whole history as JSON in each step.
+    save_often: bool = False
+    empty_cache: bool = False
+    shuffle: bool = False  # Shuffles a long list in Python in each step.
 
 
 class Residual(nn.Module):
@@ -84,6 +91,9 @@ def main():
     model = UNet(s).to(DEVICE)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
 
+    history = [{"step": at, "loss": random.random()} for at in range(20_000)]
+    order = list(range(200_000))
+
     def step(_):
         latents, noise = torch.randn(2, s.batch, 8, 64, 64, device=DEVICE)
         steps = torch.rand(s.batch, 1, device=DEVICE)
@@ -92,6 +102,16 @@ def main():
         functional.mse_loss(guess.float(), noise).backward()
         optimizer.step()
         optimizer.zero_grad()
+        if s.dump_metrics:
+            with tempfile.TemporaryFile("w") as file:
+                json.dump(history, file)
+        if s.save_often:
+            with tempfile.TemporaryFile() as file:
+                torch.save(model.state_dict(), file)
+        if s.empty_cache:
+            torch.cuda.empty_cache()
+        if s.shuffle:
+            random.shuffle(order)
         return s.batch
 
     loop(s, step)

@@ -1,0 +1,288 @@
+/* Samples with the same stack are classified together, since only together do they show whether the
+ * thread stays long in one call. */
+#include "agent/host_frames.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "agent/framing.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "capture/ipc/host_frame.h"
+#include "model/launch.h"
+
+#define LENGTH_NS_MAX TL_MINUTE
+#define HELD_NS_MIN (3 * TL_SECOND)
+#define NS_PER_EVENT (5 * TL_MINUTE) /* On average, in the long run. */
+#define CHANGED_SHARE_MIN 0.12       /* Of the time. Sampling alone seldom moves a cause so far. */
+#define PLANNING_SHARE_MIN 0.03
+#define STARVED_SHARE_MIN 0.05 /* Any busy host makes a thread wait a little. */
+
+/* Routine events leave a part of the bucket to those that tell of a change. */
+enum { DOUBLINGS_MAX = 8, EVENTS_SPENT_MAX = 24, ROUTINE_EVENTS_SPENT_MAX = 16 };
+
+struct group {
+    struct tl_host_stack stack;
+    bool is_collecting;
+    uint64_t idle_ns, samples, repeats;
+    tl_idle_cause cause;
+};
+
+struct samples {
+    struct tl_arena *arena;
+    tl_stack_frame **frames;
+    struct group **groups;
+    size_t frame_count, group_count;
+    struct tl_map by_key;
+};
+
+static char *take_text(struct tl_cursor *in)
+{
+    size_t length = in->left > 0 ? strnlen((const char *)in->at, in->left) : 0;
+    struct tl_cursor text = tl_cursor_take(in, length + 1);
+    return in->failed ? "" : (char *)text.at;
+}
+
+static tl_stack_frame *take_frame(struct samples *s, struct tl_cursor *in)
+{
+    uint16_t number;
+    if (!tl_frame_read(in, &number, sizeof number) || number > s->frame_count)
+        return NULL;
+    if (number == s->frame_count) {
+        tl_stack_frame *frame = TL_NEW(s->arena, stack__frame);
+        if (!tl_frame_read(in, &frame->line, sizeof frame->line))
+            return NULL;
+        frame->file = take_text(in);
+        frame->function = take_text(in);
+        TL_ARENA_PUSH(s->arena, s->frames, s->frame_count, frame);
+    }
+    return s->frames[number];
+}
+
+/* The stack's texts point into the payload. `frames` has room for the deepest. */
+static bool take_sample(struct samples *s, struct tl_cursor *in, struct tl_frame_sample *sample,
+                        tl_stack_frame **frames)
+{
+    if (!tl_frame_read(in, sample, sizeof *sample) || sample->depth > TL_FRAME_DEPTH_MAX)
+        return false;
+    for (size_t i = sample->depth; i-- > 0;)
+        if ((frames[i] = take_frame(s, in)) == NULL)
+            return false;
+    char *text = take_text(in);
+    if (sample->depth > 0)
+        frames[sample->depth - 1]->text = text;
+    return !in->failed;
+}
+
+static void add_to_group(struct samples *s, struct tl_frame_sample sample, tl_stack_frame **frames)
+{
+    bool is_collecting = (sample.flags & TL_FRAME_COLLECTING) != 0;
+    size_t size_bytes = sample.depth * sizeof *frames;
+    struct group *group = tl_map_entry(&s->by_key, tl_hash(is_collecting, frames, size_bytes),
+                                       s->arena, sizeof *group);
+    if (group->samples++ == 0) {
+        group->stack = (struct tl_host_stack){.frames = tl_arena_copy(s->arena, frames, size_bytes),
+                                              .count = sample.depth};
+        group->is_collecting = is_collecting;
+        TL_ARENA_PUSH(s->arena, s->groups, s->group_count, group);
+    }
+    group->idle_ns += sample.length_ns;
+    group->repeats += (sample.flags & TL_FRAME_REPEATS) != 0;
+}
+
+static bool take_samples(struct samples *s, struct tl_cursor in, struct tl_host_time *time)
+{
+    tl_stack_frame *frames[TL_FRAME_DEPTH_MAX];
+    for (struct tl_frame_sample sample; in.left > 0;) {
+        if (!take_sample(s, &in, &sample, frames))
+            return false;
+        time->samples++;
+        time->sampled_ns += sample.length_ns;
+        time->unprobed_ns += sample.gpu == TL_FRAME_GPU_UNKNOWN ? sample.length_ns : 0;
+        if (sample.gpu != TL_FRAME_GPU_BUSY)
+            add_to_group(s, sample, frames);
+    }
+    return true;
+}
+
+static uint64_t scaled(uint64_t count, double share)
+{
+    return (uint64_t)llround(fmin(0x1p53, (double)count) * share);
+}
+
+static struct tl_process_time scaled_process(struct tl_frame_process_time time, double share)
+{
+    return (struct tl_process_time){.cpu_ns = scaled(time.cpu_ns, share),
+                                    .cpu_wait_ns = scaled(time.cpu_wait_ns, share),
+                                    .io_wait_ns = scaled(time.io_wait_ns, share),
+                                    .major_faults = scaled(time.major_faults, share)};
+}
+
+/* Counters are cut to the time that was sampled, by which they are later divided. A cgroup counts
+ * its throttled time once for each CPU. */
+static void add_counters(const struct tl_frame_host *sent, struct tl_host_time *time)
+{
+    double share = fmin(1, (double)time->sampled_ns / fmax(1, (double)sent->length_ns));
+    time->job = scaled_process(sent->job, share);
+    time->workers = scaled_process(sent->workers, share);
+    time->worker_ns = TL_MIN(sent->worker_count, UINT16_MAX) * time->sampled_ns;
+    for (size_t i = 0; i < TL_GENERATIONS; i++)
+        time->collections[i] = scaled(sent->collections[i], share);
+    time->collecting_ns = scaled(sent->collecting_ns, share);
+    time->throttled_ns = scaled(TL_MIN(sent->throttled_ns, sent->length_ns), share);
+    time->allocator_retries = scaled(sent->allocator_retries, 1);
+}
+
+/* Without the kernel's count of waiting for a CPU, throttling is the only sign of it. */
+static double starved_ns(const struct tl_host_time *time)
+{
+    double wait_ns =
+        (double)(time->job.cpu_wait_ns > 0 ? time->job.cpu_wait_ns : time->throttled_ns);
+    return wait_ns >= STARVED_SHARE_MIN * (double)time->sampled_ns ? wait_ns : 0;
+}
+
+/* A thread that waits for a CPU also stays long in one call, so there that is no evidence. */
+static void classify(struct samples *s, const struct tl_host_time *time)
+{
+    struct tl_host_evidence evidence = {.saw_retries = time->allocator_retries > 0};
+    for (int pass = 0; pass < 2; pass++) {
+        double planning_ns = 0;
+        for (size_t i = 0; i < s->group_count; i++) {
+            struct group *group = s->groups[i];
+            evidence.is_collecting = group->is_collecting;
+            evidence.is_long = group->repeats >= 2 && 3 * group->repeats >= group->samples &&
+                               starved_ns(time) == 0;
+            group->cause = tl_classify_idle(group->stack, evidence);
+            planning_ns += group->cause == TL_IDLE(COMPILES) ? (double)group->idle_ns : 0;
+        }
+        evidence.saw_planning = planning_ns >= PLANNING_SHARE_MIN * (double)time->sampled_ns;
+    }
+}
+
+/* Whether the thread needs a CPU to get on. A synchronize spins. */
+static bool needs_cpu(tl_idle_cause cause)
+{
+    return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES) ||
+           cause == TL_IDLE(SYNCHRONIZATION);
+}
+
+/* The part of each cause's idle time that a lack of CPUs accounts for. For the loader, that is the
+ * part of their time that its workers spent waiting for one. */
+static void find_starved_shares(const struct samples *s, const struct tl_host_time *time,
+                                double *shares)
+{
+    double running_ns = 0, wait_ns = (double)time->workers.cpu_wait_ns;
+    for (size_t i = 0; i < s->group_count; i++)
+        running_ns += needs_cpu(s->groups[i]->cause) ? (double)s->groups[i]->idle_ns : 0;
+    for (size_t cause = 0; cause < TL_IDLE_CAUSES; cause++)
+        shares[cause] =
+            needs_cpu((tl_idle_cause)cause) ? fmin(1, starved_ns(time) / fmax(1, running_ns)) : 0;
+    double share = time->worker_ns > 0 ? wait_ns / (double)time->worker_ns
+                                       : starved_ns(time) / (double)time->sampled_ns;
+    shares[TL_IDLE(DATA_LOADER)] = share >= STARVED_SHARE_MIN ? fmin(1, share) : 0;
+}
+
+static void add_idle(const struct samples *s, const double *starved_shares,
+                     struct tl_host_time *time, struct tl_idle_stacks_builder *stacks)
+{
+    for (size_t i = 0; i < s->group_count; i++) {
+        const struct group *group = s->groups[i];
+        uint64_t moved_ns = scaled(group->idle_ns, starved_shares[group->cause]);
+        if (time != NULL) {
+            time->idle_ns[group->cause] += group->idle_ns - moved_ns;
+            time->idle_ns[TL_IDLE(CPU)] += moved_ns;
+        } else {
+            tl_idle_stacks_add(stacks, group->stack, group->cause, group->idle_ns - moved_ns);
+            tl_idle_stacks_add(stacks, group->stack, TL_IDLE(CPU), moved_ns);
+        }
+    }
+}
+
+static bool has_grown(const struct tl_host_time *now, const struct tl_host_time *was)
+{
+    for (size_t i = 0; was->sampled_ns > 0 && i < TL_IDLE_CAUSES; i++)
+        if ((double)now->idle_ns[i] / (double)now->sampled_ns -
+                (double)was->idle_ns[i] / (double)was->sampled_ns >=
+            CHANGED_SHARE_MIN)
+            return true;
+    return false;
+}
+
+void tl_host_reducer_flush(struct tl_host_reducer *reducer, struct tl_host_output output)
+{
+    if (reducer->held.sampled_ns == 0)
+        return;
+    tl_idle_stacks_emit(&reducer->stacks, output.source, reducer->start_ns, reducer->end_ns,
+                        &output.sink);
+    reducer->sent = reducer->held;
+    reducer->held = (struct tl_host_time){0};
+    reducer->events_spent++;
+}
+
+/* Stacks are held ever longer while the causes stay the same. When one grows, its line is wanted at
+ * once, for an alert. */
+static void hold(struct tl_host_reducer *reducer, const struct samples *s,
+                 const double *starved_shares, const struct tl_frame_host *sent,
+                 const struct tl_host_time *time, struct tl_host_output output)
+{
+    reducer->events_spent =
+        fmax(0, reducer->events_spent - (double)sent->length_ns / (double)NS_PER_EVENT);
+    if (reducer->doublings > 0 && has_grown(time, &reducer->sent) &&
+        reducer->events_spent < EVENTS_SPENT_MAX - 1) {
+        tl_host_reducer_flush(reducer, output);
+        reducer->doublings = 0;
+    }
+    if (reducer->held.sampled_ns == 0)
+        reducer->start_ns = sent->start_ns;
+    reducer->end_ns = TL_MAX(reducer->start_ns, sent->start_ns + sent->length_ns);
+    tl_host_time_add(&reducer->held, time);
+    add_idle(s, starved_shares, NULL, &reducer->stacks);
+    if (reducer->held.sampled_ns >= HELD_NS_MIN << reducer->doublings &&
+        (reducer->doublings == 0 || reducer->events_spent < ROUTINE_EVENTS_SPENT_MAX)) {
+        tl_host_reducer_flush(reducer, output);
+        reducer->doublings += reducer->doublings < DOUBLINGS_MAX;
+    }
+}
+
+bool tl_host_reducer_take(struct tl_host_reducer *reducer, struct tl_cursor payload,
+                          struct tl_host_output output, struct tl_host_time *time, uint64_t *at_ns)
+{
+    struct tl_frame_host sent;
+    struct tl_arena arena = {0};
+    struct samples s = {.arena = &arena};
+    *time = (struct tl_host_time){0};
+    bool valid = tl_frame_read(&payload, &sent, sizeof sent) &&
+                 sent.start_ns <= TL_INSTANT_NS_MAX / 2 && take_samples(&s, payload, time);
+    if (valid && time->sampled_ns > 0) {
+        double starved_shares[TL_IDLE_CAUSES];
+        sent.start_ns = tl_source_clock_convert(output.clock, sent.start_ns);
+        sent.length_ns = TL_MIN(sent.length_ns, LENGTH_NS_MAX);
+        add_counters(&sent, time);
+        classify(&s, time);
+        find_starved_shares(&s, time, starved_shares);
+        add_idle(&s, starved_shares, time, NULL);
+        hold(reducer, &s, starved_shares, &sent, time, output);
+        reducer->peak_memory_bytes = sent.peak_memory_bytes;
+        *at_ns = sent.start_ns + sent.length_ns / 2;
+    }
+    tl_map_free(&s.by_key);
+    tl_arena_free(&arena);
+    return valid;
+}
+
+bool tl_stack_frame_read(struct tl_arena *arena, struct tl_cursor payload, tl_stack **stack,
+                         uint32_t *own_frame)
+{
+    struct samples s = {.arena = arena};
+    struct tl_frame_sample sample;
+    tl_stack_frame *frames[TL_FRAME_DEPTH_MAX];
+    if (!take_sample(&s, &payload, &sample, frames))
+        return false;
+    *own_frame = 0;
+    *stack = sample.depth > 0
+                 ? tl_stack_shorten(arena,
+                                    (struct tl_host_stack){.frames = frames, .count = sample.depth},
+                                    own_frame)
+                 : NULL;
+    return true;
+}
