@@ -29,6 +29,8 @@
  * count of launches has grown by this factor. */
 #define JUDGED_AFTER_NS (4 * TL_WINDOW_NS)
 #define RECHECK_GROWTH 1.25
+#define AFTER_BURST_NS (45 * TL_SECOND)
+#define STEPS_RECHECK_NS (2 * TL_MINUTE)
 #define HEALTH_RECHECK_NS (5 * TL_MINUTE) /* Problems of GPUs grow old without any new data. */
 
 enum { LISTED_MAX = 16 }; /* Of a merged alert's causes, and of its runs. */
@@ -37,6 +39,7 @@ enum { LISTED_MAX = 16 }; /* Of a merged alert's causes, and of its runs. */
 enum { ELIGIBILITY = TL_RULE_TRIGGERS };
 
 struct cache_entry {
+    uint64_t launches, timed_ns; /* For TL_ON_RUN_DATA: how many are stored, and since when. */
     uint64_t input_hash;
     struct tl_buf found; /* For a trigger: the alerts, as a packed AlertsResponse. */
     bool is_judged;      /* For ELIGIBILITY. */
@@ -192,6 +195,24 @@ static struct tl_map accepted_by_job(const struct evaluation *e, struct tl_alert
 }
 
 /* `ended_work` changes whenever another run of the history ends, arrives or is deleted. */
+/* Between bursts only steps arrive. They matter most just after a burst, which may have been made
+ * for a change of pace, and later they only show whether a slowdown has ended. */
+static void evaluate_data(struct evaluation *e, const tl_run_record *record)
+{
+    const tl_run *run = record->run;
+    uint64_t key = cache_key(e, TL_ON_RUN_DATA, run->name);
+    const struct cache_entry *old = tl_map_get(&e->evaluator->cache, key);
+    uint64_t timed_ns =
+        old != NULL && old->launches == record->launches_stored ? old->timed_ns : e->now_ns;
+    uint64_t parts[] = {
+        record->launches_seen, record->launches_stored, run->compiles, record->sources_running > 0,
+        e->now_ns < timed_ns + AFTER_BURST_NS ? run->end_ns : run->end_ns / STEPS_RECHECK_NS};
+    evaluate(e, run->name, TL_ON_RUN_DATA, tl_hash(0, parts, sizeof parts), 0);
+    struct cache_entry *entry = tl_map_get(&e->cache, key);
+    entry->launches = record->launches_stored;
+    entry->timed_ns = timed_ns;
+}
+
 static void evaluate_history(struct evaluation *e, const tl_run_record *record, uint64_t since_ns,
                              uint64_t ended_work)
 {
@@ -226,11 +247,8 @@ static void evaluate_runs(struct evaluation *e, const struct tl_selection *recen
         /* The selection goes by the runs' own times, which may lie in the future. */
         if (!policy.alerts || (!running && last_ns + HORIZON_NS < e->now_ns))
             continue;
-        if (last_ns + LIVE_NS > e->now_ns) {
-            uint64_t parts[] = {record->launches_seen, record->launches_stored, run->compiles,
-                                running};
-            evaluate(e, run->name, TL_ON_RUN_DATA, tl_hash(0, parts, sizeof parts), 0);
-        }
+        if (last_ns + LIVE_NS > e->now_ns)
+            evaluate_data(e, record);
         if (running || record->lost_ns + TL_SILENCE_ALERTS_FOR_NS > e->now_ns)
             evaluate(e, run->name, TL_ON_EVERY_CYCLE, e->now_ns, 0);
         if (record->last_arrived_ns + TL_GPU_ERRORS_ALERT_FOR_NS > e->now_ns) {

@@ -156,9 +156,10 @@ def test_a_straggler_is_alerted_when_bursts_are_minutes_apart(served):
 
 
 def change_pace(rig, run, kernels, paces, tokens=100, rank=0):
-    """One routine burst, five minutes without any, and then 36 seconds at these paces.
+    """One routine burst, five minutes without any, and then these paces.
 
-    As the capture library does, it notices after six seconds, and then has two bursts.
+    As the capture library does, it notices after six seconds, and then has two bursts. The
+    function that it returns sends the next 22 seconds, in which nothing is timed.
     """
     source = Source(rig, run, rank)
     source.now_ns = start_ns = rig.began_ns
@@ -181,25 +182,43 @@ def change_pace(rig, run, kernels, paces, tokens=100, rank=0):
     began_ns = source.now_ns
     go_on(6, paces[0], tokens)
     change = (start_ns, began_ns, source.now_ns, 0)
-    for seconds, pace in zip((5, 23), paces, strict=True):
+    for seconds, pace in zip((5, 1), paces, strict=True):
         burst(kernels, pace)
         go_on(seconds, pace, tokens)
     progress = (source.now_ns, 0, 0, 0, 2560 * SECOND, 0.1, 0, 0, 0, ALL_SAMPLED, 0, *change, 0)
     source.send(PROGRESS, struct.pack("5Qd3I2H5Q", *progress))
-    source.end(rig)
+    return lambda: go_on(22, paces[1], tokens)
 
 
 def test_a_change_of_pace_is_judged_by_its_one_burst(served):
     slow = [(code, ns * (1 + code)) for code, ns in TRAIN]
-    change_pace(served, "host", TRAIN, (0.5, 0.5))
-    change_pace(served, "kernel", slow, (0.9, 0.9))
-    change_pace(served, "passes", TRAIN, (0.5, 1))
-    change_pace(served, "longer", TRAIN, (0.5, 0.5), tokens=200)
-    for rank in range(3):
-        change_pace(served, "ranks", slow if rank == 1 else TRAIN, (0.5, 0.5), rank=rank)
-    wait_for(lambda: [it["state"] for it in served.json("runs")["runs"]] == ["complete"] * 5)
-    alerts = [it for it in served.json("alerts")["alerts"] if it["kind"] != "regression"]
-    by_run = {it["runs"][0]: it for it in alerts}
+    sources = [
+        change_pace(served, "host", TRAIN, (0.5, 0.5)),
+        change_pace(served, "kernel", slow, (0.9, 0.9)),
+        change_pace(served, "passes", TRAIN, (0.5, 1)),
+        change_pace(served, "longer", TRAIN, (0.5, 0.5), tokens=200),
+        *(
+            change_pace(served, "ranks", slow if n == 1 else TRAIN, (0.5, 0.5), rank=n)
+            for n in range(3)
+        ),
+    ]
+
+    def alerts_after(seconds):
+        def ends():
+            return [
+                it["end_ns"]
+                for run in served.json("runs", "--sources")["runs"]
+                for it in run["sources"]
+            ]
+
+        wait_for(lambda: sum(end > served.began_ns + seconds * SECOND for end in ends()) == 7)
+        alerts = served.json("alerts")["alerts"]
+        return {it["runs"][0]: it for it in alerts if it["kind"] in ("slowdown", "straggler")}
+
+    assert alerts_after(313.5) == {}
+    for go_on in sources:
+        go_on()
+    by_run = alerts_after(335.5)
     assert {run: it["kind"] for run, it in by_run.items()} == {
         "host": "slowdown",
         "kernel": "slowdown",
