@@ -35,7 +35,7 @@ static void add_kernel(struct tl_evidence *e, const struct tl_view_kernel *kerne
 
 struct tl_evidence tl_evidence_of(const struct tl_profile_view *view, double work, double passes)
 {
-    struct tl_evidence e = {.loader_ns = work * (double)view->activity.loader_ns};
+    struct tl_evidence e = {0};
     for (size_t i = 0; i < view->n_kernels; i++) {
         const struct tl_view_kernel *kernel = view->kernels[i];
         double time_ns = work * kernel->typical_ns;

@@ -13,7 +13,6 @@ struct tl_evidence {
     double conversion_ns;    /* In kernels that convert between NCHW and NHWC. */
     double channels_last_ns; /* In NHWC kernels other than convolutions. */
     double pageable_ns;      /* In copies from or to pageable memory. */
-    double loader_ns;        /* The host's time in the data loader, if a trace recorded it. */
     double launches, matmuls, backward_launches;
     double read_backs;                                  /* Copies from the GPU to the host. */
     const struct tl_view_kernel *attention, *unaligned; /* The costliest of each kind, or NULL. */

@@ -1,5 +1,6 @@
 /* import/chrome_trace.c: reads traces in Chrome's JSON format, as torch.profiler (Kineto) and
- * Proton write them. GPU events become launches. CPU events go to cpu_events.h and steps.h. */
+ * Proton write them. GPU events become launches. CPU events go to cpu_events.h, steps.h and
+ * host_timeline.h. */
 #include <strings.h>
 
 #include "base/clock.h"
@@ -258,6 +259,7 @@ enum role {
     OLD_OPERATION,
     ANNOTATION,
     PYTHON,
+    OVERHEAD,
     SPAN
 };
 
@@ -280,7 +282,7 @@ static enum role role_of(struct tl_json cat)
         {"privateuse1_driver", OTHER_CALL},
         {"operator", OLD_OPERATION},
         {"trace", SPAN},
-        {"overhead", IGNORED},
+        {"overhead", OVERHEAD},
         {"cuda_sync", IGNORED},
         {"gpu_user_annotation", IGNORED},
     };
@@ -290,6 +292,21 @@ static enum role role_of(struct tl_json cat)
     return UNKNOWN;
 }
 
+static void add_to_timeline(struct tl_host_timeline *timeline, enum role role,
+                            const struct tl_host_event *event)
+{
+    if (role == OPERATION || role == OLD_OPERATION)
+        tl_host_timeline_add(timeline, TL_RANGE_OPERATOR, event);
+    else if (role == CUDA_CALL || role == OTHER_CALL)
+        tl_host_timeline_add(timeline, TL_RANGE_CALL, event);
+    else if (role == PYTHON)
+        tl_host_timeline_add(timeline, TL_RANGE_PYTHON, event);
+    else if (role == ANNOTATION)
+        tl_host_timeline_add(timeline, TL_RANGE_ANNOTATION, event);
+    else if (role == OVERHEAD)
+        tl_host_timeline_add(timeline, TL_RANGE_OVERHEAD, event);
+}
+
 static void read_host_event(struct reader *reader, const struct tl_trace_event *event)
 {
     struct tl_parse_context *context = reader->context;
@@ -297,6 +314,7 @@ static void read_host_event(struct reader *reader, const struct tl_trace_event *
     if (role == UNKNOWN && reader->unknown_category == NULL)
         reader->unknown_category = attribute(reader, event->cat);
     struct tl_host_event host = tl_trace_host_event(event, &reader->scratch);
+    add_to_timeline(&context->timeline, role, &host);
     if (role == OPERATION || role == OLD_OPERATION || role == ANNOTATION)
         tl_step_marks_add(&context->marks, &host, reader->launches);
     if (role == CUDA_CALL || role == OTHER_CALL)
@@ -305,6 +323,8 @@ static void read_host_event(struct reader *reader, const struct tl_trace_event *
             (struct tl_call){.correlation = tl_json_u32(tl_json_get(event->args, "correlation")),
                              .thread = host.thread,
                              .start_ns = host.start_ns,
+                             .duration_ns =
+                                 host.duration_ns != TL_HOST_UNTIMED ? host.duration_ns : 0,
                              .position = reader->launches});
     else if (role == OPERATION)
         tl_cpu_events_add_operation(context->cpu_events, &host, event->args);

@@ -48,8 +48,8 @@ static void *take(const struct tl_event_spill *spill, struct tl_arena *arena, ui
 }
 
 enum tl_status tl_event_spill_reduce(const struct tl_event_spill *spill, uint64_t from,
-                                     uint64_t until, int64_t shift_ns, struct tl_reducer *reducer,
-                                     struct tl_err *err)
+                                     uint64_t until, int64_t shift_ns, ProtobufCBinaryData source,
+                                     struct tl_reducer *reducer, struct tl_err *err)
 {
     enum tl_status rc = TL_OK;
     while (rc == TL_OK && from < until) {
@@ -61,7 +61,12 @@ enum tl_status tl_event_spill_reduce(const struct tl_event_spill *spill, uint64_
             tl_reducer_add_blob(reducer, (tl_blob *)message);
         } else {
             tl_event *event = (tl_event *)message;
-            event->start_ns += event->start_ns > 0 ? (uint64_t)shift_ns : 0;
+            event->start_ns +=
+                event->start_ns > 0 || event->idle_stacks != NULL ? (uint64_t)shift_ns : 0;
+            if (event->idle_stacks != NULL) {
+                event->idle_stacks->end_ns += (uint64_t)shift_ns;
+                event->idle_stacks->source = source;
+            }
             tl_reducer_add_event(reducer, event);
         }
         tl_arena_free(&arena);

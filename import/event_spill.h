@@ -18,9 +18,9 @@ struct tl_event_spill {
 /* Appends an event or a blob. The caller checks `rc` afterwards. */
 void tl_event_spill_add(struct tl_event_spill *spill, const ProtobufCMessage *message);
 /* Gives the reducer the messages between two offsets, with `shift_ns` added to the events'
- * times. */
+ * times. Stacks of idle time get `source`, which was not known when they were added. */
 enum tl_status tl_event_spill_reduce(const struct tl_event_spill *spill, uint64_t from,
-                                     uint64_t until, int64_t shift_ns, struct tl_reducer *reducer,
-                                     struct tl_err *err);
+                                     uint64_t until, int64_t shift_ns, ProtobufCBinaryData source,
+                                     struct tl_reducer *reducer, struct tl_err *err);
 void tl_event_spill_close(struct tl_event_spill *spill);
 #endif

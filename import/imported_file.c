@@ -55,7 +55,7 @@ static void spill_launch(void *user, const struct tl_launch *launch)
 }
 
 /* A file keeps the digest that earlier releases gave it, so the digest leaves out what they did not
- * read: a build's metadata here, and two kinds of event in spill_event. */
+ * read: a build's metadata here, and three kinds of event in spill_event. */
 static uint64_t hash_as_released(const tl_event *event)
 {
     if (event->compile == NULL || event->compile->build == NULL)
@@ -73,7 +73,8 @@ static void spill_event(void *user, const tl_event *event)
 {
     struct spilling *spilling = user;
     tl_event_spill_add(&spilling->all->event_spill, &event->base);
-    if (event->operator_trace != NULL || event->launch_summary != NULL)
+    if (event->operator_trace != NULL || event->launch_summary != NULL ||
+        event->idle_stacks != NULL)
         return;
     uint64_t hash = hash_as_released(event);
     tl_id_mix(&spilling->event_digest, &hash, sizeof hash);
@@ -211,6 +212,7 @@ static void resolve(void *user, struct tl_launch *launch)
     struct tl_parse_context *context = resolving->context;
     const struct tl_call *call = tl_cpu_events_resolve(context->cpu_events, launch);
     check_times(resolving, launch, call);
+    tl_host_timeline_add_launch(&context->timeline, launch, call);
     tl_step_marks_add_launch(&context->marks, launch, resolving->position++, call);
 }
 
@@ -281,6 +283,13 @@ static void reset(struct spilling *spilling, struct tl_imported_file *imported)
     context->source = TL_NEW(context->arena, source);
 }
 
+static bool clocks_agree(const struct tl_parse_context *context,
+                         const struct tl_imported_file *imported)
+{
+    struct tl_time_range launches = {.start_ns = imported->start_ns, .end_ns = imported->end_ns};
+    return imported->skewed == 0 && !tl_all_launches_are_skewed(launches, context->span);
+}
+
 static void end_process(struct spilling *spilling)
 {
     struct tl_imported_files *all = spilling->all;
@@ -292,7 +301,7 @@ static void end_process(struct spilling *spilling)
     for (size_t i = 0; i < context->totals.count; i++)
         count_launches(spilling, &context->totals.items[i].first, context->totals.items[i].count);
     if (context->marks.past_limit)
-        tl_sink_left_out(&context->sink, "the steps or data loads after the first 262,144");
+        tl_sink_left_out(&context->sink, "the steps after the first 262,144");
     if (spilling->rc == TL_OK)
         spilling->rc =
             tl_launch_spill_end_range(all->spill, &imported->launch_range, &spilling->err);
@@ -301,9 +310,16 @@ static void end_process(struct spilling *spilling)
     imported->events_until = all->event_spill.size_bytes;
     if (spilling->rc == TL_OK && context->cpu_events != NULL && keeps_operators(context->source))
         tl_cpu_events_emit_operators(context->cpu_events);
-    imported->operators_until = all->event_spill.size_bytes;
+    /* A cut-off file lacks events of the host's or of the GPU's, and one whose clocks disagree
+     * cannot lay them over each other. */
+    if (spilling->rc == TL_OK && context->cpu_events != NULL && !context->damage.cut_off &&
+        clocks_agree(context, imported))
+        spilling->rc = tl_idle_split(&context->timeline, imported->steps, &context->sink,
+                                     &all->arena, &imported->idle, &spilling->err);
+    imported->derived_until = all->event_spill.size_bytes;
     tl_cpu_events_free(context->cpu_events);
     tl_step_marks_free(&context->marks);
+    tl_host_timeline_free(&context->timeline);
 }
 
 static void begin_process(void *user)

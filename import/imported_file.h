@@ -10,6 +10,7 @@
 #define TL_IMPORT_IMPORTED_FILE_H
 #include "import/event_spill.h"
 #include "import/files.h"
+#include "import/idle_split.h"
 #include "import/launch_spill.h"
 #include "import/parse_context.h"
 
@@ -45,8 +46,9 @@ struct tl_imported_file {
     struct tl_launch_spill_range launch_range;
     struct tl_totals totals; /* In place of spilled launches, if the file has only totals. */
     struct tl_steps steps;
-    /* Offsets in the event spill. The trace of operators follows the other events. */
-    uint64_t events_from, events_until, operators_until;
+    struct tl_idle_slices idle;
+    /* Offsets in the event spill. Operators and the stacks of idle time follow the other events. */
+    uint64_t events_from, events_until, derived_until;
 };
 
 /* Returns TL_IO if a temporary file failed. TL_INVALID is about the input, and its message reads

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "trace/reduce/reducer.h"
@@ -90,9 +91,21 @@ static void add_steps(const struct reducing *reducing)
                           : step->position >= imported->source->file->launches_before;
         if (is_new && end_ns <= TL_INSTANT_NS_MAX)
             tl_reducer_add_steps(reducing->reducer, end_ns,
-                                 (struct tl_activity){.steps = imported->steps.marked,
-                                                      .steps_ns = step->duration_ns,
-                                                      .loader_ns = step->loader_ns});
+                                 (struct tl_activity){.steps = 1, .steps_ns = step->duration_ns});
+    }
+}
+
+/* A cut-off copy has none, so none can be stored already. */
+static void add_idle_slices(const struct reducing *reducing)
+{
+    const struct tl_imported_file *imported = reducing->imported;
+    for (size_t i = 0; i < imported->idle.count; i++) {
+        const struct tl_idle_slice *slice = &imported->idle.items[i];
+        struct tl_activity activity = {.host.sampled_ns = slice->watched_ns};
+        memcpy(activity.host.idle_ns, slice->idle_ns, sizeof slice->idle_ns);
+        uint64_t last_ns = stored_ns(imported, slice->end_ns - 1);
+        if (last_ns <= TL_INSTANT_NS_MAX)
+            tl_reducer_add_steps(reducing->reducer, last_ns, activity);
     }
 }
 
@@ -154,7 +167,7 @@ enum tl_status tl_imported_file_reduce(struct tl_imported_files *all,
     tl_reducer_set_seen(reducing.reducer, imported->launches);
     enum tl_status rc =
         tl_event_spill_reduce(&all->event_spill, imported->events_from, imported->events_until,
-                              source->file->shift_ns, reducing.reducer, err);
+                              source->file->shift_ns, source->id, reducing.reducer, err);
     bool summed = imported->totals.count > 0;
     if (rc == TL_OK && summed)
         add_totals(&reducing);
@@ -164,6 +177,7 @@ enum tl_status tl_imported_file_reduce(struct tl_imported_files *all,
                                   &reducing, err);
     if (rc == TL_OK && reducing.keep_going) {
         add_steps(&reducing);
+        add_idle_slices(&reducing);
         if (imported->damage.skipped > 0)
             add_skipped_gap(reducing.reducer, imported);
         if (imported->skewed + imported->zero_length > 0)
@@ -176,11 +190,13 @@ enum tl_status tl_imported_file_reduce(struct tl_imported_files *all,
             add_summed_gap(reducing.reducer, source);
         tl_reducer_flush(reducing.reducer, !summed, tl_imported_file_end(imported));
     }
-    /* Operators come last, so that the batches before them have the numbers that an earlier
-     * release gave them, and an import that it began can be resumed. */
-    if (rc == TL_OK && reducing.keep_going && imported->operators_until > imported->events_until) {
-        rc = tl_event_spill_reduce(&all->event_spill, imported->events_until,
-                                   imported->operators_until, 0, reducing.reducer, err);
+    /* Operators and stacks come last, so that the batches before them have the numbers that an
+     * earlier release gave them, and an import that it began can be resumed. */
+    if (rc == TL_OK && reducing.keep_going && imported->derived_until > imported->events_until) {
+        uint64_t own_ns = imported->idle.count > 0 ? imported->idle.items[0].end_ns : 0;
+        rc = tl_event_spill_reduce(
+            &all->event_spill, imported->events_until, imported->derived_until,
+            (int64_t)(stored_ns(imported, own_ns) - own_ns), source->id, reducing.reducer, err);
         tl_reducer_flush(reducing.reducer, false, tl_imported_file_end(imported));
     }
     tl_reducer_free(reducing.reducer);

@@ -218,15 +218,22 @@ static void read_calls(struct reader *reader, long long process)
     sqlite3_stmt *row = tl_sqlite_query(
         &reader->file,
         "SELECT %s, s.value FROM %s LEFT JOIN StringIds s ON s.id = %s WHERE %s = %lld",
-        columns(reader, CALLS, "correlationId globalTid start"), CALLS,
+        columns(reader, CALLS, "correlationId globalTid start end"), CALLS,
         columns(reader, CALLS, "nameId"), process_in(reader, CALLS, "globalTid"), process);
     while (tl_sqlite_next(&reader->file, row)) {
-        const char *name = tl_sqlite_text(row, 3);
+        const char *name = tl_sqlite_text(row, 4);
+        uint64_t start_ns = tl_sqlite_number(row, 2), end_ns = tl_sqlite_number(row, 3);
+        struct tl_host_event call = {.name = name,
+                                     .thread = u32_at(row, 1) & ID_MASK,
+                                     .start_ns = start_ns,
+                                     .duration_ns = end_ns - TL_MIN(start_ns, end_ns)};
+        tl_host_timeline_add(&reader->context->timeline, TL_RANGE_CALL, &call);
         if (strstr(name, "Launch") != NULL || strstr(name, "Mem") != NULL || *name == '\0')
             tl_cpu_events_add_call(reader->context->cpu_events,
                                    (struct tl_call){.correlation = u32_at(row, 0),
-                                                    .thread = u32_at(row, 1) & ID_MASK,
-                                                    .start_ns = tl_sqlite_number(row, 2)});
+                                                    .thread = call.thread,
+                                                    .start_ns = start_ns,
+                                                    .duration_ns = call.duration_ns});
     }
 }
 

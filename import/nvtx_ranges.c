@@ -66,7 +66,11 @@ void tl_nvtx_add_range(struct tl_parse_context *context, struct tl_host_event ra
         range.name = tl_arena_copy(&scratch, program, strcspn(program, ",#"));
     }
     tl_step_marks_add(&context->marks, &range, context->launches);
-    if (*fields != '\0' && (is_operator(range.name) || tl_text_starts(fields, SEQUENCE)))
+    bool is_pytorchs =
+        *fields != '\0' && (is_operator(range.name) || tl_text_starts(fields, SEQUENCE));
+    tl_host_timeline_add(&context->timeline, is_pytorchs ? TL_RANGE_OPERATOR : TL_RANGE_ANNOTATION,
+                         &range);
+    if (is_pytorchs)
         add_operator(context, &range, fields);
     else if (*range.name != '\0')
         tl_cpu_events_add_annotation(context->cpu_events, &range, context->source->pid);

@@ -6,6 +6,7 @@
 #define TL_IMPORT_PARSE_CONTEXT_H
 #include "base/hash.h"
 #include "import/clock_skew.h"
+#include "import/host_timeline.h"
 #include "import/steps.h"
 #include "import/trace_walk.h"
 #include "model/codes.h"
@@ -64,7 +65,8 @@ struct tl_parse_context {
     /* If this is set, the caller must pass every launch to tl_cpu_events_resolve, and then free
      * it. */
     struct tl_cpu_events *cpu_events;
-    struct tl_step_marks marks; /* The caller adds the launches to it, and frees it. */
+    struct tl_step_marks marks;       /* The caller adds the launches to it, and frees it. */
+    struct tl_host_timeline timeline; /* Likewise. */
 };
 
 /* Appends a scope to the tag, unless it is one of PyTorch's internal annotations. At TL_SCOPES_MAX,

@@ -290,6 +290,7 @@ static void add_host_event(struct reader *reader, const struct record *record)
                            (struct tl_call){.correlation = (uint32_t)record->correlation,
                                             .thread = range.thread,
                                             .start_ns = range.start_ns,
+                                            .duration_ns = range.duration_ns,
                                             .position = reader->context->launches});
 }
 

@@ -16,8 +16,8 @@ struct tl_step_mark {
     uint64_t passed_at; /* The first position that proves that the host had left the range. */
 };
 
-static void add_mark(struct tl_step_marks *marks, const struct tl_host_event *event,
-                     uint64_t position, bool is_step)
+void tl_step_marks_add_step(struct tl_step_marks *marks, const struct tl_host_event *event,
+                            uint64_t position)
 {
     if (event->duration_ns == 0 || event->duration_ns > TL_DURATION_NS_MAX ||
         event->start_ns > TL_INSTANT_NS_MAX / 2)
@@ -27,10 +27,8 @@ static void add_mark(struct tl_step_marks *marks, const struct tl_host_event *ev
                                 .position = position,
                                 .gpu_start_ns = UINT64_MAX,
                                 .passed_at = UINT64_MAX};
-    if (is_step && marks->steps.count < MARKS_MAX)
+    if (marks->steps.count < MARKS_MAX)
         TL_VEC_PUSH(&marks->steps, mark);
-    else if (!is_step && marks->loads.count < MARKS_MAX)
-        TL_VEC_PUSH(&marks->loads, mark);
     else
         marks->past_limit = true;
 }
@@ -38,15 +36,8 @@ static void add_mark(struct tl_step_marks *marks, const struct tl_host_event *ev
 void tl_step_marks_add(struct tl_step_marks *marks, const struct tl_host_event *event,
                        uint64_t position)
 {
-    bool is_step = tl_text_starts(event->name, "ProfilerStep#");
-    if (is_step || tl_text_starts(event->name, "enumerate(DataLoader)#"))
-        add_mark(marks, event, position, is_step);
-}
-
-void tl_step_marks_add_step(struct tl_step_marks *marks, const struct tl_host_event *event,
-                            uint64_t position)
-{
-    add_mark(marks, event, position, true);
+    if (tl_text_starts(event->name, "ProfilerStep#"))
+        tl_step_marks_add_step(marks, event, position);
 }
 
 static uint64_t length_ns(const struct tl_step_mark *mark)
@@ -87,7 +78,6 @@ static void order(struct tl_step_marks *marks)
     if (marks->ordered)
         return;
     marks->steps.count = deduplicate(marks->steps.items, marks->steps.count);
-    marks->loads.count = deduplicate(marks->loads.items, marks->loads.count);
     marks->ordered = true;
 }
 
@@ -139,17 +129,6 @@ static bool is_stub(const struct tl_step_mark *mark, const struct tl_step_mark *
                : length_ns(mark) * STUB_TIMES_SMALLER < length_ns(beside);
 }
 
-static uint64_t loader_ns_in(const struct tl_step_marks *marks, const struct tl_step_mark *step)
-{
-    const struct tl_step_mark *loads = marks->loads.items;
-    uint64_t total_ns = 0;
-    for (size_t i = count_ended(loads, marks->loads.count, step->start_ns);
-         i < marks->loads.count && loads[i].start_ns < step->end_ns; i++)
-        total_ns +=
-            TL_MIN(loads[i].end_ns, step->end_ns) - TL_MAX(loads[i].start_ns, step->start_ns);
-    return total_ns;
-}
-
 /* The trace does not show how far behind the GPU was at the start. The first step took at least as
  * long as the host's range, and at most the time until its end. Within those bounds, it is taken to
  * last as long as the mean of the other steps. */
@@ -177,19 +156,6 @@ static void find_ends(const struct tl_step_mark *all, struct tl_steps steps)
     }
 }
 
-/* For a trace that marks no steps: one item for each load, with only the loader's time. */
-static struct tl_steps loads_alone(const struct tl_step_marks *marks, struct tl_arena *arena)
-{
-    struct tl_steps steps = {.items =
-                                 tl_arena_alloc(arena, marks->loads.count * sizeof *steps.items),
-                             .count = marks->loads.count};
-    for (size_t i = 0; i < steps.count; i++)
-        steps.items[i] = (struct tl_step){.end_ns = marks->loads.items[i].end_ns,
-                                          .loader_ns = length_ns(&marks->loads.items[i]),
-                                          .position = UINT64_MAX};
-    return steps;
-}
-
 struct tl_steps tl_step_marks_finish(struct tl_step_marks *marks, struct tl_arena *arena,
                                      bool cut_off, uint64_t launches)
 {
@@ -197,12 +163,11 @@ struct tl_steps tl_step_marks_finish(struct tl_step_marks *marks, struct tl_aren
     const struct tl_step_mark *all = marks->steps.items;
     size_t count = marks->steps.count;
     if (count == 0)
-        return cut_off ? (struct tl_steps){0} : loads_alone(marks, arena);
+        return (struct tl_steps){0};
     if (count > 1 && is_stub(&all[0], &all[1]))
         all++, count--;
     struct tl_steps steps = {.items = tl_arena_alloc(arena, count * sizeof *steps.items),
-                             .count = count,
-                             .marked = true};
+                             .count = count};
     find_ends(all, steps);
     if (!cut_off && count > 1 && is_stub(&all[count - 1], &all[count - 2]))
         steps.count--;
@@ -214,7 +179,6 @@ struct tl_steps tl_step_marks_finish(struct tl_step_marks *marks, struct tl_aren
         uint64_t start_ns = TL_MAX(all[i].start_ns, i > 0 ? step[-1].end_ns : 0);
         step->end_ns = TL_MAX(step->end_ns, start_ns);
         step->duration_ns = step->end_ns - start_ns;
-        step->loader_ns = loader_ns_in(marks, &all[i]);
     }
     if (steps.count > 0)
         steps.items[0].duration_ns = first_duration_ns(all, steps);
@@ -224,5 +188,4 @@ struct tl_steps tl_step_marks_finish(struct tl_step_marks *marks, struct tl_aren
 void tl_step_marks_free(struct tl_step_marks *marks)
 {
     tl_mem_free(marks->steps.items);
-    tl_mem_free(marks->loads.items);
 }

@@ -1,5 +1,4 @@
-/* import/steps.h: finds the training steps that a trace marks, and the time that the
- * host spent in the data loader.
+/* import/steps.h: finds the training steps that a trace marks.
  *
  * The `position` of an event is the number of launches before it in the file. A cut-off copy with N
  * launches has every event whose position is under N, which tells a later import what an earlier
@@ -17,18 +16,18 @@
 /* The CUDA call that made a launch. */
 struct tl_call {
     uint32_t correlation, thread;
-    uint64_t start_ns, position;
+    uint64_t start_ns, duration_ns, position; /* The duration is 0 if unknown. */
 };
 
-/* The host's ranges for steps and for the data loader. Zero it to start. */
+/* The host's ranges for steps. Zero it to start. */
 struct tl_step_marks {
-    TL_VEC(struct tl_step_mark) steps, loads;
+    TL_VEC(struct tl_step_mark) steps;
     bool ordered;
     bool past_limit; /* Some ranges did not fit. */
 };
 
 struct tl_step {
-    uint64_t end_ns, duration_ns, loader_ns;
+    uint64_t end_ns, duration_ns;
     /* The position from which the step is known to be over, or UINT64_MAX for the end of the
      * file. */
     uint64_t position;
@@ -37,10 +36,9 @@ struct tl_step {
 struct tl_steps {
     struct tl_step *items;
     size_t count;
-    bool marked; /* If false, the trace marks no steps, and the items hold only loader time. */
 };
 
-/* Takes any range of the host's, and ignores it unless PyTorch named it a step or a load. */
+/* Takes any range of the host's, and ignores it unless PyTorch named it a step. */
 void tl_step_marks_add(struct tl_step_marks *marks, const struct tl_host_event *event,
                        uint64_t position);
 /* For a range that the format itself calls a step, whatever its name. */

@@ -171,13 +171,31 @@ static void add_launch(struct tl_xla_events *events, uint32_t gpu, const struct 
     tl_arena_free(&scratch);
 }
 
+static void add_to_timeline(struct tl_host_timeline *timeline, const struct tl_xla_event *event)
+{
+    struct tl_host_event range = event->span;
+    enum tl_range_role role = correlation_of(event) != 0                    ? TL_RANGE_CALL
+                              : *range.name == '$'                          ? TL_RANGE_PYTHON
+                              : tl_text_starts(range.name, "PjitFunction(") ? TL_RANGE_OPERATOR
+                                                                            : TL_RANGE_ANNOTATION;
+    range.name += role == TL_RANGE_PYTHON;
+    if (*range.name != '\0' && event->stats[TL_XLA_STEP] == NULL)
+        tl_host_timeline_add(timeline, role, &range);
+}
+
 static void add_host_event(struct tl_parse_context *context, const struct tl_xla_event *event)
 {
+    add_to_timeline(&context->timeline, event);
     if (event->stats[TL_XLA_STEP] != NULL)
         tl_step_marks_add_step(&context->marks, &event->span, 0);
     tl_cpu_events_add_call(
         context->cpu_events,
-        (struct tl_call){.correlation = correlation_of(event), .start_ns = event->span.start_ns});
+        (struct tl_call){.correlation = correlation_of(event),
+                         .thread = event->span.thread,
+                         .start_ns = event->span.start_ns,
+                         .duration_ns = event->span.duration_ns != TL_HOST_UNTIMED
+                                            ? event->span.duration_ns
+                                            : 0});
     if (event->span.start_ns < context->started_ns || !context->has_host_events)
         context->started_ns = event->span.start_ns;
     context->has_host_events = true;

@@ -218,8 +218,16 @@ static void read_plane_stat(struct reader *reader, struct tl_xla_plane plane, st
         tl_parse_add_version(context, "jax", value);
 }
 
-/* Only a GPU's events need their names. The host's may have millions, and whole programs with them.
- */
+/* The host's events may have millions of names, and only the causes of idle time need them. */
+static bool keeps_event_type(struct reader *reader, struct tl_xla_plane plane)
+{
+    if (plane.kind != TL_XLA_HOST)
+        return plane.kind == TL_XLA_GPU;
+    bool fits = reader->event_types.count < TL_TIMELINE_KINDS_MAX;
+    reader->events.context->timeline.past_limit |= !fits;
+    return fits;
+}
+
 static void read_plane(struct reader *reader, struct tl_cursor message)
 {
     struct tl_xla_plane plane =
@@ -229,7 +237,7 @@ static void read_plane(struct reader *reader, struct tl_cursor message)
     for (struct tl_cursor rest = message; next_item(reader, &rest, &field);)
         if (field.number == PLANE_STAT_TYPE)
             add_type(reader, &reader->stat_types, field.bytes);
-        else if (field.number == PLANE_EVENT_TYPE && plane.kind == TL_XLA_GPU)
+        else if (field.number == PLANE_EVENT_TYPE && keeps_event_type(reader, plane))
             add_type(reader, &reader->event_types, field.bytes);
     for (struct tl_cursor rest = message; next_item(reader, &rest, &field);)
         if (field.number == PLANE_LINE)

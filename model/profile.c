@@ -11,7 +11,6 @@ enum {
     STEPS,
     STEPS_TOTAL,
     WORK,
-    LOADER,
     FOUND_STEPS,
     FOUND_STEPS_TOTAL,
     FOUND_TOKENS,
@@ -30,7 +29,6 @@ void tl_activity_add(struct tl_activity *into, struct tl_activity from)
     into->steps += from.steps;
     into->steps_ns += from.steps_ns;
     into->work += from.work;
-    into->loader_ns += from.loader_ns;
     into->found_steps += from.found_steps;
     into->found_steps_ns += from.found_steps_ns;
     into->found_tokens += from.found_tokens;
@@ -61,7 +59,6 @@ struct tl_activity tl_profile_read_activity(struct tl_cursor *packed)
                                    .steps = counters[STEPS],
                                    .steps_ns = counters[STEPS_TOTAL],
                                    .work = counters[WORK],
-                                   .loader_ns = counters[LOADER],
                                    .found_steps = counters[FOUND_STEPS],
                                    .found_steps_ns = counters[FOUND_STEPS_TOTAL],
                                    .found_tokens = counters[FOUND_TOKENS]};
@@ -115,7 +112,6 @@ static void write_activity(struct tl_activity activity, struct tl_buf *out)
         [STEPS] = activity.steps,
         [STEPS_TOTAL] = activity.steps_ns,
         [WORK] = activity.work,
-        [LOADER] = activity.loader_ns,
         [FOUND_STEPS] = activity.found_steps,
         [FOUND_STEPS_TOTAL] = activity.found_steps_ns,
         [FOUND_TOKENS] = activity.found_tokens,

@@ -33,7 +33,6 @@ struct tl_activity {
         extrapolated_busy_ns; /* Between stretches. The second is an estimate. */
     uint64_t steps, steps_ns; /* Steps that the job marked, in bursts or between them. */
     uint64_t work;            /* The work of those steps, if the job stated it. */
-    uint64_t loader_ns;       /* The host's time in the data loader, where a trace has it. */
     /* The steps that the hooks found in a job that marks none, and their tokens if those are known.
      * Such a step may be a part of a true one, so these serve only to follow one run's pace. */
     uint64_t found_steps, found_steps_ns, found_tokens;

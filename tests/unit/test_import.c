@@ -98,38 +98,37 @@ TEST(a_spill_too_large_for_memory_comes_back_in_order)
     tl_launch_spill_close(spill);
 }
 
-static void mark(struct tl_step_marks *marks, const char *name, const char *ts, const char *dur)
+struct ranges_read {
+    struct tl_spilled_range last;
+    uint64_t count, sum;
+};
+
+static void expect_later(void *user, const struct tl_spilled_range *range)
 {
-    struct tl_trace_event event = {.name = json(name), .ts = json(ts), .dur = json(dur)};
-    struct tl_buf scratch = {0};
-    struct tl_host_event range = tl_trace_host_event(&event, &scratch);
-    tl_step_marks_add(marks, &range, 0);
-    tl_buf_free(&scratch);
+    struct ranges_read *read = user;
+    assert_true(range->start_ns > read->last.start_ns ||
+                (range->start_ns == read->last.start_ns && range->end_ns <= read->last.end_ns));
+    read->last = *range;
+    read->count++;
+    read->sum += range->what;
 }
 
-static struct tl_steps steps_with_loads(bool marked)
+TEST(ranges_too_many_for_memory_come_back_outermost_first)
 {
-    static const char LOAD[] = "\"enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__\"";
-    struct tl_step_marks marks = {0};
-    mark(&marks, LOAD, "10", "95");
-    mark(&marks, LOAD, "200", "30");
-    mark(&marks, LOAD, "201", "28");
-    if (marked) {
-        mark(&marks, "\"ProfilerStep#1\"", "100", "100");
-        mark(&marks, "\"ProfilerStep#2\"", "200", "100");
+    const uint64_t count = 400000;
+    struct tl_range_spill spill = {0};
+    struct ranges_read read = {0};
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t start_ns = 1 + i * 7919 % 100003;
+        tl_range_spill_add(&spill, (struct tl_spilled_range){.start_ns = start_ns,
+                                                             .end_ns = start_ns + i % 13,
+                                                             .what = (uint32_t)i});
     }
-    struct tl_steps steps = tl_step_marks_finish(&marks, &unit_arena, false, 0);
-    tl_step_marks_free(&marks);
-    assert_int_equal(steps.count, 2);
-    assert_int_equal(steps.marked, marked);
-    return steps;
-}
-
-TEST(the_loaders_time_counts_once_and_only_within_steps_if_there_are_any)
-{
-    assert_int_equal(steps_with_loads(true).items[0].loader_ns, 5000);
-    assert_int_equal(steps_with_loads(true).items[1].loader_ns, 30000);
-    assert_int_equal(steps_with_loads(false).items[0].loader_ns, 95000);
+    assert_true(spill.pieces > 1);
+    assert_ok(tl_range_spill_read(&spill, expect_later, &read, &unit_err));
+    assert_int_equal(read.count, count);
+    assert_int_equal(read.sum, count * (count - 1) / 2);
+    tl_range_spill_close(&spill);
 }
 
 static bool hash_batch(void *user, const tl_batch *batch)
@@ -176,5 +175,5 @@ MAIN(CASE(microseconds_become_nanoseconds_with_no_double_between), CASE(escapes_
      CASE(every_start_of_a_valid_value_asks_for_more),
      CASE(deep_nesting_is_a_fault_and_no_overflow),
      CASE(a_spill_too_large_for_memory_comes_back_in_order),
-     CASE(the_loaders_time_counts_once_and_only_within_steps_if_there_are_any),
+     CASE(ranges_too_many_for_memory_come_back_outermost_first),
      CASE(totals_are_resumed_with_the_same_batches_from_a_copy_of_another_date))

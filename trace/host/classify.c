@@ -89,7 +89,7 @@ static bool frame_is_in(const tl_stack_frame *frame, const char *words)
 bool tl_is_users_file(const char *file)
 {
     bool is_launcher = strstr(file, "/bin/") != NULL && !tl_text_ends(file, ".py");
-    return *file != '<' && !is_launcher && strstr(file, "-packages/") == NULL &&
+    return *file != '\0' && *file != '<' && !is_launcher && strstr(file, "-packages/") == NULL &&
            !text_has(file,
                      "/lib/python3 /lib64/python3 torchinductor_ torch/nn/ torch/autograd/ "
                      "torch/optim/ torch/utils/ torch/_ torch/cuda/ torch/distributed/ /tlens/_");

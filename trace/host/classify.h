@@ -22,7 +22,8 @@ struct tl_host_evidence {
 /* Never TL_IDLE(CPU), which no stack shows. */
 tl_idle_cause tl_classify_idle(struct tl_host_stack stack, struct tl_host_evidence evidence);
 
-/* Whether a file is neither Python's own nor an installed package's. */
+/* Whether a file is neither Python's own nor an installed package's. A frame without a
+ * file, such as an operator, is not the user's. */
 bool tl_is_users_file(const char *file);
 
 #endif

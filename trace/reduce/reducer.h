@@ -56,7 +56,7 @@ void tl_reducer_add_left_out(struct tl_reducer *reducer, const char *what);
 /* Sets the source's own count of its launches so far. The collector compares it with what it has
  * stored, to detect losses. */
 void tl_reducer_set_seen(struct tl_reducer *reducer, uint64_t launches_seen);
-/* Adds steps that ended at `at_ns`, with their work and their time in the data loader. */
+/* Adds steps that ended at `at_ns`, with their work, or what the host did until then. */
 void tl_reducer_add_steps(struct tl_reducer *reducer, uint64_t at_ns, struct tl_activity steps);
 /* `progress` goes out with the next flush, and is borrowed until then. */
 void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *progress,
