@@ -6,6 +6,7 @@
 #include "analysis/view_builder.h"
 #include "base/quantity.h"
 #include "collector/query/judge/steady_state.h"
+#include "collector/query/judge/stepwise.h"
 
 /* A site of a view takes about 500 bytes and 4 µs until it is compared. 64 ranks of 3,000 sites are
  * read in full, and 1,000 ranks have 64 major sites each. */
@@ -14,6 +15,7 @@ const struct tl_ranks_budget TL_RANKS_BUDGET = {
 
 /* However large a run is, each rank keeps this many major sites, and this many steps are read. */
 enum { MAJOR_SITES_MIN = 16, STEPS_MIN = 6 };
+enum { STEPWISE_LAUNCHES_MAX = 1 << 20 }; /* A query may search a hundred runs. */
 
 struct tl_spans tl_rank_spans(struct tl_loader *loader, struct tl_span span)
 {
@@ -217,6 +219,26 @@ struct tl_ranks tl_read_ranks(struct tl_loader *loader, struct tl_arena *arena,
     }
     loader->view_arena = loader->query->arena;
     return ranks;
+}
+
+void tl_ranks_leave_out_start_up(struct tl_loader *loader, struct tl_arena *arena,
+                                 struct tl_ranks *ranks)
+{
+    if (ranks->note != NULL || ranks->views.count < 2 || !ranks->views.items[0]->has_start_up ||
+        ranks->views.items[0]->end_ns < loader->record->run->end_ns ||
+        loader->record->launches_stored > STEPWISE_LAUNCHES_MAX)
+        return;
+    struct tl_profile_views views = {0};
+    loader->view_arena = arena;
+    for (size_t i = 0; i == views.count && i < ranks->views.count; i++) {
+        struct tl_profile_view *view = tl_loader_empty_view(
+            loader, ranks->views.items[i]->source, (struct tl_span){.until_ns = TL_SPAN_END});
+        if (tl_read_stepwise(loader, view) && view->loop.steps >= STEPS_MIN)
+            TL_ARENA_PUSH(arena, views.items, views.count, view);
+    }
+    loader->view_arena = loader->query->arena;
+    if (views.count == ranks->views.count)
+        ranks->views = views;
 }
 
 /* A kernel's code with the build that ran, which any number of sites may share. */

@@ -26,8 +26,12 @@ struct tl_spans tl_rank_spans(struct tl_loader *loader, struct tl_span span);
 /* One view for each source that kept its GPU busy in the spans. */
 struct tl_ranks tl_read_ranks(struct tl_loader *loader, struct tl_arena *arena,
                               struct tl_spans spans, struct tl_ranks_budget budget);
-/* The same, but the views are always full. Of a very large run, it gives only the first rank that
- * ran each set of kernels and builds, and only as many of those as fit in the budget. */
+/* A short live run's windows all hold its start-up, in which a late host cannot be told. If the
+ * views are of all of such a run, this replaces them with views of its steps alone. */
+void tl_ranks_leave_out_start_up(struct tl_loader *loader, struct tl_arena *arena,
+                                 struct tl_ranks *ranks);
+/* As tl_read_ranks, but the views are always full. Of a very large run, it gives only the first
+ * rank that ran each set of kernels and builds, and only as many of those as fit in the budget. */
 struct tl_profile_views tl_read_distinct_ranks(struct tl_loader *loader, struct tl_arena *arena,
                                                struct tl_spans spans,
                                                struct tl_ranks_budget budget);

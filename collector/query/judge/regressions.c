@@ -90,6 +90,7 @@ static void search_ranks(struct tl_loader *loader, const tl_filter *filter, stru
     struct tl_arena *arena = loader->query->arena;
     struct tl_spans steady = tl_rank_spans(loader, span);
     struct tl_ranks ranks = tl_read_ranks(loader, arena, steady, TL_RANKS_BUDGET);
+    tl_ranks_leave_out_start_up(loader, arena, &ranks);
     if (ranks.note != NULL)
         TL_APPEND(arena, answer, straggler_notes, ranks.note);
     const struct tl_peer_comparison *comparisons =

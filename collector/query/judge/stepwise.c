@@ -274,12 +274,15 @@ static void finish(struct step_reader *r)
     bool has_steps = view->has_start_up && !r->has_stepless_source;
     view->has_start_up = false;
     const struct tl_profile_view empty = *view;
-    tl_reader_profiles(r->loader->query->reader,
-                       (struct tl_profile_scan){.run = r->loader->record,
-                                                .table = TL_TABLE_RUN_CODES,
-                                                .span = {.since_ns = 0, .until_ns = TL_SPAN_END},
-                                                .each = add_stored_activity,
-                                                .user = &view->activity});
+    bool is_live_rank = view->source != NULL && view->source->file == NULL;
+    tl_reader_profiles(
+        r->loader->query->reader,
+        (struct tl_profile_scan){.run = r->loader->record,
+                                 .table = is_live_rank ? TL_TABLE_SOURCE_SITES : TL_TABLE_RUN_CODES,
+                                 .source = is_live_rank ? view->source->id.data : NULL,
+                                 .span = {.since_ns = 0, .until_ns = TL_SPAN_END},
+                                 .each = add_stored_activity,
+                                 .user = &view->activity});
     /* If over a fifth of the time was observed, that alone is a better guide than extrapolation. */
     if (view->activity.extrapolated_ns / EXTRAPOLATED_PER_OBSERVED_MAX <
         r->groups[ALL].whole.activity.observed_ns)
