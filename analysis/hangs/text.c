@@ -206,6 +206,20 @@ static void say_from_kernels(struct writer *w, const char *opening)
         hang->n_culprits == 1 ? "it" : "they", why);
 }
 
+static void say_where(struct writer *w, bool is_live)
+{
+    struct tl_buf places = {0};
+    for (size_t i = 0; i < w->hang->n_host_stacks; i++) {
+        const tl_hang_calls *it = w->hang->host_stacks[i];
+        tl_buf_printf(&places, "%s%s %s at %s", i > 0 ? "; " : "", RANKS(w, it, ranks),
+                      !is_live           ? "stood"
+                      : it->n_ranks == 1 ? "stands"
+                                         : "stand",
+                      it->place);
+    }
+    SAY(w, "in Python, %s", tl_buf_finish(&places, w->arena));
+}
+
 void tl_explain_hang(struct tl_arena *arena, tl_run_status *status)
 {
     struct writer w = {.arena = arena, .hang = status->hang};
@@ -217,6 +231,8 @@ void tl_explain_hang(struct tl_arena *arena, tl_run_status *status)
     if (w.hang != NULL && w.hang->from_calls)
         w.lines.items[0] =
             tl_arena_printf(arena, "%s; %s", duration_of(&w, status->live), w.lines.items[0]);
+    if (w.hang != NULL && w.hang->n_host_stacks > 0)
+        say_where(&w, status->live);
     if (failure != NULL && (w.hang != NULL || !status->live))
         SAY(&w, "rank %" PRIu32 " failed first: it %s%s%s%s", failure->rank, failure->reason,
             at(&w, tl_stack_place(arena, failure->stack)), *failure->detail != '\0' ? ": " : "",

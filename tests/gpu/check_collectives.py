@@ -18,7 +18,17 @@ from typing import Any
 from device import WORKLOADS, Device
 
 RANKS = WORKLOADS / "field/ranks.py"
+TORCHRUN = [
+    "timeout",
+    "300",
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--master-addr=127.0.0.1",
+]
 HANG = ["timeout_s=18", "steps=6"]
+# After a timeout, PyTorch would otherwise wait a minute for its dumps.
+RECORDER = {"TORCH_FR_BUFFER_SIZE": 9000, "TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC": 300}
 ABORTS = {"TORCH_NCCL_ASYNC_ERROR_HANDLING": 1}
 # Each case's check, its words for ranks.py, and its environment.
 CASES: dict[str, tuple[str, list[str], dict[str, object]]] = {
@@ -131,10 +141,10 @@ def run_case(device: Device, out: pathlib.Path, case: str) -> bool:
     (dumps := device.scratch / case).mkdir()
     job = [2, WORKLOADS / "nccl_calls.py"] if case == "kinds" else [4, RANKS, f"dumps='{dumps}'"]
     port = f"--master-port={29600 + list(CASES).index(case)}"
-    launcher = ["torchrun", "--master-addr=127.0.0.1", port, "--nproc-per-node"]
+    launcher = [*TORCHRUN, port, "--nproc-per-node"]
     command = [device.tlens, "run", "--job", check, "--run", case, "--", *launcher, *job, *words]
     with (out / f"{case}.log").open("w") as log:
-        process = device.start(*command, stderr=log, TORCH_FR_BUFFER_SIZE=9000, **env)
+        process = device.start(*command, stderr=log, **RECORDER, **env)
         steps = re.findall(r"\d+ ms a step", process.communicate()[0])
     device.call(device.tlens, "export", "--archive", "--run", case, "-o", out / f"{case}.tlens")
     results = globals()[f"check_{check}"](device, case)

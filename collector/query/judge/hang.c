@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "analysis/hangs/host_stacks.h"
 #include "analysis/hangs/live_calls.h"
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/standstill.h"
@@ -157,8 +158,10 @@ tl_run_status *tl_load_status(struct tl_query *query, const tl_run_record *recor
     /* A run that works has got over whatever its files tell of. */
     if (!still.has_worker)
         tl_find_hang_origin(query->arena, read_rank_states(query, status->name, sources), status);
-    if (status->hang != NULL)
+    if (status->hang != NULL) {
         status->hang->duration_ns = still.duration_ns;
+        tl_add_host_stacks(query->arena, workers, status->hang);
+    }
     tl_explain_hang(query->arena, status);
     return status;
 }

@@ -70,6 +70,8 @@ def main():
         weights = torch.ones(1 << 20, device="cuda")
         dist.broadcast(weights, 0) if rank == s.odd_rank else dist.all_reduce(weights)
         weights.sum().item()
+        dist.all_reduce(loss.detach(), group=pair)
+        loss.item()
     print(f"rank {rank}: {1e3 * (time.perf_counter() - start) / s.steps:.0f} ms a step", flush=True)
     if s.dumps:
         dump = torch._C._distributed_c10d._dump_nccl_trace_json()

@@ -155,6 +155,10 @@ export function Hang({ run, everyMs }: { run: string; everyMs: number }) {
       `The last call of ${rankList(it.ranks)}, ${it.text}`,
       it.stack,
     ]),
+    ...(hang?.host_stacks ?? []).map((it): [string, Stack | null] => [
+      `The stack of ${rankList(it.ranks)}`,
+      it.stack,
+    ]),
     [`The failure of rank ${failure?.rank}`, failure?.stack],
   ];
   return (
