@@ -36,21 +36,33 @@ struct tl_seen_time tl_seen_time_of(struct tl_activity activity, const double ro
                                  .idle_ns = all_ns - busy_ns};
 }
 
-/* TL_SPENT_UNKNOWN for a waste that explains no idle time. */
-static enum tl_spent_on idle_cause_of(const tl_waste *waste)
+static const struct {
+    tl_cause_kind kind;
+    enum tl_spent_on part;
+} IDLE_CAUSES[TL_IDLE_CAUSES] = {
+    [TL_IDLE(PYTHON)] = {TL_PB(CAUSE__KIND__PYTHON), TL_SPENT_PYTHON},
+    [TL_IDLE(LAUNCHES)] = {TL_PB(CAUSE__KIND__LAUNCH_OVERHEAD), TL_SPENT_SHORT_LAUNCHES},
+    [TL_IDLE(DATA_LOADER)] = {TL_PB(CAUSE__KIND__DATA_LOADER), TL_SPENT_DATA_LOADER},
+    [TL_IDLE(SYNCHRONIZATION)] = {TL_PB(CAUSE__KIND__SYNCHRONIZATION), TL_SPENT_SYNCHRONIZATION},
+    [TL_IDLE(GARBAGE_COLLECTION)] = {TL_PB(CAUSE__KIND__GARBAGE_COLLECTION),
+                                     TL_SPENT_GARBAGE_COLLECTION},
+    [TL_IDLE(COMPILES)] = {TL_PB(CAUSE__KIND__COMPILES), TL_SPENT_COMPILES},
+    [TL_IDLE(IO)] = {TL_PB(CAUSE__KIND__IO), TL_SPENT_IO},
+    [TL_IDLE(ALLOCATOR)] = {TL_PB(CAUSE__KIND__ALLOCATOR), TL_SPENT_ALLOCATOR},
+    [TL_IDLE(CPU)] = {TL_PB(CAUSE__KIND__CPU), TL_SPENT_CPU},
+};
+
+/* The host's report also has the causes that are too small to be listed as wastes. */
+static double idle_ns_for(const tl_why_response *why, size_t cause)
 {
-    switch (waste->kind) {
-    case TL_PB(CAUSE__KIND__DATA_LOADER):
-        return TL_SPENT_DATA_LOADER;
-    case TL_PB(CAUSE__KIND__COMPILES):
-        return TL_SPENT_COMPILES;
-    case TL_PB(CAUSE__KIND__SYNCHRONIZATION):
-        return TL_SPENT_SYNCHRONIZATION;
-    case TL_PB(CAUSE__KIND__LAUNCH_OVERHEAD):
-        return TL_SPENT_SHORT_LAUNCHES;
-    default:
-        return TL_SPENT_UNKNOWN;
-    }
+    double idle_ns = 0;
+    for (size_t i = 0; why->host != NULL && i < why->host->n_causes; i++)
+        if (why->host->causes[i]->cause == cause)
+            idle_ns += why->host->causes[i]->share * (double)why->host->wall_ns;
+    for (size_t i = 0; why->host == NULL && i < why->n_causes; i++)
+        if (why->causes[i]->kind == IDLE_CAUSES[cause].kind)
+            idle_ns += (double)why->causes[i]->saving_ns;
+    return idle_ns;
 }
 
 static double busy_ns_of(struct tl_seen_time seen)
@@ -108,11 +120,12 @@ struct tl_idle_split tl_idle_split_of(const struct tl_profile_view *steady,
     split.shares[TL_SPENT_START_UP] = start_up;
     split.shares[TL_SPENT_PAUSES] = 1 - start_up - in_loop;
     split.shares[TL_SPENT_UNKNOWN] = in_loop;
-    for (size_t i = 0; i < why->n_causes; i++) {
+    split.at_most = why->host == NULL || why->host->at_most;
+    for (size_t i = 0; i < TL_IDLE_CAUSES; i++) {
         double share = fmin(split.shares[TL_SPENT_UNKNOWN],
-                            in_loop * share_of((double)why->causes[i]->saving_ns, steady_idle_ns));
+                            in_loop * share_of(idle_ns_for(why, i), steady_idle_ns));
         split.shares[TL_SPENT_UNKNOWN] -= share;
-        split.shares[idle_cause_of(why->causes[i])] += share;
+        split.shares[IDLE_CAUSES[i].part] += share;
     }
     return split;
 }

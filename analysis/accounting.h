@@ -19,6 +19,11 @@ enum tl_spent_on {
     TL_SPENT_COMPILES,
     TL_SPENT_SYNCHRONIZATION,
     TL_SPENT_SHORT_LAUNCHES,
+    TL_SPENT_GARBAGE_COLLECTION,
+    TL_SPENT_IO,
+    TL_SPENT_ALLOCATOR,
+    TL_SPENT_CPU,
+    TL_SPENT_PYTHON,
     TL_SPENT_PAUSES,
     TL_SPENT_UNKNOWN,
     TL_SPENT_PARTS
@@ -55,6 +60,7 @@ struct tl_idle_split {
     double idle_per_busy;    /* In the steady loop. */
     /* They add up to 1. Only start-up and the causes of idle time have a share. */
     double shares[TL_SPENT_PARTS];
+    bool at_most; /* The host was not measured, so the causes before the pauses are bounds. */
 };
 
 /* A run's time, summed over its GPUs. */

@@ -101,6 +101,24 @@ static void write_work(struct tl_buf *text, struct tl_arena *arena, const tl_rat
     }
 }
 
+static void write_idle_causes(struct tl_buf *text, struct tl_arena *arena,
+                              const tl_rates_response *rates)
+{
+    static const char CAUSE[] = "tlens_job_idle_cause_ratio";
+    struct tl_metric_label labels[LABELS_MAX];
+    tl_metrics_head(text, CAUSE,
+                    "The share of a live run's time in which its GPUs waited for one cause.");
+    for (size_t i = 0; i < rates->n_runs; i++) {
+        const tl_run_rates *run = rates->runs[i];
+        label_run(arena, run, labels);
+        for (size_t c = 0; c < run->n_idle_causes; c++) {
+            labels[RUN_LABELS] =
+                (struct tl_metric_label){.name = "cause", .value = run->idle_causes[c]->name};
+            tl_metrics_sample(text, CAUSE, labels, RUN_LABELS + 1, run->idle_causes[c]->share);
+        }
+    }
+}
+
 /* These two labels are spelt as dcgm-exporter spells them. */
 static void write_gpus(struct tl_buf *text, struct tl_arena *arena, const tl_rates_response *rates)
 {
@@ -125,6 +143,7 @@ void tl_job_metrics_write(struct tl_buf *text, struct tl_arena *arena,
 {
     write_figures(text, arena, rates);
     write_work(text, arena, rates);
+    write_idle_causes(text, arena, rates);
     write_gpus(text, arena, rates);
     tl_metrics_single(text, "tlens_collector_runs_left_out",
                       "Live runs that have no metrics, as there are too many.",

@@ -50,7 +50,8 @@ static enum tl_status show_usage(struct command *c, struct tl_err *err)
                       "name,runs,gpu_hours,compute_gpu_hours,communication_gpu_hours,"
                       "idle_gpu_hours,start_up_gpu_hours,hang_gpu_hours,not_seen_gpu_hours,"
                       "idle.data_loader,idle.compiles,idle.synchronization,idle.short_launches,"
-                      "idle.pauses,idle.unknown,cost,lost_cost",
+                      "idle.pauses,idle.unknown,cost,lost_cost,idle.garbage_collection,idle.io,"
+                      "idle.allocator,idle.cpu,idle.python",
                       fleet->rows, fleet->n_rows);
     else if (fleet->n_rows > 0)
         tl_print_fleet(c->arena, fleet);

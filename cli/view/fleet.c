@@ -81,13 +81,17 @@ static void print_idle(struct tl_arena *arena, const tl_fleet_row *total)
         const char *name;
         double hours;
     } causes[] = {
-        {.name = "waiting for the data loader, at most", .hours = total->idle->data_loader},
-        {.name = "compiling in mid-run, at most", .hours = total->idle->compiles},
-        {.name = "after reading results back, at most", .hours = total->idle->synchronization},
-        {.name = "between launches that are too short, at most",
-         .hours = total->idle->short_launches},
+        {.name = "waiting for the data loader", .hours = total->idle->data_loader},
+        {.name = "compiling or planning in mid-run", .hours = total->idle->compiles},
+        {.name = "reading results back", .hours = total->idle->synchronization},
+        {.name = "in launch overhead", .hours = total->idle->short_launches},
+        {.name = "in garbage collection", .hours = total->idle->garbage_collection},
+        {.name = "in checkpoints and other I/O", .hours = total->idle->io},
+        {.name = "in the allocator", .hours = total->idle->allocator},
+        {.name = "waiting for a CPU", .hours = total->idle->cpu},
+        {.name = "in other Python", .hours = total->idle->python},
         {.name = "in pauses outside the steady loop", .hours = total->idle->pauses},
-        {.name = "for a reason that the kernels do not show", .hours = total->idle->unknown},
+        {.name = "for a reason that is not known", .hours = total->idle->unknown},
     };
     struct tl_table table = {.arena = arena};
     for (size_t i = 0; i < TL_COUNT(causes); i++)

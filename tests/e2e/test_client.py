@@ -28,6 +28,7 @@ def ask_all(server, token):
         "operators": lens.operators(by=["operator", "module"], run="-llama", limit=3),
         "diff": lens.diff(["commit=a", "2001-01-01.."], "after"),
         "why": lens.why("-llama"),
+        "idle": lens.idle("-llama"),
         "regressions": lens.regressions(job="block"),
         "findings": lens.findings(),
     }

@@ -123,3 +123,18 @@ def test_jaxs_python_calls_are_read(rig):
     host += [("$compiler.py:9 backend_compile", at + 400_000, at + 700_000, {}) for at in starts]
     causes = host_of(rig, xplane(planes), "t.xplane.pb")["causes"]
     assert {c["cause"]: c["step_ns"] for c in causes}["compiles"] == pytest.approx(3e5, rel=0.01)
+
+
+def test_the_fleet_gives_each_cause_its_hours(rig):
+    pauses = [("python_function", "Python GC")], [("cuda_runtime", "cudaMalloc")], [], []
+    host_of(rig, trace(loop(*pauses)))
+    fleet = rig.json("fleet")
+    idle, all_idle = fleet["total"]["idle"], fleet["total"]["idle_gpu_hours"]
+    shares = {cause: round(hours / all_idle, 2) for cause, hours in idle.items()}
+    assert {cause: share for cause, share in shares.items() if share} == {
+        "garbage_collection": 0.25,
+        "allocator": 0.25,
+        "python": 0.5,
+    }
+    assert not any("upper bound" in note for note in fleet["notes"])
+    assert "in garbage collection" in rig.tlens("fleet").stdout

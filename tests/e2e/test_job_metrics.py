@@ -152,6 +152,9 @@ def test_the_dashboard_shows_each_live_job_and_joins_it_to_its_gpus(rig, api, dc
     assert shown["Power, from dcgm-exporter"] == both(100, 300)
     assert [run for run, _ in shown["Time since the last launch"]] == ["llama", "rank"]
     assert shown["Left out of these panels"] == [("", 0), ("", 0)]
+    causes = dict(ask("max by (cause) (tlens_job_idle_cause_ratio)", "cause"))
+    assert sum(causes.values()) == pytest.approx(why["pace"]["idle_share"], rel=0.01)
+    assert max(causes, key=causes.get) == "launch overhead"
     [join] = [
         it for kind, it in FENCED.findall((ROOT / "docs/export.md").read_text()) if kind == "promql"
     ]

@@ -199,6 +199,7 @@ static void assert_adds_up(tl_fleet_row *const *rows, size_t count, const tl_fle
                          row->idle_gpu_hours + row->start_up_gpu_hours + row->hang_gpu_hours +
                          row->not_seen_gpu_hours - row->gpu_hours) < 1e-9);
         assert_true(fabs(by->data_loader + by->compiles + by->synchronization + by->short_launches +
+                         by->garbage_collection + by->io + by->allocator + by->cpu + by->python +
                          by->pauses + by->unknown - row->idle_gpu_hours) < 1e-9);
         hours += row->gpu_hours;
         idle += row->idle_gpu_hours;

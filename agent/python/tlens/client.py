@@ -87,6 +87,16 @@ class Waste(TypedDict):
     saving_ns: int
 
 
+class IdleCause(TypedDict):
+    cause: str
+    name: str
+    share: float
+    step_ns: int
+    file: str
+    line: int
+    function: str
+
+
 class Regression(TypedDict):
     kind: str
     job: str
@@ -224,12 +234,20 @@ class Client:
 
     def why(self, run: str | None = None, *, job: str | None = None) -> Table[Waste]:
         """What a run loses, costliest first. Without `run`, it takes the latest."""
-        call = _call("why", "Judge/Why", {"job": job})
-        if run is not None:
-            call.words.extend(["--", run])
-            call.request["filter"]["run"] = run
-        answer = self._ask(call)
+        answer = self._ask(_why_call(run, job))
         return Table(answer["causes"], Waste, answer)
+
+    def idle(self, run: str | None = None, *, job: str | None = None) -> Table[IdleCause]:
+        """What a run's GPUs wait for, costliest first. Each share is of the wall time.
+
+        Stacks and the host's counters are in `answer["host"]`.
+        """
+        answer = self._ask(_why_call(run, job))
+        host = answer.get("host")
+        if not host or host["at_most"]:
+            text = "are only upper bounds" if host else "are not known"
+            warnings.warn(f"tlens: the causes of idle time {text}", CoverageWarning, stacklevel=2)
+        return Table(host["causes"] if host else [], IdleCause, answer)
 
     def regressions(self, **filter: Unpack[Filter]) -> Table[Regression]:
         """What got slower and still is. Ranks that lag are in `answer["stragglers"]`."""
@@ -247,3 +265,11 @@ def _call(command: str, method: str, filter: Any, **options: Any) -> Call:
     given = {name: value for name, value in options.items() if value}
     words, message = _filters.translate(filter)
     return Call([command, *words, *_filters.flags(given)], method, {"filter": message, **given})
+
+
+def _why_call(run: str | None, job: str | None) -> Call:
+    call = _call("why", "Judge/Why", {"job": job})
+    if run is not None:
+        call.words.extend(["--", run])
+        call.request["filter"]["run"] = run
+    return call

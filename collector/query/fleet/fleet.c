@@ -86,17 +86,25 @@ static void add_notes(struct tl_arena *arena, const struct tl_spending *spending
                       tl_fleet_response *answer)
 {
     const tl_fleet_row *total = answer->total;
-    double without_operators = 0;
-    for (size_t i = 0; i < spending->count; i++)
+    double without_operators = 0, with_cause_ns = 0, bounds_ns = 0;
+    for (size_t i = 0; i < spending->count; i++) {
+        const struct tl_spent *spent = &spending->runs[i].total;
+        double own_ns = tl_spent_sum(spent, TL_SPENT_IDLE, TL_SPENT_PAUSES);
+        with_cause_ns += own_ns;
+        bounds_ns += spending->runs[i].split.at_most ? own_ns : 0;
         if (spending->runs[i].usage->n_operators == 0)
-            without_operators +=
-                tl_hours(tl_spent_sum(&spending->runs[i].total, 0, TL_SPENT_PARTS));
+            without_operators += tl_hours(tl_spent_sum(spent, 0, TL_SPENT_PARTS));
+    }
     for (size_t i = 0; i < spending->notes.count; i++)
         TL_APPEND(arena, answer, notes, spending->notes.items[i]);
     if (total->idle->unknown > 0.005 * total->idle_gpu_hours)
-        NOTE("%.0f %% of the idle time has no known cause: tlens sees the GPUs' work, and does not "
-             "sample what the host does meanwhile",
+        NOTE("%.0f %% of the idle time has no known cause: its host was not sampled, or had given "
+             "the GPU work",
              100 * total->idle->unknown / total->idle_gpu_hours);
+    if (bounds_ns > 0.005 * with_cause_ns)
+        NOTE("%.0f %% of the idle time that has a cause is only an upper bound, as it is not known "
+             "what the host did while those GPUs were idle",
+             100 * bounds_ns / with_cause_ns);
     if (without_operators > 0.005 * total->gpu_hours)
         NOTE("%.0f %% of the hours are in runs without operators, which give no lines and few "
              "rooflines",

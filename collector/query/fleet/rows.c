@@ -95,6 +95,11 @@ static tl_fleet_row *row_of(struct tl_arena *arena, const struct sums *sums)
     row->idle->compiles = tl_hours(ns[TL_SPENT_COMPILES]);
     row->idle->synchronization = tl_hours(ns[TL_SPENT_SYNCHRONIZATION]);
     row->idle->short_launches = tl_hours(ns[TL_SPENT_SHORT_LAUNCHES]);
+    row->idle->garbage_collection = tl_hours(ns[TL_SPENT_GARBAGE_COLLECTION]);
+    row->idle->io = tl_hours(ns[TL_SPENT_IO]);
+    row->idle->allocator = tl_hours(ns[TL_SPENT_ALLOCATOR]);
+    row->idle->cpu = tl_hours(ns[TL_SPENT_CPU]);
+    row->idle->python = tl_hours(ns[TL_SPENT_PYTHON]);
     row->idle->pauses = tl_hours(ns[TL_SPENT_PAUSES]);
     row->idle->unknown = tl_hours(ns[TL_SPENT_UNKNOWN]);
     if (sums->is_priced)

@@ -389,6 +389,7 @@ static void add_causes(struct maker *m)
     usage->steady_from_ns = split.steady_from_ns;
     usage->idle_per_busy = split.idle_per_busy;
     usage->idle_shares = tl_arena_copy(arena, split.shares, sizeof split.shares);
+    usage->idle_at_most = split.at_most;
     usage->n_idle_shares = TL_SPENT_PARTS;
 }
 

@@ -127,7 +127,8 @@ static bool spend(struct tl_query *query, struct tl_span span, struct tl_spendin
     if (run->begin_ns >= run->end_ns)
         return false;
     run->split = (struct tl_idle_split){.steady_from_ns = usage->steady_from_ns,
-                                        .idle_per_busy = usage->idle_per_busy};
+                                        .idle_per_busy = usage->idle_per_busy,
+                                        .at_most = usage->idle_at_most};
     for (size_t i = 0; i < TL_MIN(usage->n_idle_shares, (size_t)TL_SPENT_PARTS); i++)
         run->split.shares[i] = usage->idle_shares[i];
     struct tl_seen_time seen = tl_run_usage_whole(usage);

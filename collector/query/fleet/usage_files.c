@@ -12,7 +12,7 @@
 
 /* Raise it to have all files made again within a release. Each new release does that by itself, so
  * that its rules apply to old runs too. */
-enum { FORMAT = 1, FILE_BYTES_MAX = 1 << 30 };
+enum { FORMAT = 2, FILE_BYTES_MAX = 1 << 30 };
 
 static char *name_of(struct tl_arena *arena, const char *run, const char *team, bool with_source)
 {

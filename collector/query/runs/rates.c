@@ -2,6 +2,7 @@
  * each run only the profiles of a minute, summed over its ranks. */
 #include <string.h>
 
+#include "analysis/host/idle_causes.h"
 #include "analysis/operators/throughput.h"
 #include "analysis/step_count.h"
 #include "base/hash.h"
@@ -51,6 +52,19 @@ static struct tl_profile_view *reach_burst(struct tl_loader *loader, struct tl_s
     return view;
 }
 
+static void add_idle_causes(struct tl_arena *arena, const struct tl_profile_view *view,
+                            tl_run_rates *rates)
+{
+    struct tl_idle_causes causes = tl_idle_causes_of(view);
+    for (size_t i = 0; causes.is_known && !causes.at_most && i < TL_IDLE_CAUSES; i++) {
+        tl_idle_row *row = TL_NEW(arena, idle_cause);
+        row->cause = (tl_idle_cause)i;
+        row->name = (char *)tl_idle_cause_name(row->cause);
+        row->share = causes.idle_ns[i] / tl_profile_view_wall_ns(view);
+        TL_APPEND(arena, rates, idle_causes, row);
+    }
+}
+
 static void add_rates(struct tl_query *query, const tl_run_record *record, struct tl_span span,
                       tl_run_rates *rates)
 {
@@ -71,6 +85,7 @@ static void add_rates(struct tl_query *query, const tl_run_record *record, struc
             (double)activity->found_tokens / ((double)activity->found_steps_ns / 1e9);
         rates->work_unit = "tokens";
     }
+    add_idle_causes(arena, view, rates);
     view->operator_traces = tl_reader_operator_traces(query->reader, run->name);
     if (view->operator_traces.count > 0) {
         struct tl_attribution attribution = tl_attribute_view(arena, view, NULL);

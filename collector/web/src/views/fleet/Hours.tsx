@@ -12,12 +12,17 @@ import { Legend } from "./Legend";
 
 const TICKS_MAX = 7;
 const CAUSES: [keyof IdleHours, string][] = [
-  ["data_loader", "Waiting for the data loader, at most"],
-  ["compiles", "Compiling in mid-run, at most"],
-  ["synchronization", "After reading results back, at most"],
-  ["short_launches", "Launches that are too short, at most"],
+  ["data_loader", "Waiting for the data loader"],
+  ["compiles", "Compiling or planning in mid-run"],
+  ["synchronization", "Reading results back"],
+  ["short_launches", "Launch overhead"],
+  ["garbage_collection", "Garbage collection"],
+  ["io", "Checkpoints and other I/O"],
+  ["allocator", "The allocator"],
+  ["cpu", "Waiting for a CPU"],
+  ["python", "Other Python"],
   ["pauses", "Pauses outside the steady loop"],
-  ["unknown", "A reason that the kernels do not show"],
+  ["unknown", "A reason that is not known"],
 ];
 
 const stepText = (ns: number) =>
