@@ -25,7 +25,7 @@ def site(build):
 def test_a_run_says_what_it_loses_and_its_flame_graph_zooms(page):
     page.open("view=run&run=llama&tab=operators")
     loses = page.part("What this run loses")
-    expect(loses).to_contain_text("while the GPU is idle")
+    expect(loses).to_contain_text("while the GPU waits for launches")
     expect(loses).to_contain_text("MFU")
     flame = page.get_by_role("figure", name="Flame graph")
     flame.get_by_role("button", name="optimizer", exact=True).click()

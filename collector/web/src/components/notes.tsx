@@ -1,5 +1,5 @@
 // Warnings about missing data, and call stacks.
-import { duration, instant, number, plural, share, words } from "../format";
+import { duration, instant, number, plural, share, words, fileAndLine } from "../format";
 import type { Coverage, GapReason, Stack, StackFrame } from "../messages";
 
 const REASONS: Partial<Record<GapReason, string>> = {
@@ -64,6 +64,9 @@ export const Notes = ({ of }: { of: string[] }) =>
   ) : null;
 
 export const isLibraryFrame = ({ file }: StackFrame) => /\/(torch|triton)\/|^</.test(file);
+
+export const frameText = (it: Pick<StackFrame, "file" | "line" | "function">) =>
+  `${fileAndLine(it.file, it.line)} in ${it.function}`;
 
 export const CallStack = ({ of }: { of: Stack | null }) => (
   <ol class="stack">

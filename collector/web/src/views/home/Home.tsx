@@ -1,13 +1,13 @@
 // The home view: filters, alerts, recent regressions, and the lists of jobs and runs.
-import { useCall } from "../../api";
+import { call, useCall, useLoaded } from "../../api";
 import { More, Select, Toggle } from "../../components/controls";
 import { Labels, Section, Title } from "../../components/layout";
 import { Link, RunLink } from "../../components/links";
 import { coverageNotes, Notes } from "../../components/notes";
 import { Await, Empty } from "../../components/states";
 import { Table } from "../../components/Table";
-import { duration, instant, number } from "../../format";
-import type { Alert, JobsResponse, Run } from "../../messages";
+import { duration, instant, number, share } from "../../format";
+import type { Alert, JobsResponse, Run, RunStatus } from "../../messages";
 import { type Params, parseCount, updateParams, withParams } from "../../route";
 import { RunState } from "../run/Run";
 import { Alerts, isOfJob } from "./Alerts";
@@ -53,7 +53,17 @@ function Filters({ params, known }: { params: Params; known?: JobsResponse }) {
   );
 }
 
-const Runs = ({ runs, firing }: { runs: Run[]; firing: Alert[] }) => (
+function IdleCauseLink({ of: { name, idle_cause: cause } }: { of: RunStatus }) {
+  return (
+    cause && (
+      <Link to={{ view: "run", run: name, tab: "idle" }}>
+        {cause.name}, {share(cause.share)}
+      </Link>
+    )
+  );
+}
+
+const Runs = ({ runs, firing, live }: { runs: Run[]; firing: Alert[]; live: RunStatus[] }) => (
   <Table
     whole
     rows={runs.toSorted((a, b) => Number(b.state === "running") - Number(a.state === "running"))}
@@ -67,6 +77,15 @@ const Runs = ({ runs, firing }: { runs: Run[]; firing: Alert[] }) => (
             <AlertBadge of={firing.filter((it) => it.runs.includes(run.name))} />
           </>
         ),
+      ],
+      [
+        "The GPU waits for",
+        (run) => {
+          const status = live.find(
+            (it) => it.name === run.name && it.live && it.idle_cause && it.causes.length === 0,
+          );
+          return status && <IdleCauseLink of={status} />;
+        },
       ],
       ["Job", (run) => <Link to={withParams({ job: run.job })}>{run.job}</Link>],
       ["Labels", (run) => <Labels of={run.labels} />, "name"],
@@ -104,6 +123,12 @@ export function Home(params: Params) {
   const jobs = useCall(
     "Views/Jobs",
     { filter, limit: parseCount(params.jobs) || JOBS_AT_FIRST },
+    SLOW_REFRESH_MS,
+  );
+  const hasLive = runs.value?.runs.some((it) => it.state === "running") ?? false;
+  const status = useLoaded(
+    JSON.stringify([hasLive, filter]),
+    async () => (hasLive ? call("Judge/Status", { filter }) : undefined),
     SLOW_REFRESH_MS,
   );
   const firing =
@@ -160,7 +185,7 @@ export function Home(params: Params) {
           {({ runs, runs_matched }) =>
             runs.length ? (
               <>
-                <Runs runs={runs} firing={firing} />
+                <Runs runs={runs} firing={firing} live={status.value?.runs ?? []} />
                 <More
                   shown={runs.length}
                   all={runs_matched}

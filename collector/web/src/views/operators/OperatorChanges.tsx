@@ -4,7 +4,7 @@ import { Table } from "../../components/Table";
 import { ratio, signed } from "../../format";
 import type { DiffResponse, OperatorDiff, OperatorRow } from "../../messages";
 import { nameColumns, peakOf } from "./columns";
-import { Flame } from "./Flame";
+import { OperatorFlame } from "./OperatorFlame";
 
 const ROWS_SHOWN_MAX = 8;
 
@@ -53,7 +53,7 @@ export function OperatorChanges(props: { diff: DiffResponse; all: boolean; zoome
         title="Operators"
         extra={<span class="faint">Red is longer than in the base, and green shorter</span>}
       >
-        <Flame leaves={leaves} zoomed={props.zoomed} />
+        <OperatorFlame leaves={leaves} zoomed={props.zoomed} />
         <Table
           rows={rows}
           columns={[

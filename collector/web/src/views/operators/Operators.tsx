@@ -8,7 +8,7 @@ import { share } from "../../format";
 import { updateParams } from "../../route";
 import type { RunTabProps } from "../run/tab";
 import { OperatorTable } from "./columns";
-import { Flame } from "./Flame";
+import { OperatorFlame } from "./OperatorFlame";
 
 const EACH = "operator,module,line,phase";
 const GROUPS: [string, string][] = [
@@ -37,7 +37,7 @@ export function Operators({ run, params, everyMs }: RunTabProps) {
       {({ operators }) =>
         operators?.rows.length ? (
           <>
-            <Flame
+            <OperatorFlame
               leaves={operators.rows.map((row) => ({ row, ns: row.total_ns }))}
               zoomed={frame}
             />

@@ -2,6 +2,7 @@
 import { useCall } from "../../api";
 import { Badge, Facts, Section } from "../../components/layout";
 import { coverageNotes, Notes } from "../../components/notes";
+import { peakMemory } from "../../components/progress";
 import { Await, Empty } from "../../components/states";
 import { Table } from "../../components/Table";
 import { number, share, words } from "../../format";
@@ -40,6 +41,7 @@ export function Coverage({ run, everyMs }: RunTabProps) {
                         words(row.end) + (row.exit_status ? ` with ${row.exit_status}` : "")
                       ),
                   ],
+                  ["Peak memory", (row) => peakMemory(row.progress), "figure"],
                   ["Seen", (row) => number(row.launches_seen), "figure"],
                   ["Stored", (row) => number(row.launches_stored), "figure"],
                   ["Kept raw", (row) => number(row.launches_raw), "figure"],

@@ -1,13 +1,14 @@
-// A run's Ranks tab: stragglers, and a heat map of each kernel's time on each rank.
+// A run's Ranks tab: stragglers, each process's state, and a heat map of each kernel's time on each rank.
 import { useCall } from "../../api";
 import { Canvas } from "../../components/Canvas";
-import { Section } from "../../components/layout";
+import { Badge, Section } from "../../components/layout";
 import { KernelLink } from "../../components/links";
 import { Notes } from "../../components/notes";
+import { peakMemory, PythonStack } from "../../components/progress";
 import { Await, Empty } from "../../components/states";
 import { Table } from "../../components/Table";
 import { duration, kernelName, ratio, words } from "../../format";
-import type { HeatResponse } from "../../messages";
+import type { HeatResponse, SourceStatus } from "../../messages";
 import { colour } from "../../theme";
 import type { RunTabProps } from "./tab";
 
@@ -82,6 +83,32 @@ function HeatMap({ heat, run }: { heat: HeatResponse; run: string }) {
   );
 }
 
+const isHeldUp = ({ state }: SourceStatus) => state !== "working" && state !== "ended";
+
+/** Those that wait in a collective are held up by the others, so they come after them. */
+const urgency = (it: SourceStatus) => (it.state === "waiting" ? 1 : isHeldUp(it) ? 2 : 0);
+
+/** An imported file has no heartbeat, and so no state. */
+function Processes({ run, everyMs }: { run: string; everyMs: number }) {
+  const sources = useCall("Judge/Status", { filter: { run } }, everyMs).value?.runs[0]?.sources;
+  if (!sources?.some((it) => it.progress)) return null;
+  return (
+    <Section title="Processes">
+      <Table
+        rows={sources.toSorted((a, b) => urgency(b) - urgency(a))}
+        columns={[
+          ["Rank", (it) => it.source?.rank, "figure"],
+          ["Host", (it) => it.source?.host],
+          ["Process", (it) => it.source?.pid, "figure"],
+          ["State", (it) => (isHeldUp(it) ? <Badge tone="bad">{it.state}</Badge> : it.state)],
+          ["Peak memory", (it) => peakMemory(it.progress), "figure"],
+          ["Held up at", (it) => <PythonStack of={it.progress} />, "text"],
+        ]}
+      />
+    </Section>
+  );
+}
+
 export const Ranks = ({ run, everyMs }: RunTabProps) => (
   <>
     <Section title="Stragglers">
@@ -136,5 +163,6 @@ export const Ranks = ({ run, everyMs }: RunTabProps) => (
         }
       </Await>
     </Section>
+    <Processes run={run} everyMs={everyMs} />
   </>
 );

@@ -14,6 +14,7 @@ import { Collectives } from "./Collectives";
 import { Compiles } from "./Compiles";
 import { Coverage } from "./Coverage";
 import { Hang } from "./Hang";
+import { Idle } from "./Idle";
 import { Kernels } from "./Kernels";
 import { ProfileButton } from "./ProfileButton";
 import { Ranks } from "./Ranks";
@@ -25,6 +26,7 @@ const WHY_MS = 30000;
 const TABS = {
   kernels: "Kernels",
   operators: "Operators",
+  idle: "Idle time",
   ranks: "Ranks",
   collectives: "Collectives",
   scopes: "Scopes",
@@ -35,6 +37,7 @@ const TABS = {
 const VIEWS = new Map(
   Object.entries({
     operators: Operators,
+    idle: Idle,
     ranks: Ranks,
     collectives: Collectives,
     scopes: Scopes,

@@ -1,18 +1,19 @@
-// A flame graph of GPU time by module, with operators as its leaves. Given what each operator added
-// since a base, it is coloured by that.
-import { duration, share, signed } from "../../format";
-import type { OperatorRow } from "../../messages";
-import { updateParams } from "../../route";
-import { lineOf } from "./columns";
+// A flame graph of time. Given what each leaf added since a base, it is coloured by that.
+import { duration, share, signed } from "../format";
+import { updateParams } from "../route";
 
 const SERIES = 8;
 const WIDTH_MIN = 0.002; // Of the graph. A narrower frame could not be seen.
 const FULL_COLOUR_FROM = 0.5; // The share of a frame's time that was added or saved.
 
 export interface FlameLeaf {
-  row: OperatorRow;
+  path: string[];
   ns: number;
   addedNs?: number;
+  /** Lines for the tooltip of its last frame. */
+  details?: string[];
+  /** A colour of the theme's series for its frames. Otherwise they are coloured by depth. */
+  series?: number;
 }
 
 interface Frame {
@@ -21,15 +22,8 @@ interface Frame {
   ns: number;
   addedNs: number;
   children: Map<string, Frame>;
-  row?: OperatorRow;
-}
-
-/** The index of a layer stays with its list, as in `tlens tree --by module`. */
-function pathOf(row: OperatorRow): string[] {
-  const outside = row.phase === "optimizer" ? "optimizer" : row.function && `${row.function}()`;
-  const modules = row.module ? row.module.split(/\.(?!\*)/) : outside ? [outside] : [];
-  const plain = row.phase === "forward" || row.phase === "optimizer";
-  return [...modules, plain ? row.name : `${row.name}, ${row.phase}`];
+  details?: string[];
+  series?: number;
 }
 
 function treeOf(leaves: FlameLeaf[]): Frame {
@@ -41,15 +35,16 @@ function treeOf(leaves: FlameLeaf[]): Frame {
     children: new Map(),
   });
   const root = newFrame("all", []);
-  for (const { row, ns, addedNs = 0 } of leaves) {
+  for (const { path, ns, addedNs = 0, details, series } of leaves) {
     const frames = [root];
     let at = root;
-    for (const name of pathOf(row)) {
+    for (const name of path) {
       const child = at.children.get(name) ?? newFrame(name, [...at.path, name]);
+      child.series ??= series;
       at.children.set(name, child);
       frames.push((at = child));
     }
-    at.row ??= row;
+    at.details ??= details;
     for (const frame of frames) {
       frame.ns += ns;
       frame.addedNs += addedNs;
@@ -59,7 +54,8 @@ function treeOf(leaves: FlameLeaf[]): Frame {
 }
 
 function colourOf(frame: Frame, compared: boolean): string {
-  if (!compared) return frame.row ? "var(--raised)" : `var(--series-${frame.path.length % SERIES})`;
+  const series = (frame.series ?? frame.path.length) % SERIES;
+  if (!compared) return frame.details ? "var(--raised)" : `var(--series-${series})`;
   const strength = Math.min(Math.abs(frame.addedNs) / frame.ns / FULL_COLOUR_FROM, 1);
   const tone = frame.addedNs > 0 ? "bad" : "good";
   return `color-mix(in srgb, var(--${tone}) ${Math.round(60 * strength)}%, var(--raised))`;
@@ -71,8 +67,7 @@ function Frames(props: { frame: Frame; width: number; all: Frame; of: number; co
     frame.path.join(" > ") || frame.name,
     `${duration(frame.ns)}, ${share(frame.ns / all.ns)}`,
     compared && `${signed(frame.addedNs)} for the same work`,
-    frame.row && lineOf(frame.row),
-    frame.row?.shape,
+    ...(frame.details ?? []),
   ];
   const children = [...frame.children.values()]
     .filter((child) => child.ns >= WIDTH_MIN * props.of)
