@@ -24,7 +24,7 @@ os.register_at_fork(after_in_child=_workers.clear)
 
 @functools.cache
 def allow() -> bool:
-    """Call it on the thread that is the likeliest to launch. Returns whether the host is sampled."""
+    """Call it on the thread likeliest to launch. Returns whether the host is sampled."""
     if os.environ.get("TLENS_NO_HOST_SAMPLES", "") not in ("", "0"):
         return False
     try:
