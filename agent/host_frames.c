@@ -34,6 +34,8 @@ struct samples {
     struct group **groups;
     size_t frame_count, group_count;
     struct tl_map by_key;
+    char *text;         /* Of the latest sample. */
+    struct group *last; /* That of the latest sample with a stack. */
 };
 
 static char *take_text(struct tl_cursor *in)
@@ -68,15 +70,18 @@ static bool take_sample(struct samples *s, struct tl_cursor *in, struct tl_frame
     for (size_t i = sample->depth; i-- > 0;)
         if ((frames[i] = take_frame(s, in)) == NULL)
             return false;
-    char *text = take_text(in);
-    if (sample->depth > 0)
-        frames[sample->depth - 1]->text = text;
+    s->text = take_text(in);
     return !in->failed;
 }
 
 static void add_to_group(struct samples *s, struct tl_frame_sample sample, tl_stack_frame **frames)
 {
     bool is_collecting = (sample.flags & TL_FRAME_COLLECTING) != 0;
+    /* A stack that changed as it was read is most likely near the one before it. */
+    if (sample.depth == 0 && !is_collecting && s->last != NULL) {
+        s->last->idle_ns += sample.length_ns;
+        return;
+    }
     size_t size_bytes = sample.depth * sizeof *frames;
     struct group *group = tl_map_entry(&s->by_key, tl_hash(is_collecting, frames, size_bytes),
                                        s->arena, sizeof *group);
@@ -84,8 +89,14 @@ static void add_to_group(struct samples *s, struct tl_frame_sample sample, tl_st
         group->stack = (struct tl_host_stack){.frames = tl_arena_copy(s->arena, frames, size_bytes),
                                               .count = sample.depth};
         group->is_collecting = is_collecting;
+        if (sample.depth > 0) { /* The frame may have other callers, and so other texts. */
+            tl_stack_frame **innermost = &group->stack.frames[sample.depth - 1];
+            *innermost = tl_arena_copy(s->arena, *innermost, sizeof **innermost);
+            (*innermost)->text = s->text;
+        }
         TL_ARENA_PUSH(s->arena, s->groups, s->group_count, group);
     }
+    s->last = sample.depth > 0 && !is_collecting ? group : s->last;
     group->idle_ns += sample.length_ns;
     group->repeats += (sample.flags & TL_FRAME_REPEATS) != 0;
 }
@@ -118,8 +129,8 @@ static struct tl_process_time scaled_process(struct tl_frame_process_time time, 
                                     .major_faults = scaled(time.major_faults, share)};
 }
 
-/* Counters are cut to the time that was sampled, by which they are later divided. A cgroup counts
- * its throttled time once for each CPU. */
+/* Counters are cut to the time that was sampled, which is less only after the last step. A cgroup
+ * counts its throttled time once for each CPU. */
 static void add_counters(const struct tl_frame_host *sent, struct tl_host_time *time)
 {
     double share = fmin(1, (double)time->sampled_ns / fmax(1, (double)sent->length_ns));
@@ -166,17 +177,18 @@ static bool needs_cpu(tl_idle_cause cause)
            cause == TL_IDLE(SYNCHRONIZATION);
 }
 
-/* The part of each cause's idle time that a lack of CPUs accounts for. For the loader, that is the
- * part of their time that its workers spent waiting for one. */
+/* The part of each cause's idle time that a lack of CPUs accounts for. The thread's waiting is
+ * taken to be spread evenly over the time in which it did not sleep for the loader. For the loader,
+ * it is the part of their time that its workers spent waiting. */
 static void find_starved_shares(const struct samples *s, const struct tl_host_time *time,
                                 double *shares)
 {
-    double running_ns = 0, wait_ns = (double)time->workers.cpu_wait_ns;
-    for (size_t i = 0; i < s->group_count; i++)
-        running_ns += needs_cpu(s->groups[i]->cause) ? (double)s->groups[i]->idle_ns : 0;
+    double awake_ns = (double)time->sampled_ns, wait_ns = (double)time->workers.cpu_wait_ns;
+    for (size_t i = 0; time->worker_ns > 0 && i < s->group_count; i++)
+        awake_ns -= s->groups[i]->cause == TL_IDLE(DATA_LOADER) ? (double)s->groups[i]->idle_ns : 0;
     for (size_t cause = 0; cause < TL_IDLE_CAUSES; cause++)
         shares[cause] =
-            needs_cpu((tl_idle_cause)cause) ? fmin(1, starved_ns(time) / fmax(1, running_ns)) : 0;
+            needs_cpu((tl_idle_cause)cause) ? fmin(1, starved_ns(time) / fmax(1, awake_ns)) : 0;
     double share = time->worker_ns > 0 ? wait_ns / (double)time->worker_ns
                                        : starved_ns(time) / (double)time->sampled_ns;
     shares[TL_IDLE(DATA_LOADER)] = share >= STARVED_SHARE_MIN ? fmin(1, share) : 0;

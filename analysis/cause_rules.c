@@ -169,6 +169,16 @@ static const char *unaligned(struct tl_cause_context *e)
         e->now.unaligned->type.traits.alignment);
 }
 
+static bool traces_recomputation(const struct tl_profile_view *view)
+{
+    for (size_t i = 0; i < view->operator_traces.count; i++)
+        for (size_t j = 0; j < view->operator_traces.items[i]->n_operators; j++)
+            if (view->operator_traces.items[i]->operators[j]->phase ==
+                TL_PB(OPERATOR__PHASE__RECOMPUTE))
+                return true;
+    return false;
+}
+
 /* The forward pass has a third of the matmuls, so recomputing it adds about that many. More layers
  * would add backward kernels too. */
 static const char *recomputation(struct tl_cause_context *e)
@@ -180,7 +190,7 @@ static const char *recomputation(struct tl_cause_context *e)
         tl_cost_sum(e, MULTIPLYING) < (more - 1) / 3 * e->was.class_ns[TL_CLASS_MATMUL])
         return NULL;
     const char *counts = counts_text(e, e->was.matmuls, e->now.matmuls);
-    if (e->was.backward_launches > 0)
+    if (e->was.backward_launches > 0 || traces_recomputation(e->c->pairs.run))
         return SAY("from recomputation: forward kernels run more often (matmuls %s), and backward "
                    "ones do not. If memory allows, checkpoint fewer activations.",
                    counts);
@@ -232,10 +242,15 @@ static const char *compiles(struct tl_cause_context *e)
 }
 
 /* The host reads back from the GPU about once more in a step, and at least half as often again. */
-static const char *synchronization(struct tl_cause_context *e)
+bool tl_cause_reads_back_more(const struct tl_cause_context *e)
 {
     double more = e->now.read_backs - e->was.read_backs;
-    if (more < fmax(0.9 * e->c->work.steps, e->was.read_backs / 2) || more <= 0)
+    return more >= fmax(0.9 * e->c->work.steps, e->was.read_backs / 2) && more > 0;
+}
+
+static const char *synchronization(struct tl_cause_context *e)
+{
+    if (!tl_cause_reads_back_more(e))
         return NULL;
     const char *line =
         tl_stack_frame_text(e->arena, tl_cause_place_on_host(e, TL_IDLE(SYNCHRONIZATION)).own);

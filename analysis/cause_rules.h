@@ -58,13 +58,18 @@ extern const struct tl_cause_rule TL_CAUSE_RULES[];
 double tl_cost_sum(const struct tl_cause_context *e, unsigned buckets);
 /* The bit of the idle bucket, if the host may have spent that time on added launches; else 0. */
 unsigned tl_cost_idle_for_launches(const struct tl_cause_context *e);
+bool tl_cause_reads_back_more(const struct tl_cause_context *e);
 /* A kernel's name, shortened to fit in a sentence. */
 const char *tl_cause_kernel_name(const struct tl_cause_context *e, const char *name);
 
-/* In causes_on_host.c. Call the first once the buckets are filled. The second is the rule for every
- * kind that samples of the host can show. The third gives that rule's place, and sets `line`. */
-void tl_cause_find_host_changes(struct tl_cause_context *e);
+/* In causes_on_host.c. */
+
+/* Fills in `host_ns`, and returns whether a cause that stops the host has grown. */
+bool tl_cause_find_host_changes(struct tl_cause_context *e);
+void tl_cause_fit_host_changes(struct tl_cause_context *e); /* Once the buckets are filled. */
+/* The rule for every kind that samples of the host can show. */
 const char *tl_cause_on_host(struct tl_cause_context *e);
+/* Where a cause grew the most. It sets `line`. */
 struct tl_idle_place tl_cause_place_on_host(struct tl_cause_context *e, tl_idle_cause cause);
 
 /* In causes_in_collectives.c. */

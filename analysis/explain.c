@@ -81,7 +81,7 @@ static void add_buckets(struct explainer *e, tl_cause_kind kind, unsigned bucket
 
 static void apply_rules(struct explainer *e)
 {
-    tl_cause_find_host_changes(&e->context);
+    tl_cause_fit_host_changes(&e->context);
     for (const struct tl_cause_rule *rule = TL_CAUSE_RULES; rule->kind != 0; rule++) {
         e->context.kind = rule->kind;
         e->context.line = NULL;
@@ -121,6 +121,10 @@ static void add_left_over(struct explainer *e)
             continue;
         const char *more =
             LEFT_OVER[bucket].if_lost ? LEFT_OVER[bucket].if_lost : ": cause unknown.";
+        if (bucket == TL_COST_IDLE && tl_idle_causes_of(e->context.c->pairs.run).is_known &&
+            tl_idle_causes_of(e->context.c->pairs.base).is_known)
+            more = ", which no one cause on the host accounts for. `tlens why --idle` splits each "
+                   "run's.";
         add_buckets(e, LEFT_OVER[bucket].kind, TL_COST_BIT(bucket),
                     bucket == TL_COST_SIZES
                         ? sizes_text(e)
@@ -217,6 +221,10 @@ struct tl_causes tl_explain(struct tl_arena *arena, const struct tl_comparison *
                     .waiting_proven = what.waiting},
         .sign = what.sign,
         .operators = tl_operator_changes_of(arena, c)};
+    /* Samples and counts can show a stall that is lost in the noise of all idle time. */
+    bool stalls = what.sign > 0 && c->idle_known &&
+                  (tl_cause_find_host_changes(&e.context) || tl_cause_reads_back_more(&e.context));
+    what.wall |= stalls && !what.sizes;
     fill_buckets(&e, what);
     add_kernels(&e, what);
     double change_ns = fabs(tl_cost_sum(&e.context, TL_COST_BIT(TL_COST_BUCKETS) - 1));

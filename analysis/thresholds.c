@@ -217,6 +217,8 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
     .operators = {
         /* With more of an operator's time inferred, its shapes say too little of its work. */
         .inferred_share_max = 0.33,
+        /* Nor do they if its calls grew or shrank by more than this. */
+        .size_ratio_max = 64,
         /* A library's kernels are pooled if more of their time than this is in untraced ones. */
         .unseen_share_max = 0.02,
         /* Operators are compared, and rates given, only if this much of kernel time has one. */

@@ -111,7 +111,7 @@ struct tl_fixed_thresholds {
         double cost_share_min;
         double ratio_min;
         double ragged_ratio_min;
-        double inferred_share_max, located_share_min;
+        double inferred_share_max, size_ratio_max, located_share_min;
     } operators;
     struct {
         double samples_min, unseen_work_share, launch_latency_ns, errors_min;

@@ -62,12 +62,13 @@ void tl_waste_in_pageable(struct tl_waste_context *w)
 void tl_waste_on_host(struct tl_waste_context *w)
 {
     tl_idle_cause cause = tl_idle_cause_of_kind(w->kind);
-    if (w->host.idle_ns[cause] <= TL_THRESHOLD.host.errors_min * w->host.error_ns[cause])
+    if (w->host.idle_ns[cause] <= TL_THRESHOLD.host.errors_min * w->host.error_ns[cause] ||
+        tl_idle_cause_lies_outside(w->view, w->stacks, cause))
         return;
     struct tl_idle_place place =
         tl_idle_place_of(w->arena, w->stacks, cause, (struct tl_idle_stack_list){0}, 0);
     struct tl_idle_text text = tl_idle_text_of(w->arena, &w->view->activity.host, cause, place);
-    bool is_bound = w->host.at_most || cause == TL_IDLE(LAUNCHES) || cause == TL_IDLE(PYTHON);
+    bool is_bound = w->host.at_most || tl_idle_cause_is_ordinary(cause);
     struct tl_found_waste found = {.saving_ns = fmin(w->idle_ns, w->host.idle_ns[cause]),
                                    .bound = is_bound ? TL_AT_MOST : TL_ESTIMATED,
                                    .frees_host = true,
@@ -126,7 +127,7 @@ void tl_waste_in_launches(struct tl_waste_context *w)
 
 void tl_waste_in_idle(struct tl_waste_context *w)
 {
-    if (w->host.is_known)
+    if (w->host.is_known && !w->host.at_most)
         claim_idle(
             w, w->host.unexplained_ns - TL_THRESHOLD.host.errors_min * w->host.idle_error_ns,
             (struct tl_found_waste){

@@ -40,7 +40,7 @@ static void add_notes(struct tl_arena *arena, const struct tl_profile_view *view
     if (answer->host != NULL && answer->host->at_most)
         TL_APPEND(
             arena, answer, notes,
-            "the job does not work on PyTorch's default stream, so samples of its host do not "
+            "the job's work is not on PyTorch's default stream, so samples of its host do not "
             "show when the GPU was idle, and the causes of idle time are bounds");
 }
 

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-static bool is_ordinary(size_t cause)
+bool tl_idle_cause_is_ordinary(size_t cause)
 {
     return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES);
 }
@@ -19,9 +19,9 @@ static double fit(struct tl_idle_causes *causes, bool ordinary, double room_ns)
 {
     double sum_ns = 0;
     for (size_t i = 0; i < TL_IDLE_CAUSES; i++)
-        sum_ns += is_ordinary(i) == ordinary ? causes->idle_ns[i] : 0;
+        sum_ns += tl_idle_cause_is_ordinary(i) == ordinary ? causes->idle_ns[i] : 0;
     for (size_t i = 0; sum_ns > room_ns && i < TL_IDLE_CAUSES; i++)
-        causes->idle_ns[i] *= is_ordinary(i) == ordinary ? room_ns / sum_ns : 1;
+        causes->idle_ns[i] *= tl_idle_cause_is_ordinary(i) == ordinary ? room_ns / sum_ns : 1;
     return fmax(0, room_ns - sum_ns);
 }
 
@@ -93,6 +93,15 @@ struct tl_idle_stack_list tl_idle_stacks_of(struct tl_arena *arena,
     tl_map_free(&known);
     tl_sort(merged.items, merged.count, sizeof *merged.items, costliest_first);
     return merged;
+}
+
+bool tl_idle_cause_lies_outside(const struct tl_profile_view *view,
+                                struct tl_idle_stack_list stacks, tl_idle_cause cause)
+{
+    for (size_t i = 0; i < stacks.count; i++)
+        if (stacks.items[i]->cause == cause)
+            return false;
+    return stacks.count > 0 && view->activity.host.samples > 0;
 }
 
 static uint64_t key_of(const tl_stack_frame *frame)

@@ -18,10 +18,17 @@ struct tl_idle_causes {
 };
 
 struct tl_idle_causes tl_idle_causes_of(const struct tl_profile_view *view);
+/* Launching and other Python, which every job has, as against a cause that stops the host. */
+bool tl_idle_cause_is_ordinary(size_t cause);
 
 /* The view's stacks, each once and costliest first. */
 struct tl_idle_stack_list tl_idle_stacks_of(struct tl_arena *arena,
                                             const struct tl_profile_view *view);
+
+/* A short run's counters include warm-up that its view leaves out. A cause that none of the view's
+ * stacks have belongs there. */
+bool tl_idle_cause_lies_outside(const struct tl_profile_view *view,
+                                struct tl_idle_stack_list stacks, tl_idle_cause cause);
 
 /* Where a cause has the most time. Either frame may be NULL. */
 struct tl_idle_place {

@@ -40,7 +40,10 @@ static bool knows_size(const struct tl_operator_group *group)
 static double speed_ratio(const struct tl_comparison *c, const struct tl_operator_group *run,
                           const struct tl_operator_group *base)
 {
-    if (knows_size(run) && knows_size(base))
+    /* A call on far smaller tensors is bound by its launch, and says nothing of the speed. */
+    double growth = run->size / run->calls_made * base->calls_made / base->size;
+    if (knows_size(run) && knows_size(base) &&
+        fabs(log(growth)) < log(TL_THRESHOLD.operators.size_ratio_max))
         return run->size_ns / run->size * base->size / base->size_ns;
     double launches = run->launches / fmax(1e-9, base->launches);
     return run->total_ns / base->total_ns / fmax(1e-9, launches * c->work.size);

@@ -60,12 +60,24 @@ static const struct tl_known_frame *put_frame(struct tl_sample_writer *writer,
     return known;
 }
 
+static const char *file_of(const struct tl_sample_writer *writer,
+                           const struct tl_known_frame *known)
+{
+    return (const char *)writer->out->data + known->described_at + sizeof(uint32_t);
+}
+
+/* Some of a tensor's methods, such as norm(), pass through these on their way to native code. */
+static bool only_passes_on(const char *file)
+{
+    return strstr(file, "/torch/_tensor.py") != NULL ||
+           strstr(file, "/torch/functional.py") != NULL;
+}
+
 static const char *text_of(struct tl_sample_writer *writer, const struct tl_known_frame *known)
 {
     uint32_t line;
-    const uint8_t *described = writer->out->data + known->described_at;
-    memcpy(&line, described, sizeof line);
-    return tl_source_text(writer->texts, (const char *)described + sizeof line, line);
+    memcpy(&line, writer->out->data + known->described_at, sizeof line);
+    return tl_source_text(writer->texts, file_of(writer, known), line);
 }
 
 void tl_sample_writer_add(struct tl_sample_writer *writer, struct tl_frame_sample sample,
@@ -78,7 +90,8 @@ void tl_sample_writer_add(struct tl_sample_writer *writer, struct tl_frame_sampl
     for (size_t i = 0; sample.gpu != TL_FRAME_GPU_BUSY && i < stack->depth; i++) {
         const struct tl_known_frame *known = put_frame(writer, stack->frames[i]);
         sample.depth = (uint16_t)(sample.depth + (known != NULL));
-        innermost = innermost != NULL ? innermost : known;
+        if (innermost == NULL && known != NULL && !only_passes_on(file_of(writer, known)))
+            innermost = known;
     }
     put_text(writer->out,
              innermost != NULL && writer->texts != NULL ? text_of(writer, innermost) : "");

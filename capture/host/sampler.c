@@ -132,26 +132,33 @@ static void pause_at_random(void)
     nanosleep(&(struct timespec){.tv_nsec = (long)pause_ns}, NULL);
 }
 
+/* The idle time of start-up, and of a trace of operators, is not that of the job's loop. */
+static bool is_wanted(uint64_t warm_ns)
+{
+    return !is_paused && !tl_operator_totals_are_tracing() &&
+           (tl_marks_of(TL_AT_STEP).count >= WARM_UP_STEPS || steady_ns() >= warm_ns);
+}
+
+static void sample_while_wanted(struct sampler *s, uint64_t warm_ns)
+{
+    begin_slot(s);
+    end_slot(s); /* This drops what the counters gained meanwhile. */
+    for (s->sampled_ns = steady_ns(); pause_at_random(), !s->stops && is_wanted(warm_ns);) {
+        end_slot_if_due(s);
+        take_sample(s);
+    }
+    if (s->stops && s->steps > 0)
+        open_slot(s)->packed.size_bytes = s->stepped_bytes;
+    end_slot(s);
+}
+
 static void *run(void *sampler)
 {
     struct sampler *s = sampler;
     pthread_setname_np(pthread_self(), "tlens-host");
-    for (uint64_t warm_ns = steady_ns() + WARM_UP_NS;
-         !s->stops && tl_marks_of(TL_AT_STEP).count < WARM_UP_STEPS && steady_ns() < warm_ns;)
-        pause_at_random();
-    begin_slot(s);
-    end_slot(s); /* This reads the counters for the first time. */
-    for (s->sampled_ns = steady_ns(); !s->stops; pause_at_random()) {
-        end_slot_if_due(s);
-        /* The idle time of a trace of operators is not the job's own. */
-        if (is_paused || tl_operator_totals_are_tracing())
-            s->sampled_ns = steady_ns();
-        else
-            take_sample(s);
-    }
-    if (s->steps > 0)
-        open_slot(s)->packed.size_bytes = s->stepped_bytes;
-    end_slot(s);
+    for (uint64_t warm_ns = steady_ns() + WARM_UP_NS; !s->stops; pause_at_random())
+        if (is_wanted(warm_ns))
+            sample_while_wanted(s, warm_ns);
     return NULL;
 }
 

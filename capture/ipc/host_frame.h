@@ -1,9 +1,9 @@
 /* capture/ipc/host_frame.h: the payloads of TL_FRAME_HOST and TL_FRAME_STACK in frame.h.
  *
  * Both hold samples. A sample is a tl_frame_sample, then a uint16_t for each of its Python frames,
- * innermost first, and then the source text of the innermost line, with a NUL. Within a payload,
- * Python frames are numbered from 0 as they first come. A new number is followed by the line, as a
- * uint32_t, and by the file and the function, each with a NUL.
+ * innermost first, and then the source text of the line that made the native call, with a NUL.
+ * Within a payload, Python frames are numbered from 0 as they first come. A new number is followed
+ * by the line, as a uint32_t, and by the file and the function, each with a NUL.
  *
  * Threading: there are only types here. */
 #ifndef TL_CAPTURE_IPC_HOST_FRAME_H
@@ -30,7 +30,7 @@ struct tl_frame_process_time {
     uint64_t cpu_ns, cpu_wait_ns, io_wait_ns, major_faults;
 };
 
-/* What the counters gained in this time. The samples may cover only a part of it. */
+/* What the counters gained in the time of the samples. */
 struct tl_frame_host {
     uint64_t start_ns, length_ns;
     struct tl_frame_process_time job, workers;

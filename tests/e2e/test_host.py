@@ -1,4 +1,4 @@
-"""Samples of the host: a real Python and PyTorch on the fake GPU, and real runs' archives."""
+"""Samples of the host: real Pythons and PyTorch, on the fake GPU."""
 
 import pathlib
 import shutil
@@ -16,7 +16,7 @@ PRELUDE = """
     _capture.call["use_probe"]()
 """
 
-# Each phase takes 20 ms, and the GPU has work only in the first.
+# Each phase takes 20 ms or more, and the GPU has work only in the first.
 PHASES = """
     import torch, torch_gpu
 

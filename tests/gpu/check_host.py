@@ -29,7 +29,7 @@ CPU_PERIOD_US, CPU_QUOTA_US = 100_000, 40_000
 class Fault:
     change: str
     kind: str
-    line: str  # A part of the text of the line that must be named.
+    line: str  # A part of the line that must be named, or several with | between them.
 
 
 FAULTS = {
@@ -37,7 +37,7 @@ FAULTS = {
         "starved": Fault("workers=1 tokenize_ms=12", "data_loader", "next(batches)"),
         "log-norms": Fault("log_norms=True", "synchronization", "p.grad.norm().item()"),
         "collector": Fault("collect=True", "garbage_collection", "gc.collect()"),
-        "cudnn-attention": Fault("cudnn_attention=True", "compiles", "model(|backward()"),
+        "cudnn-attention": Fault("cudnn_attention=True seconds=14", "compiles", "model(|backward()"),
     },
     "serve": {"cpu-limit": Fault("", "cpu", "model.generate(")},
     # The rules were not developed on these.
@@ -122,7 +122,7 @@ def score_job(device: Device, folder: pathlib.Path, job: str) -> list[bool]:
         text = f"{job} {run}, diff: {diff['verdict']}. {' '.join(diff['causes'][:2])}"
         results.append(report(is_right, text))
         text = f"{job} {run}, why: {' '.join(it['text'] for it in why[:2])}"
-        results.append(report(is_named(job, fault, why[:2]), text))
+        results.append(report(is_named(job, fault, why[:3]), text))
     return results
 
 

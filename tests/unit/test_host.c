@@ -156,8 +156,8 @@ TEST(a_long_call_is_planning_unless_the_allocator_or_a_lack_of_cpus_explains_it)
     assert_int_equal(attention_and_backward(retries, TL_FRAME_REPEATS).idle_ns[TL_IDLE(ALLOCATOR)],
                      TL_SECOND);
     struct tl_host_time starved = attention_and_backward(waits, TL_FRAME_REPEATS);
-    assert_int_equal(starved.idle_ns[TL_IDLE(CPU)], 600 * TL_MILLISECOND);
-    assert_int_equal(starved.idle_ns[TL_IDLE(LAUNCHES)], 400 * TL_MILLISECOND);
+    assert_int_equal(starved.idle_ns[TL_IDLE(CPU)], 300 * TL_MILLISECOND);
+    assert_int_equal(starved.idle_ns[TL_IDLE(LAUNCHES)], 700 * TL_MILLISECOND);
 }
 
 TEST(a_loader_whose_workers_wait_for_a_cpu_is_not_told_to_add_more)
