@@ -61,8 +61,15 @@ struct sweep {
     struct tl_idle_stacks_builder stacks;
 };
 
+static int costliest_first(const void *a, const void *b)
+{
+    return TL_COMPARE((*(struct sum *const *)b)->idle_ns, (*(struct sum *const *)a)->idle_ns);
+}
+
+/* The builder keeps only the first stacks whole. */
 static void flush_sums(struct sweep *s)
 {
+    tl_sort(s->sums.items, s->sums.count, sizeof(struct sum *), costliest_first);
     for (size_t i = 0; i < s->sums.count; i++) {
         const struct sum *sum = s->sums.items[i];
         tl_idle_stacks_add(
@@ -75,7 +82,7 @@ static void flush_sums(struct sweep *s)
     tl_arena_free(&s->sum_arena);
 }
 
-/* The stack is the main thread's, and beneath it that of `other`. Either may be NULL. A stack
+/* The stack has the frames of both threads in `shown`, of which either may be NULL. A stack
  * without frames gets one called `name`, as its time would otherwise go to the other stacks. */
 static void charge(struct sweep *s, tl_idle_cause cause, const struct thread *shown[2],
                    const char *name, uint64_t idle_ns)

@@ -30,9 +30,13 @@ const char *tl_format_idle_cause(struct tl_arena *arena, const tl_idle_row *caus
 
 void tl_print_frames(const tl_stack *stack)
 {
-    for (size_t i = 0; stack != NULL && i < stack->n_frames; i++)
-        tl_print_line("    %s:%" PRIu32 " in %s", stack->frames[i]->file, stack->frames[i]->line,
-                      stack->frames[i]->function);
+    for (size_t i = 0; stack != NULL && i < stack->n_frames; i++) {
+        const tl_stack_frame *frame = stack->frames[i];
+        if (*frame->file == '\0') /* An operator or annotation of a trace. */
+            tl_print_line("    %s", frame->function);
+        else
+            tl_print_line("    %s:%" PRIu32 " in %s", frame->file, frame->line, frame->function);
+    }
 }
 
 static void add_row(struct tl_table *table, const tl_idle_row *cause, bool at_most)
