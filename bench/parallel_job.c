@@ -48,6 +48,7 @@ struct rank {
     double free_ns, slowness;
     uint64_t ahead_ns, launches;
     double clock_rate;
+    tl_source_progress progress;
 };
 
 struct simulation {
@@ -102,10 +103,28 @@ static void compute(struct simulation *s, uint32_t number, uint32_t code, bool b
                (code == EXPERTS && has_fault(s->job, TL_BUSY_EXPERT, number) ? s->job->size : 1));
 }
 
+/* As the agent gives it: only the ranks' heartbeats tell who is in the group. */
+static void add_communicator(struct simulation *s, uint64_t id, struct group group,
+                             tl_collective *collective)
+{
+    collective->communicator = id;
+    collective->group = tl_communicator_text(&s->arena, id);
+    collective->description = collective->ranks = "";
+    for (uint32_t i = 0, at = group.first; i < group.size; i++, at += group.stride) {
+        tl_communicator *own = TL_NEW(&s->arena, communicator);
+        own->id = id;
+        own->size = group.size;
+        own->index = i;
+        TL_APPEND(&s->arena, &s->ranks[at].progress, communicators, own);
+        if (group.code == SEND_RECV)
+            TL_APPEND(&s->arena, collective, ends, i);
+    }
+}
+
 static uint64_t tag_of(struct simulation *s, uint64_t key, struct group group)
 {
     uint64_t *id = tl_map_entry(&s->tags, key, &s->arena, sizeof *id);
-    if (*id != 0 || !s->job->is_imported)
+    if (*id != 0 || (!s->job->is_imported && !s->job->has_plugin))
         return *id;
     tl_tag tag = TL_PB(TAG__INIT);
     tag.collective = TL_NEW(&s->arena, tag__collective);
@@ -115,6 +134,8 @@ static uint64_t tag_of(struct simulation *s, uint64_t key, struct group group)
     tag.collective->group_size = group.size;
     tag.collective->ranks = tl_arena_printf(&s->arena, "%" PRIu32 " to %" PRIu32, group.first,
                                             group.first + (group.size - 1) * group.stride);
+    if (s->job->has_plugin)
+        add_communicator(s, key, group, tag.collective);
     return *id = tl_codes_add_tag(&s->codes, &tag);
 }
 
@@ -226,6 +247,7 @@ double tl_parallel_job_run(const struct tl_parallel_job *job,
                                                                 .user = user}),
             .slowness = either_way(s.seed++, GPU_SPREAD) * (is_slow ? job->size : 1),
             .ahead_ns = host % (job->is_imported ? 3 * TL_HOUR : 100 * TL_MILLISECOND),
+            .progress = TL_PB(PROGRESS__INIT),
             .clock_rate = either_way(host, CLOCK_DRIFT_MAX)};
     }
     double steps = 0;
@@ -233,6 +255,8 @@ double tl_parallel_job_run(const struct tl_parallel_job *job,
         run_step(&s);
     double step_ns = s.ranks[0].free_ns / steps;
     for (uint32_t i = 0; i < s.count; i++) {
+        if (job->has_plugin)
+            tl_reducer_set_progress(s.ranks[i].reducer, &s.ranks[i].progress, 0);
         tl_reducer_flush(s.ranks[i].reducer, true, TL_PB(SOURCE__END__FINISHED));
         tl_reducer_free(s.ranks[i].reducer);
     }

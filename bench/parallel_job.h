@@ -26,8 +26,9 @@ struct tl_parallel_job {
     uint32_t tensor, stages, copies; /* The ranks are their product. A tensor group is one host. */
     uint64_t start_ns, length_ns, seed;
     /* Collectives have their groups and sizes, and hosts' clocks are hours apart, as in traces.
-     * Otherwise they have only names, and the clocks are corrected, as in live capture. */
+     * Otherwise the clocks are corrected, as in live capture. */
     bool is_imported;
+    bool has_plugin; /* A live job then has groups and sizes too, and otherwise only names. */
     enum tl_job_fault fault;
     uint32_t rank;
     double size;

@@ -35,7 +35,7 @@ static const struct {
 
 struct bench {
     uint64_t trials, ranks, seed;
-    bool is_live;
+    bool is_live, has_only_names;
     const char *only;
     struct tl_store *store;
     struct tl_arena arena; /* Of one trial. */
@@ -99,7 +99,8 @@ static struct tl_parallel_job job_of(struct bench *b, enum tl_job_fault fault, u
         .start_ns = tl_clock_wall_ns() - TL_DAY,
         .length_ns = TL_MINUTE,
         .seed = tl_hash(b->seed++, "", 0),
-        .is_imported = !b->is_live,
+        .is_imported = !b->is_live && !b->has_only_names,
+        .has_plugin = b->is_live && !b->has_only_names,
         .fault = fault};
     job.rank = (uint32_t)(tl_random_uniform(&b->seed) * (double)b->ranks);
     job.size = least * pow(most / least, tl_random_uniform(&b->seed));
@@ -171,7 +172,9 @@ int main(int argc, char **argv)
         {"ranks", "N", "in the job (1024)", .count = &b.ranks},
         {"seed", "N", "for the faults and the times (1)", .count = &b.seed},
         {"fault", "WORD", "only the faults with this in their name", .text = &b.only},
-        {"live", NULL, "record only kernels' names, as live capture does", .flag = &b.is_live},
+        {"live", NULL, "record as live capture does, and not as a trace", .flag = &b.is_live},
+        {"names", NULL, "the same without NCCL's plugin, so only kernels' names",
+         .flag = &b.has_only_names},
         {0}};
     const struct tl_options options = {
         .program = "stragglers",

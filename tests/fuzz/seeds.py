@@ -253,7 +253,11 @@ def frames():
     xla = b"Thunk:#name=jit(f)/transpose(jvp(mlp))/dot_general,hlo_op=gemm.1#"
     said = [
         frame(2, "I128s44s", 0, b"H200", b"GPU-1"),
-        frame(3, "4I2Q", 0, 32, 0, 0, 5, 6, text=b"_Z1kPf"),
+        frame(30, "2Q4I16s16s8s", 9, 64, 7, 2, 0, 1, b"Float", b"Ring", b"LL"),
+        frame(
+            31, "4I5Q2I48s4QIHBB16s", 1, 1, 1, 0, 9, 1, 1, 64, 0, 2, 0, b"", *[1] * 5, 0, 7, 1, b""
+        ),
+        frame(3, "4I2Q", 0, 32, 0, 1, 5, 6, text=b"_Z1kPf"),
         frame(3, "4I2Q", 2, 0, 0, 0, 0, 0, text=b"Memset"),
         frame(7, "4Q", 0, 100, 16, 8, text=b"step"),
         frame(8, text=b"version.triton=3.6\0setting.TF32=1\0"),

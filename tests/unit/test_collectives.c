@@ -149,6 +149,14 @@ TEST(pauses_are_found_among_many_copies_of_a_pipeline)
     assert_named(job, "hosts pause in turn", 0);
 }
 
+TEST(a_live_jobs_groups_are_put_together_from_its_heartbeats)
+{
+    struct tl_parallel_job job = job_with(TL_SLOW_LINK, 3);
+    job.is_imported = false;
+    job.has_plugin = true;
+    assert_named(job, "its link is slow: it is the only rank in several slow groups", 1);
+}
+
 TEST(pauses_are_found_from_names_alone_if_all_ranks_are_one_group)
 {
     struct tl_parallel_job job = job_with(TL_MOVING_PAUSES, 1.3);
@@ -291,6 +299,7 @@ MAIN(CASE(a_slow_gpu_is_named_and_not_its_groups), CASE(half_of_the_ranks_are_na
      CASE(a_slow_link_is_traced_to_the_rank_in_several_slow_groups),
      CASE(a_late_host_does_not_count_against_its_machine), CASE(a_busy_expert_is_more_work),
      CASE(a_heavy_stage_is_more_work), CASE(pauses_that_move_blame_no_rank),
+     CASE(a_live_jobs_groups_are_put_together_from_its_heartbeats),
      CASE(pauses_are_found_from_names_alone_if_all_ranks_are_one_group),
      CASE(a_slow_link_in_one_group_is_held_against_no_rank),
      CASE(an_even_job_is_quiet_and_its_transfers_are_measured),

@@ -82,6 +82,29 @@ static void copy_to_host(size_t rank, uint64_t bytes)
     tl_reducer_add(feeds[rank]->reducer, &launch);
 }
 
+/* A rank's calls are known if its state is a capital. It has then made nine all-reduces, and is
+ * 'W'aiting in the tenth, has made a 'M'ismatched one, or is on its 'H'ost. All are between bursts.
+ */
+static void add_calls(size_t rank, char state, tl_source_progress *progress)
+{
+    tl_communicator *group = TL_NEW(&unit_arena, communicator);
+    group->id = UINT64_C(0xabc) << 32;
+    group->size = RANKS;
+    group->index = (uint32_t)rank;
+    TL_APPEND(&unit_arena, progress, communicators, group);
+    progress->calls_known = state >= 'A' && state <= 'Z';
+    if (!progress->calls_known)
+        return;
+    progress->timing = TL_PB(PROGRESS__TIMING__IN_STRETCHES);
+    group->finished = 9;
+    tl_rank_call *call = TL_NEW(&unit_arena, rank_state__call);
+    call->kind = state == 'M' ? "broadcast" : "all_reduce";
+    call->order = call->sequence = state == 'H' ? 9 : 10;
+    call->started = true;
+    call->finished = state == 'H';
+    TL_APPEND(&unit_arena, group, calls, call);
+}
+
 /* A rank is 'w'aiting in a collective, stuck in a 'k'ernel, on its 'h'ost, 'e'valuating, or stopped
  * between 'b'ursts. */
 static tl_source_progress progress_of(size_t rank, char state)
@@ -94,6 +117,7 @@ static tl_source_progress progress_of(size_t rank, char state)
     progress.unfinished = state == 'w' || state == 'k';
     progress.running = state == 'w' ? "ncclDevKernel_AllReduce" : state == 'k' ? "spin" : "";
     progress.timing = state == 'b' ? TL_PB(PROGRESS__TIMING__IN_STRETCHES) : 0;
+    add_calls(rank, state, &progress);
     return progress;
 }
 
@@ -154,6 +178,11 @@ TEST(a_hang_alerts_within_a_minute_and_ends_when_the_run_goes_on)
         {.states = "whw", .cause = "rank 1 is the likely culprit, as it stayed out"},
         {.states = "wwk", .cause = "rank 2 is the likely culprit, as it stayed in a kernel"},
         {.states = "www", .cause = "do not show which rank"},
+        {.states = "WHW",
+         .cause = "rank 1 is the culprit: it never entered all_reduce 10 of group 00000abc"},
+        {.states = "WWM", .cause = "rank 2 is the culprit: a mismatch in all_reduce 10"},
+        {.states = "WWW", .cause = "every rank called all_reduce 10"},
+        {.states = "WHw", .cause = "rank 1 is the likely culprit, as it stayed out"},
         {.states = "bbb", .cause = "do not show which rank"}};
     start("");
     for (size_t i = 0; i < TL_COUNT(HANGS); i++) {
@@ -168,6 +197,14 @@ TEST(a_hang_alerts_within_a_minute_and_ends_when_the_run_goes_on)
     }
     stay("www", 660);
     assert_null(firing(TL_PB(ALERT__KIND__SILENT_SOURCE)));
+    stop();
+}
+
+TEST(ranks_that_all_pause_between_bursts_with_no_call_unfinished_do_not_hang)
+{
+    start("");
+    train(10, 1);
+    assert_null(stay("HHH", 120));
     stop();
 }
 
@@ -265,6 +302,7 @@ TEST(a_run_that_is_killed_while_one_rank_works_did_not_hang)
 }
 
 MAIN(CASE(a_hang_alerts_within_a_minute_and_ends_when_the_run_goes_on),
+     CASE(ranks_that_all_pause_between_bursts_with_no_call_unfinished_do_not_hang),
      CASE(a_rank_that_died_is_named_while_the_others_wait),
      CASE(long_steps_and_the_jobs_own_setting_put_the_alert_off),
      CASE(an_evaluation_or_a_start_up_on_one_rank_is_no_hang),
