@@ -114,7 +114,6 @@ void tl_source_groups_put(const struct tl_source_groups *groups, tl_source_progr
     progress->communicators = groups->items;
     progress->n_communicators = groups->count;
     progress->calls_known = (groups->flags & TL_FRAME_CALLS_KNOWN) != 0;
-    progress->calls_aborted = (groups->flags & TL_FRAME_CALLS_ABORTED) != 0;
 }
 
 const char *tl_source_groups_left_out(const struct tl_source_groups *groups, bool has_run_nccl)

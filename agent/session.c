@@ -8,6 +8,7 @@
 #include "agent/heartbeat.h"
 #include "agent/host_frames.h"
 #include "agent/identity.h"
+#include "agent/last_stall.h"
 #include "agent/operator_frames.h"
 #include "agent/source_clock.h"
 #include "base/clock.h"
@@ -39,6 +40,7 @@ struct tl_session {
     struct tl_heartbeat heartbeat;
     struct tl_host_reducer host;
     struct tl_source_groups groups;
+    struct tl_last_stall stall;
     const char *groups_left_out; /* The last such gap. */
     struct tl_source_clock clock;
 
@@ -169,6 +171,8 @@ static void flush(struct tl_session *session, bool last, tl_source_end end)
     session->has_unsent_reports = false;
     tl_source_progress *progress = tl_heartbeat_for_batch(&session->heartbeat);
     tl_source_groups_put(&session->groups, progress);
+    bool has_died = end == TL_PB(SOURCE__END__DISCONNECTED) || end == TL_PB(SOURCE__END__FAILED);
+    progress = tl_last_stall_apply(&session->stall, progress, has_died);
     tl_reducer_set_progress(session->reducer, progress, session->exit_status);
     tl_reducer_flush(session->reducer, has_raw_budget(session, now_ns) && shed == TL_SHED_NOTHING,
                      end);
@@ -547,6 +551,7 @@ void tl_session_close(struct tl_session *session, bool expected_back)
     tl_buf_free(&session->report);
     tl_operator_trace_free(&session->operators);
     tl_arena_free(&session->groups.arena);
+    tl_arena_free(&session->stall.arena);
     tl_arena_free(&session->arena);
     tl_mem_free(session);
 }

@@ -21,7 +21,7 @@ static tl_source_progress *progress_of(struct tl_arena *arena, struct tl_stopped
     struct tl_source_groups groups = {0};
     progress.timing = rank.is_between_bursts ? TL_PB(PROGRESS__TIMING__IN_STRETCHES) : 0;
     if (rank.fate == TL_RANK_LIVES) {
-        tl_call_log_report(log, NOW_NS);
+        tl_call_log_report(log);
         progress.stopped_ns = STOPPED_NS;
         progress.unfinished = rank.running != NULL && !rank.is_between_bursts;
         progress.running = progress.unfinished > 0 ? (char *)rank.running : "";

@@ -81,3 +81,19 @@ char *tl_rank_list_text(struct tl_arena *arena, const uint32_t *ranks, size_t co
     return tl_arena_printf(arena, "%s %s", count == 1 ? "rank" : "ranks",
                            tl_rank_numbers_text(arena, ranks, count));
 }
+
+const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress,
+                                              const tl_communicator **group)
+{
+    const tl_rank_call *oldest = NULL;
+    for (size_t i = 0; i < progress->n_communicators; i++)
+        for (size_t j = 0; j < progress->communicators[i]->n_calls; j++) {
+            const tl_rank_call *call = progress->communicators[i]->calls[j];
+            if (call->finished || (oldest != NULL && call->order >= oldest->order))
+                continue;
+            oldest = call;
+            if (group != NULL)
+                *group = progress->communicators[i];
+        }
+    return oldest;
+}

@@ -17,6 +17,9 @@ void tl_rank_call_set_kind(struct tl_arena *arena, tl_rank_call *call, const cha
                            uint64_t elements);
 bool tl_rank_call_is_point_to_point(const tl_rank_call *call);
 bool tl_rank_call_has_peer(const tl_rank_call *call);
+/* Of those that a live source lists; or NULL. Sets *group to its group, unless either is NULL. */
+const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress,
+                                              const tl_communicator **group);
 
 /* Formats ascending ranks as in "0-2, 7", and ends a long list with "and 12 more". */
 char *tl_rank_numbers_text(struct tl_arena *arena, const uint32_t *ranks, size_t count);

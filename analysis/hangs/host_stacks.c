@@ -19,9 +19,10 @@ static void add_stack(struct tl_arena *arena, const tl_source_status *s, size_t 
                       tl_hang *hang)
 {
     const tl_source_progress *progress = s->progress;
-    const tl_stack_frame *frame = progress != NULL && progress->stopped_ns > 0
-                                      ? tl_stack_own_frame(progress->stack, progress->own_frame)
-                                      : NULL;
+    const tl_stack_frame *frame =
+        progress != NULL && (progress->stopped_ns > 0 || progress->calls_aborted)
+            ? tl_stack_own_frame(progress->stack, progress->own_frame)
+            : NULL;
     if (frame == NULL)
         return;
     char *place =

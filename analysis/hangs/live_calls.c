@@ -5,6 +5,7 @@
 #include "analysis/collectives/groups.h"
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/standstill.h"
+#include "analysis/thresholds.h"
 #include "base/mem.h"
 #include "base/ranges.h"
 #include "model/class.h"
@@ -18,8 +19,8 @@ struct reader {
     struct tl_groups groups;
     struct tl_map encoded; /* Each group's ranks, by its id. */
     struct tl_rank_states states;
-    struct tl_map stuck; /* The ranks whose GPU is in a kernel that is no collective. */
-    bool has_aborted;
+    struct tl_map stuck;          /* The ranks whose GPU is in a kernel that is no collective. */
+    uint64_t aborted_ns, died_ns; /* When the last rank of each kind ended; or 0. */
 };
 
 static ProtobufCBinaryData ranks_of(struct reader *r, uint64_t id, const struct tl_group *group)
@@ -81,15 +82,14 @@ static bool add_groups(struct reader *r, const tl_source_progress *progress, enu
 /* As in a custom all-reduce, or in NVSHMEM. */
 static bool waits_outside_nccl(const tl_source_progress *progress)
 {
-    const tl_rank_call *call = tl_oldest_unfinished_call(progress);
+    const tl_rank_call *call = tl_oldest_unfinished_call(progress, NULL);
     return progress->unfinished > 0 && tl_class_of(progress->running) == TL_CLASS_COLLECTIVE &&
            (call == NULL || !call->started);
 }
 
 static bool has_aborted(const tl_source_status *s)
 {
-    return s->progress != NULL && s->progress->calls_aborted &&
-           s->end != TL_PB(SOURCE__END__FINISHED);
+    return s->progress != NULL && s->progress->calls_aborted;
 }
 
 /* A silent rank gets no state, since what it last said is old. */
@@ -99,10 +99,12 @@ static bool add_rank(struct reader *r, const tl_source_status *s)
     enum tl_part part = has_aborted(s) ? TL_WAITS : tl_part_of(s);
     if (part == TL_IS_SILENT)
         return true;
-    if (progress == NULL || (part != TL_DIED && part != TL_FINISHED &&
-                             (!progress->calls_known || waits_outside_nccl(progress))))
+    if (progress == NULL ||
+        (part != TL_DIED && part != TL_FINISHED &&
+         (!progress->calls_known || (!has_aborted(s) && waits_outside_nccl(progress)))))
         return false;
-    r->has_aborted |= has_aborted(s);
+    r->aborted_ns = TL_MAX(r->aborted_ns, has_aborted(s) ? s->since_ns : 0);
+    r->died_ns = TL_MAX(r->died_ns, part == TL_DIED ? s->since_ns : 0);
     tl_rank_state *state = TL_NEW(r->arena, rank_state);
     state->rank = s->source->rank;
     state->world_size = s->source->world_size;
@@ -141,6 +143,15 @@ static void blame_stuck_gpus(const struct reader *r, tl_hang *hang)
     hang->kind = are_stuck ? KIND(STUCK) : hang->kind;
 }
 
+/* A long wait that ended well just before the job died looks like an aborted one. But no rank is
+ * then missing from the call, except for those that died with the job. */
+static bool may_have_recovered(const struct reader *r, const tl_hang *hang)
+{
+    bool died_together = r->aborted_ns < r->died_ns + TL_THRESHOLD.hangs.stopped_ns_min;
+    return r->aborted_ns > 0 &&
+           (hang->kind == KIND(STALLED) || (hang->kind == KIND(FAILED) && died_together));
+}
+
 bool tl_diagnose_live_calls(struct tl_arena *arena, struct tl_workers workers,
                             tl_run_status *status)
 {
@@ -148,11 +159,7 @@ bool tl_diagnose_live_calls(struct tl_arena *arena, struct tl_workers workers,
     tl_run_status found = TL_PB(RUN_STATUS__INIT);
     if (read_states(&r, workers))
         tl_find_hang_origin(arena, r.states, &found);
-    /* A long wait that ended well just before its group did looks like an aborted one. No rank is
-     * missing from such a call, unless it has died since. */
-    bool is_told =
-        found.hang != NULL &&
-        !(r.has_aborted && (found.hang->kind == KIND(STALLED) || found.hang->kind == KIND(FAILED)));
+    bool is_told = found.hang != NULL && !may_have_recovered(&r, found.hang);
     if (is_told) {
         blame_stuck_gpus(&r, found.hang);
         found.hang->from_files = false;
@@ -174,7 +181,7 @@ uint64_t tl_aborted_after_ns(struct tl_workers workers)
     for (size_t i = 0; i < workers.count; i++) {
         const tl_source_progress *progress = workers.items[i]->progress;
         const tl_rank_call *call =
-            has_aborted(workers.items[i]) ? tl_oldest_unfinished_call(progress) : NULL;
+            has_aborted(workers.items[i]) ? tl_oldest_unfinished_call(progress, NULL) : NULL;
         if (call != NULL && progress->at_ns > call->entered_ns)
             longest_ns = TL_MAX(longest_ns, progress->at_ns - call->entered_ns);
     }

@@ -11,7 +11,7 @@
  * false and sets nothing if the calls do not tell the whole story, or if no rank waits in one. */
 bool tl_diagnose_live_calls(struct tl_arena *arena, struct tl_workers workers,
                             tl_run_status *status);
-/* The longest that any rank which did not end well had waited in a call that it aborted, or 0.
+/* The longest that any rank which died had waited in a call that seems to have been aborted, or 0.
  * Aborting ends a rank's kernels, so its heartbeat no longer shows that it had stopped. */
 uint64_t tl_aborted_after_ns(struct tl_workers workers);
 

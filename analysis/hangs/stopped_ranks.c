@@ -15,27 +15,16 @@
 #include "base/text.h"
 #include "model/class.h"
 #include "model/names.h"
+#include "model/rank_state.h"
 
 #define STATE(name) TL_PB(SOURCE_STATUS__STATE__##name)
 
 enum { RANKS_NAMED_MAX = 8, GROUPS_MAX = 6 };
 
-const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress)
-{
-    const tl_rank_call *oldest = NULL;
-    for (size_t i = 0; i < progress->n_communicators; i++)
-        for (size_t j = 0; j < progress->communicators[i]->n_calls; j++) {
-            const tl_rank_call *call = progress->communicators[i]->calls[j];
-            if (!call->finished && (oldest == NULL || call->order < oldest->order))
-                oldest = call;
-        }
-    return oldest;
-}
-
 /* Between bursts no launch is known to be unfinished, but a call of NCCL is. */
 static Tlens__V1__SourceStatus__State stopped_state(const tl_source_progress *progress)
 {
-    const tl_rank_call *call = tl_oldest_unfinished_call(progress);
+    const tl_rank_call *call = tl_oldest_unfinished_call(progress, NULL);
     if (progress->unfinished == 0 && call != NULL && !progress->calls_aborted)
         return call->started ? STATE(WAITING) : STATE(STUCK);
     return progress->unfinished == 0                               ? STATE(STOPPED)
@@ -115,6 +104,8 @@ static const char *last_problem_of(struct tl_arena *arena, const tl_source_statu
 
 static const char *problem_of(struct tl_arena *arena, const tl_source_status *s)
 {
+    if (s->state == STATE(ENDED) && s->progress != NULL && s->progress->calls_aborted)
+        return "had waited long in a call of NCCL, and died soon after it ended";
     const char *problem = last_problem_of(arena, s);
     if (tl_last_state(s) == s->state)
         return problem;

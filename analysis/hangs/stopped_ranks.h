@@ -19,8 +19,6 @@ struct tl_workers tl_find_hang(struct tl_arena *arena, tl_source_summary *const 
                                size_t count, uint64_t now_ns, tl_run_status *status);
 /* The source's state or, if it died after it had stopped, the state that it died in. */
 Tlens__V1__SourceStatus__State tl_last_state(const tl_source_status *source);
-/* Of the calls of NCCL that the progress lists; or NULL. */
-const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress);
 /* Whether every kernel is timed, so that one that does not finish is known. */
 bool tl_is_timing_kernels(const tl_source_progress *progress);
 

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* NCCL ends an aborted group's kernels, and frees the group a little later. */
-#define ABORT_NS UINT64_C(10000000000)
-
 enum { FINISHED_REPORTED = 2, GROUP_CALLS_MAX = 64 };
 
 int tl_call_log_add_group(struct tl_call_log *log, uint64_t id, uint32_t size, uint32_t index,
@@ -41,23 +38,17 @@ static bool has_unfinished(const struct tl_call_report *report)
     return false;
 }
 
-void tl_call_log_end_group(struct tl_call_log *log, int group, uint64_t now_ns)
-{
-    log->groups[group].has_ended = true;
-    if ((log->flags & TL_FRAME_CALLS_KNOWN) == 0 || (log->flags & TL_FRAME_CALLS_ABORTED) != 0)
-        return;
-    if (now_ns - log->reported_ns < ABORT_NS && has_unfinished(&log->earlier_report))
-        log->report = log->earlier_report;
-    if (has_unfinished(&log->report))
-        log->flags |= TL_FRAME_CALLS_ABORTED;
-    log->changes++;
-}
-
 static void note_change(struct tl_call_log *log)
 {
     log->changes++;
-    log->flags &= ~(uint32_t)(TL_FRAME_CALLS_KNOWN | TL_FRAME_CALLS_ABORTED);
-    log->report.count = log->earlier_report.count = 0;
+    log->flags &= ~(uint32_t)TL_FRAME_CALLS_KNOWN;
+    log->report.count = 0;
+}
+
+void tl_call_log_end_group(struct tl_call_log *log, int group)
+{
+    log->groups[group].has_ended = true;
+    note_change(log);
 }
 
 uint64_t tl_call_log_first_order(const struct tl_call_log *log)
@@ -116,7 +107,7 @@ void tl_call_log_set_watch(struct tl_call_log *log, uint64_t order, enum tl_call
 
 bool tl_call_log_is_in_doubt(const struct tl_call_log *log)
 {
-    return !log->is_incomplete && (log->flags & TL_FRAME_CALLS_ABORTED) == 0 &&
+    return !log->is_incomplete &&
            ((log->flags & TL_FRAME_CALLS_KNOWN) == 0 || has_unfinished(&log->report));
 }
 
@@ -153,7 +144,7 @@ struct listed {
 };
 
 struct listing {
-    struct tl_call_report report;
+    struct tl_call_report *report;
     struct listed groups[TL_FRAME_GROUPS_MAX];
     bool is_cut;
 };
@@ -162,7 +153,7 @@ struct listing {
 static void list(struct listing *listing, const struct tl_logged_call *call, uint64_t order,
                  struct tl_operation operation)
 {
-    struct tl_call_report *report = &listing->report;
+    struct tl_call_report *report = listing->report;
     bool is_transfer = tl_operation_is_transfer(operation.kind);
     for (const struct tl_frame_call *it = report->calls;
          is_transfer && it < report->calls + report->count; it++)
@@ -239,22 +230,17 @@ static void list_calls(struct tl_call_log *log, struct listing *listing)
     }
 }
 
-void tl_call_log_report(struct tl_call_log *log, uint64_t now_ns)
+void tl_call_log_report(struct tl_call_log *log)
 {
-    struct listing listing = {0};
+    struct listing listing = {.report = &log->report};
+    log->report.count = 0;
     bool is_known = !log->is_incomplete && infer_stages(log);
     if (is_known)
         list_calls(log, &listing);
     is_known &= !listing.is_cut;
     log->flags &= ~(uint32_t)TL_FRAME_CALLS_KNOWN;
     log->flags |= is_known ? TL_FRAME_CALLS_KNOWN : 0;
-    size_t count = listing.report.count = is_known ? listing.report.count : 0;
-    if (count == log->report.count &&
-        memcmp(listing.report.calls, log->report.calls, count * sizeof *log->report.calls) == 0)
-        return;
-    log->earlier_report = log->report;
-    log->report = listing.report;
-    log->reported_ns = now_ns;
+    log->report.count = is_known ? log->report.count : 0;
 }
 
 size_t tl_call_log_pack(const struct tl_call_log *log,
@@ -264,7 +250,7 @@ size_t tl_call_log_pack(const struct tl_call_log *log,
                                    .groups = (uint32_t)log->group_count,
                                    .calls = (uint32_t)log->report.count};
     if (log->is_incomplete) {
-        head.flags &= ~(uint32_t)(TL_FRAME_CALLS_KNOWN | TL_FRAME_CALLS_ABORTED);
+        head.flags &= ~(uint32_t)TL_FRAME_CALLS_KNOWN;
         head.calls = 0;
     }
     char *end = mempcpy(payload, &head, sizeof head);

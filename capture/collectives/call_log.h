@@ -5,7 +5,7 @@
  * counts from 1. Those with a collective also have a sequence number within their group. NCCL's own
  * counts each kind apart, and so would hide that two ranks disagree on the kind.
  *
- * It calls nothing and reads no clock. A zeroed struct is an empty log.
+ * It calls nothing. A zeroed struct is an empty log.
  * Threading: one caller at a time. */
 #ifndef TL_CAPTURE_COLLECTIVES_CALL_LOG_H
 #define TL_CAPTURE_COLLECTIVES_CALL_LOG_H
@@ -52,16 +52,13 @@ struct tl_call_log {
     uint64_t changes;   /* It grows with all that outdates what the GPU has said. */
     bool is_incomplete; /* Some calls are not seen here, so no report would be true. */
     uint32_t flags;     /* Of enum tl_frame_groups_flag. */
-    struct tl_call_report report, earlier_report;
-    uint64_t reported_ns; /* When the report took the place of the earlier one. */
+    struct tl_call_report report;
 };
 
 /* Returns the group's number, or -1 if there is no room. `name` may be NULL. */
 int tl_call_log_add_group(struct tl_call_log *log, uint64_t id, uint32_t size, uint32_t index,
                           const char *name);
-/* If calls have only just ended after a long wait, they were aborted, and the report goes back to
- * what it was. `now_ns` is on the clock of tl_call_log_report. */
-void tl_call_log_end_group(struct tl_call_log *log, int group, uint64_t now_ns);
+void tl_call_log_end_group(struct tl_call_log *log, int group);
 
 void tl_call_log_begin(struct tl_call_log *log, int group, uint64_t entered_ns);
 /* Returns NULL for order 0, and for a call that later ones have pushed out. */
@@ -74,7 +71,7 @@ uint64_t tl_call_log_first_order(const struct tl_call_log *log);
 /* Whether asking the GPU could tell more than the report does. */
 bool tl_call_log_is_in_doubt(const struct tl_call_log *log);
 /* Makes the report, once the caller has set the stage of each watched call. */
-void tl_call_log_report(struct tl_call_log *log, uint64_t now_ns);
+void tl_call_log_report(struct tl_call_log *log);
 
 #define TL_CALL_LOG_FRAME_BYTES_MAX \
     (sizeof(struct tl_frame_groups) + sizeof(struct tl_frame_group[TL_FRAME_GROUPS_MAX]) + \

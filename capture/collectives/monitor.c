@@ -90,7 +90,7 @@ static void *ask_gpu(void *unused)
     if (is_answered && call_log.changes == changes && tl_call_log_is_in_doubt(&call_log)) {
         for (const struct question *it = questions; it < questions + count; it++)
             tl_call_log_get(&call_log, it->order)->stage = it->stage;
-        tl_call_log_report(&call_log, tl_wire_clock_ns(CLOCK_MONOTONIC));
+        tl_call_log_report(&call_log);
     }
     pthread_mutex_unlock(&mutex);
     is_asking = false;

@@ -70,8 +70,7 @@ static void *add_group(uint64_t id, const char *name, int size, int index)
 static int finalize(void *context)
 {
     if (group_of(context) >= 0) {
-        tl_call_log_end_group(tl_collectives_lock(), group_of(context),
-                              tl_wire_clock_ns(CLOCK_MONOTONIC));
+        tl_call_log_end_group(tl_collectives_lock(), group_of(context));
         tl_collectives_unlock();
     }
     return 0;

@@ -256,10 +256,9 @@ struct tl_frame_collective {
 
 enum tl_frame_groups_flag {
     TL_FRAME_CALLS_KNOWN = 1, /* As Progress.calls_known in trace.proto. */
-    TL_FRAME_CALLS_ABORTED = 2,
-    TL_FRAME_GROUPS_LEFT_OUT = 4,
-    TL_FRAME_SIZES_ROUNDED = 8,
-    TL_FRAME_COLLECTIVES_LEFT_OUT = 16,
+    TL_FRAME_GROUPS_LEFT_OUT = 2,
+    TL_FRAME_SIZES_ROUNDED = 4,
+    TL_FRAME_COLLECTIVES_LEFT_OUT = 8,
 };
 
 struct tl_frame_groups {

@@ -31,9 +31,9 @@ static void print_stacks(struct tl_arena *arena, tl_hang_calls *const *calls, si
 {
     for (size_t i = 0; i < count; i++)
         if (calls[i]->stack != NULL) {
-            tl_print_heading("%s of %s%s%s:", what,
+            tl_print_heading("%s of %s, %s:", what,
                              tl_rank_list_text(arena, calls[i]->ranks, calls[i]->n_ranks),
-                             *calls[i]->text != '\0' ? ", " : "", calls[i]->text);
+                             calls[i]->text);
             tl_print_stack(calls[i]->stack);
         }
 }
@@ -53,8 +53,6 @@ void tl_print_hang(struct tl_arena *arena, const tl_run_status *run, size_t rows
         print_stacks(arena, hang->waits[0]->calls, hang->waits[0]->n_calls, "The call");
         print_stacks(arena, hang->last_calls, hang->n_last_calls, "The last call");
     }
-    if (hang != NULL)
-        print_stacks(arena, hang->host_stacks, hang->n_host_stacks, "The stack");
     if (run->first_failure != NULL && run->first_failure->stack != NULL) {
         tl_print_heading("The failure of rank %" PRIu32 ":", run->first_failure->rank);
         tl_print_stack(run->first_failure->stack);

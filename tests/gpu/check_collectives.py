@@ -29,17 +29,15 @@ TORCHRUN = [
 HANG = ["timeout_s=18", "steps=6"]
 # After a timeout, PyTorch would otherwise wait a minute for its dumps.
 RECORDER = {"TORCH_FR_BUFFER_SIZE": 9000, "TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC": 300}
-ABORTS = {"TORCH_NCCL_ASYNC_ERROR_HANDLING": 1}
 # Each case's check, its words for ranks.py, and its environment.
 CASES: dict[str, tuple[str, list[str], dict[str, object]]] = {
     "ddp": ("sizes", [], {}),
     "tree": ("sizes", [], {"NCCL_ALGO": "allreduce:tree"}),
     "fsdp": ("sizes", ["sharded=True"], {}),
-    "late-ddp": ("late", ["late_rank=2", "steps=30"], {}),
-    "late-fsdp": ("late", ["late_rank=1", "steps=30", "sharded=True"], {}),
+    "late-ddp": ("late", ["late_rank=2", "steps=24"], {}),
+    "late-fsdp": ("late", ["late_rank=1", "steps=24", "sharded=True"], {}),
     "absent-ddp": ("absent", ["absent_rank=3", *HANG], {}),
     "absent-fsdp": ("absent", ["absent_rank=0", "sharded=True", *HANG], {}),
-    "aborted": ("absent", ["absent_rank=1", *HANG], ABORTS),
     "mismatch": ("mismatch", ["odd_rank=2", *HANG], {}),
     "kinds": ("kinds", [], {}),
 }

@@ -1,7 +1,6 @@
 /* What the capture library's log of NCCL's calls reports, and when it will not say. */
 #include "tests/unit/unit.h"
 
-#include "base/clock.h"
 #include "capture/collectives/call_log.h"
 #include "capture/collectives/launches.h"
 
@@ -22,9 +21,9 @@ static void call(int group, enum tl_call_watch watch, enum tl_frame_stage stage)
     tl_call_log_get(&calls, calls.last_order)->stage = (uint8_t)stage;
 }
 
-static bool is_known_at(uint64_t seconds)
+static bool is_known(void)
 {
-    tl_call_log_report(&calls, seconds * TL_SECOND);
+    tl_call_log_report(&calls);
     return (calls.flags & TL_FRAME_CALLS_KNOWN) != 0;
 }
 
@@ -34,7 +33,7 @@ TEST(a_host_that_has_run_ahead_is_blocked_in_its_first_unfinished_call)
     call(1, TL_CALL_WATCHED, TL_FRAME_FINISHED);
     for (int i = 0; i < 3000; i++)
         call(0, TL_CALL_WATCHED, i < 2500 ? TL_FRAME_FINISHED : i == 2500);
-    assert_true(is_known_at(0));
+    assert_true(is_known());
     assert_int_equal(calls.report.count, 3);
     assert_int_equal(calls.report.calls[0].sequence, 2501);
     assert_int_equal(calls.report.calls[0].stage, TL_FRAME_STARTED);
@@ -43,7 +42,7 @@ TEST(a_host_that_has_run_ahead_is_blocked_in_its_first_unfinished_call)
 
     for (int i = 0; i < 600; i++)
         call(0, TL_CALL_WATCHED, TL_FRAME_QUEUED);
-    assert_false(is_known_at(0));
+    assert_false(is_known());
 }
 
 TEST(a_call_without_events_is_known_only_once_a_later_one_of_its_group_has_finished)
@@ -51,35 +50,20 @@ TEST(a_call_without_events_is_known_only_once_a_later_one_of_its_group_has_finis
     start(2);
     call(0, TL_CALL_UNWATCHED, TL_FRAME_QUEUED);
     call(1, TL_CALL_WATCHED, TL_FRAME_FINISHED);
-    assert_false(is_known_at(0));
+    assert_false(is_known());
     call(0, TL_CALL_WATCHED, TL_FRAME_FINISHED);
-    assert_true(is_known_at(0));
+    assert_true(is_known());
     assert_false(tl_call_log_is_in_doubt(&calls));
-}
-
-TEST(a_call_that_ends_just_before_its_group_does_is_kept_as_aborted)
-{
-    for (uint64_t ended_s = 32; ended_s < 60; ended_s += 20) {
-        start(1);
-        call(0, TL_CALL_WATCHED, TL_FRAME_STARTED);
-        assert_true(is_known_at(5));
-        tl_call_log_get(&calls, 1)->stage = TL_FRAME_FINISHED;
-        assert_true(is_known_at(30));
-        tl_call_log_end_group(&calls, 0, ended_s * TL_SECOND);
-        assert_int_equal((calls.flags & TL_FRAME_CALLS_ABORTED) != 0, ended_s == 32);
-        assert_int_equal(calls.report.calls[0].stage,
-                         ended_s == 32 ? TL_FRAME_STARTED : TL_FRAME_FINISHED);
-    }
 }
 
 TEST(a_full_table_reuses_ended_groups_and_otherwise_gives_up)
 {
     start(TL_FRAME_GROUPS_MAX);
-    tl_call_log_end_group(&calls, 7, 0);
+    tl_call_log_end_group(&calls, 7);
     assert_int_equal(tl_call_log_add_group(&calls, 1000, 4, 0, NULL), 7);
-    assert_true(is_known_at(0));
+    assert_true(is_known());
     assert_int_equal(tl_call_log_add_group(&calls, 1001, 4, 0, NULL), -1);
-    assert_false(is_known_at(0));
+    assert_false(is_known());
     assert_true(calls.flags & TL_FRAME_GROUPS_LEFT_OUT);
 }
 
@@ -98,6 +82,5 @@ TEST(sizes_that_keep_changing_are_rounded_and_say_so)
 
 MAIN(CASE(a_host_that_has_run_ahead_is_blocked_in_its_first_unfinished_call),
      CASE(a_call_without_events_is_known_only_once_a_later_one_of_its_group_has_finished),
-     CASE(a_call_that_ends_just_before_its_group_does_is_kept_as_aborted),
      CASE(a_full_table_reuses_ended_groups_and_otherwise_gives_up),
      CASE(sizes_that_keep_changing_are_rounded_and_say_so))

@@ -1,6 +1,7 @@
 /* When a live run that stands still counts as hung, in a real database on the driven clock. */
 #include "tests/unit/unit.h"
 
+#include "agent/last_stall.h"
 #include "collector/alerts/eval_cycle.h"
 #include "collector/query/query.h"
 #include "tests/unit/clock.h"
@@ -14,6 +15,7 @@ static struct tl_eval_cycle_setup setup;
 static struct feed *feeds[RANKS];
 static uint64_t worked_until_ns[RANKS];
 static bool has_ended[RANKS];
+static struct tl_last_stall stalls[RANKS];
 
 static void start(const char *config)
 {
@@ -33,8 +35,11 @@ static void start(const char *config)
 
 static void stop(void)
 {
-    for (size_t rank = 0; rank < RANKS; rank++)
+    for (size_t rank = 0; rank < RANKS; rank++) {
         feed_close(feeds[rank]);
+        tl_arena_free(&stalls[rank].arena);
+        stalls[rank] = (struct tl_last_stall){0};
+    }
     tl_evaluator_free(&setup.evaluator);
     tl_store_close(setup.store);
 }
@@ -43,7 +48,8 @@ static void report(size_t rank, tl_source_progress progress, tl_source_end end)
 {
     progress.at_ns = unit_clock_now_ns();
     has_ended[rank] = end != END(RUNNING);
-    tl_reducer_set_progress(feeds[rank]->reducer, &progress, 0);
+    tl_reducer_set_progress(feeds[rank]->reducer,
+                            tl_last_stall_apply(&stalls[rank], &progress, has_ended[rank]), 0);
     tl_reducer_flush(feeds[rank]->reducer, true, end);
     unit_store_feed(setup.store, feeds[rank]);
     feeds[rank]->count = 0;
@@ -100,6 +106,7 @@ static void add_calls(size_t rank, char state, tl_source_progress *progress)
     tl_rank_call *call = TL_NEW(&unit_arena, rank_state__call);
     call->kind = state == 'M' ? "broadcast" : "all_reduce";
     call->order = call->sequence = state == 'H' ? 9 : 10;
+    call->entered_ns = worked_until_ns[rank];
     call->started = true;
     call->finished = state == 'H';
     TL_APPEND(&unit_arena, group, calls, call);
@@ -288,6 +295,29 @@ TEST(a_hang_of_seventeen_minutes_is_listed_so_and_outlives_the_job)
     stop();
 }
 
+/* After a wait for rank 1, these ranks work for some seconds, and then all die. */
+static const tl_run_status *die_after(const char *states, uint64_t seconds)
+{
+    start("");
+    train(10, 1);
+    stay("WHW", 600);
+    stay(states, seconds);
+    for (size_t rank = 0; rank < RANKS; rank++)
+        report(rank, progress_of(rank, states[rank]), END(DISCONNECTED));
+    const tl_status_response *status =
+        ask(tl_query_status, TL_TYPE(status_request), TL_TYPE(status_response));
+    stop();
+    return status->runs[0];
+}
+
+TEST(a_hang_outlives_the_abort_of_its_calls_but_not_a_recovery)
+{
+    assert_holds(die_after("eHe", 2)->causes[0],
+                 "it hung for its last 10.0 min; rank 1 is the culprit: it never entered");
+    assert_null(die_after("eee", 2)->hang);
+    assert_null(die_after("eHe", 40)->hang);
+}
+
 TEST(a_run_that_is_killed_while_one_rank_works_did_not_hang)
 {
     start("");
@@ -309,4 +339,5 @@ MAIN(CASE(a_hang_alerts_within_a_minute_and_ends_when_the_run_goes_on),
      CASE(a_checkpoint_is_told_by_its_copies_or_by_the_pauses_before_it),
      CASE(a_job_that_always_copies_to_the_host_is_not_taken_to_be_saving),
      CASE(a_hang_of_seventeen_minutes_is_listed_so_and_outlives_the_job),
+     CASE(a_hang_outlives_the_abort_of_its_calls_but_not_a_recovery),
      CASE(a_run_that_is_killed_while_one_rank_works_did_not_hang))

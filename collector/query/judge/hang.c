@@ -12,6 +12,7 @@
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/selection.h"
 #include "collector/query/subquery.h"
+#include "model/rank_state.h"
 
 #define RECENT_NS (30 * TL_MINUTE) /* For the step time, and the usual rate of copies. */
 #define PAUSES_NS (6 * TL_HOUR)    /* How far back pauses are looked for. */
@@ -67,7 +68,7 @@ static bool is_saving(struct tl_loader *loader)
     for (size_t i = 0, asked = 0; i < loader->sources.count && asked < SAVERS_MAX; i++) {
         const tl_source_summary *s = loader->sources.items[i];
         if (s->progress == NULL || s->progress->stopped_ns == 0 || s->progress->unfinished > 0 ||
-            tl_oldest_unfinished_call(s->progress) != NULL)
+            tl_oldest_unfinished_call(s->progress, NULL) != NULL)
             continue;
         asked++;
         struct tl_span last = span_before(tl_window_of(s->end_ns) + TL_WINDOW_NS, LAST_NS);
@@ -149,7 +150,7 @@ tl_run_status *tl_load_status(struct tl_query *query, const tl_run_record *recor
         return status;
     struct tl_standstill still = tl_standstill_of(
         workers, record->world_size, tl_stopped_for_ns(sources.items, sources.count), now_ns);
-    uint64_t aborted_ns = status->live ? 0 : tl_aborted_after_ns(workers);
+    uint64_t aborted_ns = still.has_worker ? 0 : tl_aborted_after_ns(workers);
     bool hangs = is_hang(query, record, still, status->live);
     if ((hangs || aborted_ns > 0) && tl_diagnose_live_calls(query->arena, workers, status))
         still.duration_ns = TL_MAX(still.duration_ns, aborted_ns);
