@@ -12,7 +12,7 @@ from common import job
 from device import Device
 
 HANG_S_MAX = 30
-ESTIMATE_ERROR_MAX = 0.1
+ESTIMATE_ERROR_MAX = 0.03
 
 
 def _launches(device: Device, run: str, word: str) -> tuple[int, int]:

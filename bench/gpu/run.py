@@ -54,7 +54,7 @@ def main() -> int:
     parser.add_argument(
         "--pairs", type=int, help="of processes, in place of each part's own number"
     )
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     paired = {
         name: functools.partial(paired_time.measure, name, args.seconds, args.pairs)
         for name in paired_time.WORKLOADS

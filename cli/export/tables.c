@@ -228,6 +228,9 @@ static void add_activity(struct writer *w, const tl_batch *batch, const tl_windo
     row.steps = activity.steps;
     row.steps_ns = activity.steps_ns;
     row.work = activity.work;
+    row.found_steps = activity.found_steps;
+    row.found_steps_ns = activity.found_steps_ns;
+    row.found_tokens = activity.found_tokens;
     tl_parquet_add(w->files[WINDOWS], &row);
 }
 

@@ -84,7 +84,7 @@ def main() -> int:
     parser.add_argument("tlens", type=pathlib.Path)
     parser.add_argument("archive", type=pathlib.Path, nargs="?")
     parser.add_argument("--case", choices=("ragged", "kernel", "host"), default="ragged")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
         device = Device(args.tlens.resolve(), pathlib.Path(scratch))
         try:
