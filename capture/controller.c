@@ -644,6 +644,7 @@ bool tl_controller_begin_operators(enum tl_safe_point point, bool slows)
 {
     if (!lock())
         return false;
+    self.operators.schedule.steps_differ = tl_steps_sign() < TL_SIGN_OPTIMIZER;
     bool began =
         can_trace_operators() && tl_operator_tracer_begin(&self.operators, point, slows, wall_ns());
     if (began)

@@ -125,7 +125,8 @@ bool tl_operator_schedule_should_end(const struct tl_operator_schedule *schedule
     if (point != TL_AT_STEP)
         return length_ns >= STEP_TIMEOUT_NS;
     uint64_t steps = steps_so_far(schedule);
-    return steps >= STEPS_MAX || (steps > 0 && ranges + ranges / steps > RANGES_ENOUGH);
+    return (steps >= STEPS_MAX && (!schedule->steps_differ || length_ns >= LENGTH_NS)) ||
+           (steps > 0 && ranges + ranges / steps > RANGES_ENOUGH);
 }
 
 void tl_operator_schedule_end(struct tl_operator_schedule *schedule, uint64_t ranges,

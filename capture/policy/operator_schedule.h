@@ -25,7 +25,8 @@ void tl_untraced_add(struct tl_untraced *untraced, const struct tl_frame_launch 
 /* The owner sets `share`, as in struct tl_budget. */
 struct tl_operator_schedule {
     double share;
-    double spent_ns; /* What traces have cost, less what the budget has paid off since. */
+    bool steps_differ; /* The owner sets it if steps may be of several kinds, as in serving. */
+    double spent_ns;   /* What traces have cost, less what the budget has paid off since. */
     unsigned traces;
     uint64_t ticked_ns, not_before_ns;
     bool is_due;

@@ -169,16 +169,13 @@ void tl_check_slowdown(struct tl_rule_context *context)
                     FINE_WINDOWS, &parts);
     tl_find_slowdowns(context->query->arena, parts, context->policy.thresholds.slowdown,
                       tl_ir_reader_of(context->query), &found);
-    for (size_t i = 0; i < found.count; i++)
-        tl_rule_raise_regression(context, found.items[i], context->record->run->name);
-    struct tl_sudden_change change;
-    double threshold = context->policy.thresholds.slowdown;
+    /* They all merge into one alert, which has the summary of the first. */
     const tl_regression *sudden =
-        found.count == 0 && tl_find_sudden_change(loader, threshold, &change)
-            ? tl_judge_sudden_change(loader, &change, threshold)
-            : NULL;
+        tl_sudden_slowdown(loader, context->policy.thresholds.slowdown, found, 0);
     if (sudden != NULL)
         tl_rule_raise_regression(context, sudden, context->record->run->name);
+    for (size_t i = 0; i < found.count; i++)
+        tl_rule_raise_regression(context, found.items[i], context->record->run->name);
 }
 
 void tl_check_repeated_compiles(struct tl_rule_context *context)

@@ -4,7 +4,7 @@
 
 In `ragged`, a kernel is rebuilt slower in a job whose sizes vary. The other two are a launch-bound
 job whose bursts are as rare as on its second day. Its kernel is rebuilt slower, or it begins to
-collect garbage.
+collect garbage. Each needs the GPU to itself.
 """
 
 import argparse
@@ -52,6 +52,15 @@ def wait_for_rare_bursts(device: Device, job: Any) -> None:
     sys.exit("the job ended before its bursts became rare")
 
 
+def names_fault(alerts: list[Any], fault: str) -> bool:
+    if len(alerts) != 1 or not alerts[0]["causes"]:
+        return False
+    first = alerts[0]["causes"][0]
+    if fault == "kernel":
+        return "num_stages" in first
+    return "garbage" in first and "in idle GPU time" not in first  # That lists it as a guess.
+
+
 def check_second_day(device: Device, archive: pathlib.Path | None, fault: str) -> bool:
     """The job's fault begins with a line on its stdin, and the job ends when that is closed."""
     script = [sys.executable, WORKLOADS / "launch_bound.py", fault]
@@ -62,21 +71,18 @@ def check_second_day(device: Device, archive: pathlib.Path | None, fault: str) -
     early = device.ask("alerts")["alerts"]
     print(file=job.stdin, flush=True)
     began, alerts = time.time(), []
-    while not alerts and time.time() < began + WITHIN_S + 5:
+    while not names_fault(alerts, fault) and time.time() < began + WITHIN_S + 5:
         time.sleep(1)
         alerts = device.ask("alerts")["alerts"]
     took_s = time.time() - began
     print(job.communicate()[0], end="")
     if archive:
         device.call(device.tlens, "export", "--archive", "--run", "midway", "-o", archive.resolve())
+    for alert in early:
+        print(f"before the fault: {alert['summary']}")
     for alert in alerts:
         print(f"{took_s:.0f} s after the fault: {alert['summary']} {alert['causes']}")
-    if early or len(alerts) != 1 or took_s > WITHIN_S or not alerts[0]["causes"]:
-        return False
-    cause = alerts[0]["causes"][0]
-    if fault == "kernel":
-        return "num_stages" in " ".join(alerts[0]["causes"])
-    return "garbage" in cause and "in idle GPU time" not in cause  # That lists it as a guess.
+    return not early and took_s <= WITHIN_S and names_fault(alerts, fault)
 
 
 def main() -> int:

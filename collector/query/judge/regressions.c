@@ -128,13 +128,9 @@ static void search_run(struct tl_query *query, const struct tl_selection *select
     find_slowdowns(&loader, span, thresholds.slowdown, found);
     for (size_t i = first; i < found->count; i++)
         refine_start(&loader, found->items[i], tl_span_step(span, PARTS), thresholds.slowdown);
-    struct tl_sudden_change change;
-    if (found->count == first && tl_find_sudden_change(&loader, thresholds.slowdown, &change) &&
-        change.began_ns >= span.since_ns && change.began_ns < span.until_ns) {
-        tl_regression *sudden = tl_judge_sudden_change(&loader, &change, thresholds.slowdown);
-        if (sudden != NULL)
-            TL_ARENA_PUSH(query->arena, found->items, found->count, sudden);
-    }
+    tl_regression *sudden = tl_sudden_slowdown(&loader, thresholds.slowdown, *found, first);
+    if (sudden != NULL && sudden->start_ns >= span.since_ns && sudden->start_ns < span.until_ns)
+        TL_ARENA_PUSH(query->arena, found->items, found->count, sudden);
 
     if (pauses != NULL && loader.sources.count > 1)
         search_ranks(&loader, selection->filter, span, thresholds.straggler, pauses, answer);

@@ -189,3 +189,16 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
         add_causes(arena, diff, r);
     return r->cost_share > 0 ? r : NULL;
 }
+
+tl_regression *tl_sudden_slowdown(struct tl_loader *loader, double threshold,
+                                  struct tl_regressions known, size_t first)
+{
+    struct tl_sudden_change change;
+    if (!tl_find_sudden_change(loader, threshold, &change))
+        return NULL;
+    double known_share = 0;
+    for (size_t i = first; i < known.count; i++)
+        known_share += known.items[i]->cost_share;
+    tl_regression *sudden = tl_judge_sudden_change(loader, &change, threshold);
+    return sudden != NULL && known_share < sudden->cost_share / 2 ? sudden : NULL;
+}

@@ -4,6 +4,7 @@
  * Results are in the query's arena. Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H
 #define TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H
+#include "analysis/history.h"
 #include "collector/query/judge/loader.h"
 
 struct tl_sudden_change {
@@ -18,5 +19,9 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
 /* Returns NULL unless the change is a regression beyond noise. */
 tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
                                       const struct tl_sudden_change *change, double threshold);
+/* Does both. It returns NULL too if the slowdowns that a history of the run has found, which are
+ * those in `known` from `first` on, account for half of it. */
+tl_regression *tl_sudden_slowdown(struct tl_loader *loader, double threshold,
+                                  struct tl_regressions known, size_t first);
 
 #endif
