@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from browser import HOSTILE, RECORDINGS
+from rig import wait_for
 from traces import series, trace
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -240,3 +241,16 @@ def test_empty_and_broken_states_say_what_to_do(rig, page):
     page.get_by_role("button", name="Retry").click()
     expect(page.locator("main")).to_contain_text("tlens sanitize")
     page.said[:] = [text for text in page.said if "ERR_CONNECTION" not in text]
+
+
+def test_a_live_run_is_profiled_with_a_button(rig, chromium):
+    job = rig.job("gpu.launch('k'); input()")
+    process = rig.start("run", "--run", "live", *job, env={"TLENS_FLUSH_INTERVAL": "50ms"})
+    wait_for(rig.launches)
+    with chromium.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{rig.tlens('ui').stdout.strip()}?view=run&run=live")
+        page.get_by_role("button", name="Profile now").click()
+        expect(page.get_by_text("Profiled 1 of 1 source.")).to_be_visible()
+    process.communicate("\n")
+    assert [it["action"] for it in rig.json("audit")["entries"]] == ["profile"]

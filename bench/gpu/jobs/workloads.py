@@ -54,6 +54,7 @@ def field_job(name: str) -> Step:
     """Takes the step of a job in tests/gpu/workloads/field. Its batches follow from its seed."""
     sys.path.append(str(pathlib.Path(__file__).resolve().parents[3] / "tests/gpu/workloads/field"))
     os.environ["SHARE_GPU"], sys.argv[1:] = "1", []
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"  # So that several fit.
     module: Any = importlib.import_module(name)
     steps: list[Callable[[bool], int]] = []
     module.loop = lambda _, step: steps.append(step)
