@@ -25,6 +25,7 @@ _HOOKS = {
     "jax": "_host.on_jax",
     "jax._src.api": "_found_steps.on_jax_api",
     "jax._src.array": "_found_steps.on_jax_array",
+    "jax._src.profiler": "_profilers.on_jax",
     "tensorrt": "_host.on_other_graphs",
     "tilelens.clients.sanitizer.sanitizer": "_tilelens.on_sanitizer",
     "tilelens.core.trace": "_tilelens.on_trace",
@@ -55,7 +56,6 @@ _HOOKS = {
     "warp": "_host.on_other_graphs",
 }
 if os.environ.get("TLENS_NO_OPERATORS", "") in ("", "0"):
-    _HOOKS["jax._src.profiler"] = "_profilers.on_jax"
     _HOOKS["torch._inductor.utils"] = "_origins.on_utils"
     _HOOKS["torch._subclasses.fake_tensor"] = "_operators.on_fake_tensor"
     _HOOKS["torch.autograd.profiler_legacy"] = "_operators.on_legacy_profiler"
