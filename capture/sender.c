@@ -11,7 +11,10 @@
 #include "capture/host/sampler.h"
 #include "capture/operators/table.h"
 #include "capture/operators/totals.h"
+#include "capture/policy/liveness.h"
 #include "capture/scopes.h"
+
+#define HEARTBEAT_OVERDUE_NS UINT64_C(2000000000)
 
 enum {
     FINISH_SECONDS = 2,
@@ -175,6 +178,8 @@ static bool send_waiting(struct tl_sender *sender, bool last)
     const struct tl_operator_totals *operators = tl_operator_totals_peek();
     struct tl_frame_progress progress;
     bool has_progress = tl_controller_progress(&progress);
+    if (has_progress)
+        sender->progress = progress;
     struct tl_queue_view view;
     do {
         view = tl_queue_peek(sender->queue, FRAME_LAUNCHES);
@@ -190,11 +195,39 @@ static bool send_waiting(struct tl_sender *sender, bool last)
            (!last || tl_wire_send(&sender->wire, TL_FRAME_BYE, &sender->status, 1, NULL, 0));
 }
 
+/* A kernel's first launch loads it, which waits for the GPU. Behind a collective that hangs,
+ * CUPTI's flush can then wait for good too, and the rank would seem to be frozen. */
+static void *keep_heartbeat(void *argument)
+{
+    struct tl_sender *sender = argument;
+    while (sender->wire.give_up_ns == 0) {
+        nanosleep(&(struct timespec){.tv_sec = 1}, NULL);
+        if (pthread_mutex_trylock(&sender->sending) != 0)
+            continue;
+        uint64_t now_ns = tl_wire_clock_ns(CLOCK_REALTIME), last_ns = sender->progress.at_ns;
+        struct tl_frame_progress progress = tl_liveness_repeat(sender->progress, now_ns);
+        if (sender->wire.connected && last_ns > 0 && now_ns > last_ns + HEARTBEAT_OVERDUE_NS &&
+            tl_collectives_send_groups(&sender->wire) && send_host_samples(sender))
+            tl_wire_send(&sender->wire, TL_FRAME_PROGRESS, &progress, sizeof progress, NULL, 0);
+        pthread_mutex_unlock(&sender->sending);
+    }
+    return NULL;
+}
+
+static bool start_keeping_heartbeat(struct tl_sender *sender)
+{
+    pthread_t thread;
+    return tl_collectives_have_groups() &&
+           pthread_create(&thread, NULL, keep_heartbeat, sender) == 0 &&
+           pthread_detach(thread) == 0;
+}
+
 static void *run(void *argument)
 {
     struct tl_sender *sender = argument;
     pthread_setname_np(pthread_self(), "tlens");
-    for (;;) {
+    pthread_mutex_lock(&sender->sending);
+    for (bool is_kept = false;;) {
         bool last = sender->wire.give_up_ns != 0, was_connected = sender->wire.connected;
         for (struct tl_frame command; tl_wire_receive(&sender->wire, &command);)
             apply(&command);
@@ -202,15 +235,20 @@ static void *run(void *argument)
             send_waiting(sender, last); /* The agent may have been replaced. */
         if (last)
             break;
+        is_kept = is_kept || start_keeping_heartbeat(sender);
+        pthread_mutex_unlock(&sender->sending);
         tl_queue_wait(sender->queue, TL_CONTROLLER_TICK_MS);
         tl_controller_tick();
+        pthread_mutex_lock(&sender->sending);
     }
     tl_wire_close(&sender->wire);
+    pthread_mutex_unlock(&sender->sending);
     return NULL;
 }
 
 bool tl_sender_start(struct tl_sender *sender)
 {
+    pthread_mutex_init(&sender->sending, NULL);
     sender->wire.while_waiting = tl_controller_tick;
     sigset_t all, before; /* The job's signals must not land on this thread. */
     sigfillset(&all);

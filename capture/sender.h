@@ -1,8 +1,9 @@
-/* capture/sender.h: the capture library's one thread. It sends the queue to the agent, passes on
- * the agent's pause commands, and ticks the controller. No other thread waits on the agent's
- * socket. Whenever the connection is lost, the thread connects again.
- * Threading: the owner calls tl_sender_start and later tl_sender_finish. In between, the struct
- * belongs to the thread. */
+/* capture/sender.h: the thread that sends the queue to the agent, passes on
+ * the agent's pause commands, and ticks the controller. No thread of the job's waits on the agent's
+ * socket. Whenever the connection is lost, the thread connects again. In a job that uses NCCL, a
+ * second thread keeps up the heartbeat while the first is held in the GPU's libraries. Threading:
+ * the owner calls tl_sender_start and later tl_sender_finish. In between, the struct belongs to the
+ * threads. */
 #ifndef TL_CAPTURE_SENDER_H
 #define TL_CAPTURE_SENDER_H
 #include <pthread.h>
@@ -21,6 +22,8 @@ struct tl_sender {
     struct tl_hello hello;
 
     pthread_t thread;
+    pthread_mutex_t sending; /* Its holder counts as the sender thread, and owns what follows. */
+    struct tl_frame_progress progress; /* The last that the controller gave. */
     struct tl_wire wire;
     struct tl_frame_gpu gpus[TL_FRAME_GPUS_MAX];
     uint64_t gpus_known, gpus_sent; /* One bit for each GPU's index. */

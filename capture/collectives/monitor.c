@@ -122,6 +122,14 @@ static void start_asking(void)
         is_asking = false;
 }
 
+bool tl_collectives_have_groups(void)
+{
+    pthread_mutex_lock(&mutex);
+    bool has_any = call_log.group_count > 0;
+    pthread_mutex_unlock(&mutex);
+    return has_any;
+}
+
 bool tl_collectives_send_groups(struct tl_wire *wire)
 {
     static char payload[TL_CALL_LOG_FRAME_BYTES_MAX];

@@ -9,6 +9,7 @@
 
 struct tl_call_log *tl_collectives_lock(void); /* The log is never freed. */
 void tl_collectives_unlock(void);
+bool tl_collectives_have_groups(void);
 /* Sends a GROUPS frame, if the process has any group. Returns false if the connection failed. */
 bool tl_collectives_send_groups(struct tl_wire *wire);
 

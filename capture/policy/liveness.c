@@ -66,3 +66,13 @@ struct tl_frame_progress tl_liveness_progress(const struct tl_liveness *liveness
                               : stopped_since(liveness, bursts, level, records_pending, now_ns);
     return progress;
 }
+
+struct tl_frame_progress tl_liveness_repeat(struct tl_frame_progress last, uint64_t now_ns)
+{
+    if (last.stopped_ns == 0 && now_ns > last.at_ns + STOPPED_NS) {
+        last.stopped_ns = last.at_ns;
+        last.timing = TL_FRAME_STAYING_OUT; /* So that it is not taken to have an idle GPU. */
+    }
+    last.at_ns = now_ns;
+    return last;
+}

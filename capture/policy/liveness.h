@@ -22,5 +22,7 @@ void tl_liveness_update(struct tl_liveness *liveness, const struct tl_bursts *bu
 struct tl_frame_progress tl_liveness_progress(const struct tl_liveness *liveness,
                                               const struct tl_bursts *bursts, enum tl_level level,
                                               bool records_pending, uint64_t now_ns);
+/* What to report while no new progress can be had, given the last. Any thread may call it. */
+struct tl_frame_progress tl_liveness_repeat(struct tl_frame_progress last, uint64_t now_ns);
 
 #endif

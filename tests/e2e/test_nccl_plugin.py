@@ -1,8 +1,8 @@
-"""The profiler plugin, called by a fake NCCL in each of three ranks."""
+"""The profiler plugin, called by a fake NCCL in three ranks, and its archives of real runs."""
 
 import pytest
 
-from rig import wait_for
+from rig import ROOT, wait_for
 
 GROUPS = """
     import nccl
@@ -68,33 +68,65 @@ def test_a_collective_in_a_graph_keeps_its_size(rig):
     assert (row["ranks"], row["bytes"], row["launches"]) == ("0-2", 4000, 15)
 
 
-def test_a_hang_names_the_absent_rank_and_outlives_the_job(rig):
-    body = """
-    import signal
+def test_a_diff_names_another_protocol_and_more_bytes(rig):
+    for run, floats, protocol, ns in (
+        ("base", 1 << 20, "SIMPLE", 400_000),
+        ("protocol", 1 << 20, "LL", 900_000),
+        ("bytes", 2 << 20, "SIMPLE", 800_000),
+    ):
+        body = f"""
+    for _ in range(200):
+        gpu.launch("gemm", 500_000, 2)
+        world.collective("AllReduce", {floats}, method=("RING", "{protocol}"), ns={ns})
+        gpu.launch("multi_tensor_apply_kernel<FusedAdamMathFunctor>", 50_000)
+    """
+        finish(start_ranks(rig, run, body))
+    assert "from Ring/Simple to Ring/LL" in rig.json("diff", "base", "protocol")["causes"][0]
+    assert "from more bytes in collectives" in rig.json("diff", "base", "bytes")["causes"][0]
+
+
+def test_an_absence_is_told_from_a_mismatch_and_outlives_the_job(rig):
+    """In the mismatch, the ranks that wait also have CUPTI held, as by the loading of a kernel."""
+    steps = """
     for _ in range(3):
         world.collective("AllReduce", 1000)
+    time.sleep(0.6)
+    """
+    absence = """
     if rank != 1:
         world.collective("AllReduce", 1000, hangs=True)
-    sys.stdin.read()
-    os.kill(os.getpid(), signal.SIGKILL)
     """
-    ranks = {f"v{version}": start_ranks(rig, f"v{version}", body, version) for version in (4, 5)}
+    mismatch = """
+    if rank != 1:
+        gpu.cupti().fake_hold_flushes()
+    world.collective("Broadcast" if rank == 1 else "AllReduce", 1000, hangs=rank != 1)
+    """
+    end = """
+    sys.stdin.read()
+    os.kill(os.getpid(), 9)
+    """
+    absent = (
+        "it never entered all_reduce 4 of group 0000aaaa, which has ranks 0-2; "
+        "ranks 0, 2 are inside it"
+    )
+    odd = (
+        "a mismatch in all_reduce 4 of group 0000aaaa; ranks 0, 2 called all_reduce of 1000 Float; "
+        "rank 1 called broadcast of 1000 Float"
+    )
+    cases = {"v4": (absence, 4, absent), "v5": (absence, 5, absent), "odd": (mismatch, 5, odd)}
+    ranks = {run: start_ranks(rig, run, steps + it[0] + end, it[1]) for run, it in cases.items()}
 
-    def states(run):
-        return [it["state"] for found in rig.json("status", run)["runs"] for it in found["sources"]]
+    def stands_still(run):
+        found = rig.json("status", run)["runs"] if run in rig.tlens("runs").stdout else []
+        states = [source["state"] for it in found for source in it["sources"]]
+        return states == ["waiting", "stopped", "waiting"]
 
-    for run in ranks:
-        wait_for(lambda run=run: run in rig.tlens("runs").stdout)
-        wait_for(lambda run=run: states(run) == ["waiting", "stopped", "waiting"])
-    for run, processes in ranks.items():
-        for process in processes:
+    wait_for(lambda: all(map(stands_still, cases)))
+    for run, (_, _, cause) in cases.items():
+        for process in ranks[run]:
             process.communicate("")
         [status] = rig.json("status", run)["runs"]
-        assert status["causes"][0].endswith(
-            "rank 1 is the culprit: it never entered all_reduce 4 of group 0000aaaa, which has "
-            "ranks 0-2; ranks 0, 2 are inside it"
-        )
-        assert status["hang"]["from_calls"]
+        assert status["causes"][0].endswith(f"rank 1 is the culprit: {cause}")
 
 
 def test_a_plugin_of_the_jobs_own_keeps_working_and_the_run_says_what_is_missing(rig):
@@ -117,3 +149,33 @@ def test_a_plugin_of_the_jobs_own_keeps_working_and_the_run_says_what_is_missing
         assert rig.tlens("run", *job, env=env).stdout == f"{found}\n"
     [gap] = rig.json("collectives")["coverage"]["gaps"]
     assert "did not use tlens's profiler plugin" in gap["detail"]
+
+
+def import_recording(rig, name):
+    rig.tlens("import", "--run", name, ROOT / f"recordings/nccl/{name}.tlens")
+
+
+@pytest.mark.parametrize(
+    ("name", "rank", "calls"),
+    [
+        ("late-ddp", 2, {("all_reduce", "0-3", 4198400), ("all_reduce", "0-3", 12595200)}),
+        ("late-fsdp", 1, {("all_gather", "0-3", 4198400), ("reduce_scatter", "0-3", 4198400)}),
+    ],
+)
+def test_a_real_late_rank_is_named_with_its_line(rig, name, rank, calls):
+    """A layer has 1,024 times 1,025 floats, and DDP puts three of the four into one bucket."""
+    import_recording(rig, name)
+    rows = rig.json("collectives", name)["collectives"]
+    repeated = {(it["kind"], it["ranks"], it["bytes"]) for it in rows if it["launches"] > 20}
+    assert repeated == calls | {("all_reduce", "0, 1", 4), ("all_reduce", "2, 3", 4)}
+    [straggler] = rig.json("regressions", "--run", name)["stragglers"]
+    assert (straggler["rank"], straggler["kind"]) == (rank, "late_launches")
+    assert "ranks.py:60" in straggler["cause"]
+    assert straggler["step_ns"] - straggler["step_without_ns"] == pytest.approx(2e8, rel=0.15)
+
+
+def test_a_real_absent_rank_is_named_with_its_line_after_pytorch_aborted_the_call(rig):
+    import_recording(rig, "absent-fsdp")
+    [status] = rig.json("status", "absent-fsdp")["runs"]
+    assert "rank 0 is the culprit: it never entered all_reduce 6 of group" in status["causes"][0]
+    assert "rank 0 stood at ranks.py:66 in main; rank 1 stood at ranks.py:68" in status["causes"][2]

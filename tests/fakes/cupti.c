@@ -41,6 +41,7 @@ static struct buffer {
 } backlog[BACKLOG_MAX];
 static size_t backlog_count, backlog_max;
 static const char *_Atomic stale_name;
+static atomic_bool holds_flushes;
 
 static struct fake_work nodes[NODES_MAX];
 static size_t node_count;
@@ -280,6 +281,11 @@ void fake_keep_buffers(bool keeps)
     pthread_mutex_unlock(&mutex);
 }
 
+void fake_hold_flushes(void)
+{
+    holds_flushes = true;
+}
+
 void fake_stale_names(void)
 {
     stale_name = "unloaded";
@@ -325,6 +331,8 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
+    while (holds_flushes)
+        nanosleep(&(struct timespec){.tv_sec = 1}, NULL);
     set_attached(true);
     pthread_mutex_lock(&mutex);
     if (unfinished_count == 0 || flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)

@@ -32,7 +32,8 @@ void fake_break_drop_count(void);
 /* While it `keeps` them, CUPTI returns no full buffers. With an old release in FAKE_CUPTI_VERSION,
  * it aborts where that release could crash or deadlock. */
 void fake_keep_buffers(bool keeps);
-void fake_stale_names(void); /* From now on, every kernel's record has the name "unloaded". */
+void fake_stale_names(void);  /* From now on, every kernel's record has the name "unloaded". */
+void fake_hold_flushes(void); /* From now on, no flush returns. */
 /* While the GPU is hung, no work ends. Attaching or detaching CUPTI aborts the process wherever a
  * real job could deadlock: while hung, in a graph capture, or on a thread named "tlens". */
 void fake_hang(bool hung);

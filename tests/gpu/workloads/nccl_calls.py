@@ -1,7 +1,6 @@
 """Two ranks on one GPU, as in field/ranks.py, with the kinds of call that DDP and FSDP2 lack."""
 
 import os
-import statistics
 import time
 
 RANK = int(os.environ["RANK"])
@@ -11,24 +10,9 @@ import torch  # noqa: E402
 import torch.distributed as dist  # noqa: E402
 
 
-def host_ns_of_a_call(tensor):
-    """The calls come in batches, so that none waits for room in the GPU's queue."""
-    times = []
-    for _ in range(12):
-        for _ in range(100):
-            start = time.perf_counter_ns()
-            dist.all_reduce(tensor)
-            times.append(time.perf_counter_ns() - start)
-        torch.cuda.synchronize()
-    return statistics.median(times[-200:])
-
-
 def main():
     dist.init_process_group("nccl", device_id=torch.device("cuda:0"))
     ones = torch.ones(256, device="cuda")
-    if os.environ.get("TIME_CALLS"):
-        print(f"{host_ns_of_a_call(ones):.0f}", flush=True)
-        return
     dist.send(ones[:100], 1) if RANK == 0 else dist.recv(ones[:100], 0)
     dist.all_to_all_single(torch.empty_like(ones), ones)
     dist.broadcast(ones[:10].to(torch.uint8), 0)
