@@ -7,7 +7,7 @@
 
 /* These have not moved in any Python 3 that has the interpreter's lock. */
 enum { TYPE_AT = 8, LENGTH_AT = 16, STRING_STATE_AT = 32, BYTES_AT = 32 };
-enum { CODE_TAG_BITS = 3, UNIT_BYTES = 2, CHARACTERS_MAX = 500 };
+enum { CODE_TAG_BITS = 3, UNIT_BYTES = 2, CHARACTERS_MAX = 500, TRIES_MAX = 3 };
 
 static bool read_at(const struct tl_python_reader *reader, uint64_t address, void *out,
                     size_t size_bytes)
@@ -53,8 +53,10 @@ static bool walk(struct tl_python_reader *reader, uint64_t thread_state,
 void tl_python_read_stack(struct tl_python_reader *reader, uint64_t thread_state,
                           struct tl_running_stack *stack)
 {
-    if (!walk(reader, thread_state, stack) && !walk(reader, thread_state, stack))
-        stack->depth = 0;
+    for (int i = 0; i < TRIES_MAX; i++)
+        if (walk(reader, thread_state, stack))
+            return;
+    stack->depth = 0;
 }
 
 static size_t put_utf8(char *out, uint32_t character)

@@ -18,7 +18,7 @@ struct tl_host_samples {
 
 void tl_sampler_init(const struct tl_gpu_probe *probe); /* Call it first. Borrows it for good. */
 /* Call it on a Python thread, which is the first to be sampled. The layout is copied. */
-void tl_sampler_allow(const struct tl_python_layout *layout);
+void tl_sampler_allow(const struct tl_python_layout *found);
 void tl_sampler_cuda_started(void);
 /* Call it at exit, before the sender's last turn. Samples after the job's last step are dropped. */
 void tl_sampler_finish(void);

@@ -148,6 +148,9 @@ void tl_usage_read(struct tl_usage *usage, pid_t sampled_thread, struct tl_frame
     gained->job.io_wait_ns = launchers.io_wait_ns;
     for (size_t i = 0; i < TL_WORKERS_MAX; i++)
         add_task(&usage->workers[i], "/proc", worker_ids[i], &gained->workers);
-    gained->worker_count = worker_count;
+    /* Workers that ended meanwhile still count, as at the end of an epoch or of the job. */
+    size_t count = worker_count;
+    gained->worker_count = count > 0 ? count : usage->worker_count;
+    usage->worker_count = count;
     gained->throttled_ns = gain(&usage->throttled_ns, throttled_ns());
 }

@@ -22,7 +22,7 @@ struct tl_usage {
         launchers[TL_LAUNCHERS_MAX]; /* The thread that is sampled, and autograd's. */
     struct tl_task_usage workers[TL_WORKERS_MAX];
     pid_t autograd[TL_LAUNCHERS_MAX - 1];
-    uint64_t throttled_ns, readings;
+    uint64_t worker_count, throttled_ns, readings;
 };
 
 /* All of them are counted, and the first TL_WORKERS_MAX are read. */
