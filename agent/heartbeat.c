@@ -1,7 +1,7 @@
 /* Keeps the latest PROGRESS frame as a protobuf message, and adds NVML's readings to it. */
 #include "agent/heartbeat.h"
 
-#include "agent/host_frames.h"
+#include "agent/host_samples.h"
 #include "base/clock.h"
 
 #define RESEND_NS (2 * TL_SECOND) /* How often progress is sent while its state stays the same. */

@@ -6,7 +6,7 @@
 #include "agent/collective_frames.h"
 #include "agent/dictionary.h"
 #include "agent/heartbeat.h"
-#include "agent/host_frames.h"
+#include "agent/host_reducer.h"
 #include "agent/identity.h"
 #include "agent/last_stall.h"
 #include "agent/operator_frames.h"
@@ -401,22 +401,24 @@ static void add_converted_event(void *session, const tl_event *event)
     tl_reducer_add_event(((struct tl_session *)session)->reducer, event);
 }
 
+static void add_host_time(void *session, uint64_t at_ns, const struct tl_host_time *time)
+{
+    tl_reducer_add_steps(((struct tl_session *)session)->reducer, at_ns,
+                         (struct tl_activity){.host = *time});
+}
+
 static struct tl_host_output host_output_of(struct tl_session *session)
 {
     return (struct tl_host_output){.source = session->source->id,
                                    .sink = {.event = add_converted_event, .user = session},
+                                   .add_time = add_host_time,
                                    .clock = &session->clock};
 }
 
 static bool take_host(struct tl_session *session, struct tl_cursor payload)
 {
-    struct tl_activity activity = {0};
-    uint64_t at_ns;
-    if (!tl_host_reducer_take(&session->host, payload, host_output_of(session), &activity.host,
-                              &at_ns))
+    if (!tl_host_reducer_take(&session->host, payload, host_output_of(session)))
         return false;
-    if (activity.host.sampled_ns > 0)
-        tl_reducer_add_steps(session->reducer, at_ns, activity);
     if (session->heartbeat.progress != NULL)
         session->heartbeat.progress->peak_memory_bytes = session->host.peak_memory_bytes;
     return true;
@@ -538,7 +540,7 @@ const tl_source *tl_session_source(const struct tl_session *session)
 
 void tl_session_close(struct tl_session *session, bool expected_back)
 {
-    tl_host_reducer_flush(&session->host, host_output_of(session));
+    tl_host_reducer_finish(&session->host, host_output_of(session));
     flush(session, true,
           session->end != TL_PB(SOURCE__END__RUNNING) || expected_back
               ? session->end

@@ -128,12 +128,11 @@ void tl_waste_in_launches(struct tl_waste_context *w)
 void tl_waste_in_idle(struct tl_waste_context *w)
 {
     if (w->host.is_known && !w->host.at_most)
-        claim_idle(
-            w, w->host.unexplained_ns - TL_THRESHOLD.host.errors_min * w->host.idle_error_ns,
-            (struct tl_found_waste){
-                .what = "while the GPU is idle, although the host has given it work",
-                .remedy =
-                    "Look for another process on the GPU, or a stream that waits for an event."});
+        claim_idle(w, w->host.unexplained_ns - TL_THRESHOLD.host.errors_min * w->host.idle_error_ns,
+                   (struct tl_found_waste){
+                       .what = "while the GPU is idle, although the host has given it work",
+                       .remedy = "Look for another process on the GPU, a stream that waits for an "
+                                 "event, or kernels that a trace lacks."});
     else
         claim_idle(w, w->idle_ns,
                    (struct tl_found_waste){

@@ -26,9 +26,10 @@ static void add_notes(struct tl_arena *arena, const struct tl_profile_view *view
                       tl_why_response *answer)
 {
     if (view->operator_traces.count == 0)
-        TL_APPEND(arena, answer, notes,
-                  "this run has no operators, so no line is named, and recomputation and unfused "
-                  "operators were not looked for");
+        TL_APPEND(
+            arena, answer, notes,
+            "this run has no operators, so no kernel has a line, and recomputation and unfused "
+            "operators were not looked for");
     else if (answer->share_attributed < TL_THRESHOLD.operators.attributed_share_min)
         TL_APPEND(arena, answer, notes,
                   tl_arena_printf(arena, "only %.0f %% of the kernel time has its operator",

@@ -7,7 +7,7 @@
 
 /* These have not moved in any Python 3 that has the interpreter's lock. */
 enum { TYPE_AT = 8, LENGTH_AT = 16, STRING_STATE_AT = 32, BYTES_AT = 32 };
-enum { CODE_TAG_BITS = 3, UNIT_BYTES = 2, CHARACTERS_MAX = 500, TRIES_MAX = 3 };
+enum { CODE_TAG_BITS = 3, UNIT_BYTES = 2, CHARACTERS_MAX = 500, TRIES_MAX = 4 };
 
 static bool read_at(const struct tl_python_reader *reader, uint64_t address, void *out,
                     size_t size_bytes)
@@ -50,12 +50,23 @@ static bool walk(struct tl_python_reader *reader, uint64_t thread_state,
     return true;
 }
 
+static uint64_t root_of(const struct tl_running_stack *stack)
+{
+    return stack->frames[stack->depth - 1].code;
+}
+
 void tl_python_read_stack(struct tl_python_reader *reader, uint64_t thread_state,
                           struct tl_running_stack *stack)
 {
-    for (int i = 0; i < TRIES_MAX; i++)
-        if (walk(reader, thread_state, stack))
+    for (int i = 0; i < TRIES_MAX; i++) {
+        if (!walk(reader, thread_state, stack) || stack->depth == 0)
+            continue;
+        /* A generator that yields as it is read seems to have no caller. */
+        uint64_t last_root = reader->root;
+        reader->root = stack->depth < TL_FRAME_DEPTH_MAX ? root_of(stack) : last_root;
+        if (reader->root == last_root)
             return;
+    }
     stack->depth = 0;
 }
 

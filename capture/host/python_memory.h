@@ -26,6 +26,7 @@ enum { TL_BLOCK_BYTES = 2048, TL_LINE_TABLE_BYTES_MAX = 64 << 10 };
 struct tl_python_reader {
     const struct tl_python_layout *layout;
     int fd;
+    uint64_t root;     /* The outermost code of the last stack that was read. */
     uint64_t block_at; /* The address of which `block` is a copy, or 0. */
     uint8_t block[TL_BLOCK_BYTES], line_table[TL_LINE_TABLE_BYTES_MAX];
 };

@@ -1,5 +1,4 @@
-/* Samples go out every two seconds or so, with the counters of that time. They are cut at the end
- * of a step where there is one, so that whatever follows the job's last step can be left out. */
+/* Samples go out every two seconds, with the counters of that time. */
 #include "capture/host/sampler.h"
 
 #include <fcntl.h>
@@ -41,7 +40,7 @@ struct sampler {
     struct tl_usage usage;
     struct tl_running_stack stacks[2]; /* This sample's and the last one's, in turn. */
     uint64_t samples, steps, began_ns, sampled_ns;
-    size_t stepped_bytes; /* How much had been written when the last step ended. */
+    bool was_busy;
 
     /* Only for the sender's thread. */
     struct tl_sample_writer stack_writer;
@@ -73,7 +72,6 @@ static void begin_slot(struct sampler *s)
     tl_sample_writer_begin(&s->writer, &open_slot(s)->packed);
     open_slot(s)->counters = (struct tl_frame_host){.start_ns = tl_wire_clock_ns(CLOCK_REALTIME)};
     s->began_ns = steady_ns();
-    s->stepped_bytes = 0;
 }
 
 /* If the agent is too far behind, the slot is filled anew. */
@@ -88,8 +86,7 @@ static void end_slot(struct sampler *s)
     begin_slot(s);
 }
 
-/* The stack is read first. If the driver then keeps us waiting, it is busy with that stack's call.
- */
+/* The stack is read first: if the driver then keeps us waiting, it is busy with that call. */
 static void take_sample(struct sampler *s)
 {
     const struct tl_running_stack *last = &s->stacks[s->samples++ % 2];
@@ -100,7 +97,8 @@ static void take_sample(struct sampler *s)
     uint64_t length_ns = steady_ns() - s->sampled_ns;
     s->sampled_ns += length_ns;
     sample.length_ns = (uint32_t)(length_ns < SAMPLE_NS_MAX ? length_ns : SAMPLE_NS_MAX);
-    if (sample.gpu == TL_FRAME_GPU_BUSY)
+    s->was_busy = sample.gpu == TL_FRAME_GPU_BUSY;
+    if (s->was_busy)
         stack->depth = 0;
     if (stack->depth > 0 && stack->depth == last->depth &&
         memcmp(stack->frames, last->frames, stack->depth * sizeof *stack->frames) == 0)
@@ -108,17 +106,16 @@ static void take_sample(struct sampler *s)
     tl_sample_writer_add(&s->writer, sample, stack);
 }
 
-/* Slots end near multiples of the period, so that few of them straddle two of the agent's windows.
- */
+/* Slots end near multiples of the period, so that few straddle two of the agent's windows. A job
+ * without steps has no way to show that it has stalled, so all of its samples count. */
 static void end_slot_if_due(struct sampler *s)
 {
-    uint64_t steps = tl_marks_of(TL_AT_STEP).count, length_ns = steady_ns() - s->began_ns;
-    bool stepped = steps != s->steps;
-    bool is_due = open_slot(s)->counters.start_ns % PERIOD_NS + length_ns >= PERIOD_NS;
+    struct tl_host_samples *slot = open_slot(s);
+    uint64_t steps = tl_marks_of(TL_AT_STEP).count;
+    if (steps != s->steps || steps == 0 || s->was_busy)
+        slot->counters.progressed_bytes = slot->packed.size_bytes;
     s->steps = steps;
-    if (stepped)
-        s->stepped_bytes = open_slot(s)->packed.size_bytes;
-    if ((is_due && (stepped || steps == 0)) || length_ns >= 2 * PERIOD_NS ||
+    if (slot->counters.start_ns % PERIOD_NS + (steady_ns() - s->began_ns) >= PERIOD_NS ||
         tl_sample_writer_is_full(&s->writer))
         end_slot(s);
 }
@@ -144,11 +141,9 @@ static void sample_while_wanted(struct sampler *s, uint64_t warm_ns)
     begin_slot(s);
     end_slot(s); /* This drops what the counters gained meanwhile. */
     for (s->sampled_ns = steady_ns(); pause_at_random(), !s->stops && is_wanted(warm_ns);) {
-        end_slot_if_due(s);
         take_sample(s);
+        end_slot_if_due(s);
     }
-    if (s->stops && s->steps > 0)
-        open_slot(s)->packed.size_bytes = s->stepped_bytes;
     end_slot(s);
 }
 

@@ -20,7 +20,7 @@ void tl_sampler_init(const struct tl_gpu_probe *probe); /* Call it first. Borrow
 /* Call it on a Python thread, which is the first to be sampled. The layout is copied. */
 void tl_sampler_allow(const struct tl_python_layout *found);
 void tl_sampler_cuda_started(void);
-/* Call it at exit, before the sender's last turn. Samples after the job's last step are dropped. */
+/* Call it at exit, before the sender's last turn. */
 void tl_sampler_finish(void);
 void tl_sampler_forked(void); /* Call it in the child of a fork. */
 

@@ -33,6 +33,8 @@ struct tl_frame_process_time {
 /* What the counters gained in the time of the samples. */
 struct tl_frame_host {
     uint64_t start_ns, length_ns;
+    /* The samples up to the last end of a step, or the last that found the GPU busy. */
+    uint64_t progressed_bytes;
     struct tl_frame_process_time job, workers;
     uint64_t worker_count, throttled_ns;
     uint64_t collections[TL_FRAME_GENERATIONS], collecting_ns;

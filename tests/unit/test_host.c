@@ -4,10 +4,9 @@
 
 #include <stdlib.h>
 
-#include "agent/host_frames.h"
+#include "agent/host_reducer.h"
 #include "analysis/host/idle_causes.h"
 #include "base/text.h"
-#include "capture/ipc/host_frame.h"
 
 #define SITE "/venv/lib/python3.12/site-packages/"
 #define MAIN_FRAME "/job/train.py:9:main "
@@ -115,23 +114,54 @@ static void keep_event(void *user, const tl_event *event)
     last_event = tl_message_copy(&unit_arena, event->idle_stacks);
 }
 
-static struct tl_host_time take_payload(void)
+static void add_time(void *sum, uint64_t at_ns, const struct tl_host_time *time)
+{
+    assert_in_range(at_ns, START_NS, now_ns + 2 * TL_SECOND);
+    tl_host_time_add(sum, time);
+}
+
+/* Returns the time that went out. The job last made progress after this many bytes of payload. */
+static struct tl_host_time take_payload_stalling_at(size_t size_bytes)
 {
     struct tl_source_clock clock = tl_source_clock_start(&TL_SYSTEM_CLOCK);
-    struct tl_host_output output = {.sink.event = keep_event, .clock = &clock};
-    struct tl_host_time time;
-    uint64_t at_ns;
-    assert_true(tl_host_reducer_take(&reducer, tl_cursor_of(payload.data, payload.size), output,
-                                     &time, &at_ns));
+    struct tl_host_time time = {0};
+    struct tl_host_output output = {
+        .sink = {.event = keep_event, .user = &time}, .add_time = add_time, .clock = &clock};
+    ((struct tl_frame_host *)(void *)payload.data)->progressed_bytes =
+        size_bytes - sizeof(struct tl_frame_host);
+    assert_true(tl_host_reducer_take(&reducer, tl_cursor_of(payload.data, payload.size), output));
     tl_buf_free(&payload);
     return time;
 }
 
+static struct tl_host_time take_payload(void)
+{
+    return take_payload_stalling_at(payload.size);
+}
+
 static void end_source(void)
 {
-    tl_idle_stacks_free(&reducer.stacks);
+    tl_host_reducer_finish(&reducer, (struct tl_host_output){.sink.event = keep_event});
     reducer = (struct tl_host_reducer){0};
     event_count = 0;
+}
+
+TEST(a_stall_counts_only_once_the_job_goes_on)
+{
+    for (int goes_on = 0; goes_on < 2; goes_on++) {
+        begin_payload((struct tl_frame_host){0});
+        add_samples(50, FORWARD, "", 0);
+        size_t stall_at = payload.size;
+        add_samples(150, "/job/train.py:77:main", "torch.save(state, open(path))", 0);
+        assert_int_equal(take_payload_stalling_at(stall_at).sampled_ns, 50 * SAMPLE_NS);
+        if (goes_on) {
+            begin_payload((struct tl_frame_host){0});
+            add_samples(1, NULL, "", 0);
+            assert_int_equal(take_payload().idle_ns[TL_IDLE(IO)], 150 * SAMPLE_NS);
+        }
+        end_source();
+        assert_int_equal(last_event->n_stacks, 1 + goes_on);
+    }
 }
 
 static struct tl_host_time attention_and_backward(struct tl_frame_host counters,
@@ -174,25 +204,25 @@ static void run_for(uint64_t length_ns, size_t collecting)
 {
     for (uint64_t at_ns = 0; at_ns < length_ns; at_ns += 2 * TL_SECOND) {
         begin_payload((struct tl_frame_host){0});
-        add_samples(10, FORWARD, "", 0);
+        add_samples(20, FORWARD, "", 0);
         add_samples(collecting, "/job/train.py:44:main", "", TL_FRAME_COLLECTING);
-        add_samples(20 - collecting, NULL, "", 0);
+        add_samples(180 - collecting, NULL, "", 0);
         take_payload();
     }
 }
 
 TEST(stacks_go_out_seldom_but_soon_after_a_cause_grows)
 {
-    run_for(6 * TL_HOUR, 0);
+    run_for(TL_HOUR, 0);
     assert_in_range(event_count, 8, 12);
-    run_for(20 * TL_SECOND, 20);
+    run_for(20 * TL_SECOND, 60);
     assert_int_equal(last_event->stacks[0]->cause, TL_IDLE(GARBAGE_COLLECTION));
     assert_int_equal(last_event->stacks[0]->stack->frames[0]->line, 44);
 
     event_count = 0;
     for (int turn = 0; turn < 90; turn++) {
         run_for(20 * TL_SECOND, 0);
-        run_for(20 * TL_SECOND, 20);
+        run_for(20 * TL_SECOND, 60);
     }
     assert_in_range(event_count, 12, 24 + 12);
     end_source();
@@ -262,6 +292,7 @@ TEST(a_diff_names_the_line_that_grew_and_not_the_costliest)
 }
 
 MAIN(CASE(a_library_decides_before_the_line_and_the_users_names_decide_nothing),
+     CASE(a_stall_counts_only_once_the_job_goes_on),
      CASE(a_long_call_is_planning_unless_the_allocator_or_a_lack_of_cpus_explains_it),
      CASE(a_loader_whose_workers_wait_for_a_cpu_is_not_told_to_add_more),
      CASE(stacks_go_out_seldom_but_soon_after_a_cause_grows),

@@ -75,18 +75,32 @@ static bool add(struct tl_idle_stacks_builder *builder, tl_idle_stack stack, siz
     return sum != NULL;
 }
 
+static void add_whole_or_cut(struct tl_idle_stacks_builder *builder, tl_idle_stack *stack)
+{
+    if (add(builder, *stack, HELD_MAX / 2))
+        return;
+    cut_after_own_frame(stack);
+    add(builder, *stack, HELD_MAX);
+}
+
+void tl_idle_stacks_move(struct tl_idle_stacks_builder *into, struct tl_idle_stacks_builder *from)
+{
+    for (size_t i = 0; i < from->stacks.count; i++)
+        add_whole_or_cut(into, from->stacks.items[i]);
+    tl_idle_stacks_free(from);
+}
+
 void tl_idle_stacks_add(struct tl_idle_stacks_builder *builder, struct tl_host_stack stack,
                         tl_idle_cause cause, uint64_t idle_ns)
 {
+    if (stack.count == 0 || idle_ns == 0)
+        return;
     struct tl_arena arena = {0};
     tl_idle_stack added = TL_PB(IDLE_STACK__INIT);
     added.cause = cause;
     added.idle_ns = idle_ns;
     added.stack = tl_stack_shorten(&arena, stack, &added.own_frame);
-    if (stack.count > 0 && idle_ns > 0 && !add(builder, added, HELD_MAX / 2)) {
-        cut_after_own_frame(&added);
-        add(builder, added, HELD_MAX);
-    }
+    add_whole_or_cut(builder, &added);
     tl_arena_free(&arena);
 }
 

@@ -21,6 +21,8 @@ tl_stack *tl_stack_shorten(struct tl_arena *arena, struct tl_host_stack stack, u
 
 void tl_idle_stacks_add(struct tl_idle_stacks_builder *builder, struct tl_host_stack stack,
                         tl_idle_cause cause, uint64_t idle_ns);
+/* Adds all of one builder to another, and leaves it empty. */
+void tl_idle_stacks_move(struct tl_idle_stacks_builder *into, struct tl_idle_stacks_builder *from);
 /* Emits nothing if no stack is worth keeping. `source` is the source's id. */
 void tl_idle_stacks_emit(struct tl_idle_stacks_builder *builder, ProtobufCBinaryData source,
                          uint64_t start_ns, uint64_t end_ns, const struct tl_sink *sink);

@@ -1,25 +1,15 @@
 /* Samples with the same stack are classified together, since only together do they show whether the
  * thread stays long in one call. */
-#include "agent/host_frames.h"
+#include "agent/host_samples.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "agent/framing.h"
-#include "base/clock.h"
 #include "base/hash.h"
-#include "capture/ipc/host_frame.h"
-#include "model/launch.h"
 
-#define LENGTH_NS_MAX TL_MINUTE
-#define HELD_NS_MIN (3 * TL_SECOND)
-#define NS_PER_EVENT (5 * TL_MINUTE) /* On average, in the long run. */
-#define CHANGED_SHARE_MIN 0.12       /* Of the time. Sampling alone seldom moves a cause so far. */
 #define PLANNING_SHARE_MIN 0.03
 #define STARVED_SHARE_MIN 0.05 /* Any busy host makes a thread wait a little. */
-
-/* Routine events leave a part of the bucket to those that tell of a change. */
-enum { DOUBLINGS_MAX = 8, EVENTS_SPENT_MAX = 24, ROUTINE_EVENTS_SPENT_MAX = 16 };
 
 struct group {
     struct tl_host_stack stack;
@@ -129,8 +119,8 @@ static struct tl_process_time scaled_process(struct tl_frame_process_time time, 
                                     .major_faults = scaled(time.major_faults, share)};
 }
 
-/* Counters are cut to the time that was sampled, which is less only after the last step. A cgroup
- * counts its throttled time once for each CPU. */
+/* Counters are cut to the time that was sampled, since a frame's samples are read in two parts. A
+ * cgroup counts its throttled time once for each CPU. */
 static void add_counters(const struct tl_frame_host *sent, struct tl_host_time *time)
 {
     double share = fmin(1, (double)time->sampled_ns / fmax(1, (double)sent->length_ns));
@@ -141,7 +131,7 @@ static void add_counters(const struct tl_frame_host *sent, struct tl_host_time *
         time->collections[i] = scaled(sent->collections[i], share);
     time->collecting_ns = scaled(sent->collecting_ns, share);
     time->throttled_ns = scaled(TL_MIN(sent->throttled_ns, sent->length_ns), share);
-    time->allocator_retries = scaled(sent->allocator_retries, 1);
+    time->allocator_retries = scaled(sent->allocator_retries, share);
 }
 
 /* Without the kernel's count of waiting for a CPU, throttling is the only sign of it. */
@@ -194,90 +184,46 @@ static void find_starved_shares(const struct samples *s, const struct tl_host_ti
     shares[TL_IDLE(DATA_LOADER)] = share >= STARVED_SHARE_MIN ? fmin(1, share) : 0;
 }
 
-static void add_idle(const struct samples *s, const double *starved_shares,
-                     struct tl_host_time *time, struct tl_idle_stacks_builder *stacks)
+static void add_idle(const struct samples *s, struct tl_host_span *span)
 {
+    double starved_shares[TL_IDLE_CAUSES];
+    find_starved_shares(s, &span->time, starved_shares);
     for (size_t i = 0; i < s->group_count; i++) {
         const struct group *group = s->groups[i];
         uint64_t moved_ns = scaled(group->idle_ns, starved_shares[group->cause]);
-        if (time != NULL) {
-            time->idle_ns[group->cause] += group->idle_ns - moved_ns;
-            time->idle_ns[TL_IDLE(CPU)] += moved_ns;
-        } else {
-            tl_idle_stacks_add(stacks, group->stack, group->cause, group->idle_ns - moved_ns);
-            tl_idle_stacks_add(stacks, group->stack, TL_IDLE(CPU), moved_ns);
-        }
+        span->time.idle_ns[group->cause] += group->idle_ns - moved_ns;
+        span->time.idle_ns[TL_IDLE(CPU)] += moved_ns;
+        tl_idle_stacks_add(&span->stacks, group->stack, group->cause, group->idle_ns - moved_ns);
+        tl_idle_stacks_add(&span->stacks, group->stack, TL_IDLE(CPU), moved_ns);
     }
 }
 
-static bool has_grown(const struct tl_host_time *now, const struct tl_host_time *was)
+static bool read_span(struct samples *s, const struct tl_frame_host *head, struct tl_cursor in,
+                      struct tl_host_span *span)
 {
-    for (size_t i = 0; was->sampled_ns > 0 && i < TL_IDLE_CAUSES; i++)
-        if ((double)now->idle_ns[i] / (double)now->sampled_ns -
-                (double)was->idle_ns[i] / (double)was->sampled_ns >=
-            CHANGED_SHARE_MIN)
-            return true;
-    return false;
-}
-
-void tl_host_reducer_flush(struct tl_host_reducer *reducer, struct tl_host_output output)
-{
-    if (reducer->held.sampled_ns == 0)
-        return;
-    tl_idle_stacks_emit(&reducer->stacks, output.source, reducer->start_ns, reducer->end_ns,
-                        &output.sink);
-    reducer->sent = reducer->held;
-    reducer->held = (struct tl_host_time){0};
-    reducer->events_spent++;
-}
-
-/* Stacks are held ever longer while the causes stay the same. When one grows, its line is wanted at
- * once, for an alert. */
-static void hold(struct tl_host_reducer *reducer, const struct samples *s,
-                 const double *starved_shares, const struct tl_frame_host *sent,
-                 const struct tl_host_time *time, struct tl_host_output output)
-{
-    reducer->events_spent =
-        fmax(0, reducer->events_spent - (double)sent->length_ns / (double)NS_PER_EVENT);
-    if (reducer->doublings > 0 && has_grown(time, &reducer->sent) &&
-        reducer->events_spent < EVENTS_SPENT_MAX - 1) {
-        tl_host_reducer_flush(reducer, output);
-        reducer->doublings = 0;
+    bool valid = !in.failed && take_samples(s, in, &span->time);
+    span->end_ns = span->start_ns + span->time.sampled_ns;
+    if (valid && span->time.sampled_ns > 0) {
+        add_counters(head, &span->time);
+        classify(s, &span->time);
+        add_idle(s, span);
     }
-    if (reducer->held.sampled_ns == 0)
-        reducer->start_ns = sent->start_ns;
-    reducer->end_ns = TL_MAX(reducer->start_ns, sent->start_ns + sent->length_ns);
-    tl_host_time_add(&reducer->held, time);
-    add_idle(s, starved_shares, NULL, &reducer->stacks);
-    if (reducer->held.sampled_ns >= HELD_NS_MIN << reducer->doublings &&
-        (reducer->doublings == 0 || reducer->events_spent < ROUTINE_EVENTS_SPENT_MAX)) {
-        tl_host_reducer_flush(reducer, output);
-        reducer->doublings += reducer->doublings < DOUBLINGS_MAX;
-    }
+    tl_map_free(&s->by_key);
+    s->groups = NULL;
+    s->group_count = 0;
+    s->last = NULL;
+    return valid;
 }
 
-bool tl_host_reducer_take(struct tl_host_reducer *reducer, struct tl_cursor payload,
-                          struct tl_host_output output, struct tl_host_time *time, uint64_t *at_ns)
+bool tl_host_samples_read(const struct tl_frame_host *head, struct tl_cursor samples,
+                          struct tl_host_span spans[2])
 {
-    struct tl_frame_host sent;
     struct tl_arena arena = {0};
     struct samples s = {.arena = &arena};
-    *time = (struct tl_host_time){0};
-    bool valid = tl_frame_read(&payload, &sent, sizeof sent) &&
-                 sent.start_ns <= TL_INSTANT_NS_MAX / 2 && take_samples(&s, payload, time);
-    if (valid && time->sampled_ns > 0) {
-        double starved_shares[TL_IDLE_CAUSES];
-        sent.start_ns = tl_source_clock_convert(output.clock, sent.start_ns);
-        sent.length_ns = TL_MIN(sent.length_ns, LENGTH_NS_MAX);
-        add_counters(&sent, time);
-        classify(&s, time);
-        find_starved_shares(&s, time, starved_shares);
-        add_idle(&s, starved_shares, time, NULL);
-        hold(reducer, &s, starved_shares, &sent, time, output);
-        reducer->peak_memory_bytes = sent.peak_memory_bytes;
-        *at_ns = sent.start_ns + sent.length_ns / 2;
-    }
-    tl_map_free(&s.by_key);
+    spans[0].start_ns = head->start_ns;
+    bool valid = read_span(&s, head, tl_cursor_take(&samples, head->progressed_bytes), &spans[0]);
+    spans[1].start_ns = spans[0].end_ns;
+    valid = valid && read_span(&s, head, samples, &spans[1]);
     tl_arena_free(&arena);
     return valid;
 }
