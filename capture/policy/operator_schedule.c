@@ -12,6 +12,8 @@
 #define LENGTH_NS (4 * SECOND / 10) /* Of a trace that has no steps to go by. */
 /* A job that passed no mark for this long is in another phase, such as an evaluation. */
 #define MARK_TIMEOUT_NS (6 * SECOND)
+#define LONG_NS \
+    (2 * SECOND) /* The host is not sampled during a trace, so one of slow steps is cut. */
 #define STEP_TIMEOUT_NS (60 * SECOND)
 
 enum {
@@ -126,7 +128,7 @@ bool tl_operator_schedule_should_end(const struct tl_operator_schedule *schedule
         return length_ns >= STEP_TIMEOUT_NS;
     uint64_t steps = steps_so_far(schedule);
     return (steps >= STEPS_MAX && (!schedule->steps_differ || length_ns >= LENGTH_NS)) ||
-           (steps > 0 && ranges + ranges / steps > RANGES_ENOUGH);
+           (steps > 0 && (ranges + ranges / steps > RANGES_ENOUGH || length_ns >= LONG_NS));
 }
 
 void tl_operator_schedule_end(struct tl_operator_schedule *schedule, uint64_t ranges,

@@ -242,6 +242,9 @@ def tvzs():
 def frames():
     """As capture/ipc/frame.h lays them out."""
 
+    sample = struct.pack("<I2BHHI", 10**9, 1, 2, 1, 0, 7) + b"/job/a.py\0main\0x.item()\0"
+    again = struct.pack("<I2BHH", 10**9, 0, 1, 1, 0) + b"\0"
+
     def frame(kind, layout="", *numbers, text=b""):
         return bytes([kind]) + struct.pack("=" + layout, *numbers) + text
 
@@ -266,6 +269,8 @@ def frames():
         frame(12, "2Qd", NOW_NS + 10**4, NOW_NS + 10**10, 2.5),
         frame(13, "3Q", NOW_NS, 2, 5000),
         frame(14, "5Qd3I2H", NOW_NS, 0, NOW_NS, 1, 10**9, 0.01, 0, 0, 0, 2, 1),
+        frame(36, "19Q", NOW_NS, 2 * 10**9, len(sample), *[3] * 16, text=sample + again),
+        frame(37, text=sample),
         frame(15, "2Q", NOW_NS, NOW_NS + 1500),
         frame(
             16, "3Q2I", 1, 2, 900, 0, 1, text=b"aten::mm\t[[8, 4], [4, 2]]\0MmBackward0\0" + site

@@ -59,6 +59,10 @@ TEST(a_trace_holds_whole_steps_and_fewer_if_they_are_long)
     tl_operator_schedule_begin(&schedule, TL_AT_STEP, now_ns);
     assert_true(tl_operator_schedule_should_end(&schedule, TL_ELSEWHERE, 500000, now_ns));
     assert_true(ends_at_next_step(20000));
+
+    tl_operator_schedule_begin(&schedule, TL_AT_STEP, now_ns);
+    now_ns += 3 * TL_SECOND;
+    assert_true(ends_at_next_step(1000));
 }
 
 TEST(another_trace_comes_only_for_a_kernel_of_another_name)
