@@ -2,7 +2,7 @@
 
 The cases run side by side, and each leaves its archive and log in FOLDER. Sizes, groups and counts
 are held against PyTorch's flight recorder. It prints a line for each check, and exits 1 if one
-fails.
+fails. Name about four cases at a time: more slow each other too much for a late rank to show.
 """
 
 import collections
