@@ -98,3 +98,12 @@ def test_the_page_draws_who_waits_for_whom(site, page):
     expect(figure.locator("path")).to_have_count(3)
     boxes = [box.bounding_box() for box in figure.locator("> div").all()]
     assert len({(box["x"], box["y"]) for box in boxes}) == len(boxes)
+
+
+def test_the_page_shows_a_live_jobs_hang_with_its_stacks_and_groups(site, page):
+    site.tlens("import", "--run", "plugin", ROOT / "recordings/nccl/absent-fsdp.tlens")
+    page.open("view=run&run=plugin&tab=collectives")
+    expect(page.part("Why this run stopped")).to_contain_text("The stack of rank 0")
+    expect(page.get_by_role("figure", name="Who waits for whom")).to_contain_text("all_reduce 6")
+    groups = page.part("Calls in the whole run, timed or not").locator("tbody tr")
+    expect(groups).to_contain_text(["0-3", "2, 3", "0, 1"])
