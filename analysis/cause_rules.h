@@ -67,6 +67,8 @@ const char *tl_cause_kernel_name(const struct tl_cause_context *e, const char *n
 /* Fills in `host_ns`, and returns whether a cause that stops the host has grown. */
 bool tl_cause_find_host_changes(struct tl_cause_context *e);
 void tl_cause_fit_host_changes(struct tl_cause_context *e); /* Once the buckets are filled. */
+/* Whether counts of copies and samples of the host agree that the run synchronizes more. */
+bool tl_synchronizes_more(const struct tl_comparison *c);
 /* The rule for every kind that samples of the host can show. */
 const char *tl_cause_on_host(struct tl_cause_context *e);
 /* Where a cause grew the most. It sets `line`. */

@@ -35,6 +35,16 @@ bool tl_cause_find_host_changes(struct tl_cause_context *e)
     return e->host_ns[top] > 0;
 }
 
+bool tl_synchronizes_more(const struct tl_comparison *c)
+{
+    struct tl_cause_context e = {
+        .c = c,
+        .was = tl_evidence_of(c->pairs.base, tl_work_in_all(&c->work), c->work.passes),
+        .now = tl_evidence_of(c->pairs.run, 1, 1)};
+    return tl_cause_reads_back_more(&e) && tl_cause_find_host_changes(&e) &&
+           e.host_ns[TL_IDLE(SYNCHRONIZATION)] > 0;
+}
+
 /* Causes that shrank leave less in the bucket than the others grew. */
 void tl_cause_fit_host_changes(struct tl_cause_context *e)
 {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/cause_rules.h"
 #include "analysis/explain.h"
 #include "analysis/kernel_causes.h"
 #include "analysis/noise.h"
@@ -243,6 +244,16 @@ static double share_of_launches(const struct judge *j, double excused_ns)
     return sign_of(j, all) != 0 || by_matmuls ? all.value : 0;
 }
 
+/* A rise in waiting that is within its noise still counts if its cause was seen against every base.
+ */
+static bool waits_for_read_backs(const struct judge *j)
+{
+    bool waits = excess_of(j, TL_TOTAL_WAITING, 0).value >= j->least;
+    for (const struct tl_comparison *c = j->all; waits && c <= j->last; c++)
+        waits = tl_synchronizes_more(c);
+    return waits;
+}
+
 /* Wall time decides if it moved. Otherwise any rise in GPU time, single kernels or waiting is a
  * regression, and a fall with no rise is an improvement. */
 static void judge_whole(struct judge *j, struct rows rows)
@@ -254,7 +265,7 @@ static void judge_whole(struct judge *j, struct rows rows)
     double net = rows.moved_share + launches;
     int waiting = j->last->idle_known ? sign_of(j, excess_of(j, TL_TOTAL_WAITING, 0)) : 0;
     if (waiting == 0 && j->last->idle_known)
-        waiting = sign_of(j, excess_of(j, TL_TOTAL_TRANSFERS, 0));
+        waiting = waits_for_read_backs(j) ? 1 : sign_of(j, excess_of(j, TL_TOTAL_TRANSFERS, 0));
     int sign = wall != 0                           ? wall
                : gpu > 0 || net > 0 || waiting > 0 ? 1
                : gpu < 0 || net < 0 || waiting < 0 ? -1

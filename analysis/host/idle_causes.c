@@ -4,6 +4,7 @@
 #include "analysis/host/idle_causes.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/thresholds.h"
 #include "base/hash.h"
@@ -118,6 +119,15 @@ static const tl_stack_frame *frame_of(const tl_idle_stack *stack, const tl_stack
     return key_of(own) == key_of(under) ? tl_stack_own_frame(stack->stack, 0) : NULL;
 }
 
+/* The backward pass plans for the operators of the forward pass, whose line says what to change. */
+static double weight_of(const tl_idle_stack *stack)
+{
+    const tl_stack_frame *innermost = tl_stack_own_frame(stack->stack, 0);
+    bool plans_backward = stack->cause == TL_IDLE(COMPILES) && innermost != NULL &&
+                          strstr(innermost->file, "torch/autograd/") != NULL;
+    return (double)stack->idle_ns * (plans_backward ? 0.01 : 1);
+}
+
 /* Adds `weight` to the frames' shares, divided as the cause's time is. */
 static void add_shares(struct tl_arena *arena, struct tl_map *shares,
                        struct tl_idle_stack_list stacks, tl_idle_cause cause,
@@ -127,7 +137,7 @@ static void add_shares(struct tl_arena *arena, struct tl_map *shares,
     for (int adds = 0; adds < 2; adds++)
         for (size_t i = 0; i < stacks.count; i++) {
             const tl_stack_frame *frame = frame_of(stacks.items[i], under);
-            double idle_ns = (double)stacks.items[i]->idle_ns;
+            double idle_ns = weight_of(stacks.items[i]);
             if (frame == NULL || stacks.items[i]->cause != cause || idle_ns == 0)
                 continue;
             if (adds)

@@ -2,6 +2,7 @@
 #include "analysis/host/text.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -29,6 +30,10 @@ static const struct tl_idle_text TEXTS[TL_IDLE_CAUSES] = {
     [TL_IDLE(CPU)] = {"for a host that has too little CPU",
                       "Give the job more CPUs, or run less beside it."},
 };
+
+static const char ATTENTION_REMEDY[] =
+    "cuDNN's attention plans anew for each length. Pad to a few lengths, or call "
+    "torch.backends.cuda.enable_cudnn_sdp(False).";
 
 static const char *detail_of(struct tl_arena *arena, const struct tl_host_time *host,
                              tl_idle_cause cause)
@@ -64,9 +69,11 @@ struct tl_idle_text tl_idle_text_of(struct tl_arena *arena, const struct tl_host
                                        : own);
     if (*detail != '\0')
         tl_strings_push(arena, &facts, detail);
-    return (struct tl_idle_text){.what = SAY("while the GPU waits %s%s%s%s", TEXTS[cause].what,
-                                             facts.count > 0 ? " (" : "",
-                                             tl_text_join(arena, facts.items, facts.count, ", "),
-                                             facts.count > 0 ? ")" : ""),
-                                 .remedy = TEXTS[cause].remedy};
+    bool plans_attention = cause == TL_IDLE(COMPILES) && place.inner != NULL &&
+                           strstr(place.inner->function, "attention") != NULL;
+    return (struct tl_idle_text){
+        .what =
+            SAY("while the GPU waits %s%s%s%s", TEXTS[cause].what, facts.count > 0 ? " (" : "",
+                tl_text_join(arena, facts.items, facts.count, ", "), facts.count > 0 ? ")" : ""),
+        .remedy = plans_attention ? ATTENTION_REMEDY : TEXTS[cause].remedy};
 }

@@ -123,7 +123,6 @@ def measure(name: str, seconds: float, count: int | None, device: Device) -> boo
     timings = {
         it["progress"]["timing"] for run in status for it in run["sources"] if it["progress"]
     }
-    at_once(Worker.end, [worker for pair in pairs for worker in (pair.ours, pair.plain)])
     burst_count = sum(len(pair.lost_s) for pair in pairs)
     print(
         f"{name}: {step_ms(pairs):.2f} ms a step untraced in {len(lanes)} lanes, and "
@@ -131,7 +130,9 @@ def measure(name: str, seconds: float, count: int | None, device: Device) -> boo
         f"{elapsed:.0f} s of turns; tlens times: {', '.join(sorted(timings))}\n"
         f"  outside bursts     {quiet:+.2%} ± {quiet_margin:.2%}\n"
         f"  a burst every {CYCLE_S} s {bursts:+.2%} ± {bursts_margin:.2%}, from {burst_count}\n"
-        f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}"
+        f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}",
+        flush=True,
     )
+    at_once(Worker.end, [worker for pair in pairs for worker in (pair.ours, pair.plain)])
     saw_bursts = burst_count > 1 or "in_stretches" not in timings
     return saw_bursts and quiet + bursts < BUDGET and margin <= MARGIN

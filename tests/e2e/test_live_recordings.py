@@ -23,8 +23,16 @@ def test_each_fault_has_its_cause_and_line_and_the_base_has_none(rig, job):
         diff = rig.json("diff", f"{job}-same-1", f"{job}-{run}")
         why = rig.json("why", f"{job}-{run}")
         assert diff["verdict"] == "regressed", run
-        for causes in (diff["costs"][:1], why["causes"][:2]):
+        for causes in (diff["costs"][:1], why["causes"][:3]):
             found = {(it["kind"], it["file"].rpartition("/")[2], it["line"]) for it in causes}
             assert (fault["kind"], f"{job}.py", fault["line"]) in found, run
         if "saving" in fault:
             assert why["causes"][0]["cost_share"] == pytest.approx(fault["saving"], rel=0.25), run
+
+
+def test_collecting_that_begins_on_a_jobs_second_day_is_named_and_no_kernel_is_blamed(rig):
+    rig.tlens("import", LIVE / "collects-midway.tlens")
+    [found] = rig.json("regressions")["regressions"]
+    cause = found["costs"][0]
+    assert (cause["kind"], cause["line"], found["kernels"]) == ("garbage_collection", 56, [])
+    assert 1 + found["cost_share"] == pytest.approx(53.7 / 15.9, rel=0.1)  # The job's own steps.

@@ -7,6 +7,7 @@
 #include "analysis/diff.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/judge/stored_ir.h"
+#include "model/causes.h"
 
 /* With the time that a job needs to notice a change, this keeps an alert within a minute. */
 #define LASTS_NS_MIN (25 * TL_SECOND)
@@ -151,6 +152,15 @@ static void add_causes(struct tl_arena *arena, const tl_diff_response *diff, tl_
     r->n_causes = causes.count;
 }
 
+/* A GPU that idles much more also runs a little slower, with cold caches and lower clocks. So
+ * beside a far larger wait, a slower kernel that has not itself changed is only a symptom. */
+static bool is_symptom(const tl_diff_response *diff, const tl_kernel_diff *row)
+{
+    enum { WAIT_PER_SYMPTOM_MIN = 20 };
+    return !row->changed && diff->n_costs > 0 && tl_cause_is_waiting(diff->costs[0]) &&
+           diff->costs[0]->cost_ns > WAIT_PER_SYMPTOM_MIN * row->cost_ns;
+}
+
 tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
                                       const struct tl_sudden_change *change, double threshold)
 {
@@ -179,7 +189,7 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
     for (size_t i = 0; i < diff->n_kernels; i++) {
         tl_kernel_diff *row = diff->kernels[i];
         if (row->verdict == TL_PB(KERNEL_DIFF__VERDICT__SLOWER) && !tl_is_collective(row->name) &&
-            (change->is_slower || row->changed)) {
+            (change->is_slower || row->changed) && !is_symptom(diff, row)) {
             TL_APPEND(arena, r, kernels, row);
             r->cost_share += row->cost_share;
         }
