@@ -37,7 +37,9 @@ FAULTS = {
         "starved": Fault("workers=1 tokenize_ms=12", "data_loader", "next(batches)"),
         "log-norms": Fault("log_norms=True", "synchronization", "p.grad.norm().item()"),
         "collector": Fault("collect=True", "garbage_collection", "gc.collect()"),
-        "cudnn-attention": Fault("cudnn_attention=True seconds=14", "compiles", "model(|backward()"),
+        "cudnn-attention": Fault(
+            "cudnn_attention=True seconds=14", "compiles", "model(|backward()"
+        ),
     },
     "serve": {"cpu-limit": Fault("", "cpu", "model.generate(")},
     # The rules were not developed on these.

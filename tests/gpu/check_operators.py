@@ -150,7 +150,10 @@ def score_fault(device: Device, folder: pathlib.Path, job: str, run: str, fault:
         return is_right
     wastes = [w for w in device.ask("why", f"{job}-{run}")["causes"] if w["kind"] == fault.waste]
     in_base = {w["kind"] for w in device.ask("why", f"{job}-same-1")["causes"]}
-    promised, given = sum(w["cost_share"] for w in wastes), 1 - 1 / truth(folder, job, BASES, run)[0]
+    promised, given = (
+        sum(w["cost_share"] for w in wastes),
+        1 - 1 / truth(folder, job, BASES, run)[0],
+    )
     is_near = abs(promised - given) <= SAVING_ERROR_MAX * given
     return is_right & report(
         bool(wastes and re.search(fault.place, wastes[0]["text"])) and fault.waste not in in_base,
