@@ -3,6 +3,7 @@
 #include "agent/collective_frames.h"
 
 #include "base/text.h"
+#include "model/call_pattern.h"
 #include "model/collectives.h"
 #include "model/rank_state.h"
 
@@ -96,13 +97,16 @@ bool tl_source_groups_take(struct tl_source_groups *groups, struct tl_cursor pay
 {
     struct tl_frame_groups head;
     if (!tl_frame_read(&payload, &head, sizeof head) || head.groups > TL_FRAME_GROUPS_MAX ||
-        head.calls > TL_FRAME_CALLS_MAX)
+        head.calls > TL_FRAME_CALLS_MAX || head.hashes > TL_PATTERN_CALLS_MAX)
         return false;
     tl_arena_free(&groups->arena);
     *groups = (struct tl_source_groups){.flags = head.flags};
     bool valid = true;
     for (uint32_t i = 0; valid && i < head.groups + head.calls; i++)
         valid = i < head.groups ? take_group(groups, &payload) : take_call(groups, &payload);
+    uint32_t hashes[TL_PATTERN_CALLS_MAX];
+    valid = valid && tl_frame_read(&payload, hashes, head.hashes * sizeof *hashes);
+    groups->broke_pattern = valid && tl_calls_break_pattern(hashes, head.hashes);
     groups->flags = valid ? groups->flags : 0;
     return valid;
 }
@@ -114,6 +118,7 @@ void tl_source_groups_put(const struct tl_source_groups *groups, tl_source_progr
     progress->communicators = groups->items;
     progress->n_communicators = groups->count;
     progress->calls_known = (groups->flags & TL_FRAME_CALLS_KNOWN) != 0;
+    progress->broke_pattern = groups->broke_pattern;
 }
 
 const char *tl_source_groups_left_out(const struct tl_source_groups *groups, bool has_run_nccl)

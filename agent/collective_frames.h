@@ -12,6 +12,7 @@ struct tl_source_groups {
     tl_communicator **items;
     size_t count;
     uint32_t flags;
+    bool broke_pattern;
 };
 
 /* *out is made in the arena. */

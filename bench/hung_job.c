@@ -18,13 +18,13 @@
 
 #define KIND(name) TL_PB(HANG__KIND__##name)
 
-enum { STEPS = 3, FAULTY_STEP = 1, FINISHED_IN_DUMP = 6 };
+enum { HEALTHY_STEPS_MAX = 4, CALLS_IN_DUMP = 1000 };
 enum group { WORLD, TENSOR, DATA, PIPELINE, GROUPS };
 enum transfer { SEND_NEXT, RECV_PREVIOUS, SEND_PREVIOUS, RECV_NEXT, TRANSFERS };
 
-const char *const TL_HANG_FAULT_NAMES[] = {"a host stops",   "a rank dies", "a GPU stops",
-                                           "wrong size",     "wrong kind",  "wrong order",
-                                           "a call skipped", "a link fails"};
+const char *const TL_HANG_FAULT_NAMES[] = {"a host stops",   "a rank dies",  "a GPU stops",
+                                           "wrong size",     "wrong kind",   "wrong order",
+                                           "a call skipped", "a call added", "a link fails"};
 
 struct call {
     enum group group;
@@ -46,7 +46,7 @@ struct job {
     struct tl_hung_job setup;
     struct tl_arena arena, *results;
     struct rank *ranks;
-    uint32_t size, culprit;
+    uint32_t size, culprit, faulty_step;
     struct call *faulty;
     bool hosts_run_ahead;
     struct tl_rank_states states;
@@ -141,11 +141,17 @@ static void add_step(struct job *job, uint32_t rank, uint32_t batches)
     add(job, rank, (struct call){.group = DATA, .kind = "_all_gather_base", .elements = 1 << 16});
 }
 
-static bool suits(enum tl_hang_fault fault, const struct call *call)
+static bool changes_count(enum tl_hang_fault fault)
 {
-    return call->step == FAULTY_STEP &&
+    return fault == TL_SKIPS_A_CALL || fault == TL_ADDS_A_CALL;
+}
+
+static bool suits(const struct job *job, const struct call *call)
+{
+    enum tl_hang_fault fault = job->setup.fault;
+    return call->step == job->faulty_step &&
            (fault == TL_WRONG_ORDER ? call->group == WORLD
-            : fault == TL_WRONG_SIZE || fault == TL_WRONG_KIND || fault == TL_SKIPS_A_CALL
+            : fault == TL_WRONG_SIZE || fault == TL_WRONG_KIND || changes_count(fault)
                 ? call->group != PIPELINE
                 : fault != TL_GPU_STOPS || !call->overlaps);
 }
@@ -156,7 +162,7 @@ static void plant_fault(struct job *job)
     size_t at;
     do
         at = below(job, rank->calls.count);
-    while (!suits(job->setup.fault, &rank->calls.items[at]));
+    while (!suits(job, &rank->calls.items[at]));
     struct call *call = job->faulty = &rank->calls.items[at], was = *call;
     switch (job->setup.fault) {
     case TL_HOST_STOPS:
@@ -178,6 +184,11 @@ static void plant_fault(struct job *job)
         break;
     case TL_SKIPS_A_CALL:
         memmove(call, call + 1, (--rank->calls.count - at) * sizeof *call);
+        break;
+    case TL_ADDS_A_CALL:
+        TL_VEC_PUSH(&rank->calls, was);
+        call = job->faulty = &rank->calls.items[at];
+        memmove(call + 1, call, (rank->calls.count - at - 1) * sizeof *call);
         break;
     default:
         call->never_ends = true;
@@ -295,7 +306,7 @@ static void write_dump(const struct job *job, FILE *out, uint32_t number)
         fputs("]\"}", out);
     }
     fputs("},\"entries\":[", out);
-    size_t first = rank->oldest - TL_MIN(rank->oldest, (size_t)FINISHED_IN_DUMP);
+    size_t first = rank->queued - TL_MIN(rank->queued, (size_t)CALLS_IN_DUMP);
     for (size_t i = first; i < rank->queued; i++) {
         const struct call *call = &rank->calls.items[i];
         fputs(i > first ? "," : "", out);
@@ -412,9 +423,10 @@ static bool is_right_kind(enum tl_hang_fault fault, tl_hang_kind kind)
         [TL_HOST_STOPS] = KIND(ABSENT),     [TL_RANK_DIES] = KIND(SILENT),
         [TL_GPU_STOPS] = KIND(STUCK),       [TL_WRONG_SIZE] = KIND(MISMATCH),
         [TL_WRONG_KIND] = KIND(MISMATCH),   [TL_WRONG_ORDER] = KIND(DEADLOCK),
-        [TL_SKIPS_A_CALL] = KIND(DEADLOCK), [TL_LINK_FAILS] = KIND(STALLED)};
-    /* After a skipped call, the rank's next in that group takes its number, and may differ. */
-    return kind == KINDS[fault] || (fault == TL_SKIPS_A_CALL && kind == KIND(MISMATCH)) ||
+        [TL_SKIPS_A_CALL] = KIND(DEADLOCK), [TL_ADDS_A_CALL] = KIND(DEADLOCK),
+        [TL_LINK_FAILS] = KIND(STALLED)};
+    /* After a skipped or added call, the rank's next in that group has another's number. */
+    return kind == KINDS[fault] || (changes_count(fault) && kind == KIND(MISMATCH)) ||
            (fault == TL_RANK_DIES && kind == KIND(FAILED));
 }
 
@@ -442,12 +454,13 @@ enum tl_hang_score tl_hung_job_run(struct tl_arena *arena, struct tl_hung_job se
     struct job job = {
         .setup = setup, .results = arena, .size = setup.tensor * setup.pipeline * setup.data};
     uint32_t batches = 2 + below(&job, 4);
+    job.faulty_step = 1 + below(&job, HEALTHY_STEPS_MAX);
     job.hosts_run_ahead = below(&job, 2) == 0;
     job.ranks = tl_arena_alloc(&job.arena, job.size * sizeof *job.ranks);
     for (uint32_t i = 0; i < job.size; i++) {
         struct rank *rank = &job.ranks[i];
         rank->host_stops_at = SIZE_MAX;
-        for (uint32_t step = 0; step < STEPS; step++) {
+        for (uint32_t step = 0; step < job.faulty_step + 2; step++) {
             size_t first = rank->calls.count;
             add_step(&job, i, batches);
             for (size_t j = first; j < rank->calls.count; j++)

@@ -14,6 +14,7 @@ enum tl_hang_fault {
     TL_WRONG_KIND,
     TL_WRONG_ORDER,
     TL_SKIPS_A_CALL,
+    TL_ADDS_A_CALL,
     TL_LINK_FAILS, /* One call never finishes, on any of its ranks. */
     TL_HANG_FAULTS
 };

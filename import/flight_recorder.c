@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "import/formats.h"
 #include "import/value_tree.h"
+#include "model/call_pattern.h"
 #include "model/rank_state.h"
 
 enum {
@@ -46,6 +47,8 @@ struct dump {
     struct tl_map by_name;
     struct group **groups;
     size_t count;
+    uint32_t *hashes; /* Of all entries, for model/call_pattern.h. */
+    size_t hash_count;
 };
 
 static char *clip(struct dump *d, const struct tl_tree *text)
@@ -166,6 +169,8 @@ static void read_entry(struct dump *d, const struct tl_tree *tree, uint64_t orde
         entry->call.started || tl_tree_number(tl_tree_get(tree, "time_discovered_started_ns")) > 0;
     d->state->recency =
         TL_MAX(d->state->recency, tl_tree_number(tl_tree_get(tree, "time_created_ns")));
+    TL_ARENA_PUSH(&d->arena, d->hashes, d->hash_count,
+                  (uint32_t)tl_hash_text(key_of(group->out->name), name));
     read_name(d, entry, name);
     bool is_only_an_end = end_batch(group, entry) || (strcmp(entry->call.kind, "coalesced") == 0 &&
                                                       tl_tree_number(tl_tree_get(tree, "is_p2p")));
@@ -390,6 +395,7 @@ static void emit(struct dump *d)
             state->world_size = TL_MAX(state->world_size, group->ranks[group->rank_count - 1] + 1);
     }
     keep_last_call(d);
+    state->broke_pattern = tl_calls_break_pattern(d->hashes, d->hash_count);
     tl_sort(d->groups, d->count, sizeof *d->groups, most_urgent_first);
     size_t size_bytes = TL_EVENT_BYTES_MAX / 4; /* Room for all but the groups. */
     for (size_t i = 0; i < d->count; i++) {

@@ -173,6 +173,8 @@ static void say_from_calls(struct writer *w)
         return;
     }
     say_origin(w, hang->waits[0]);
+    if (hang->broke_pattern)
+        SAY(w, "only %s has left the order of its earlier calls", RANKS(w, hang, culprits));
     for (size_t i = 0; hang->kind == KIND(ABSENT) && i < hang->n_last_calls; i++)
         SAY(w, "the last call of %s%s was %s%s", RANKS(w, hang->last_calls[i], ranks),
             hang->last_calls[i]->stack != NULL ? " from Python" : "", hang->last_calls[i]->text,

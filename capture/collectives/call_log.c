@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "capture/ipc/mix.h"
+
 enum { FINISHED_REPORTED = 2, GROUP_CALLS_MAX = 64 };
 
 int tl_call_log_add_group(struct tl_call_log *log, uint64_t id, uint32_t size, uint32_t index,
@@ -243,6 +245,13 @@ void tl_call_log_report(struct tl_call_log *log)
     log->report.count = is_known ? log->report.count : 0;
 }
 
+static uint32_t hash_of(const struct tl_logged_call *call)
+{
+    const struct tl_operation_sum *sum = &call->sum;
+    const uint32_t parts[] = {call->group, sum->kind, sum->sends, sum->receives, sum->peer};
+    return (uint32_t)(tl_mix(0, parts, sizeof parts) >> 32);
+}
+
 size_t tl_call_log_pack(const struct tl_call_log *log,
                         char payload[static TL_CALL_LOG_FRAME_BYTES_MAX])
 {
@@ -253,9 +262,17 @@ size_t tl_call_log_pack(const struct tl_call_log *log,
         head.flags &= ~(uint32_t)TL_FRAME_CALLS_KNOWN;
         head.calls = 0;
     }
+    uint64_t first = tl_call_log_first_order(log);
+    head.hashes = head.flags & TL_FRAME_CALLS_KNOWN ? (uint32_t)(log->last_order + 1 - first) : 0;
+    /* NCCL may not have told all of a call that it is still in, which would then look unusual. */
+    if (head.hashes > 0 && log->calls[log->last_order % TL_LOGGED_CALLS].watch == TL_CALL_ON_HOST)
+        head.hashes--;
     char *end = mempcpy(payload, &head, sizeof head);
     for (size_t i = 0; i < head.groups; i++)
         end = mempcpy(end, &log->groups[i].counts, sizeof(struct tl_frame_group));
     end = mempcpy(end, log->report.calls, head.calls * sizeof(struct tl_frame_call));
+    for (uint64_t order = first; order < first + head.hashes; order++)
+        end = mempcpy(end, &(uint32_t){hash_of(&log->calls[order % TL_LOGGED_CALLS])},
+                      sizeof(uint32_t));
     return (size_t)(end - payload);
 }

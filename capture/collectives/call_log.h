@@ -75,7 +75,7 @@ void tl_call_log_report(struct tl_call_log *log);
 
 #define TL_CALL_LOG_FRAME_BYTES_MAX \
     (sizeof(struct tl_frame_groups) + sizeof(struct tl_frame_group[TL_FRAME_GROUPS_MAX]) + \
-     sizeof(struct tl_frame_call[TL_FRAME_CALLS_MAX]))
+     sizeof(struct tl_frame_call[TL_FRAME_CALLS_MAX]) + sizeof(uint32_t[TL_LOGGED_CALLS]))
 
 /* Writes the payload of a GROUPS frame, and returns its size. */
 size_t tl_call_log_pack(const struct tl_call_log *log,

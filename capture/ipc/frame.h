@@ -46,7 +46,7 @@ enum tl_frame_type {
     TL_FRAME_OPERATOR_TRACE, /* tl_frame_operator_trace, after all of that trace's operators. */
 
     TL_FRAME_COLLECTIVE = 30, /* tl_frame_collective. They are numbered from 1 as they come. */
-    TL_FRAME_GROUPS, /* tl_frame_groups, then its groups and its calls. It precedes a PROGRESS. */
+    TL_FRAME_GROUPS,          /* tl_frame_groups, then what that counts. It precedes a PROGRESS. */
 
     TL_FRAME_HOST = 36, /* tl_frame_host, then samples; see host_frame.h. */
     TL_FRAME_STACK,     /* One sample, of the stack as it is now. It precedes a PROGRESS. */
@@ -262,7 +262,8 @@ enum tl_frame_groups_flag {
 };
 
 struct tl_frame_groups {
-    uint32_t flags, groups, calls, unused;
+    uint32_t flags, groups, calls;
+    uint32_t hashes; /* A uint32_t for each of the latest calls, as model/call_pattern.h has it. */
 };
 
 /* As Communicator in trace.proto. */

@@ -6,6 +6,7 @@
 #include "bench/hung_job.h"
 #include "import/formats.h"
 #include "import/value_tree.h"
+#include "model/call_pattern.h"
 
 #define KIND(name) TL_PB(HANG__KIND__##name)
 #define TEXT(...) tl_arena_printf(&unit_arena, __VA_ARGS__)
@@ -102,6 +103,56 @@ TEST(what_the_dumps_cannot_single_out_is_not_called_certain)
         assert_in_range(score, TL_NAMED, TL_NARROWED);
         assert_true(score == TL_NAMED || !status->hang->certain);
     }
+}
+
+static bool breaks_pattern(const char *letters)
+{
+    uint32_t calls[64] = {0};
+    for (size_t i = 0; letters[i] != '\0'; i++)
+        calls[i] = (uint32_t)letters[i];
+    return tl_calls_break_pattern(calls, strlen(letters));
+}
+
+TEST(a_skipped_added_or_moved_call_breaks_the_pattern)
+{
+    assert_false(breaks_pattern(""));
+    assert_false(breaks_pattern("aaaa"));
+    assert_false(breaks_pattern("xyyyaabcaabcaabca"));
+    assert_true(breaks_pattern("aabcaabcab"));
+    assert_true(breaks_pattern("aabcaabcaaa"));
+    assert_true(breaks_pattern("aabcaabcaacba"));
+    /* An old break is forgotten once the pattern has held for as long again. */
+    assert_false(breaks_pattern("abcabcacabcabcabcab"));
+}
+
+/* Two ranks wait for each other, each in its group's next all-reduce. A letter is a call's group.
+ */
+static const tl_run_status *diagnose_pair(const char *first, const char *second)
+{
+    for (int rank = 0; rank < 2; rank++) {
+        const char *groups = rank == 0 ? first : second, *entries = "";
+        int sequences[2] = {0};
+        for (const char *at = groups; *at != '\0'; at++)
+            entries = TEXT("%s%s{\"process_group\":[\"%c\"],\"collective_seq_id\":%d,"
+                           "\"profiling_name\":\"nccl:all_reduce\",\"state\":\"%s\"}",
+                           entries, at > groups ? "," : "", *at, ++sequences[*at - 'a'],
+                           at[1] != '\0' ? "completed" : "scheduled");
+        assert_ok(
+            import(TEXT("rank_%d", rank), TEXT("{\"pg_config\":{\"a\":{\"ranks\":\"[0, 1]\"},"
+                                               "\"b\":{\"ranks\":\"[0, 1]\"}},\"entries\":[%s]}",
+                                               entries)));
+    }
+    return diagnose();
+}
+
+TEST(of_two_ranks_in_a_deadlock_the_one_that_left_its_pattern_is_likelier)
+{
+    const tl_run_status *skipped = diagnose_pair("aabaabaabaa", "aabaabaabab");
+    assert_holds(skipped->causes[0], "rank 1 is the likely culprit: a deadlock");
+    assert_holds(skipped->causes[3], "only rank 1 has left the order of its earlier calls");
+    assert_holds(diagnose_pair("aabaabaabaaa", "aabaabaabaab")->causes[0], "rank 0 is the likely");
+    assert_holds(diagnose_pair("aabaabaabaaaa", "aabaabaabaaab")->causes[0], "one of ranks 0, 1");
+    assert_holds(diagnose_pair("aa", "ab")->causes[0], "one of ranks 0, 1");
 }
 
 TEST(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent)
@@ -258,6 +309,8 @@ TEST(a_pickle_is_read_only_as_far_as_it_is_plain_data)
 MAIN(CASE(every_kind_of_fault_is_followed_back_through_three_kinds_of_group),
      CASE(every_kind_of_fault_is_named_from_heartbeats_within_a_minute),
      CASE(what_the_dumps_cannot_single_out_is_not_called_certain),
+     CASE(a_skipped_added_or_moved_call_breaks_the_pattern),
+     CASE(of_two_ranks_in_a_deadlock_the_one_that_left_its_pattern_is_likelier),
      CASE(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent),
      CASE(a_log_shows_a_mismatch_and_a_wait_behind_another),
      CASE(an_error_in_another_nodes_log_is_the_cause_of_the_timeouts),
