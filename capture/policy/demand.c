@@ -10,7 +10,8 @@
 #define OPERATORS_WANTED_NS (30 * SECOND)
 #define SAME_CHANGE_NS (60 * SECOND)
 #define REQUEST_NS_MAX (60 * SECOND)
-#define REQUEST_NS_MIN SECOND /* Without a burst, this gives a trace of operators time to begin. */
+#define REQUEST_NS_MIN SECOND /* Without a burst, this gives a trace of operators time to begin. \
+                               */
 #define MUCH_SLOWER 1.25
 
 /* How full the bucket may get: for a new sample or build, for a slowdown, and for a large one. */
@@ -70,7 +71,8 @@ void tl_demand_on_pace(struct tl_demand *demand, struct tl_pace_change change, b
     bool by_build = before->is_build && is_recent(before, now_ns);
     demand->pending = (struct tl_frame_change){
         .base_since_ns = demand->base_since_ns,
-        .began_ns = by_build && before->began_ns < change.began_ns ? before->began_ns : change.began_ns,
+        .began_ns =
+            by_build && before->began_ns < change.began_ns ? before->began_ns : change.began_ns,
         .is_build = by_build};
 }
 
