@@ -10,8 +10,8 @@
 #define OPERATORS_WANTED_NS (30 * SECOND)
 #define SAME_CHANGE_NS (60 * SECOND)
 #define REQUEST_NS_MAX (60 * SECOND)
-#define REQUEST_NS_MIN SECOND /* Without a burst, this gives a trace of operators time to begin. \
-                               */
+/* Without a burst, this gives a trace of operators time to begin. */
+#define REQUEST_NS_MIN SECOND
 #define MUCH_SLOWER 1.25
 
 /* How full the bucket may get: for a new sample or build, for a slowdown, and for a large one. */
