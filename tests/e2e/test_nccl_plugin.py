@@ -179,3 +179,11 @@ def test_a_real_absent_rank_is_named_with_its_line_after_pytorch_aborted_the_cal
     [status] = rig.json("status", "absent-fsdp")["runs"]
     assert "rank 0 is the culprit: it never entered all_reduce 6 of group" in status["causes"][0]
     assert "rank 0 stood at ranks.py:66 in main; rank 1 stood at ranks.py:68" in status["causes"][2]
+
+
+def test_a_real_mismatch_is_told_from_an_absence(rig):
+    import_recording(rig, "mismatch")
+    [status] = rig.json("status", "mismatch")["runs"]
+    assert (status["hang"]["kind"], status["hang"]["culprits"]) == ("mismatch", [2])
+    assert "rank 2 called broadcast of 1048576 Float" in status["causes"][0]
+    assert "rank 2 stood at ranks.py:74 in main" in status["causes"][2]
