@@ -82,7 +82,7 @@ def test_every_call_of_the_protocol_needs_its_role(rig, api):
                 allowed[role].add(method.name)
     every = {method.name for method in methods}
     for_admins = {"Pause", "SetMute", "Backup", "Verify", "Pin", "Delete", "Open", "Tokens"}
-    for_admins |= {"RestoreShared", "Audit"}
+    for_admins |= {"RestoreShared", "Audit", "Burst"}
     assert allowed == {
         "none": set(),
         "ingest": {"Send"},
