@@ -194,7 +194,6 @@ static struct tl_map accepted_by_job(const struct evaluation *e, struct tl_alert
     return by_job;
 }
 
-/* `ended_work` changes whenever another run of the history ends, arrives or is deleted. */
 /* Between bursts only steps arrive. They matter most just after a burst, which may have been made
  * for a change of pace, and later they only show whether a slowdown has ended. */
 static void evaluate_data(struct evaluation *e, const tl_run_record *record)
@@ -213,6 +212,7 @@ static void evaluate_data(struct evaluation *e, const tl_run_record *record)
     entry->timed_ns = timed_ns;
 }
 
+/* `ended_work` changes whenever another run of the history ends, arrives or is deleted. */
 static void evaluate_history(struct evaluation *e, const tl_run_record *record, uint64_t since_ns,
                              uint64_t ended_work)
 {
