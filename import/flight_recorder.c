@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/ranges.h"
 #include "base/text.h"
 #include "import/formats.h"
 #include "import/value_tree.h"
@@ -196,14 +195,7 @@ static void read_ranks(struct dump *d, struct group *group, const struct tl_tree
         TL_ARENA_PUSH(&d->arena, group->ranks, group->rank_count, (uint32_t)rank);
     }
     tl_sort(group->ranks, group->rank_count, sizeof *group->ranks, tl_compare_u32);
-    struct tl_ranges set = {0};
-    struct tl_buf packed = {0};
-    for (size_t i = 0; i < group->rank_count; i++)
-        tl_ranges_add(&set, group->ranks[i]);
-    tl_ranges_encode(&set, &packed);
-    group->out->ranks.len = packed.size;
-    group->out->ranks.data = (uint8_t *)tl_buf_finish(&packed, &d->arena);
-    tl_ranges_free(&set);
+    group->out->ranks = tl_rank_list_encode(&d->arena, group->ranks, group->rank_count);
 }
 
 static void read_config(struct dump *d, const struct tl_tree *config)
@@ -219,8 +211,7 @@ static bool is_in_every_group(const struct dump *d, uint32_t rank)
 {
     for (size_t i = 0; i < d->count; i++)
         if (d->groups[i]->rank_count > 0 &&
-            bsearch(&rank, d->groups[i]->ranks, d->groups[i]->rank_count, sizeof rank,
-                    tl_compare_u32) == NULL)
+            !tl_rank_is_among(rank, d->groups[i]->ranks, d->groups[i]->rank_count))
             return false;
     return rank < TL_HANG_RANKS_MAX;
 }

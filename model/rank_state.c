@@ -3,9 +3,11 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 enum { NAME_BYTES_MAX = 64, RANGES_NAMED_MAX = 8 };
@@ -55,6 +57,24 @@ bool tl_rank_call_is_point_to_point(const tl_rank_call *call)
 bool tl_rank_call_has_peer(const tl_rank_call *call)
 {
     return call->point_to_point_case == TL_PB(RANK_STATE__CALL__POINT_TO_POINT_PEER);
+}
+
+bool tl_rank_is_among(uint32_t rank, const uint32_t *ascending, size_t count)
+{
+    return count > 0 && bsearch(&rank, ascending, count, sizeof rank, tl_compare_u32) != NULL;
+}
+
+ProtobufCBinaryData tl_rank_list_encode(struct tl_arena *arena, const uint32_t *ranks, size_t count)
+{
+    struct tl_ranges set = {0};
+    struct tl_buf packed = {0};
+    for (size_t i = 0; i < count; i++)
+        tl_ranges_add(&set, ranks[i]);
+    tl_ranges_encode(&set, &packed);
+    tl_ranges_free(&set);
+    size_t size_bytes = packed.size;
+    return (ProtobufCBinaryData){.len = size_bytes,
+                                 .data = (uint8_t *)tl_buf_finish(&packed, arena)};
 }
 
 char *tl_rank_numbers_text(struct tl_arena *arena, const uint32_t *ranks, size_t count)

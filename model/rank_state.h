@@ -21,6 +21,10 @@ bool tl_rank_call_has_peer(const tl_rank_call *call);
 const tl_rank_call *tl_oldest_unfinished_call(const tl_source_progress *progress,
                                               const tl_communicator **group);
 
+bool tl_rank_is_among(uint32_t rank, const uint32_t *ascending, size_t count);
+/* As RankState.Group has its ranks. */
+ProtobufCBinaryData tl_rank_list_encode(struct tl_arena *arena, const uint32_t *ranks,
+                                        size_t count);
 /* Formats ascending ranks as in "0-2, 7", and ends a long list with "and 12 more". */
 char *tl_rank_numbers_text(struct tl_arena *arena, const uint32_t *ranks, size_t count);
 /* The same after "rank" or "ranks". */

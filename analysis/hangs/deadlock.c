@@ -2,10 +2,9 @@
  * go, and sees whether everything else then finishes. */
 #include "analysis/hangs/deadlock.h"
 
-#include <stdlib.h>
-
 #include "base/map.h"
 #include "base/mem.h"
+#include "model/rank_state.h"
 
 enum { TRIALS_MAX = 64 };
 
@@ -13,9 +12,7 @@ enum { TRIALS_MAX = 64 };
 static bool blocks(const struct tl_wait_node *node, const struct tl_wait_node *held)
 {
     const tl_wait *wait = held->wait;
-    return wait == NULL ||
-           (wait->n_absent > 0 && bsearch(&node->rank, wait->absent, wait->n_absent,
-                                          sizeof node->rank, tl_compare_u32) != NULL);
+    return wait == NULL || tl_rank_is_among(node->rank, wait->absent, wait->n_absent);
 }
 
 /* Leaves `blockers` above 0 in the nodes that stay blocked, and returns one of them or NULL.

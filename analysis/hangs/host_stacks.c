@@ -1,19 +1,14 @@
 /* Ranks that stand at one line of the job's share an entry. */
 #include "analysis/hangs/host_stacks.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/mem.h"
 #include "model/host_time.h"
 #include "model/profile.h"
+#include "model/rank_state.h"
 
 enum { LINES_MAX = 3 }; /* For the culprits, and as many for those that wait. */
-
-static bool is_among(uint32_t rank, const uint32_t *ranks, size_t count)
-{
-    return count > 0 && bsearch(&rank, ranks, count, sizeof rank, tl_compare_u32) != NULL;
-}
 
 static void add_stack(struct tl_arena *arena, const tl_source_status *s, size_t first,
                       tl_hang *hang)
@@ -49,9 +44,10 @@ void tl_add_host_stacks(struct tl_arena *arena, struct tl_workers workers, tl_ha
         for (size_t i = 0; i < workers.count; i++) {
             const tl_source_status *s = workers.items[i];
             uint32_t rank = s->source->rank;
-            bool is_blamed = is_among(rank, hang->culprits, hang->n_culprits) ||
-                             is_among(rank, hang->suspects, hang->n_suspects);
-            bool waits = !is_blamed && wait != NULL && is_among(rank, wait->inside, wait->n_inside);
+            bool is_blamed = tl_rank_is_among(rank, hang->culprits, hang->n_culprits) ||
+                             tl_rank_is_among(rank, hang->suspects, hang->n_suspects);
+            bool waits =
+                !is_blamed && wait != NULL && tl_rank_is_among(rank, wait->inside, wait->n_inside);
             if (tl_source_has_rank(s->source) && (of_waiters ? waits : is_blamed))
                 add_stack(arena, s, first, hang);
         }

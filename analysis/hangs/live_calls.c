@@ -7,7 +7,6 @@
 #include "analysis/hangs/standstill.h"
 #include "analysis/thresholds.h"
 #include "base/mem.h"
-#include "base/ranges.h"
 #include "model/class.h"
 #include "model/profile.h"
 #include "model/rank_state.h"
@@ -26,17 +25,8 @@ struct reader {
 static ProtobufCBinaryData ranks_of(struct reader *r, uint64_t id, const struct tl_group *group)
 {
     ProtobufCBinaryData *encoded = tl_map_entry(&r->encoded, id, r->arena, sizeof *encoded);
-    if (encoded->len > 0 || group->ranks == NULL)
-        return *encoded;
-    struct tl_ranges set = {0};
-    struct tl_buf bytes = {0};
-    for (size_t i = 0; i < group->counts->group_size; i++)
-        tl_ranges_add(&set, group->ranks[i]);
-    tl_ranges_encode(&set, &bytes);
-    *encoded = (ProtobufCBinaryData){.len = bytes.size,
-                                     .data = tl_arena_copy(r->arena, bytes.data, bytes.size)};
-    tl_buf_free(&bytes);
-    tl_ranges_free(&set);
+    if (encoded->len == 0 && group->ranks != NULL)
+        *encoded = tl_rank_list_encode(r->arena, group->ranks, group->counts->group_size);
     return *encoded;
 }
 
