@@ -163,8 +163,7 @@ static void classify(struct samples *s, const struct tl_host_time *time)
 /* Whether the thread needs a CPU to get on. A synchronize spins. */
 static bool needs_cpu(tl_idle_cause cause)
 {
-    return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES) ||
-           cause == TL_IDLE(SYNCHRONIZATION);
+    return tl_idle_cause_is_ordinary(cause) || cause == TL_IDLE(SYNCHRONIZATION);
 }
 
 /* The part of each cause's idle time that a lack of CPUs accounts for. The thread's waiting is

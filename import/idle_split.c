@@ -110,23 +110,19 @@ static void charge(struct sweep *s, tl_idle_cause cause, const struct thread *sh
     s->slice.idle_ns[cause] += idle_ns;
 }
 
-static bool is_ordinary(tl_idle_cause cause)
-{
-    return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES);
-}
-
 static tl_idle_cause cause_on(const struct sweep *s, const struct thread *thread)
 {
     tl_idle_cause cause = tl_open_ranges_state(&thread->open)->cause;
-    return is_ordinary(cause) && s->now_ns < thread->reads_until_ns ? TL_IDLE(SYNCHRONIZATION)
-                                                                    : cause;
+    return tl_idle_cause_is_ordinary(cause) && s->now_ns < thread->reads_until_ns
+               ? TL_IDLE(SYNCHRONIZATION)
+               : cause;
 }
 
 /* How much a thread's state says. Of two that say as much, the earlier thread decides. */
 static int weight_of(const struct sweep *s, const struct thread *thread)
 {
     tl_idle_cause cause = cause_on(s, thread);
-    if (!is_ordinary(cause))
+    if (!tl_idle_cause_is_ordinary(cause))
         return cause == TL_IDLE(GARBAGE_COLLECTION) ? 5 : thread == &s->threads[MAIN] ? 4 : 3;
     if (cause == TL_IDLE(LAUNCHES))
         return 2;

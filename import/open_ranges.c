@@ -16,7 +16,7 @@ static const struct tl_open_state OUTSIDE = {.cause = TL_IDLE(PYTHON), .first_en
 static void derive(struct tl_open_range *range, struct tl_open_state state)
 {
     const struct tl_range_kind *kind = range->kind;
-    bool settles = kind->cause != TL_IDLE(PYTHON) && kind->cause != TL_IDLE(LAUNCHES);
+    bool settles = !tl_idle_cause_is_ordinary(kind->cause);
     bool plans = kind->may_plan && range->end_ns - range->start_ns >= PLANNING_NS_MIN;
     bool is_inner =
         state.is_in_operator && (kind->role == TL_RANGE_OPERATOR || kind->role == TL_RANGE_CALL);

@@ -16,6 +16,11 @@ void tl_host_time_add(struct tl_host_time *into, const struct tl_host_time *from
     memcpy(into, sums, sizeof sums);
 }
 
+bool tl_idle_cause_is_ordinary(size_t cause)
+{
+    return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES);
+}
+
 const char *tl_idle_cause_name(tl_idle_cause cause)
 {
     static const char *const NAMES[TL_IDLE_CAUSES] = {

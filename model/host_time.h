@@ -34,6 +34,8 @@ struct tl_idle_stack_list {
 void tl_host_time_add(struct tl_host_time *into, const struct tl_host_time *from);
 
 const char *tl_idle_cause_name(tl_idle_cause cause);
+/* Launching and other Python, which every job has, as against a cause that stops the host. */
+bool tl_idle_cause_is_ordinary(size_t cause);
 /* The frame that `own_frame` names, as in IdleStack, or else the innermost. NULL if there is none,
  * as when source is withheld. `stack` may be NULL. */
 const tl_stack_frame *tl_stack_own_frame(const tl_stack *stack, uint32_t own_frame);

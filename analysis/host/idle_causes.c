@@ -10,11 +10,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-bool tl_idle_cause_is_ordinary(size_t cause)
-{
-    return cause == TL_IDLE(PYTHON) || cause == TL_IDLE(LAUNCHES);
-}
-
 /* Scales one of the two sets of causes down to fit, and returns the room that is left. */
 static double fit(struct tl_idle_causes *causes, bool ordinary, double room_ns)
 {

@@ -18,8 +18,6 @@ struct tl_idle_causes {
 };
 
 struct tl_idle_causes tl_idle_causes_of(const struct tl_profile_view *view);
-/* Launching and other Python, which every job has, as against a cause that stops the host. */
-bool tl_idle_cause_is_ordinary(size_t cause);
 
 /* The view's stacks, each once and costliest first. */
 struct tl_idle_stack_list tl_idle_stacks_of(struct tl_arena *arena,
