@@ -1,10 +1,12 @@
 /* A copy is a backup from the donor, restored into a subfolder and then renamed into place. */
 #include "collector/cluster/partition_copy.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "model/restore.h"
 #include "storage/db.h"
 
@@ -30,8 +32,8 @@ const tl_collector *tl_copy_find_donor(const struct tl_peers *peers, struct tl_a
     return donor;
 }
 
-static enum tl_status fetch(struct tl_peer *peer, uint32_t partition, struct tl_restore *restore,
-                            struct tl_err *err)
+static enum tl_status receive_parts(struct tl_peer *peer, uint32_t partition,
+                                    struct tl_restore *restore, struct tl_err *err)
 {
     tl_backup_request request = TL_PB(BACKUP_REQUEST__INIT);
     request.partitioned_case = TL_PB(BACKUP_REQUEST__PARTITIONED_PARTITION);
@@ -55,23 +57,38 @@ static enum tl_status fetch(struct tl_peer *peer, uint32_t partition, struct tl_
     return rc;
 }
 
-enum tl_status tl_copy_partition(struct tl_peers *peers, const tl_collector *donor,
-                                 uint32_t partition, const char *dir, struct tl_err *err)
+enum tl_status tl_copy_fetch(struct tl_peers *peers, const tl_collector *donor, uint32_t partition,
+                             const char *dir, struct tl_err *err)
 {
     struct tl_arena arena = {0};
-    struct tl_restore restore = tl_restore_begin(&arena, tl_arena_printf(&arena, "%s/copy", dir));
-    const char *db = tl_arena_printf(&arena, "%s/db", dir),
-               *old = tl_arena_printf(&arena, "%s/old", restore.data);
+    struct tl_restore restore = tl_restore_begin(&arena, dir);
     tl_dir_remove(restore.db);
-    tl_dir_remove(old);
     struct tl_peer *peer = tl_peers_acquire(peers, donor);
-    enum tl_status rc = fetch(peer, partition, &restore, err);
+    enum tl_status rc = receive_parts(peer, partition, &restore, err);
     tl_peer_release(peer);
     tl_restore_end(&restore);
-    if (rc == TL_OK && (rename(db, old) != 0 || rename(restore.db, db) != 0 || !tl_path_sync(dir)))
+    tl_arena_free(&arena);
+    if (rc != TL_OK)
+        return tl_err_wrap(err, rc, "copy it");
+    tl_log("copied partition %" PRIu32 " from the collector at %s", partition, donor->address);
+    return TL_OK;
+}
+
+enum tl_status tl_copy_replace(struct tl_peers *peers, const tl_collector *donor,
+                               uint32_t partition, const char *dir, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    const char *db = tl_arena_printf(&arena, "%s/db", dir),
+               *copy = tl_arena_printf(&arena, "%s/copy", dir),
+               *old = tl_arena_printf(&arena, "%s/old", copy);
+    tl_dir_remove(old);
+    enum tl_status rc = tl_copy_fetch(peers, donor, partition, copy, err);
+    if (rc == TL_OK &&
+        (rename(db, old) != 0 || rename(tl_arena_printf(&arena, "%s/db", copy), db) != 0 ||
+         !tl_path_sync(dir)))
         rc = tl_err_errno(err, "replace %s", db);
     tl_dir_remove(old);
-    tl_dir_remove(restore.data);
+    tl_dir_remove(copy);
     tl_arena_free(&arena);
     return rc;
 }

@@ -107,12 +107,9 @@ static enum tl_status copy_from(struct tl_replica *r, const tl_collector *donor,
     r->own = NULL;
     struct tl_arena arena = {0};
     enum tl_status rc =
-        tl_copy_partition(r->setup->peers, donor, r->partition, own_folder(r, &arena), err);
+        tl_copy_replace(r->setup->peers, donor, r->partition, own_folder(r, &arena), err);
     tl_arena_free(&arena);
-    if (rc != TL_OK)
-        return tl_err_wrap(err, rc, "copy it");
-    tl_log("copied partition %" PRIu32 " from the collector at %s", r->partition, donor->address);
-    return open_database(r, err);
+    return rc == TL_OK ? open_database(r, err) : rc;
 }
 
 /* Handles a log that begins at `first`, after the database ends: Kafka has dropped the entries
@@ -175,36 +172,57 @@ static bool is_damaged(const struct tl_replica *r)
     return r->own != NULL ? tl_db_is_damaged(r->own) : *r->damage.msg != '\0';
 }
 
-/* Whether an empty database would come to hold all that the damaged one held. */
-static bool can_refill(const struct tl_replica *r)
+/* Whether all that the damaged database held is to be had: from `donor`, or if that is NULL, from
+ * Kafka alone. */
+static bool can_refill(const struct tl_replica *r, struct tl_arena *arena,
+                       const tl_collector **donor)
 {
     const struct tl_topics *topics = r->setup->topics;
-    struct tl_arena arena = {0};
     struct tl_err ignored;
     uint64_t first, end;
-    bool can = r->retired == NULL &&
-               tl_topics_extent(topics, topics->kafka->batch_topic, r->partition, &first, &end,
-                                &ignored) == TL_OK &&
-               end >= r->next_offset;
-    can = can && (first == 0 || tl_copy_find_donor(r->setup->peers, &arena, r->partition, first));
-    tl_arena_free(&arena);
-    return can;
+    if (r->retired != NULL ||
+        tl_topics_extent(topics, topics->kafka->batch_topic, r->partition, &first, &end,
+                         &ignored) != TL_OK ||
+        end < r->next_offset)
+        return false;
+    *donor = first > 0 ? tl_copy_find_donor(r->setup->peers, arena, r->partition, first) : NULL;
+    return first == 0 || *donor != NULL;
 }
 
-static enum tl_status begin_refill(struct tl_replica *r, struct tl_err *err)
+/* Gives up the damaged database, for the one in the folder `with` or else for an empty one. */
+static enum tl_status begin_refill(struct tl_replica *r, const char *with, struct tl_err *err)
 {
     tl_log("partition %" PRIu32 " is damaged, and refills from Kafka or another owner",
            r->partition);
     bool was_served = r->db != NULL;
-    r->is_serving = false;
     if (was_served)
         r->retired = r->own;
     else
         tl_db_close(r->own);
     r->own = NULL;
-    enum tl_status rc = was_served ? TL_OK : set_aside(r, NULL, err);
+    enum tl_status rc = was_served ? TL_OK : set_aside(r, with, err);
     if (rc == TL_OK)
         r->damage = (struct tl_err){0};
+    return rc;
+}
+
+/* The damaged database stays in place until the donor's copy is whole, because a collector that
+ * has died is still listed as live for ten seconds. */
+static enum tl_status refill_if_possible(struct tl_replica *r, struct tl_err *err)
+{
+    struct tl_arena arena = {0};
+    const tl_collector *donor;
+    enum tl_status rc = TL_OK;
+    if (can_refill(r, &arena, &donor)) {
+        const char *copy = donor != NULL ? refill_folder(r, &arena) : NULL;
+        r->is_serving = false;
+        if (donor == NULL ||
+            tl_copy_fetch(r->setup->peers, donor, r->partition, copy, err) == TL_OK)
+            rc = begin_refill(r, copy, err);
+        else
+            tl_peers_log_failure(r->setup->peers, err);
+    }
+    tl_arena_free(&arena);
     return rc;
 }
 
@@ -222,7 +240,7 @@ static enum tl_status reconcile_with_log(struct tl_replica *r, struct tl_err *er
 {
     const struct tl_topics *topics = r->setup->topics;
     uint64_t first, end;
-    enum tl_status rc = is_damaged(r) && can_refill(r) ? begin_refill(r, err) : TL_OK;
+    enum tl_status rc = is_damaged(r) ? refill_if_possible(r, err) : TL_OK;
     if (rc == TL_OK && r->own == NULL && is_damaged(r))
         return tl_err_set(err, TL_CORRUPT, "%s", why_not_refilled(r));
     if (rc == TL_OK)
@@ -260,8 +278,11 @@ static enum tl_status follow(struct tl_replica *r, struct tl_err *err)
         /* A damaged database goes on storing until something better is to be had. */
         if (rc == TL_OK && is_damaged(r) && tl_clock_steady_ns() >= check_at_ns) {
             check_at_ns = tl_clock_steady_ns() + TL_SECOND;
-            if (can_refill(r))
+            struct tl_arena arena = {0};
+            const tl_collector *donor;
+            if (can_refill(r, &arena, &donor))
                 rc = tl_err_set(err, TL_CORRUPT, "its database is damaged");
+            tl_arena_free(&arena);
         }
     }
     tl_consumer_close(&c);

@@ -299,8 +299,8 @@ def test_a_damaged_partition_refills_from_kafka_or_a_peer(rig, kafka, api):
     assert (partition / "damaged-2/db").exists()
     assert (sources(rig, "old"), sources(rig, "new")) == (30, 30)
 
-    # With neither, nothing is thrown away.
-    cluster.collectors[0].stop()
+    # With neither, it stays in place, although a killed owner is listed as live for a while.
+    cluster.collectors[0].kill()
     (partition / "db/CURRENT").unlink()
     cluster.start(0)
     wait_for(lambda: "tlens repair" in rig.tlens("collectors").stderr)
