@@ -107,6 +107,7 @@ bool tl_source_groups_take(struct tl_source_groups *groups, struct tl_cursor pay
     uint32_t hashes[TL_PATTERN_CALLS_MAX];
     valid = valid && tl_frame_read(&payload, hashes, head.hashes * sizeof *hashes);
     groups->broke_pattern = valid && tl_calls_break_pattern(hashes, head.hashes);
+    groups->first_calls = tl_first_calls(&groups->arena, hashes, valid ? head.hashes : 0);
     groups->flags = valid ? groups->flags : 0;
     return valid;
 }
@@ -119,6 +120,7 @@ void tl_source_groups_put(const struct tl_source_groups *groups, tl_source_progr
     progress->n_communicators = groups->count;
     progress->calls_known = (groups->flags & TL_FRAME_CALLS_KNOWN) != 0;
     progress->broke_pattern = groups->broke_pattern;
+    progress->first_calls = groups->first_calls;
 }
 
 const char *tl_source_groups_left_out(const struct tl_source_groups *groups, bool has_run_nccl)

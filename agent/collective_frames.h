@@ -13,6 +13,7 @@ struct tl_source_groups {
     size_t count;
     uint32_t flags;
     bool broke_pattern;
+    ProtobufCBinaryData first_calls;
 };
 
 /* *out is made in the arena. */

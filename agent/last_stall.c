@@ -51,6 +51,7 @@ tl_source_progress *tl_last_stall_apply(struct tl_last_stall *stall, tl_source_p
         last->communicators = stall->progress->communicators;
         last->n_communicators = stall->progress->n_communicators;
         last->broke_pattern = stall->progress->broke_pattern;
+        last->first_calls = stall->progress->first_calls;
         last->calls_known = last->calls_aborted = true;
     }
     return last;

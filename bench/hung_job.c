@@ -454,7 +454,7 @@ enum tl_hang_score tl_hung_job_run(struct tl_arena *arena, struct tl_hung_job se
     struct job job = {
         .setup = setup, .results = arena, .size = setup.tensor * setup.pipeline * setup.data};
     uint32_t batches = 2 + below(&job, 4);
-    job.faulty_step = 1 + below(&job, HEALTHY_STEPS_MAX);
+    job.faulty_step = below(&job, HEALTHY_STEPS_MAX + 1);
     job.hosts_run_ahead = below(&job, 2) == 0;
     job.ranks = tl_arena_alloc(&job.arena, job.size * sizeof *job.ranks);
     for (uint32_t i = 0; i < job.size; i++) {

@@ -387,6 +387,7 @@ static void emit(struct dump *d)
     }
     keep_last_call(d);
     state->broke_pattern = tl_calls_break_pattern(d->hashes, d->hash_count);
+    state->first_calls = tl_first_calls(&d->arena, d->hashes, d->hash_count);
     tl_sort(d->groups, d->count, sizeof *d->groups, most_urgent_first);
     size_t size_bytes = TL_EVENT_BYTES_MAX / 4; /* Room for all but the groups. */
     for (size_t i = 0; i < d->count; i++) {

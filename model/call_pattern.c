@@ -18,3 +18,22 @@ bool tl_calls_break_pattern(const uint32_t *calls, size_t count)
     }
     return latest < longest;
 }
+
+ProtobufCBinaryData tl_first_calls(struct tl_arena *arena, const uint32_t *calls, size_t count)
+{
+    if (count > TL_FIRST_CALLS_MAX)
+        return (ProtobufCBinaryData){0};
+    uint32_t distinct[UINT8_MAX + 1];
+    uint8_t *numbers = tl_arena_alloc(arena, count);
+    for (size_t i = 0, known = 0; i < count; i++) {
+        size_t number = 0;
+        while (number < known && distinct[number] != calls[i])
+            number++;
+        if (number == TL_COUNT(distinct))
+            return (ProtobufCBinaryData){0};
+        if (number == known)
+            distinct[known++] = calls[i];
+        numbers[i] = (uint8_t)number;
+    }
+    return (ProtobufCBinaryData){.len = count, .data = numbers};
+}

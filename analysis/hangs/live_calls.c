@@ -100,6 +100,7 @@ static bool add_rank(struct reader *r, const tl_source_status *s)
     state->world_size = s->source->world_size;
     state->from_dump = state->records_starts = true;
     state->broke_pattern = progress->broke_pattern;
+    state->first_calls = progress->first_calls;
     state->failure = part == TL_DIED ? tl_failure_of(r->arena, s) : NULL;
     if (part == TL_IS_STUCK)
         tl_map_put(&r->stuck, state->rank, state);

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/hangs/call_order.h"
 #include "analysis/hangs/deadlock.h"
 #include "base/hash.h"
 #include "base/map.h"
@@ -236,24 +237,6 @@ static void list_ranks(struct search *s, const struct tl_map *set, uint32_t **ra
             TL_ARENA_PUSH(s->arena, *ranks, *count, i);
 }
 
-/* If several ranks left their pattern, the job has entered another phase, such as an evaluation.
- * The fault may then be that of a rank that went on as usual. */
-static void blame_broken_pattern(struct search *s, tl_hang *hang)
-{
-    size_t count = 0;
-    uint32_t rank = 0;
-    for (uint32_t i = 0; i < s->graph.rank_count; i++)
-        if (s->graph.ranks[i].state != NULL && s->graph.ranks[i].state->broke_pattern) {
-            count++;
-            rank = i;
-        }
-    if (count != 1 || tl_map_get(&s->by_kind[hang->kind].suspects, rank) == NULL)
-        return;
-    TL_APPEND(s->arena, hang, culprits, rank);
-    hang->n_suspects = 0;
-    hang->broke_pattern = s->has_guessed = true;
-}
-
 static void choose_kind(struct search *s, tl_hang *hang)
 {
     size_t kinds = 0;
@@ -272,7 +255,7 @@ static void choose_kind(struct search *s, tl_hang *hang)
     else
         list_ranks(s, &origins->suspects, &hang->suspects, &hang->n_suspects);
     if (hang->n_suspects > 0 && (hang->kind == KIND(DEADLOCK) || hang->kind == KIND(MISMATCH)))
-        blame_broken_pattern(s, hang);
+        s->has_guessed |= tl_blame_by_call_order(s->arena, &s->graph, hang);
     hang->certain = hang->n_culprits > 0 && kinds == 1 && !s->has_guessed &&
                     hang->kind <= KIND(STUCK) && s->by_kind[KIND(UNKNOWN)].nodes.count == 0;
     for (size_t i = 0; hang->kind == KIND(ABSENT) && i < hang->n_culprits; i++)

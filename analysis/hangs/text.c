@@ -158,8 +158,8 @@ static void say_origin(struct writer *w, const tl_wait *wait)
         break;
     default:
         SAY(w,
-            "the job hung in %s; %s; %s cannot tell who began it, so import every rank's "
-            "flight-recorder dump",
+            "the job hung in %s; %s; %s cannot tell who began it, as they do not list the "
+            "group's ranks; NCCL's flight-recorder dumps do",
             name_of(w, wait), who_is_inside(w, wait),
             w->hang->from_calls ? "these calls" : "these files");
     }
@@ -175,6 +175,9 @@ static void say_from_calls(struct writer *w)
     say_origin(w, hang->waits[0]);
     if (hang->broke_pattern)
         SAY(w, "only %s has left the order of its earlier calls", RANKS(w, hang, culprits));
+    if (hang->unlike_peers)
+        SAY(w, "%s has made its calls in an order that no other rank has",
+            RANKS(w, hang, culprits));
     for (size_t i = 0; hang->kind == KIND(ABSENT) && i < hang->n_last_calls; i++)
         SAY(w, "the last call of %s%s was %s%s", RANKS(w, hang->last_calls[i], ranks),
             hang->last_calls[i]->stack != NULL ? " from Python" : "", hang->last_calls[i]->text,

@@ -1,6 +1,7 @@
 /* The diagnosis of hangs from flight-recorder dumps and watchdog logs. */
 #include "tests/unit/unit.h"
 
+#include "analysis/hangs/call_order.h"
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/text.h"
 #include "bench/hung_job.h"
@@ -153,6 +154,58 @@ TEST(of_two_ranks_in_a_deadlock_the_one_that_left_its_pattern_is_likelier)
     assert_holds(diagnose_pair("aabaabaabaaa", "aabaabaabaab")->causes[0], "rank 0 is the likely");
     assert_holds(diagnose_pair("aabaabaabaaaa", "aabaabaabaaab")->causes[0], "one of ranks 0, 1");
     assert_holds(diagnose_pair("aa", "ab")->causes[0], "one of ranks 0, 1");
+}
+
+static const char *first_calls(const char *letters)
+{
+    uint32_t calls[64] = {0};
+    for (size_t i = 0; letters[i] != '\0'; i++)
+        calls[i] = (uint32_t)letters[i];
+    ProtobufCBinaryData numbers = tl_first_calls(&unit_arena, calls, strlen(letters));
+    const char *digits = "";
+    for (size_t i = 0; i < numbers.len; i++)
+        digits = TEXT("%s%d", digits, numbers.data[i]);
+    return digits;
+}
+
+TEST(first_calls_are_the_same_for_ranks_that_play_one_part_in_other_groups)
+{
+    assert_string_equal(first_calls("aabca"), "00120");
+    assert_string_equal(first_calls("zzyxz"), "00120");
+    uint32_t calls[TL_FIRST_CALLS_MAX + 1] = {0};
+    assert_int_equal(tl_first_calls(&unit_arena, calls, TL_FIRST_CALLS_MAX).len,
+                     TL_FIRST_CALLS_MAX);
+    assert_int_equal(tl_first_calls(&unit_arena, calls, TL_COUNT(calls)).len, 0);
+    for (uint32_t i = 0; i < 257; i++)
+        calls[i] = i;
+    assert_int_equal(tl_first_calls(&unit_arena, calls, 256).data[255], 255);
+    assert_int_equal(tl_first_calls(&unit_arena, calls, 257).len, 0);
+}
+
+/* Ranks 0 and 1 are the suspects. Returns the rank that is blamed, or -1. */
+static int blamed_among(const char *first, const char *second, const char *peer)
+{
+    const char *calls[] = {first, second, peer};
+    struct tl_wait_node ranks[TL_COUNT(calls)] = {0};
+    for (size_t i = 0; i < TL_COUNT(calls); i++) {
+        tl_rank_state *state = TL_NEW(&unit_arena, rank_state);
+        state->first_calls = tl_bytes_copy(&unit_arena, calls[i], strlen(calls[i]));
+        ranks[i].state = state;
+    }
+    tl_hang *hang = TL_NEW(&unit_arena, hang);
+    TL_APPEND(&unit_arena, hang, suspects, 0);
+    TL_APPEND(&unit_arena, hang, suspects, 1);
+    struct tl_wait_graph graph = {.ranks = ranks, .rank_count = TL_COUNT(ranks)};
+    return tl_blame_by_call_order(&unit_arena, &graph, hang) ? (int)hang->culprits[0] : -1;
+}
+
+TEST(in_the_first_step_the_suspect_that_is_unlike_its_peers_is_likelier)
+{
+    assert_int_equal(blamed_among("00", "01", "0012"), 1);
+    assert_int_equal(blamed_among("000", "001", "0012"), 0);
+    assert_int_equal(blamed_among("000", "001", "00"), -1); /* The peer has not got as far. */
+    assert_int_equal(blamed_among("00", "001", "0012"), -1);
+    assert_int_equal(blamed_among("", "01", "0012"), -1); /* One's calls are not known. */
 }
 
 TEST(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent)
@@ -311,6 +364,8 @@ MAIN(CASE(every_kind_of_fault_is_followed_back_through_three_kinds_of_group),
      CASE(what_the_dumps_cannot_single_out_is_not_called_certain),
      CASE(a_skipped_added_or_moved_call_breaks_the_pattern),
      CASE(of_two_ranks_in_a_deadlock_the_one_that_left_its_pattern_is_likelier),
+     CASE(first_calls_are_the_same_for_ranks_that_play_one_part_in_other_groups),
+     CASE(in_the_first_step_the_suspect_that_is_unlike_its_peers_is_likelier),
      CASE(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent),
      CASE(a_log_shows_a_mismatch_and_a_wait_behind_another),
      CASE(an_error_in_another_nodes_log_is_the_cause_of_the_timeouts),
