@@ -32,6 +32,11 @@ def wait_for(condition):
     return value
 
 
+def slow(*values):
+    """A case of a parametrized test that only `./dev test --all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def tool(name):
     """One that ./dev takes from conda-forge."""
     path = ROOT / ".deps/tools/bin" / name

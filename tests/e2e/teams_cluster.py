@@ -1,10 +1,13 @@
 """Teams on a cluster. test_cluster.py imports this test, so that it shares that file's brokers."""
 
+import pytest
+
 from cluster import Cluster
 from rig import wait_for
 from test_teams_walk import STILL_ALERTS, Collector, check_isolation, prepare
 
 
+@pytest.mark.slow
 def test_no_method_crosses_teams_in_a_cluster(rig, api, kafka):
     """The second collector stores nothing and does not lead, so it must ask the first for all."""
     tokens = prepare(rig)

@@ -242,6 +242,7 @@ def test_a_missing_partition_is_reported_and_can_be_restored(rig, kafka, api):
     assert rig.json("verify", *cluster.via(1))["records"] > 0
 
 
+@pytest.mark.slow
 def test_what_kafka_has_dropped_is_copied_from_a_peer(rig, kafka, api):
     cluster = Cluster(rig, kafka)
     fill(rig, api, cluster.addresses[0], "old")
@@ -311,6 +312,7 @@ def test_a_damaged_partition_refills_from_kafka_or_a_peer(rig, kafka, api):
     assert (sources(rig, "old"), sources(rig, "new")) == (30, 30)
 
 
+@pytest.mark.slow
 def test_a_backup_gives_a_new_cluster_the_mutes_alerts_and_tokens(rig, kafka):
     old = Cluster(rig, kafka, *QUICK, owners=["all"])
     regress(rig)
@@ -335,6 +337,7 @@ def test_a_backup_gives_a_new_cluster_the_mutes_alerts_and_tokens(rig, kafka):
     assert rig.json("findings", "--all")["findings"][0]["mute"]["reason"] == "known"
 
 
+@pytest.mark.slow
 def test_a_recreated_topic_is_refused_even_after_it_has_grown(rig, kafka, api):
     old = Cluster(rig, kafka, owners=["all"])
     fill(rig, api, old.addresses[0], "first", 3)
@@ -354,6 +357,7 @@ def test_a_recreated_topic_is_refused_even_after_it_has_grown(rig, kafka, api):
     assert "for reading only" in rig.tlens("delete", "first", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_stalled_collector_removes_no_runs_for_its_size_limit(rig, kafka, api):
     cluster = Cluster(rig, kafka, owners=["all", "all"])
     fill(rig, api, cluster.addresses[0], "r")
@@ -369,6 +373,7 @@ def test_a_stalled_collector_removes_no_runs_for_its_size_limit(rig, kafka, api)
     wait_for(lambda: rig.json("runs")["runs"] == [])
 
 
+@pytest.mark.slow
 def test_every_owner_thins_a_run_that_is_too_large_for_one(rig, kafka):
     cluster = Cluster(rig, kafka, owners=["all", "all"])
     for rank in range(2):

@@ -136,6 +136,7 @@ def test_any_form_reads_as_the_clean_file(rig, form):
 
 
 @pytest.mark.measures_memory
+@pytest.mark.slow
 def test_a_2_gb_trace_is_streamed_in_256_mb(rig):
     repeats = 10 if rig.sanitized else 1400  # A sanitizer's own memory would hide the import's.
     head, events, tail = trace(series(10_000)).partition(b"[\n")

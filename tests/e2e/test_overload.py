@@ -94,6 +94,7 @@ def test_a_quiet_sender_is_served_among_noisy_ones(rig, api):
         list(floods)
 
 
+@pytest.mark.slow
 def test_ingest_does_not_wait_for_heavy_queries_and_abandoned_ones_are_dropped(rig, api):
     collector = rig.collector()
     address = collector.address

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rig import ROOT, wait_for
+from rig import ROOT, slow, wait_for
 
 pytestmark = pytest.mark.plain_only  # A sanitized build is never shipped.
 
@@ -97,7 +97,7 @@ def test_the_benchmark_reads_back_what_it_sent(rig):
     assert "differs" in rig.call(*play, "--start", 10**18 + 1, *check, code=2).stderr
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", slow("git")])
 def test_the_hooks_are_a_package_that_starts_by_itself(rig, origin):
     if origin == "git":
         if not (ROOT / ".git").exists():

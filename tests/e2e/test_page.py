@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from browser import HOSTILE, RECORDINGS
-from rig import wait_for
+from rig import slow, wait_for
 from traces import series, trace
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -38,7 +38,7 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("scheme", ["light", slow("dark")])
 def test_each_view_is_a_link(site, page, scheme):
     """With TLENS_SCREENSHOTS set to a folder, they are saved there."""
     page.emulate_media(color_scheme=scheme)

@@ -201,6 +201,7 @@ def drop(page, *paths):
         session.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 20, "data": data})
 
 
+@pytest.mark.slow
 def test_dropped_files_and_folders_are_stored_once_under_a_fit_name(rig, page):
     log, profile = sorted((RECORDINGS / "job/same-05").iterdir())
     rig.call("tar", "-xf", RECORDINGS / "cache/nvidia.tar.xz", "--one-top-level=nightly/cache")

@@ -77,6 +77,7 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+@pytest.mark.slow
 def test_normalising_hides_no_real_change(site, page):
     page.open("view=file_diff&run_a=night-1&run_b=planted&kernel_b=matmul&mode=all")
     for stage, (was, now, words) in PLANTED.items():
@@ -212,6 +213,7 @@ class Shared(http.server.SimpleHTTPRequestHandler):
         self.server.paths.append(self.path)
 
 
+@pytest.mark.slow
 def test_tritonparses_links_work_and_fetch_nothing_unasked(site, page):
     def hash_of(build):
         return build["triton_hash"] + "0" * 48

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from rig import ROOT
+from rig import ROOT, slow
 
 KERNELS = (ROOT / "tests/e2e/kernels_to_check.py").read_text()
 HEAD = "import torch, triton, triton.language as tl\nfrom kernels import *\n"
@@ -95,7 +95,7 @@ def test_an_access_is_held_to_the_view_that_its_pointer_came_from(rig):
     assert in_storage == {"atomic_sum", "unmasked"}
 
 
-@pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
+@pytest.mark.parametrize("triton", ["3.6.0", slow("3.9.0")])
 @pytest.mark.plain_only
 def test_a_kernel_means_what_it_does_to_the_compiler(rig, triton):
     body = """
@@ -162,7 +162,7 @@ def notes(rig):
     return [check["note"] for check in rig.json("findings")["checks"] if check["note"]]
 
 
-@pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
+@pytest.mark.parametrize("triton", ["3.6.0", slow("3.9.0")])
 @pytest.mark.plain_only
 def test_static_asserts_wrapped_tensors_dtypes_assembly_and_comparisons(rig, triton):
     body = """
@@ -255,8 +255,9 @@ def test_static_asserts_wrapped_tensors_dtypes_assembly_and_comparisons(rig, tri
     assert all(note in said for note in notes(rig))
 
 
-@pytest.mark.parametrize("triton", ["3.6.0", "3.9.0"])
+@pytest.mark.parametrize("triton", ["3.6.0", slow("3.9.0")])
 @pytest.mark.plain_only
+@pytest.mark.slow
 def test_races_within_a_block_need_two_warps_and_no_barrier(rig, triton):
     body = """
     @triton.jit
@@ -326,6 +327,7 @@ def test_races_within_a_block_need_two_warps_and_no_barrier(rig, triton):
 
 
 @pytest.mark.plain_only
+@pytest.mark.slow
 def test_a_lock_that_orders_nothing_is_a_race_and_concurrent_blocks_can_wait_for_later_ones(rig):
     backwards = "relay[(4,)](floats(4), zeros(4), 1)"
     sanitize(rig, "serial", f"run_split_k('relaxed'); {backwards}", "--tool", "race")
@@ -411,6 +413,7 @@ def test_what_cannot_be_interpreted_is_named_and_never_clean(rig):
 
 
 @pytest.mark.plain_only
+@pytest.mark.slow
 def test_fake_tensors_and_a_command_that_crashes(rig):
     body = """
     @triton.jit
@@ -434,6 +437,7 @@ def test_fake_tensors_and_a_command_that_crashes(rig):
 
 
 @pytest.mark.plain_only
+@pytest.mark.slow
 def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
     launch = "unmasked[(4,)](floats(100), floats(100), 100, BLOCK=32)"
     fixed = KERNELS.replace("tl.load(x + at)  #", "tl.load(x + at, mask=at < n)  #")
@@ -466,6 +470,7 @@ def test_a_finding_is_fixed_only_by_its_own_tool_on_its_own_kernel(rig):
 
 
 @pytest.mark.plain_only
+@pytest.mark.slow
 def test_a_script_that_traces_by_itself(rig):
     body = """
     import tilelens
@@ -512,6 +517,7 @@ def test_advice_on_loops_and_on_buffer_loads_for_amd(rig):
     assert rig.json("alerts")["alerts"] == []
 
 
+@pytest.mark.slow
 def test_bytes_are_scaled_to_the_grid_and_feed_a_timed_runs_roofline(rig):
     launch = "copy[(1000,)](torch.ones(64_000), torch.ones(64_000), 64_000, BLOCK={})"
     sanitize(rig, "counted", launch.format(64), "--tool", "profile")
