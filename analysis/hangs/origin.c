@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/hangs/call_order.h"
+#include "analysis/hangs/call_patterns.h"
 #include "analysis/hangs/deadlock.h"
 #include "base/hash.h"
 #include "base/map.h"

@@ -1,7 +1,7 @@
 /* The diagnosis of hangs from flight-recorder dumps and watchdog logs. */
 #include "tests/unit/unit.h"
 
-#include "analysis/hangs/call_order.h"
+#include "analysis/hangs/call_patterns.h"
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/text.h"
 #include "bench/hung_job.h"

@@ -1,6 +1,6 @@
 /* Early in a job a suspect is compared with the ranks that play its part in other groups, as it has
  * no steps of its own yet. Later it is compared with its own earlier steps. */
-#include "analysis/hangs/call_order.h"
+#include "analysis/hangs/call_patterns.h"
 
 #include <string.h>
 
