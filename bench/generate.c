@@ -7,7 +7,7 @@
 #include "agent/framing.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "bench/workload.h"
+#include "bench/recorded_job.h"
 #include "capture/ipc/hello.h"
 #include "cli/agent_client.h"
 #include "cli/remote.h"
@@ -24,7 +24,7 @@ struct totals {
 /* One printed launch. Keep this in step with ROW in bench/peers/launches.py. */
 struct row {
     uint64_t start_ns, duration_ns, bytes;
-    uint32_t rank, kernel, stream, grid[3], block[3], unused;
+    uint32_t rank, kernel, stream, grid[3], block[3], scope;
 };
 
 struct source {
@@ -55,10 +55,14 @@ static enum tl_status fit_workloads(struct synthetic_run *p, struct tl_err *err)
     if (rc == TL_OK)
         rc = tl_launch_spill_open(&p->imported.spill, err);
     p->workloads = tl_arena_alloc(&p->arena, files.count * sizeof *p->workloads);
-    for (size_t i = 0; rc == TL_OK && i < files.count; i++)
-        if (files.items[i].named || strstr(files.items[i].path, ".ndjson") == NULL)
-            rc = tl_workload_fit(&p->workloads[p->workload_count++], &p->imported,
-                                 files.items[i].path, err);
+    for (size_t i = 0; rc == TL_OK && i < files.count; i++) {
+        const char *path = files.items[i].path;
+        const struct tl_recorded_job *job = tl_recorded_job_of(path);
+        if (job != NULL)
+            rc = tl_recorded_add(&p->workloads[p->workload_count++], job, path, err);
+        else if (files.items[i].named || strstr(path, ".ndjson") == NULL)
+            rc = tl_workload_fit(&p->workloads[p->workload_count++], &p->imported, path, err);
+    }
     return rc == TL_OK && p->workload_count == 0
                ? tl_err_set(err, TL_INVALID, "there is no trace to fit")
                : rc;
@@ -145,7 +149,8 @@ static enum tl_status print_all(struct synthetic_run *p, struct tl_err *err)
                                     .bytes = l.bytes,
                                     .rank = rank,
                                     .kernel = l.code,
-                                    .stream = l.stream};
+                                    .stream = l.stream,
+                                    .scope = l.tag.scope};
                 memcpy(row->grid, l.grid, sizeof row->grid);
                 memcpy(row->block, l.block, sizeof row->block);
             }
@@ -159,7 +164,9 @@ static void count(struct totals *totals, uint64_t salt, const struct tl_launch *
 {
     totals->launches++;
     totals->total_ns += launch->duration_ns;
-    totals->digest += tl_hash(salt, launch, sizeof *launch);
+    struct tl_launch untagged = *launch;
+    untagged.tag = 0; /* Only the agent knows a tag's id. */
+    totals->digest += tl_hash(salt, &untagged, sizeof untagged);
 }
 
 static struct totals expected_totals(const struct synthetic_run *p)
@@ -276,8 +283,8 @@ int main(int argc, char **argv)
     const struct tl_options options = {
         .program = "generate",
         .usage = "[OPTIONS] TRACE...",
-        .about = "Draws launches like those of torch.profiler's traces, and prints, "
-                 "sends or checks them.",
+        .about = "Draws launches like those of torch.profiler's traces, or of the recorded "
+                 "ragged jobs' archives, and prints, sends or checks them.",
         .tables = {table},
         .operands = &p.paths,
     };

@@ -9,21 +9,22 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "agent/framing.h"
 #include "base/log.h"
+#include "bench/recorded_job.h"
 #include "bench/testbed.h"
-#include "bench/workload.h"
 #include "cli/remote.h"
 #include "model/profile.h"
 #include "net/rpc/uplink.h"
 #include "trace/reduce/reducer.h"
 
-enum { SITES = 800, KERNELS = 200, STEPS = 50, POOL = 32, TICK_MS = 10 };
+enum { SITES = 800, KERNELS = 200, STEPS = 50, POOL = 32, WARM_UP_WINDOWS = 2, TICK_MS = 10 };
 
 struct gpu {
     struct load *load;
     struct tl_uplink *uplink;
     struct tl_id id;
-    uint64_t sent, answered;
+    uint64_t sent, answered, launches;
     uint64_t sent_ns[TL_UPLINK_WINDOW];
 };
 
@@ -31,10 +32,12 @@ struct load {
     struct tl_arena arena;
     uint64_t count, ranks, windows, seed;
     bool no_raw;
+    const char *archive; /* Of a ragged job, or NULL. */
     struct tl_testbed testbed;
     struct tl_remote remote;
     tl_batch *pool[POOL];
     size_t pooled;
+    uint64_t launches_sent;
     struct gpu *gpus;
     uint64_t began_ns, first_window_ns, sent, answered, open, sent_bytes, longest_wait_ns;
     enum tl_status rc;
@@ -44,46 +47,95 @@ struct load {
 static void add_to_pool(void *user, const tl_batch *batch)
 {
     struct load *l = user;
-    l->pool[l->pooled++] = tl_message_copy(&l->arena, batch);
+    if (l->pooled < POOL)
+        l->pool[l->pooled++] = tl_message_copy(&l->arena, batch);
 }
 
-/* Each batch holds one window of steps. A site's launches take 5 to 400 µs, and vary by 1 %. */
-static void fill_pool(struct load *l)
+/* A window of steps of one shape. A site's launches take 5 to 400 µs, and vary by 1 %. */
+static void add_fixed_window(struct load *l, struct tl_codes *codes, struct tl_reducer *reducer,
+                             uint64_t at_ns)
 {
-    struct tl_codes codes = {0};
     uint64_t ids[KERNELS];
     for (size_t i = 0; i < KERNELS; i++) {
         tl_code *code = TL_NEW(&l->arena, code);
         code->name = tl_arena_printf(&l->arena, "kernel_%zu_%0100d", i, 0);
-        ids[i] = tl_codes_add(&codes, code);
+        ids[i] = tl_codes_add(codes, code);
     }
+    for (uint64_t i = 0; i < (uint64_t)SITES * STEPS; i++) {
+        double typical_ns = 5000 + 395000 * pow((double)(i * 37 % SITES) / SITES, 2);
+        struct tl_launch launch = {
+            .start_ns = at_ns,
+            .duration_ns = (uint64_t)(typical_ns * exp(0.01 * tl_random_normal(&l->seed))),
+            .code = ids[i % KERNELS],
+            .grid = {(uint32_t)(1 + i % SITES), 1, 1}};
+        tl_reducer_add(reducer, &launch);
+        at_ns += launch.duration_ns + 1000 + (uint64_t)(500 * tl_random_uniform(&l->seed));
+    }
+}
+
+/* A window of a recorded job's steps at their own pace, without their scopes. */
+static void add_ragged_window(struct load *l, const struct tl_workload *workload,
+                              struct tl_reducer *reducer, uint64_t at_ns)
+{
+    struct tl_generator generator = {.workload = workload, .clock_ns = at_ns, .random = l->seed};
+    for (;;) {
+        struct tl_frame_launch sent = tl_generator_next(&generator);
+        if (sent.end_ns >= at_ns + TL_WINDOW_NS)
+            break;
+        struct tl_launch launch;
+        tl_frame_launch_read(&sent, workload->codes.items[sent.code].code->id, &launch);
+        launch.start_ns = TL_MAX(launch.start_ns, at_ns);
+        tl_reducer_add(reducer, &launch);
+    }
+    l->seed = generator.random;
+}
+
+/* Each batch holds one window. The first are left out, as a ragged job's sites take a moment to
+ * settle. */
+static enum tl_status fill_pool(struct load *l, struct tl_err *err)
+{
+    struct tl_workload workload = {0};
+    const struct tl_recorded_job *job = l->archive != NULL ? tl_recorded_job_of(l->archive) : NULL;
+    if (l->archive != NULL && job == NULL)
+        return tl_err_set(err, TL_INVALID,
+                          "--ragged takes an archive of finetune, serve or ragged");
+    enum tl_status rc = job != NULL ? tl_recorded_add(&workload, job, l->archive, err) : TL_OK;
     tl_source *source = TL_NEW(&l->arena, source);
     TL_APPEND(&l->arena, source, gpus, TL_NEW(&l->arena, gpu));
     source->gpus[0]->model = "NVIDIA H100 80GB HBM3";
     struct tl_reducer *reducer =
         tl_reducer_new((struct tl_reducer_setup){.stream = tl_id_random(),
                                                  .source = source,
-                                                 .codes = &codes,
+                                                 .codes = &workload.known,
                                                  .sites_max = TL_SITES_MAX_DEFAULT,
                                                  .emit = add_to_pool,
                                                  .user = l});
-    while (l->pooled < POOL) {
-        for (uint64_t i = 0, at_ns = (l->pooled + 1) * TL_WINDOW_NS; i < (uint64_t)SITES * STEPS;
-             i++) {
-            double typical_ns = 5000 + 395000 * pow((double)(i * 37 % SITES) / SITES, 2);
-            struct tl_launch launch = {
-                .start_ns = at_ns,
-                .duration_ns = (uint64_t)(typical_ns * exp(0.01 * tl_random_normal(&l->seed))),
-                .code = ids[i % KERNELS],
-                .grid = {(uint32_t)(1 + i % SITES), 1, 1}};
-            tl_reducer_add(reducer, &launch);
-            at_ns += launch.duration_ns + 1000 + (uint64_t)(500 * tl_random_uniform(&l->seed));
-        }
+    for (uint64_t window = 1; rc == TL_OK && l->pooled < POOL; window++) {
+        if (job != NULL)
+            add_ragged_window(l, &workload, reducer, window * TL_WINDOW_NS);
+        else
+            add_fixed_window(l, &workload.known, reducer, window * TL_WINDOW_NS);
         tl_reducer_break(reducer);
         tl_reducer_flush(reducer, !l->no_raw, TL_PB(SOURCE__END__RUNNING));
+        l->pooled = window > WARM_UP_WINDOWS ? l->pooled : 0;
     }
     tl_reducer_free(reducer);
-    tl_codes_free(&codes);
+    tl_workload_free(&workload);
+    return rc;
+}
+
+static uint64_t launches_in(const tl_batch *batch)
+{
+    struct tl_cursor packed = tl_cursor_of(batch->windows[0]->rollups.data,
+                                           batch->windows[0]->rollups.len),
+                     bytes;
+    struct tl_rollup rollup = {0};
+    uint64_t launches = 0, site;
+    tl_profile_read_activity(&packed);
+    while (tl_profile_read_entry(&packed, &site, &bytes) &&
+           tl_rollup_decode_totals(&rollup, &bytes))
+        launches += tl_rollup_all_launches(&rollup);
+    return launches;
 }
 
 static void send_window(struct load *l, struct gpu *gpu)
@@ -108,7 +160,9 @@ static void send_window(struct load *l, struct gpu *gpu)
     }
     gpu->sent_ns[gpu->sent % TL_UPLINK_WINDOW] = tl_clock_steady_ns();
     batch->number = ++gpu->sent;
-    batch->launches_seen = gpu->sent * SITES * STEPS;
+    uint64_t launches = launches_in(batch);
+    batch->launches_seen = gpu->launches += launches;
+    l->launches_sent += launches;
     tl_message_pack(batch, &packed);
     tl_uplink_send(gpu->uplink, &packed);
     l->sent_bytes += packed.size;
@@ -186,8 +240,8 @@ static enum tl_status check_stored(struct load *l, struct tl_err *err)
                                        TL_TYPE(runs_response), &l->arena, &answer, err);
     uint64_t launches = 0;
     for (size_t i = 0; rc == TL_OK && i < answer->n_runs; i++)
-        launches += answer->runs[i]->launches;
-    if (rc == TL_OK && launches != l->sent * SITES * STEPS)
+        launches += answer->runs[i]->launches + answer->runs[i]->copies;
+    if (rc == TL_OK && launches != l->launches_sent)
         rc = tl_err_set(err, TL_CORRUPT, "the collector has %" PRIu64 " launches, not all",
                         launches);
     return rc;
@@ -233,8 +287,9 @@ static enum tl_status measure(struct load *l, struct tl_err *err)
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE,
               &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
-    fill_pool(l);
     enum tl_status rc = tl_testbed_open(&l->testbed, &l->arena, err);
+    if (rc == TL_OK)
+        rc = fill_pool(l, err);
     if (rc == TL_OK)
         rc = start_collector(l, err);
     target.server = l->testbed.address;
@@ -254,11 +309,13 @@ int main(int argc, char **argv)
 {
     (void)argc;
     struct load l = {.count = 1000, .ranks = 125, .windows = 18, .seed = 1};
-    const struct tl_option table[] = {{"gpus", "N", "in all (1000)", .count = &l.count},
-                                      {"ranks", "N", "in each run (125)", .count = &l.ranks},
-                                      {"windows", "N", "of ten seconds (18)", .count = &l.windows},
-                                      {"no-raw", NULL, "send rollups alone", .flag = &l.no_raw},
-                                      {0}};
+    const struct tl_option table[] = {
+        {"gpus", "N", "in all (1000)", .count = &l.count},
+        {"ranks", "N", "in each run (125)", .count = &l.ranks},
+        {"windows", "N", "of ten seconds (18)", .count = &l.windows},
+        {"no-raw", NULL, "send rollups alone", .flag = &l.no_raw},
+        {"ragged", "ARCHIVE", "draw from this recording of a ragged job", .text = &l.archive},
+        {0}};
     const struct tl_options options = {
         .program = "load",
         .usage = "[OPTIONS]",

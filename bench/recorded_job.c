@@ -162,6 +162,18 @@ enum tl_status tl_recorded_add(struct tl_workload *workload, const struct tl_rec
     return rc == TL_OK ? rc : tl_err_wrap(err, rc, "%s", path);
 }
 
+const struct tl_recorded_job *tl_recorded_job_of(const char *path)
+{
+    static const struct tl_recorded_job *const JOBS[] = {&TL_FINETUNE, &TL_RAGGED, &TL_SERVE};
+    const char *end = strrchr(path, '/');
+    for (size_t i = 0; end != NULL && i < TL_COUNT(JOBS); i++) {
+        size_t length = strlen(JOBS[i]->name);
+        if ((size_t)(end - path) >= length && memcmp(end - length, JOBS[i]->name, length) == 0)
+            return JOBS[i];
+    }
+    return NULL;
+}
+
 enum tl_status tl_recorded_find(const struct tl_recorded_job *job, const char *folder,
                                 struct tl_arena *arena, struct tl_strings *paths,
                                 struct tl_err *err)

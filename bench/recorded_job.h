@@ -17,6 +17,8 @@ struct tl_recorded_job {
 
 extern const struct tl_recorded_job TL_FINETUNE, TL_RAGGED, TL_SERVE;
 
+/* The job whose name is that of the archive's folder, or NULL. */
+const struct tl_recorded_job *tl_recorded_job_of(const char *path);
 /* Lists the archives of the job's identical runs, which are in `folder`/NAME. */
 enum tl_status tl_recorded_find(const struct tl_recorded_job *job, const char *folder,
                                 struct tl_arena *arena, struct tl_strings *paths,

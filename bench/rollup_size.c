@@ -13,6 +13,7 @@
 #include "cli/agent_client.h"
 #include "storage/db.h"
 #include "storage/internal/rocks.h"
+#include "storage/prune.h"
 
 #define RATIO_MAX 2.0
 
@@ -26,6 +27,7 @@ struct sizes {
 
 struct cost {
     double launches, rollup_bytes, raw_bytes;
+    double thinned_bytes; /* What stays without raw launches and ten-second windows. */
 };
 
 static bool send_run(const struct sizes *s, struct tl_generator generator, const char *socket,
@@ -57,22 +59,36 @@ static bool send_run(const struct sizes *s, struct tl_generator generator, const
     return going;
 }
 
+static double compacted_bytes(struct tl_db *db, enum tl_family family)
+{
+    rocksdb_compact_range_cf(db->rocks, db->families[family], NULL, 0, NULL, 0);
+    return (double)tl_rocks_family_bytes(db, family);
+}
+
+static double rollup_bytes(struct tl_db *db)
+{
+    double size_bytes = 0;
+    for (enum tl_family family = 0; family < TL_FAMILIES; family++)
+        size_bytes += family != TL_FAMILY_LAUNCHES ? compacted_bytes(db, family) : 0;
+    return size_bytes;
+}
+
 static enum tl_status measure_disk(const char *folder, struct cost *cost, struct tl_err *err)
 {
     struct tl_db *db;
     enum tl_status rc = tl_db_open(folder, &db, err);
     if (rc != TL_OK)
         return rc;
-    for (enum tl_family family = 0; family < TL_FAMILIES; family++) {
-        uint64_t size_bytes = 0;
-        rocksdb_compact_range_cf(db->rocks, db->families[family], NULL, 0, NULL, 0);
-        rocksdb_property_int_cf(db->rocks, db->families[family], "rocksdb.live-sst-files-size",
-                                &size_bytes);
-        *(family == TL_FAMILY_LAUNCHES ? &cost->raw_bytes : &cost->rollup_bytes) +=
-            (double)size_bytes;
-    }
+    cost->raw_bytes = compacted_bytes(db, TL_FAMILY_LAUNCHES);
+    cost->rollup_bytes = rollup_bytes(db);
+    tl_run_command thin = TL_PB(RUN_ORDER__INIT);
+    thin.run = "sizes";
+    thin.kind = TL_RUN_COMMAND(REMOVE_RAW);
+    thin.thin_until_ns = UINT64_MAX;
+    rc = tl_prune_apply(db, &thin, err);
+    cost->thinned_bytes = rollup_bytes(db);
     tl_db_close(db);
-    return TL_OK;
+    return rc;
 }
 
 static enum tl_status store(struct sizes *s, const struct tl_workload *workload, struct cost *cost,
@@ -110,9 +126,11 @@ static struct tl_workload_step *typical_step(const struct tl_workload *workload)
 
 static void print_cost(const struct sizes *s, const char *name, struct cost cost)
 {
-    printf("  %-6s %9.0f launches: rollups %5.0f bytes a second, raw launches %.2f bytes each\n",
-           name, cost.launches, cost.rollup_bytes / (60 * (double)s->minutes),
-           cost.raw_bytes / cost.launches);
+    double days = (double)(s->minutes * TL_MINUTE) / TL_DAY;
+    printf("  %-6s %9.0f launches of %.2f bytes; a day's rollups take %.0f MB, and %.1f MB once "
+           "thinned\n",
+           name, cost.launches, cost.raw_bytes / cost.launches, cost.rollup_bytes / days / 1e6,
+           cost.thinned_bytes / days / 1e6);
 }
 
 static enum tl_status compare(struct sizes *s, const struct tl_recorded_job *job,

@@ -34,6 +34,7 @@ struct run_age {
     uint64_t launches_raw;
     uint64_t raw_oldest_ns, raw_newest_ns; /* The ages of those launches. */
     struct tl_span thinnable;              /* Empty if it has no windows to give up. */
+    uint64_t old_windows_until_ns;         /* Those before this are past --keep-windows. */
 };
 
 struct pass {
@@ -55,20 +56,26 @@ const struct tl_option *tl_retention_options(struct tl_retention *r)
                                        .variable = "TLENS_KEEP_RAW",
                                        .duration_ns = &r->configured.keep_raw_ns,
                                        .reloads = true};
-    r->options[1] = (struct tl_option){.name = "keep-runs",
+    r->options[1] = (struct tl_option){.name = "keep-windows",
+                                       .argument = "DURATION",
+                                       .help = "of older rollups, keep only three-minute windows",
+                                       .variable = "TLENS_KEEP_WINDOWS",
+                                       .duration_ns = &r->configured.keep_windows_ns,
+                                       .reloads = true};
+    r->options[2] = (struct tl_option){.name = "keep-runs",
                                        .argument = "DURATION",
                                        .help = "remove older runs",
                                        .variable = "TLENS_KEEP_RUNS",
                                        .duration_ns = &r->configured.keep_runs_ns,
                                        .reloads = true};
-    r->options[2] =
+    r->options[3] =
         (struct tl_option){.name = "data-max",
                            .argument = "SIZE",
                            .help = "past this, remove the largest jobs' detail, and then runs",
                            .variable = "TLENS_DATA_MAX",
                            .size_bytes = &r->configured.size_bytes_max,
                            .reloads = true};
-    r->options[3] = (struct tl_option){.name = "retention-interval",
+    r->options[4] = (struct tl_option){.name = "retention-interval",
                                        .argument = "DURATION",
                                        .help = "how often to see to those (10m)",
                                        .variable = "TLENS_RETENTION_INTERVAL",
@@ -105,6 +112,7 @@ static struct run_age age_of(struct pass *p, const tl_run_record *record, struct
                           .is_pinned = record->run->pinned,
                           .now_ns = p->now_ns,
                           .raw_newest_ns = UINT64_MAX,
+                          .old_windows_until_ns = UINT64_MAX,
                           .thinnable = thinnable_of(record, p->now_ns)};
     struct tl_clock_jump jump = p->retention->pass_jump;
     for (size_t i = 0; i < sources.count; i++)
@@ -114,6 +122,9 @@ static struct run_age age_of(struct pass *p, const tl_run_record *record, struct
         const tl_source_summary *source = sources.items[i];
         age.arrived_ns = TL_MAX(age.arrived_ns, source->arrived_ns);
         age.is_live |= tl_prune_is_live(source, p->silent_since_ns);
+        age.old_windows_until_ns =
+            TL_MIN(age.old_windows_until_ns,
+                   tl_prune_old_until_ns(source, p->retention->limits.keep_windows_ns, age.now_ns));
         if (source->launches_raw == 0)
             continue;
         uint64_t first_ns = TL_MAX(source->start_ns, source->raw_removed_until_ns);
@@ -197,6 +208,16 @@ static bool remove_raw(struct pass *p, const struct run_age *age, uint64_t keep_
     return true;
 }
 
+static bool remove_windows(struct pass *p, const struct run_age *age, uint64_t until_ns)
+{
+    return send_command(p, age, TL_RUN_COMMAND(REMOVE_RAW), UINT64_MAX, until_ns);
+}
+
+static bool limits_age(const struct tl_retention_limits *limits)
+{
+    return (limits->keep_raw_ns | limits->keep_windows_ns | limits->keep_runs_ns) != 0;
+}
+
 static void prune_by_age(struct pass *p)
 {
     const struct tl_retention_limits *limits = &p->retention->limits;
@@ -208,6 +229,10 @@ static void prune_by_age(struct pass *p)
                        remove_run(p, age, "--keep-runs");
         if (!removed && limits->keep_raw_ns > 0 && age->raw_oldest_ns > limits->keep_raw_ns)
             remove_raw(p, age, limits->keep_raw_ns);
+        uint64_t until_ns = TL_MIN(age->old_windows_until_ns, age->thinnable.until_ns);
+        until_ns -= until_ns % TL_THINNED_WINDOW_NS;
+        if (!removed && limits->keep_windows_ns > 0 && until_ns > age->thinnable.since_ns)
+            remove_windows(p, age, until_ns);
     }
 }
 
@@ -283,8 +308,8 @@ static void carry_out(struct pass *p, const struct run_age *age, const struct tl
     }
     struct tl_span span = age->thinnable;
     if (plan->windows.pieces_removed > 0 &&
-        send_command(p, age, TL_RUN_COMMAND(REMOVE_RAW), UINT64_MAX,
-                     span.until_ns - kept_of(span.until_ns - span.since_ns, plan->windows)))
+        remove_windows(p, age,
+                       span.until_ns - kept_of(span.until_ns - span.since_ns, plan->windows)))
         tl_log("removed the oldest ten-second windows of run %s, for %s", age->run, setting);
 }
 
@@ -408,7 +433,7 @@ static void run_pass(uv_work_t *work)
 {
     struct tl_retention *r = work->data;
     struct pass p = {.retention = r, .now_ns = r->pass_began_ns};
-    if ((r->limits.keep_raw_ns | r->limits.keep_runs_ns) != 0 && tl_store_leads(r->store))
+    if (limits_age(&r->limits) && tl_store_leads(r->store))
         prune_by_age(&p);
     /* What this collector has removed can be freed even while others are out of reach. */
     struct tl_err err;
@@ -444,7 +469,7 @@ static void watch_clock(struct tl_retention *r, uint64_t wall_ns, uint64_t stead
         return;
     r->jump.length_ns += gained_ns < lost_ns ? gained_ns : -TL_MIN(lost_ns, r->jump.length_ns);
     r->jump.landed_ns = wall_ns;
-    if (gained_ns < lost_ns && (r->configured.keep_raw_ns | r->configured.keep_runs_ns) != 0)
+    if (gained_ns < lost_ns && limits_age(&r->configured))
         tl_log("the clock jumped %" PRIu64 " minutes ahead, which retention does not count as age. "
                "Correct the clock or, if it is right, restart the collector",
                gained_ns / TL_MINUTE);

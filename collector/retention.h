@@ -13,7 +13,7 @@
 #include "storage/store.h"
 
 struct tl_retention_limits {
-    uint64_t keep_raw_ns, keep_runs_ns, size_bytes_max; /* 0 for no limit. */
+    uint64_t keep_raw_ns, keep_windows_ns, keep_runs_ns, size_bytes_max; /* 0 for no limit. */
 };
 
 /* How far the wall clock has jumped ahead since the collector started. That time does not count
@@ -27,7 +27,7 @@ struct tl_retention {
     struct tl_retention_limits configured; /* A reload may change them at any time. */
     uint64_t interval_ns;
     struct tl_quotas *quotas; /* Has the teams' limits, and is told their sizes. It may be NULL. */
-    struct tl_option options[5];
+    struct tl_option options[6];
 
     uint64_t due_ns; /* Of the next pass, by the steady clock. Set it to 0 to hurry one. */
     uint64_t storing_since_ns; /* By the steady clock. 0 while the collector refuses batches. */

@@ -146,6 +146,12 @@ uint64_t tl_prune_raw_age_ns(const tl_source_summary *source, uint64_t start_ns,
     return less(now_ns, source->arrived_ns) + less(latest_start_ns(source), start_ns);
 }
 
+uint64_t tl_prune_old_until_ns(const tl_source_summary *source, uint64_t keep_ns, uint64_t now_ns)
+{
+    uint64_t age_ns = less(now_ns, source->arrived_ns);
+    return age_ns >= keep_ns ? UINT64_MAX : less(latest_start_ns(source), keep_ns - age_ns);
+}
+
 static struct tl_key chunks_of(const struct change *c, const tl_source_summary *source)
 {
     return tl_key_id(tl_key_run((struct tl_key){0}, c->run), source->source->id.data);
@@ -153,7 +159,7 @@ static struct tl_key chunks_of(const struct change *c, const tl_source_summary *
 
 static bool loses_all_raw(const struct change *c, const tl_source_summary *source)
 {
-    return less(c->command->now_ns, source->arrived_ns) >= c->command->keep_ns;
+    return tl_prune_old_until_ns(source, c->command->keep_ns, c->command->now_ns) == UINT64_MAX;
 }
 
 static struct raw_cut *cut_of(struct change *c, const tl_source_summary *source)
@@ -164,9 +170,9 @@ static struct raw_cut *cut_of(struct change *c, const tl_source_summary *source)
 /* Counts the launches that are too old, in a source that keeps its latest. */
 static void count_raw(struct change *c, const tl_source_summary *source)
 {
-    uint64_t kept_ns = c->command->keep_ns - less(c->command->now_ns, source->arrived_ns);
     struct raw_cut *cut = cut_of(c, source);
-    *cut = (struct raw_cut){.until_ns = less(latest_start_ns(source), kept_ns)};
+    *cut = (struct raw_cut){
+        .until_ns = tl_prune_old_until_ns(source, c->command->keep_ns, c->command->now_ns)};
     struct tl_scan scan = tl_scan_of(c->d.reader, TL_FAMILY_LAUNCHES, chunks_of(c, source));
     while (cut->until_ns > 0 && tl_scan_next(&scan)) {
         tl_cursor_take(&scan.key, scan.from.size);

@@ -22,5 +22,8 @@ bool tl_prune_is_live(const tl_source_summary *source, uint64_t silent_since_ns)
 /* How old a source's raw launch is at `now_ns` of the collector's clock, if it started at
  * `start_ns` of the sender's. */
 uint64_t tl_prune_raw_age_ns(const tl_source_summary *source, uint64_t start_ns, uint64_t now_ns);
+/* The instant of the sender's clock before which a source's data is older than `keep_ns`, by the
+ * same reckoning. UINT64_MAX if all of it is. */
+uint64_t tl_prune_old_until_ns(const tl_source_summary *source, uint64_t keep_ns, uint64_t now_ns);
 
 #endif

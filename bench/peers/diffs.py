@@ -5,7 +5,7 @@ import functools
 import input_files
 from harness import Bench, agree, medians
 from hta_runner import compare, load
-from launches import LLAMA, Run, serve
+from launches import TRANSFORMER, Run, serve
 from rig import Rig
 
 
@@ -46,7 +46,7 @@ def beside_itself(bench: Bench) -> None:
         serve(rig)
         for ranks in widths:
             for name in (f"base-{ranks}", f"run-{ranks}"):
-                Run(name, [LLAMA], ranks, 600 * rate, rate).send(rig)
+                Run(name, [TRANSFORMER[bench.kind]], ranks, 600 * rate, rate).send(rig)
         questions = [("diff", f"base-{ranks}", f"run-{ranks}") for ranks in widths]
         agree("the verdicts", [rig.json(*it)["verdict"] for it in questions], ["unchanged"] * 2)
         few_s, many_s = medians(11, *(functools.partial(rig.tlens, *it) for it in questions))

@@ -18,6 +18,7 @@ RECORDINGS = ROOT / "recordings"
 class Bench:
     build: pathlib.Path
     scale: float
+    kind: str = "fixed"  # Or "ragged", for jobs whose sizes vary.
     missed: list[str] = dataclasses.field(default_factory=list)
 
     def scaled(self, size: float) -> int:
@@ -31,7 +32,7 @@ class Bench:
         target = f"at least {least}" if least else f"at most {most}"
         self.say(f"=> {what}: {figure:,.2f} ({target}): {'met' if met else 'MISSED'}")
         if not met:
-            self.missed.append(what)
+            self.missed.append(f"{what} ({self.kind})")
 
 
 def agree(what: str, ours: object, theirs: object) -> None:

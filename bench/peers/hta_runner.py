@@ -5,6 +5,7 @@ import os
 import pathlib
 from typing import Any
 
+from hta.analyzers.breakdown_analysis import BreakdownAnalysis
 from hta.trace_diff import DeviceType, LabeledTrace, TraceDiff
 
 os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
@@ -21,6 +22,12 @@ def kernel_sums(loaded: Any) -> dict[str, tuple[int, int]]:
     kernels = events[events["cat"] == loaded.s_map["kernel"]]
     sums = (kernels["dur"] * 1000).round().groupby(kernels["name"]).agg(["count", "sum"])
     return {names[name]: (int(count), int(total)) for name, count, total in sums.itertuples()}
+
+
+def idle_share(loaded: Any) -> float:
+    """From its temporal breakdown, which is the least of what `tlens why` needs."""
+    table = BreakdownAnalysis.get_temporal_breakdown(loaded.t, visualize=False)
+    return float(table["idle_time_pctg"][0]) / 100
 
 
 def compare(base: Any, run: Any) -> Any:

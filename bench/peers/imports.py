@@ -11,7 +11,7 @@ from tritonparse.parse.trace_processor import parse_single_file
 
 import input_files
 from harness import Bench, agree, peak_mb, seconds
-from hta_runner import kernel_sums, load
+from hta_runner import idle_share, kernel_sums, load
 from rig import Rig
 from wire import compile_api
 
@@ -38,8 +38,15 @@ def profiler_trace(bench: Bench) -> None:
         path = rig.dir / "trace/rank0.json"
         input_files.write_trace(path, bench.scaled(1e9))
         ours_s, memory_mb = import_file(rig, path)
-        loaded = []
+        collector_mb = peak_mb(rig.daemons[-1].process.pid)
+        why_s = seconds(lambda: rig.tlens("why"))
+        memory_mb += peak_mb(rig.daemons[-1].process.pid) - collector_mb
+        loaded, idle = [], []
         theirs_s = seconds(lambda: loaded.append(load(path.parent)))
+        breakdown_s = seconds(lambda: idle.append(idle_share(loaded[0])))
+        run = rig.run()
+        ours_idle = 1 - run["busy_ns"] / run["observed_ns"]
+        agree(f"the idle shares {ours_idle} and {idle[0]}", abs(ours_idle - idle[0]) < 0.01, True)
         rows = rig.json("query", "--limit", 0)["kernels"]
         ours = {row["name"]: (row["launches"], row["total_ns"]) for row in rows}
         agree("kernels' counts and sums", ours, kernel_sums(loaded[0]))
@@ -47,6 +54,9 @@ def profiler_trace(bench: Bench) -> None:
             f"{path.stat().st_size / 1e6:,.0f} MB: tlens {ours_s:.2f} s, HTA {theirs_s:.1f} s"
         )
     bench.judge("importing a trace, times faster than HTA", theirs_s / ours_s, least=20)
+    bench.say(f"`tlens why` takes {why_s:.2f} s more, and HTA's breakdown {breakdown_s:.1f} s")
+    both = (theirs_s + breakdown_s) / (ours_s + why_s)
+    bench.judge("importing it and `tlens why`, times faster than HTA", both, least=30)
     bench.judge("its megabytes, with the collector's", memory_mb, most=256)
 
 

@@ -7,17 +7,16 @@ import duckdb
 
 import jaeger
 import parquet
-from harness import RECORDINGS, Bench, agree, disk_bytes, seconds, stop
-from launches import LLAMA, Run, serve
+from harness import Bench, agree, disk_bytes, seconds, stop
+from launches import EVERY_TRACE, TRANSFORMER, Run, serve
 from rig import Rig
 
-EVERY_TRACE = sorted(
-    path for job in ("job", "llama") for path in RECORDINGS.glob(f"{job}/*/*.trace.json*")
-)
+SOURCES = 36
 
 
 def stores(bench: Bench) -> None:
-    run = Run("all", EVERY_TRACE, len(EVERY_TRACE), bench.scaled(100e6 / len(EVERY_TRACE)))
+    ranks = max(SOURCES, len(EVERY_TRACE[bench.kind]))
+    run = Run("all", EVERY_TRACE[bench.kind], ranks, bench.scaled(100e6 / ranks))
     launches = run.ranks * run.launches
     with Rig(bench.build) as rig:
         daemons = serve(rig)
@@ -41,8 +40,8 @@ def stores(bench: Bench) -> None:
             [sums],
             duckdb.sql(f"SELECT count(*), sum(duration_ns) FROM '{path}'").fetchall(),
         )
-        bench.judge("launches a CPU-second, over Parquet's", rate / parquet_rate, least=0.5)
-        bench.judge("bytes a launch, over Parquet's", size / parquet_size, most=0.8)
+        bench.judge("launches a CPU-second, over Parquet's", rate / parquet_rate, least=1)
+        bench.judge("bytes a launch, over Parquet's", size / parquet_size, most=0.6)
 
         if not jaeger.PROGRAM.exists():
             bench.missed.append("Jaeger was not measured, as it needs micromamba")
@@ -53,17 +52,19 @@ def stores(bench: Bench) -> None:
             bench.say(
                 f"Jaeger   {theirs:12,.0f} a CPU-second, on {start.launches:,} of each source"
             )
-            bench.judge(f"launches a CPU-second, over Jaeger's, {how}", rate / theirs, least=200)
+            bench.judge(f"launches a CPU-second, over Jaeger's, {how}", rate / theirs, least=250)
 
 
 def serves_a_node(bench: Bench) -> None:
     rate = 25_000
     with Rig(bench.build) as rig:
         agent, _ = serve(rig)
-        run = Run("node", [LLAMA], 8, bench.scaled(60) * rate, rate, time.time_ns())
+        run = Run(
+            "node", [TRANSFORMER[bench.kind]], 8, bench.scaled(60) * rate, rate, time.time_ns()
+        )
         wall_s = seconds(lambda: run.send(rig, "--real-time"))
         agent_s, memory_mb = stop(agent.process)
         run.check(rig)
     bench.say(f"8 GPUs at {run.launches / wall_s:,.0f} launches a second each, for {wall_s:.0f} s")
-    bench.judge("the agent's percentage of a core", 100 * agent_s / wall_s, most=5)
+    bench.judge("the agent's percentage of a core", 100 * agent_s / wall_s, most=3)
     bench.judge("the agent's megabytes", memory_mb, most=64)

@@ -12,10 +12,18 @@ import numpy as np
 from harness import RECORDINGS
 
 TRITON_JOB, LLAMA = RECORDINGS / "job/same-01", RECORDINGS / "llama/eager-1"
+FINETUNE, SERVE = (RECORDINGS / f"live/{job}/same-1.tlens" for job in ("finetune", "serve"))
+EVERY_TRACE = {
+    "fixed": sorted(
+        path for job in ("job", "llama") for path in RECORDINGS.glob(f"{job}/*/*.trace.json*")
+    ),
+    "ragged": [FINETUNE, SERVE, RECORDINGS / "field/ragged/same-1.tlens"],
+}
+TRANSFORMER = {"fixed": LLAMA, "ragged": FINETUNE}
 NARROW = ["rank", "kernel", "stream", "gx", "gy", "gz", "bx", "by", "bz"]
 ROW = np.dtype(
     [(name, "<i8") for name in ("start_ns", "duration_ns", "bytes")]
-    + [(name, "<i4") for name in (*NARROW, "unused")]
+    + [(name, "<i4") for name in (*NARROW, "scope")]
 )
 
 
@@ -48,7 +56,9 @@ class Run:
                 names = [generator.stdout.readline().decode()[:-1] for _ in range(count)]
                 numbers = np.array([kernels.setdefault(n, len(kernels)) for n in names], "<i4")
                 rows = np.frombuffer(generator.stdout.read(self.launches * ROW.itemsize), ROW)
-                columns = {name: rows[name] for name in ROW.names or () if name != "unused"}
+                columns = {name: rows[name] for name in ROW.names or ()}
+                if self.traces[0].suffix != ".tlens":  # Only archives have scopes.
+                    del columns["scope"]
                 yield columns | {"kernel": numbers[rows["kernel"]]}
 
 

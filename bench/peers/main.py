@@ -1,6 +1,6 @@
 """Compares tlens with other tools on the same data. docs/performance.md has the method.
 
-python bench/peers/main.py BUILD [--scale FRACTION] [PART...]
+python bench/peers/main.py BUILD [--scale FRACTION] [--kind fixed|ragged] [PART...]
 
 It stops if two answers disagree, and exits 1 if a target is missed.
 """
@@ -14,19 +14,24 @@ sys.path.append(str(pathlib.Path(__file__).resolve().parents[2] / "tests/e2e"))
 import diffs
 import imports
 import ingest
+import nsight
 import queries
 from harness import Bench
 
+KINDS = ("fixed", "ragged")
 PARTS = {
     "ingest": ingest.stores,
     "agent": ingest.serves_a_node,
     "trace": imports.profiler_trace,
+    "nsight": nsight.beside_sql,
     "log": imports.compile_log,
     "query": queries.beside_duckdb,
     "growth": queries.beside_itself,
     "diff": diffs.beside_hta,
     "ranks": diffs.beside_itself,
 }
+# These need a profiler's trace or a compile log, which the ragged jobs' recordings lack.
+ONLY_FIXED = {"trace", "log", "diff"}
 
 
 def main() -> int:
@@ -34,13 +39,17 @@ def main() -> int:
     parser.add_argument("build", type=pathlib.Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the data, for a quick try")
+    parser.add_argument("--kind", choices=KINDS, help="of jobs; by default both")
     args = parser.parse_intermixed_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
     bench = Bench(args.build.resolve(), args.scale)
     for part in args.parts or PARTS:
-        print(f"\n{part}", flush=True)
-        PARTS[part](bench)
+        for kind in [args.kind] if args.kind else KINDS:
+            if kind == "fixed" or part not in ONLY_FIXED:
+                print(f"\n{part}, {kind}", flush=True)
+                bench.kind = kind
+                PARTS[part](bench)
     print(f"\nmissed: {'; '.join(bench.missed) or 'none'}")
     return 1 if bench.missed else 0
 

@@ -1,5 +1,5 @@
-/* What the collector removes by itself, for --keep-raw, --keep-runs and --data-max. The tests use
- * a real database, and a fake clock to make it age. */
+/* What the collector removes by itself, for its limits on age and size. The tests use a real
+ * database, and a fake clock to make it age. */
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
@@ -104,6 +104,38 @@ TEST(age_counts_from_arrival_and_removes_raw_launches_then_runs_but_nothing_pinn
     assert_string_equal(kept(), "old 0/10, pinned 10/10, young 0/10");
     pass_after(TL_SECOND);
     assert_string_equal(kept(), "pinned 10/10, young 0/10");
+    tl_store_close(store);
+}
+
+static uint64_t thinned_for_ns(const char *run, uint64_t since_ns)
+{
+    struct tl_reader *reader = tl_store_read_shared(store);
+    uint64_t until_ns = tl_reader_run(reader, run)->thinned_until_ns;
+    assert_ok(tl_reader_close(reader, &unit_err));
+    return until_ns - TL_MIN(until_ns, since_ns);
+}
+
+TEST(old_windows_go_but_those_of_a_runs_last_hour_and_of_pinned_runs_stay)
+{
+    start((struct tl_retention_limits){.keep_windows_ns = 5 * TL_HOUR});
+    unit_clock_advance(TL_HOUR - unit_clock_now_ns() % TL_HOUR);
+    uint64_t began_ns = unit_clock_now_ns() - 8 * TL_HOUR;
+    for (const char *const *run = (const char *[]){"r", "pinned", NULL}; *run != NULL; run++) {
+        struct feed *feed = feed_open(*run, TL_SITES_MAX_DEFAULT);
+        for (uint64_t hours = 0; hours <= 8; hours++)
+            launch(feed, began_ns + hours * TL_HOUR, 1);
+        feed_close(feed);
+        unit_store_feed(store, feed);
+    }
+    pin("pinned");
+    pass_after(TL_MINUTE);
+    assert_int_equal(thinned_for_ns("r", began_ns), 3 * TL_HOUR);
+    pass_after(TL_HOUR);
+    assert_int_equal(thinned_for_ns("r", began_ns), 4 * TL_HOUR);
+    pass_after(TL_DAY);
+    assert_int_equal(thinned_for_ns("r", began_ns), 7 * TL_HOUR);
+    assert_int_equal(thinned_for_ns("pinned", began_ns), 0);
+    assert_string_equal(kept(), "pinned 9/9, r 9/9");
     tl_store_close(store);
 }
 
@@ -441,6 +473,7 @@ TEST(late_raw_launches_are_counted_although_they_arrive_during_a_removal)
 }
 
 MAIN(CASE(age_counts_from_arrival_and_removes_raw_launches_then_runs_but_nothing_pinned),
+     CASE(old_windows_go_but_those_of_a_runs_last_hour_and_of_pinned_runs_stay),
      CASE(without_limits_nothing_is_removed), CASE(passes_come_every_ten_minutes),
      CASE(a_long_run_keeps_its_recent_raw_launches),
      CASE(all_of_an_imported_file_is_as_old_as_its_import),
