@@ -14,6 +14,8 @@ _Static_assert((int)TL_FRAME_SCOPE_DEPTH_MAX <= TL_SCOPES_MAX, "every path fits 
 struct tl_numbered_code {
     uint64_t id, arguments;
     uint32_t collective;
+    uint32_t last_tag_bits; /* Most codes keep their tag, so the last one saves a lookup. */
+    uint64_t last_tag;      /* 0 if it has had none. */
 };
 
 struct tl_numbered_scope {
@@ -108,20 +110,21 @@ bool tl_dictionary_read(struct tl_dictionary *dictionary, const struct tl_frame_
     if (sent->code >= dictionary->numbered_codes.count ||
         sent->tag.scope > dictionary->numbered_scopes.count)
         return false;
-    struct tl_numbered_code code = dictionary->numbered_codes.items[sent->code];
-    tl_frame_launch_read(sent, code.id, launch);
-    uint32_t bits[] = {0, code.collective};
+    struct tl_numbered_code *code = &dictionary->numbered_codes.items[sent->code];
+    tl_frame_launch_read(sent, code->id, launch);
+    uint32_t bits[] = {0, code->collective};
     memcpy(bits, &sent->tag, sizeof *bits);
-    if (bits[0] == 0 && code.collective == 0 && code.arguments == 0)
+    if (bits[0] == 0 && code->collective == 0 && code->arguments == 0)
         return true;
-    uint64_t key = tl_hash(code.arguments, bits, sizeof bits);
-    uint64_t *id = tl_map_get(&dictionary->tag_ids, key);
-    if (id == NULL) {
-        id = tl_arena_alloc(&dictionary->codes.arena, sizeof *id);
-        *id = add_tag(dictionary, sent->tag, code);
-        tl_map_put(&dictionary->tag_ids, key, id);
+    if (code->last_tag == 0 || code->last_tag_bits != bits[0]) {
+        uint64_t *id =
+            tl_map_entry(&dictionary->tag_ids, tl_hash(code->arguments, bits, sizeof bits),
+                         &dictionary->codes.arena, sizeof *id);
+        *id = *id != 0 ? *id : add_tag(dictionary, sent->tag, *code);
+        code->last_tag = *id;
+        code->last_tag_bits = bits[0];
     }
-    launch->tag = *id;
+    launch->tag = code->last_tag;
     return true;
 }
 

@@ -17,11 +17,11 @@
 
 #define RATIO_MAX 2.0
 
-enum { FRAME_LAUNCHES = 2048, TICK_NS = 32 };
+enum { FRAME_LAUNCHES = 2048, TICK_NS = 32, RANKS_MAX = 128 };
 
 struct sizes {
     struct tl_arena arena;
-    uint64_t minutes;
+    uint64_t minutes, ranks;
     const char *folder, *job;
 };
 
@@ -30,13 +30,15 @@ struct cost {
     double thinned_bytes; /* What stays without raw launches and ten-second windows. */
 };
 
-static bool send_run(const struct sizes *s, struct tl_generator generator, const char *socket,
-                     struct cost *cost)
+static bool send_run(const struct sizes *s, struct tl_generator generator, uint8_t rank,
+                     const char *socket, struct cost *cost)
 {
     static struct tl_frame_launch frame[FRAME_LAUNCHES];
     uint64_t end_ns = generator.clock_ns + s->minutes * TL_MINUTE;
-    struct tl_hello hello = {.head = {.source = {1}, .started_ns = generator.clock_ns}};
+    struct tl_hello hello = {.head = {.source = {1, rank}, .started_ns = generator.clock_ns}};
     tl_hello_add(&hello, "TLENS_RUN", "sizes");
+    tl_hello_add_number(&hello, "RANK", rank);
+    generator.random = (uint64_t)rank << 48;
     struct tl_agent_client agent = {0};
     struct tl_wire wire = {0};
     bool going = tl_agent_client_connect(&agent, socket, "sizes") &&
@@ -51,7 +53,7 @@ static bool send_run(const struct sizes *s, struct tl_generator generator, const
         wire.seen += FRAME_LAUNCHES;
         going = tl_wire_send(&wire, TL_FRAME_LAUNCHES, frame, sizeof frame, NULL, 0);
     }
-    cost->launches = (double)wire.seen;
+    cost->launches += (double)wire.seen;
     tl_wire_send(&wire, TL_FRAME_BYE, NULL, 0, NULL, 0);
     tl_wire_close(&wire);
     going = going && tl_testbed_drain(&agent);
@@ -103,8 +105,9 @@ static enum tl_status store(struct sizes *s, const struct tl_workload *workload,
         rc = tl_testbed_start_collector(&testbed, err);
     if (rc == TL_OK)
         rc = tl_testbed_start_agent(&testbed, err);
-    if (rc == TL_OK && !send_run(s, generator, testbed.agent_socket, cost))
-        rc = tl_err_set(err, TL_UNAVAILABLE, "the agent or the collector went away");
+    for (uint8_t rank = 0; rc == TL_OK && rank < s->ranks; rank++)
+        if (!send_run(s, generator, rank, testbed.agent_socket, cost))
+            rc = tl_err_set(err, TL_UNAVAILABLE, "the agent or the collector went away");
     tl_testbed_stop(&testbed);
     if (rc == TL_OK)
         rc = measure_disk(testbed.data, cost, err);
@@ -126,11 +129,12 @@ static struct tl_workload_step *typical_step(const struct tl_workload *workload)
 
 static void print_cost(const struct sizes *s, const char *name, struct cost cost)
 {
-    double days = (double)(s->minutes * TL_MINUTE) / TL_DAY;
-    printf("  %-6s %9.0f launches of %.2f bytes; a day's rollups take %.0f MB, and %.1f MB once "
-           "thinned\n",
-           name, cost.launches, cost.raw_bytes / cost.launches, cost.rollup_bytes / days / 1e6,
-           cost.thinned_bytes / days / 1e6);
+    double days = (double)(s->ranks * s->minutes * TL_MINUTE) / TL_DAY;
+    printf(
+        "  %-6s %9.0f launches of %.2f bytes; a GPU-day's rollups take %.0f MB, and %.1f MB once "
+        "thinned\n",
+        name, cost.launches, cost.raw_bytes / cost.launches, cost.rollup_bytes / days / 1e6,
+        cost.thinned_bytes / days / 1e6);
 }
 
 static enum tl_status compare(struct sizes *s, const struct tl_recorded_job *job,
@@ -165,8 +169,9 @@ static enum tl_status compare(struct sizes *s, const struct tl_recorded_job *job
 static enum tl_status measure(struct sizes *s, struct tl_err *err)
 {
     const struct tl_recorded_job *jobs[] = {&TL_FINETUNE, &TL_SERVE, &TL_RAGGED};
-    if (s->minutes == 0)
-        return tl_err_set(err, TL_INVALID, "--minutes takes at least 1");
+    if (s->minutes == 0 || s->ranks == 0 || s->ranks > RANKS_MAX)
+        return tl_err_set(err, TL_INVALID, "--minutes takes at least 1, and --ranks 1 to %d",
+                          RANKS_MAX);
     for (size_t i = 0; s->job != NULL && i < TL_COUNT(jobs); i++)
         if (strcmp(s->job, jobs[i]->name) == 0)
             return compare(s, jobs[i], err);
@@ -180,10 +185,11 @@ static enum tl_status measure(struct sizes *s, struct tl_err *err)
 int main(int argc, char **argv)
 {
     (void)argc;
-    struct sizes s = {.minutes = 60, .folder = TL_RECORDED_FOLDER};
+    struct sizes s = {.minutes = 60, .ranks = 1, .folder = TL_RECORDED_FOLDER};
     const struct tl_option table[] = {
         {"job", "NAME", "only finetune, serve or ragged", .text = &s.job},
         {"minutes", "N", "of each run (60)", .count = &s.minutes},
+        {"ranks", "N", "of each run (1)", .count = &s.ranks},
         {"recordings", "DIR", "with a folder for each job (" TL_RECORDED_FOLDER ")",
          .text = &s.folder},
         {0}};

@@ -17,24 +17,29 @@ enum {
     FORM_BYTES = sizeof(struct tl_launch) - FORM_AT
 };
 
+/* One site on one GPU. In a ragged job, many cache entries share it. */
+struct open_site {
+    struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
+    struct tl_rollup *rollup;
+    uint32_t last_duration; /* Its latest in `durations`, counted from 1; or 0. */
+};
+
 /* A cache entry for all launches with one form and predecessor. They keep their site until the
  * batch ends, even if their code's sites are coarsened meanwhile. */
 struct cached {
     struct tl_site_assignment assignment;
     uint64_t blocks;
     uint32_t form;
-    uint32_t last_duration;     /* Its latest in `durations`, counted from 1; or 0. */
-    struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
-    struct tl_rollup *rollup;
+    struct open_site *open;
     struct cached *next; /* The entry that followed this one the last time. */
     uint8_t form_bytes[FORM_BYTES];
     struct tl_previous previous;
 };
 
-/* The durations of the open window, as a linked list for each cache entry. Sketches are made only
+/* The durations of the open window, as a linked list for each site. Sketches are made only
  * when the window closes, which is cheaper than keeping them sorted. */
 struct duration {
-    uint32_t bucket, before; /* `before` is the entry's previous duration, from 1; or 0. */
+    uint32_t bucket, before; /* `before` is the site's previous duration, from 1; or 0. */
 };
 
 struct open_window {
@@ -48,10 +53,10 @@ struct tl_builder {
     struct tl_columns *columns; /* NULL without raw launches. */
     struct tl_arena arena;
     tl_batch *batch;
-    struct tl_map cache, included_codes, included_sites, included_tags;
+    struct tl_map cache, open_sites, included_codes, included_sites, included_tags;
     uint64_t window_ns;
     TL_VEC(struct open_window *) open; /* One for each GPU with launches in that window. */
-    TL_VEC(struct cached *) used;      /* The entries with launches in that window. */
+    TL_VEC(struct open_site *) used;   /* The sites with launches in that window. */
     TL_VEC(struct duration) durations;
     struct cached *last;
     struct tl_histogram histogram;
@@ -116,8 +121,12 @@ static struct cached *look_up(struct tl_builder *builder, const struct tl_launch
         tl_tag *tag = tl_codes_get_tag(builder->codes, launch->tag);
         tl_site *site = tl_sites_assign(builder->sites, launch, previous, tag);
         include_tag(builder, tag);
-        include_site(builder, site);
         cached = tl_arena_alloc(&builder->arena, sizeof *cached);
+        size_t known = builder->open_sites.count;
+        cached->open = tl_map_entry(&builder->open_sites, site->id + launch->gpu, &builder->arena,
+                                    sizeof *cached->open);
+        if (builder->open_sites.count > known)
+            include_site(builder, site);
         cached->assignment =
             (struct tl_site_assignment){.site = site,
                                         .code = tl_codes_get(builder->codes, launch->code),
@@ -149,16 +158,16 @@ static void make_sketches(struct tl_builder *builder)
 {
     struct tl_sketch sketch = {0};
     for (size_t i = 0; i < builder->used.count; i++) {
-        struct cached *cached = builder->used.items[i];
-        for (uint32_t at = cached->last_duration; at > 0;
+        struct open_site *site = builder->used.items[i];
+        for (uint32_t at = site->last_duration; at > 0;
              at = builder->durations.items[at - 1].before)
             tl_histogram_add(
                 &builder->histogram,
                 (struct tl_bucket){.index = builder->durations.items[at - 1].bucket, .count = 1});
         tl_histogram_move(&builder->histogram, &sketch);
-        tl_sketch_merge(&cached->rollup->sketch, &sketch);
-        cached->rollup = NULL;
-        cached->last_duration = 0;
+        tl_sketch_merge(&site->rollup->sketch, &sketch);
+        site->rollup = NULL;
+        site->last_duration = 0;
     }
     builder->used.count = builder->durations.count = 0;
     tl_sketch_free(&sketch);
@@ -220,12 +229,12 @@ static inline struct cached *use_entry(struct tl_builder *builder, const struct 
                                        const struct tl_previous *previous)
 {
     struct cached *cached = cached_for(builder, launch, previous);
-    if (cached->rollup == NULL) {
-        TL_VEC_PUSH(&builder->used, cached);
-        cached->profile = open_window(builder, launch->gpu);
-        cached->rollup = tl_profile_at(cached->profile, cached->assignment.site->id);
-        if (tl_rollup_all_launches(cached->rollup) == 0) /* Many forms can share a site. */
-            builder->size_max += ROLLUP_BYTES;
+    struct open_site *site = cached->open;
+    if (site->rollup == NULL) {
+        TL_VEC_PUSH(&builder->used, site);
+        site->profile = open_window(builder, launch->gpu);
+        site->rollup = tl_profile_at(site->profile, cached->assignment.site->id);
+        builder->size_max += ROLLUP_BYTES;
     }
     return cached;
 }
@@ -237,17 +246,17 @@ const struct tl_site_assignment *tl_builder_add(struct tl_builder *builder,
 {
     move_to(builder, launch->start_ns);
     struct cached *cached = use_entry(builder, launch, previous);
-    tl_rollup_count(cached->rollup, launch->duration_ns, launch->bytes);
-    tl_activity_add_busy(&cached->profile->activity, activity);
+    tl_rollup_count(cached->open->rollup, launch->duration_ns, launch->bytes);
+    tl_activity_add_busy(&cached->open->profile->activity, activity);
     builder->size_max += BUCKET_BYTES;
 
     tl_batch *batch = builder->batch;
     if (launch->duration_ns > 0) {
-        cached->rollup->blocks += cached->blocks;
+        cached->open->rollup->blocks += cached->blocks;
         TL_VEC_PUSH(&builder->durations,
                     ((struct duration){.bucket = tl_bucket_of(launch->duration_ns),
-                                       .before = cached->last_duration}));
-        cached->last_duration = (uint32_t)builder->durations.count;
+                                       .before = cached->open->last_duration}));
+        cached->open->last_duration = (uint32_t)builder->durations.count;
         batch->start_ns = batch->start_ns > 0 ? batch->start_ns : launch->start_ns;
         batch->end_ns = TL_MAX(batch->end_ns, launch->start_ns + launch->duration_ns);
     }
@@ -284,8 +293,8 @@ void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *fir
         builder->batch->end_ns = TL_MAX(builder->batch->end_ns, second.start_ns + rest.total_ns);
     }
     rest.bytes = count * first->bytes;
-    tl_rollup_merge(cached->rollup, &rest);
-    tl_activity_add_busy(&cached->profile->activity, activity);
+    tl_rollup_merge(cached->open->rollup, &rest);
+    tl_activity_add_busy(&cached->open->profile->activity, activity);
     builder->size_max += BUCKET_BYTES + TL_VARINT_BYTES_MAX;
 }
 
@@ -331,6 +340,7 @@ void tl_builder_free(struct tl_builder *builder)
 {
     tl_columns_free(builder->columns);
     tl_map_free(&builder->cache);
+    tl_map_free(&builder->open_sites);
     tl_map_free(&builder->included_codes);
     tl_map_free(&builder->included_sites);
     tl_map_free(&builder->included_tags);
