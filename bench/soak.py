@@ -1,9 +1,9 @@
-"""Soak test: whether the daemons' memory and file descriptors stay flat under steady load.
+"""Soak test: whether the daemons' memory, descriptors and disk level off under steady load.
 
 python bench/soak.py BUILD [MINUTES]
 
-Jobs come and go on the fake GPU, an agent sends over TLS, and people query, import, scrape and
-reload. Old runs are removed, or the database's caches would grow with it up to their size.
+Jobs whose sizes vary come and go on the fake GPU, an agent sends over TLS, alerts are evaluated,
+and people query, import, scrape and reload. Retention removes old launches and runs.
 """
 
 import collections
@@ -13,6 +13,7 @@ import pathlib
 import re
 import ssl
 import statistics
+import subprocess
 import sys
 import time
 import urllib.request
@@ -24,13 +25,19 @@ sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "tests/e2e"))
 from rig import ROOT, Rig
 
 PARTS = 5
-GROWTH_MAX = 1.05
-DESCRIPTORS_MORE_MAX = 4
+# The disk fills and empties in waves, as the log is flushed and tables are rewritten.
+GROWTH_MAX = {"memory": 1.05, "descriptors": 1.15, "disk": 1.25}
 JOB = """
     import random
     end = time.time() + float(sys.argv[1])
     while time.time() < end:
-        gpu.step(*((f"k{i}", int(random.gauss(20_000, 500)), 5) for i in range(400)), seconds=0.1)
+        rows, start_ns = random.randrange(200, 2000), time.time_ns()
+        for i in range(400):
+            size = rows if i % 4 else 1000
+            duration_ns = int(20 * size * random.gauss(1, 0.02))
+            gpu.launch(f"k{i}", duration_ns, 5, start_ns=start_ns, grid=size * (1 + i % 3))
+            start_ns += 5 * (duration_ns + 1000)
+        time.sleep(0.2)
 """
 
 
@@ -66,18 +73,18 @@ def tasks(rig: Any, collector: Any, agent: Any, token: str) -> dict[str, Callabl
     }
 
 
-def report(name: str, samples: list[tuple[float, int]]) -> bool:
+def levels_off(name: str, samples: list[float]) -> bool:
     """Compares the last part of the samples with the middle one; the first parts are warm-up."""
     size = len(samples) // PARTS
-    parts = [samples[i * size : (i + 1) * size] for i in range(PARTS)]
-    memory = [statistics.median(mb for mb, _ in part) for part in parts]
-    files = [statistics.median(count for _, count in part) for part in parts]
-    print(f"{name}: MB {[round(mb) for mb in memory]}, descriptors {files}")
-    middle = PARTS // 2
-    return (
-        memory[-1] <= GROWTH_MAX * memory[middle]
-        and files[-1] <= files[middle] + DESCRIPTORS_MORE_MAX
-    )
+    medians = [statistics.median(samples[i * size : (i + 1) * size]) for i in range(PARTS)]
+    print(f"{name}: {[round(it) for it in medians]}")
+    return medians[-1] <= GROWTH_MAX[name.split()[-1]] * medians[PARTS // 2]
+
+
+def disk_mb(folder: pathlib.Path) -> float:
+    """Files come and go meanwhile, which du only mentions."""
+    said = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout
+    return int(said.split()[0]) * 1024 / 1e6
 
 
 def soak(rig: Any, minutes: float) -> bool:
@@ -85,13 +92,13 @@ def soak(rig: Any, minutes: float) -> bool:
     token = rig.tlens("token", "--tls", "c/collector", "add", "a", "--role", "admin").stdout.strip()
     rig.env |= {"TLENS_TLS": "c/collector", "TLENS_CREDENTIALS": "c/client", "TLENS_TOKEN": token}
     rig.env |= {"TLENS_HTTP": "tls://127.0.0.1:0", "TLENS_COLLECTOR_METRICS": "tls://127.0.0.1:0"}
-    rig.env |= {"TLENS_KEEP_RUNS": "2m", "TLENS_RETENTION_INTERVAL": "30s"}
+    rig.env |= {"TLENS_KEEP_RAW": "2m", "TLENS_KEEP_RUNS": "5m", "TLENS_RETENTION_INTERVAL": "30s"}
     collector = rig.collector("tls://127.0.0.1:0")
     flags = ["--metrics", "127.0.0.1:0", "--flush-interval", "1s"]
     agent = rig.agent(*flags, env={"TLENS_CREDENTIALS": "c/agent", "TLENS_TOKEN": ""})
     end = time.monotonic() + 60 * minutes
     done: collections.Counter[str] = collections.Counter()
-    samples: dict[str, list[tuple[float, int]]] = {"collector": [], "agent": []}
+    samples: dict[str, list[float]] = collections.defaultdict(list)
 
     def repeat(name: str, task: Callable[[int], None]) -> None:
         while time.monotonic() < end:
@@ -103,17 +110,19 @@ def soak(rig: Any, minutes: float) -> bool:
         while time.monotonic() < end:
             for name, daemon in (("collector", collector), ("agent", agent)):
                 files = len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-                samples[name].append((daemon.memory_mb("VmRSS"), files))
+                samples[f"the {name}'s descriptors"].append(files)
+                samples[f"MB of the {name}'s memory"].append(daemon.memory_mb("VmRSS"))
+            samples["MB of the database's disk"].append(disk_mb(rig.dir / "served"))
             time.sleep(1)
         for loop in loops:
             loop.result()
     last = rig.run("--run", f"long-{done['long runs'] - 1}")
     print(f"{dict(done)}; the last long run had {last['launches'] // 45:,} launches a second")
-    flat = [report(name, series) for name, series in samples.items()]
+    flat = [levels_off(name, series) for name, series in samples.items()]
     return all(flat)
 
 
-def main(build: str, minutes: str = "20") -> int:
+def main(build: str, minutes: str = "60") -> int:
     with Rig(pathlib.Path(build).resolve()) as rig:
         return 0 if soak(rig, float(minutes)) else 1
 

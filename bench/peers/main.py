@@ -16,6 +16,7 @@ import imports
 import ingest
 import nsight
 import queries
+import shares
 from harness import Bench
 
 KINDS = ("fixed", "ragged")
@@ -27,6 +28,7 @@ PARTS = {
     "log": imports.compile_log,
     "query": queries.beside_duckdb,
     "growth": queries.beside_itself,
+    "cluster": shares.beside_one_collector,
     "diff": diffs.beside_hta,
     "ranks": diffs.beside_itself,
 }
