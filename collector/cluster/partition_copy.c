@@ -2,7 +2,6 @@
 #include "collector/cluster/partition_copy.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -72,23 +71,4 @@ enum tl_status tl_copy_fetch(struct tl_peers *peers, const tl_collector *donor, 
         return tl_err_wrap(err, rc, "copy it");
     tl_log("copied partition %" PRIu32 " from the collector at %s", partition, donor->address);
     return TL_OK;
-}
-
-enum tl_status tl_copy_replace(struct tl_peers *peers, const tl_collector *donor,
-                               uint32_t partition, const char *dir, struct tl_err *err)
-{
-    struct tl_arena arena = {0};
-    const char *db = tl_arena_printf(&arena, "%s/db", dir),
-               *copy = tl_arena_printf(&arena, "%s/copy", dir),
-               *old = tl_arena_printf(&arena, "%s/old", copy);
-    tl_dir_remove(old);
-    enum tl_status rc = tl_copy_fetch(peers, donor, partition, copy, err);
-    if (rc == TL_OK &&
-        (rename(db, old) != 0 || rename(tl_arena_printf(&arena, "%s/db", copy), db) != 0 ||
-         !tl_path_sync(dir)))
-        rc = tl_err_errno(err, "replace %s", db);
-    tl_dir_remove(old);
-    tl_dir_remove(copy);
-    tl_arena_free(&arena);
-    return rc;
 }

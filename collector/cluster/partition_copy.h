@@ -12,9 +12,5 @@ const tl_collector *tl_copy_find_donor(const struct tl_peers *peers, struct tl_a
 /* Makes `dir` a data folder with the donor's database. After a failure it holds no database. */
 enum tl_status tl_copy_fetch(struct tl_peers *peers, const tl_collector *donor, uint32_t partition,
                              const char *dir, struct tl_err *err);
-/* Replaces the database in `dir`, which must be closed. The old one stays until the copy is
- * whole. */
-enum tl_status tl_copy_replace(struct tl_peers *peers, const tl_collector *donor,
-                               uint32_t partition, const char *dir, struct tl_err *err);
 
 #endif

@@ -15,6 +15,8 @@
 #include "collector/cluster/log_entries.h"
 #include "collector/cluster/partition_copy.h"
 
+enum { REFILL_WAIT_FACTOR = 10 };
+
 /* Readers may still hold a damaged database that was served, so its successor fills in a folder
  * beside it, and moves into place at the next start. */
 static const char *refill_folder(const struct tl_replica *r, struct tl_arena *arena)
@@ -27,18 +29,28 @@ static const char *own_folder(const struct tl_replica *r, struct tl_arena *arena
     return r->retired != NULL ? refill_folder(r, arena) : r->dir;
 }
 
-/* Moves the closed database aside, for that of the folder `with` or else for an empty one. */
+/* Moves the closed database of `dir` to *kept, for that of the folder `with` or else for an empty
+ * one. A crash leaves one of the two in place. */
+static enum tl_status replace(const char *dir, const char *with, struct tl_arena *arena,
+                              const char **kept, struct tl_err *err)
+{
+    int lock_fd;
+    enum tl_status rc = tl_db_lock(dir, &lock_fd, err);
+    if (rc == TL_OK)
+        rc = tl_db_replace(dir, with, arena, kept, err);
+    tl_lock_release(lock_fd);
+    return rc;
+}
+
 static enum tl_status set_aside(const struct tl_replica *r, const char *with, struct tl_err *err)
 {
     struct tl_arena arena = {0};
-    const char *kept;
-    int lock_fd;
-    enum tl_status rc = tl_db_lock(r->dir, &lock_fd, err);
-    if (rc == TL_OK && (rc = tl_db_replace(r->dir, with, &arena, &kept, err)) == TL_OK)
+    const char *kept = NULL;
+    enum tl_status rc = replace(r->dir, with, &arena, &kept, err);
+    if (rc == TL_OK)
         tl_log("the damaged database of partition %" PRIu32 " is kept in %s; remove it when you no "
                "longer need it",
                r->partition, kept);
-    tl_lock_release(lock_fd);
     tl_arena_free(&arena);
     return rc;
 }
@@ -100,14 +112,21 @@ static void note_status(struct tl_replica *r, enum tl_status kind, const struct 
     pthread_mutex_unlock(&r->mutex);
 }
 
+/* Replaces a sound database that is too far behind. */
 static enum tl_status copy_from(struct tl_replica *r, const tl_collector *donor, struct tl_err *err)
 {
-    assert(!r->is_serving); /* Readers may be using the database of one that serves. */
+    assert(r->own != r->db); /* Readers may be using a database that was served. */
     tl_db_close(r->own);
     r->own = NULL;
     struct tl_arena arena = {0};
-    enum tl_status rc =
-        tl_copy_replace(r->setup->peers, donor, r->partition, own_folder(r, &arena), err);
+    const char *dir = own_folder(r, &arena), *copy = tl_arena_printf(&arena, "%s/copy", dir),
+               *old = NULL;
+    enum tl_status rc = tl_copy_fetch(r->setup->peers, donor, r->partition, copy, err);
+    if (rc == TL_OK && (rc = replace(dir, copy, &arena, &old, err)) == TL_OK) {
+        tl_dir_remove(tl_arena_printf(&arena, "%s/db", old));
+        tl_dir_remove(old);
+    }
+    tl_dir_remove(copy);
     tl_arena_free(&arena);
     return rc == TL_OK ? open_database(r, err) : rc;
 }
@@ -202,7 +221,7 @@ static enum tl_status begin_refill(struct tl_replica *r, const char *with, struc
     r->own = NULL;
     enum tl_status rc = was_served ? TL_OK : set_aside(r, with, err);
     if (rc == TL_OK)
-        r->damage = (struct tl_err){0};
+        r->damage = r->refill_error = (struct tl_err){0};
     return rc;
 }
 
@@ -210,17 +229,25 @@ static enum tl_status begin_refill(struct tl_replica *r, const char *with, struc
  * has died is still listed as live for ten seconds. */
 static enum tl_status refill_if_possible(struct tl_replica *r, struct tl_err *err)
 {
+    if (tl_clock_steady_ns() < r->refill_at_ns)
+        return TL_OK;
     struct tl_arena arena = {0};
     const tl_collector *donor;
     enum tl_status rc = TL_OK;
+    r->refill_error = (struct tl_err){0};
     if (can_refill(r, &arena, &donor)) {
         const char *copy = donor != NULL ? refill_folder(r, &arena) : NULL;
-        r->is_serving = false;
+        uint64_t began_ns = tl_clock_steady_ns();
+        bool was_serving = atomic_exchange(&r->is_serving, false);
         if (donor == NULL ||
-            tl_copy_fetch(r->setup->peers, donor, r->partition, copy, err) == TL_OK)
+            tl_copy_fetch(r->setup->peers, donor, r->partition, copy, &r->refill_error) == TL_OK) {
             rc = begin_refill(r, copy, err);
-        else
-            tl_peers_log_failure(r->setup->peers, err);
+        } else {
+            /* A donor reads its whole database for each try, so a long one is repeated rarely. */
+            r->refill_at_ns = began_ns + REFILL_WAIT_FACTOR * (tl_clock_steady_ns() - began_ns);
+            r->is_serving = was_serving;
+            tl_peers_log_failure(r->setup->peers, &r->refill_error);
+        }
     }
     tl_arena_free(&arena);
     return rc;
@@ -242,7 +269,11 @@ static enum tl_status reconcile_with_log(struct tl_replica *r, struct tl_err *er
     uint64_t first, end;
     enum tl_status rc = is_damaged(r) ? refill_if_possible(r, err) : TL_OK;
     if (rc == TL_OK && r->own == NULL && is_damaged(r))
-        return tl_err_set(err, TL_CORRUPT, "%s", why_not_refilled(r));
+        return *r->refill_error.msg != '\0'
+                   ? tl_err_set(err, TL_CORRUPT,
+                                "its database is damaged, and refilling it failed: %.800s",
+                                r->refill_error.msg)
+                   : tl_err_set(err, TL_CORRUPT, "%s", why_not_refilled(r));
     if (rc == TL_OK)
         rc = open_database(r, err);
     if (rc != TL_OK || (rc = tl_topics_extent(topics, topics->kafka->batch_topic, r->partition,
@@ -276,7 +307,8 @@ static enum tl_status follow(struct tl_replica *r, struct tl_err *err)
         if (rc == TL_OK && (c.records.count > 0 || r->next_offset >= r->end_offset))
             note_status(r, TL_OK, NULL);
         /* A damaged database goes on storing until something better is to be had. */
-        if (rc == TL_OK && is_damaged(r) && tl_clock_steady_ns() >= check_at_ns) {
+        if (rc == TL_OK && is_damaged(r) &&
+            tl_clock_steady_ns() >= TL_MAX(check_at_ns, r->refill_at_ns)) {
             check_at_ns = tl_clock_steady_ns() + TL_SECOND;
             struct tl_arena arena = {0};
             const tl_collector *donor;

@@ -28,6 +28,8 @@ struct tl_replica {
     struct tl_db *own;             /* The one that the replica's thread writes. Only it may look. */
     struct tl_db *_Atomic retired; /* The damaged one that was served before, or NULL. */
     struct tl_err damage;          /* Why `own` could not be opened, if damage was the reason. */
+    struct tl_err refill_error;    /* Why the last copy for a refill failed. */
+    uint64_t refill_at_ns;         /* By the steady clock: the next try comes no sooner. */
     atomic_bool is_serving;
     /* How far the log is applied, where it ends, and how many lost entries were passed over. */
     _Atomic uint64_t next_offset, end_offset, skipped;

@@ -306,6 +306,7 @@ def test_a_damaged_partition_refills_from_kafka_or_a_peer(rig, kafka, api):
     cluster.start(0)
     wait_for(lambda: "tlens repair" in rig.tlens("collectors").stderr)
     cluster.collectors[0].stop()
+    assert not (partition / "damaged-3").exists()
     assert "belongs to a cluster" in rig.tlens("repair", "--data", cluster.data(0), code=2).stderr
     assert rig.json("repair", "--data", partition)["runs"] == []
     cluster.start(0)
