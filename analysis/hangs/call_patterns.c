@@ -34,6 +34,20 @@ static bool is_like_a_peer(const struct tl_wait_graph *graph, const tl_hang *han
     return false;
 }
 
+/* Whether another suspect made a different call at some point. If not, the rank has only made more
+ * calls than its peers, as one does that has a further duty. */
+static bool parts_from_a_suspect(const struct tl_wait_graph *graph, const tl_hang *hang,
+                                 uint32_t rank)
+{
+    ProtobufCBinaryData calls = first_calls_of(graph, rank);
+    for (size_t i = 0; i < hang->n_suspects; i++) {
+        ProtobufCBinaryData other = first_calls_of(graph, hang->suspects[i]);
+        if (memcmp(other.data, calls.data, TL_MIN(other.len, calls.len)) != 0)
+            return true;
+    }
+    return false;
+}
+
 static bool find_unlike_peers(const struct tl_wait_graph *graph, const tl_hang *hang,
                               uint32_t *rank)
 {
@@ -49,7 +63,7 @@ static bool find_unlike_peers(const struct tl_wait_graph *graph, const tl_hang *
             *rank = hang->suspects[i];
         }
     }
-    return count == 1;
+    return count == 1 && parts_from_a_suspect(graph, hang, *rank);
 }
 
 /* If several ranks left their pattern, the job has entered another phase, such as an evaluation.

@@ -205,7 +205,8 @@ TEST(in_the_first_step_the_suspect_that_is_unlike_its_peers_is_likelier)
     assert_int_equal(blamed_among("000", "001", "0012"), 0);
     assert_int_equal(blamed_among("000", "001", "00"), -1); /* The peer has not got as far. */
     assert_int_equal(blamed_among("00", "001", "0012"), -1);
-    assert_int_equal(blamed_among("", "01", "0012"), -1); /* One's calls are not known. */
+    assert_int_equal(blamed_among("0123", "01", "012"), -1); /* The first hears from all others. */
+    assert_int_equal(blamed_among("", "01", "0012"), -1);    /* One's calls are not known. */
 }
 
 TEST(a_log_blames_a_rank_for_its_silence_only_if_few_are_silent)
