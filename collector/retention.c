@@ -112,9 +112,9 @@ static struct run_age age_of(struct pass *p, const tl_run_record *record, struct
                           .is_pinned = record->run->pinned,
                           .now_ns = p->now_ns,
                           .raw_newest_ns = UINT64_MAX,
-                          .old_windows_until_ns = UINT64_MAX,
                           .thinnable = thinnable_of(record, p->now_ns)};
     struct tl_clock_jump jump = p->retention->pass_jump;
+    uint64_t latest_ns = 0;
     for (size_t i = 0; i < sources.count; i++)
         if (sources.items[i]->arrived_ns < jump.landed_ns)
             age.now_ns = p->now_ns - TL_MIN(p->now_ns, jump.length_ns);
@@ -122,9 +122,11 @@ static struct run_age age_of(struct pass *p, const tl_run_record *record, struct
         const tl_source_summary *source = sources.items[i];
         age.arrived_ns = TL_MAX(age.arrived_ns, source->arrived_ns);
         age.is_live |= tl_prune_is_live(source, p->silent_since_ns);
-        age.old_windows_until_ns =
-            TL_MIN(age.old_windows_until_ns,
-                   tl_prune_old_until_ns(source, p->retention->limits.keep_windows_ns, age.now_ns));
+        /* The source with the latest work decides, so that an idle one holds nothing up. */
+        if (source->end_ns >= latest_ns)
+            age.old_windows_until_ns =
+                tl_prune_old_until_ns(source, p->retention->limits.keep_windows_ns, age.now_ns);
+        latest_ns = TL_MAX(latest_ns, source->end_ns);
         if (source->launches_raw == 0)
             continue;
         uint64_t first_ns = TL_MAX(source->start_ns, source->raw_removed_until_ns);

@@ -79,11 +79,10 @@ void tl_note_gaps(struct tl_arena *arena, const tl_coverage *coverage)
                 "are estimates.",
                 tl_format_share(arena, coverage->share_timed));
     if (coverage->n_thinned > 0)
-        tl_note(
-            "Thinned: the ten-second windows of run %s before %s were removed for --data-max%s. "
-            "Totals are exact, and time there comes in steps of three minutes.",
-            coverage->thinned[0]->run, tl_format_instant(arena, coverage->thinned[0]->until_ns),
-            coverage->n_thinned > 1 ? ", as in other runs that --json lists" : "");
+        tl_note("Thinned: the ten-second windows of run %s before %s were removed by retention%s. "
+                "Totals are exact, and time there comes in steps of three minutes.",
+                coverage->thinned[0]->run, tl_format_instant(arena, coverage->thinned[0]->until_ns),
+                coverage->n_thinned > 1 ? ", as in other runs that --json lists" : "");
     if (coverage->ranks < coverage->ranks_expected)
         tl_note("Partial: %s of %s ranks were heard from.", tl_format_count(arena, coverage->ranks),
                 tl_format_count(arena, coverage->ranks_expected));

@@ -124,7 +124,7 @@ def test_a_thinned_run_keeps_its_totals_and_says_what_is_gone(rig):
     for _ in ("thinned here", "imported elsewhere"):
         assert totals() == before
         assert between(30, 40) == three_minutes
-        assert "removed for --data-max" in rig.tlens("query").stderr
+        assert "removed by retention" in rig.tlens("query").stderr
         assert (
             "multiple of 3m" in rig.tlens("query", "--by", "time", "--step", "10s", code=2).stderr
         )

@@ -260,7 +260,7 @@ static enum tl_status choose_step(struct search *s, uint64_t asked_ns)
     s->step_ns = asked_ns != 0 ? asked_ns : tl_span_step(all, TIME_ROWS_WANTED);
     if (thinned != NULL && asked_ns % TL_THINNED_WINDOW_NS != 0)
         return tl_err_set(s->query->err, TL_INVALID,
-                          "the older ten-second windows of run %s were removed for --data-max; "
+                          "the older ten-second windows of run %s were removed by retention; "
                           "give a step that is a multiple of 3m, or a later time range",
                           thinned->run->name);
     if (thinned != NULL)
