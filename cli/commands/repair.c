@@ -1,5 +1,5 @@
-/* `tlens repair`: stops the embedded collector, and becomes `tlens-collector --repair`. Only that
- * program links RocksDB. */
+/* `tlens repair`: saves what can be read of a damaged database. It stops the embedded collector,
+ * and becomes `tlens-collector --repair`, as only that program links RocksDB. */
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
-/* The file OWNERS holds the database's identity and the number of its last write, which no other
- * writer leaves alone. */
+/* The file OWNERS holds the database's identity and the number of its last write. If both still
+ * match at opening, nothing has written since, so the index of which runs use a shared record is
+ * whole. */
 #include "storage/internal/owners_stamp.h"
 
 #include <inttypes.h>

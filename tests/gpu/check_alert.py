@@ -3,8 +3,8 @@
     python tests/gpu/check_alert.py PATH/TO/tlens [ARCHIVE] [--case ragged|kernel|host]
 
 In `ragged`, a kernel is rebuilt slower in a job whose sizes vary. The other two are a launch-bound
-job whose bursts are as rare as on its second day. Its kernel is rebuilt slower, or it begins to
-collect garbage. Each needs the GPU to itself.
+job that tlens times only rarely, as if it had already run for a day. Its kernel is rebuilt slower,
+or it begins to collect garbage. Each needs the GPU to itself.
 """
 
 import argparse

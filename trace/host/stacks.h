@@ -1,5 +1,5 @@
-/* trace/host/stacks.h: sums idle time by stack, and makes an event of bounded size from it. The
- * agent and the importer both use it.
+/* trace/host/stacks.h: sums the GPU's idle time by the launching thread's call stack, and makes an
+ * event of bounded size from it. The agent and the importer both use it.
  *
  * Ownership: zero a builder to start. It copies what is added, and is empty after an emit or a
  * free. Threading: one caller at a time for each builder. */

@@ -1,4 +1,5 @@
-// The parts of a GPU-hour, and how hours and money are written.
+// The fleet page's categories of GPU time, such as compute and idle, and how hours and money are
+// written.
 import { number } from "../../format";
 import type { FleetRow } from "../../messages";
 
