@@ -4,10 +4,12 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/paths.h"
 #include "net/rpc/address.h"
 #include "net/rpc/client.h"
@@ -72,6 +74,12 @@ enum tl_status tl_target_resolve(struct tl_target *target, struct tl_arena *aren
     target->arena = arena;
     if (tl_target_export_team(target, err) != TL_OK)
         return TL_INVALID;
+    const char *usual_data = getenv("TLENS_DATA");
+    if (target->server != NULL && target->data != NULL &&
+        (usual_data == NULL || strcmp(usual_data, target->data) != 0))
+        tl_log("--data is ignored, and the collector at %s is used; for that folder, leave out "
+               "--server and unset TLENS_SERVER",
+               target->server);
     enum tl_status rc = target->server != NULL
                             ? tl_addresses_parse(target->server, arena, &target->addresses, err)
                             : find_data(target, create, &key, err);

@@ -52,7 +52,11 @@ static tl_source_status *status_of(struct tl_arena *arena, const tl_source_summa
     if (summary->end != TL_PB(SOURCE__END__RUNNING) ||
         summary->arrived_ns + TL_THRESHOLD.health.silent_after_ns < now_ns) {
         status->state = summary->end != TL_PB(SOURCE__END__RUNNING) ? STATE(ENDED) : STATE(SILENT);
-        status->since_ns = progress != NULL ? summary->arrived_ns : summary->end_ns;
+        /* An archive arrives when it is imported, which may be long after its job ended. */
+        bool is_past = summary->source->archive != 0 && status->state == STATE(ENDED);
+        status->since_ns = progress == NULL ? summary->end_ns
+                           : is_past        ? progress->at_ns
+                                            : summary->arrived_ns;
     } else if (progress != NULL && progress->stopped_ns > 0) {
         status->state = stopped_state(progress);
         status->since_ns = progress->stopped_ns - (uint64_t)summary->clock_ahead_ns;

@@ -1,5 +1,6 @@
 /* `tlens hosts`: ranks GPUs and their hosts against peers that ran the same work. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -14,6 +15,12 @@
 
 enum { TABLE_ROWS = 30 };
 
+static const char *format_ratio(struct tl_arena *arena, double ratio)
+{
+    /* Through an integer, as a double would keep the sign of -0.0. */
+    return tl_arena_printf(arena, "%+.1f %%", (double)lround(1000 * (ratio - 1)) / 10);
+}
+
 static void print_table(struct tl_arena *arena, const tl_hosts_response *hosts)
 {
     struct tl_table table = {.arena = arena};
@@ -23,10 +30,8 @@ static void print_table(struct tl_arena *arena, const tl_hosts_response *hosts)
         tl_table_cell(&table, "HOST", (struct tl_table_style){.shrinks = true}, gpu->host);
         tl_table_cell(&table, "GPU", (struct tl_table_style){.shrinks = true}, gpu->uuid);
         tl_table_cell(&table, "MODEL", (struct tl_table_style){.drop_order = 4}, gpu->model);
-        tl_table_cell(&table, "VS PEERS", figure,
-                      tl_arena_printf(arena, "%+.1f %%", 100 * (gpu->ratio - 1)));
-        tl_table_cell(&table, "ITS HOST", figure,
-                      tl_arena_printf(arena, "%+.1f %%", 100 * (gpu->host_ratio - 1)));
+        tl_table_cell(&table, "VS PEERS", figure, format_ratio(arena, gpu->ratio));
+        tl_table_cell(&table, "ITS HOST", figure, format_ratio(arena, gpu->host_ratio));
         tl_table_cell(&table, "STRAGGLED", figure,
                       tl_arena_printf(arena, "%" PRIu64 " of %" PRIu64, gpu->straggled, gpu->runs));
         tl_table_cell(&table, "COMPARED", (struct tl_table_style){.right = true, .drop_order = 3},

@@ -69,7 +69,7 @@ static void print_counters(struct tl_arena *arena, const tl_host_report *host)
     if (host->throttled_share > 0)
         tl_print_line("its CPU limit throttles it %s of the time", SHARE(host->throttled_share));
     if (host->n_collections_per_s == TL_GENERATIONS)
-        tl_print_line("garbage collection: %s of the time; %.1f, %.1f and %.1f collections a "
+        tl_print_line("garbage collection: %s of the time; %.3g, %.3g and %.3g collections a "
                       "second of generations 0, 1 and 2",
                       SHARE(host->collecting_share), host->collections_per_s[0],
                       host->collections_per_s[1], host->collections_per_s[2]);

@@ -191,19 +191,16 @@ static void suggest(struct tl_query *query, struct tl_selection *selection)
         suggest_values(query, selection);
 }
 
-/* Widens an end of the span that lies in the thinned part of a run, as no shorter windows are left
- * there. Returns whether the span changed. */
-static bool widen_for_thinned(struct tl_selection *selection)
+bool tl_widen_for_thinned(const struct tl_selection *selection, struct tl_span *span)
 {
-    struct tl_span *span = &selection->span, before = *span;
+    struct tl_span before = *span;
     for (size_t i = 0; i < selection->count; i++) {
         const tl_run_record *record = selection->runs[i].record;
         if (span->since_ns > record->windows_from_ns && span->since_ns < record->thinned_until_ns)
-            selection->filter->since_ns = span->since_ns -= span->since_ns % TL_THINNED_WINDOW_NS;
+            span->since_ns -= span->since_ns % TL_THINNED_WINDOW_NS;
         if (span->until_ns < record->thinned_until_ns)
-            selection->filter->until_ns = span->until_ns =
-                (span->until_ns + TL_THINNED_WINDOW_NS - 1) / TL_THINNED_WINDOW_NS *
-                TL_THINNED_WINDOW_NS;
+            span->until_ns = (span->until_ns + TL_THINNED_WINDOW_NS - 1) / TL_THINNED_WINDOW_NS *
+                             TL_THINNED_WINDOW_NS;
     }
     return span->since_ns != before.since_ns || span->until_ns != before.until_ns;
 }
@@ -227,10 +224,12 @@ enum tl_status tl_select(struct tl_query *query, const tl_filter *filter,
         .by_source = *applied->host != '\0' || applied->ranked_case == TL_PB(FILTER__RANKED_RANK),
     };
     do {
+        applied->since_ns = selection->span.since_ns;
+        applied->until_ns = applied->until_ns != 0 ? selection->span.until_ns : 0;
         selection->runs = NULL;
         selection->count = 0;
         find_runs(query, selection);
-    } while (widen_for_thinned(selection));
+    } while (tl_widen_for_thinned(selection, &selection->span));
     if (selection->count == 0)
         suggest(query, selection);
     return TL_OK;

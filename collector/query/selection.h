@@ -52,6 +52,9 @@ void tl_sources_sort(struct tl_sources sources); /* By rank, and then by start. 
 uint64_t tl_span_step(struct tl_span span, uint64_t parts);
 /* Whether retention has removed any of the run's ten-second windows in the span. */
 bool tl_is_thinned(const tl_run_record *record, struct tl_span span);
+/* Widens an end of `span` that lies in the thinned part of a selected run, as no shorter windows
+ * are left there. Returns whether it changed, and may then change again. */
+bool tl_widen_for_thinned(const struct tl_selection *selection, struct tl_span *span);
 /* As tl_span_step, but no shorter than the windows that the run still has in the span. */
 uint64_t tl_run_step(const tl_run_record *record, struct tl_span span, uint64_t parts);
 

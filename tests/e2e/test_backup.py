@@ -118,3 +118,9 @@ def test_backups_take_turns_and_one_that_is_given_up_leaves_nothing(rig, api):
     assert not list(rig.dir.glob("b*"))
     wait_for(lambda: not (rig.dir / "served/checkpoint").exists())
     assert "No space left" in rig.tlens("backup", "/dev/full", code=2).stderr
+
+
+def test_a_folder_that_is_not_the_one_verified_is_pointed_out(rig):
+    rig.collector()
+    assert "--data is ignored" in rig.tlens("verify", "--data", "other").stderr
+    assert rig.tlens("verify").stderr == ""

@@ -36,3 +36,10 @@ def test_collecting_that_begins_on_a_jobs_second_day_is_named_and_no_kernel_is_b
     cause = found["costs"][0]
     assert (cause["kind"], cause["line"], found["kernels"]) == ("garbage_collection", 56, [])
     assert 1 + found["cost_share"] == pytest.approx(53.7 / 15.9, rel=0.1)  # The job's own steps.
+
+
+def test_an_archive_keeps_the_time_at_which_its_job_ended(rig):
+    rig.tlens("import", LIVE / "jax_mlp/remat.tlens")
+    [status] = rig.json("status", "jax_mlp-remat")["runs"]
+    ended_ns = rig.run()["sources"][0]["end_ns"]
+    assert status["sources"][0]["since_ns"] == pytest.approx(ended_ns, abs=30 * 10**9)

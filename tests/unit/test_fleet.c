@@ -329,6 +329,21 @@ TEST(a_range_takes_just_its_part_of_a_run)
     stop();
 }
 
+TEST(a_range_in_a_thinned_run_widens_for_all_parts_alike)
+{
+    start();
+    store_process((struct process){.run = "r", .begins = 3600, .works = 1800, .compute_ms = 400});
+    tl_run_command thin = TL_PB(RUN_ORDER__INIT);
+    thin.run = "r";
+    thin.kind = TL_RUN_COMMAND(REMOVE_RAW);
+    thin.thin_until_ns = at(5400);
+    assert_ok(tl_store_command(store, &thin, &unit_err));
+    const tl_fleet_row *cut = total(3850, 4050); /* It becomes 3780 to 4140. */
+    assert_seconds(cut->gpu_hours, 360, 0.01);
+    assert_seconds(cut->compute_gpu_hours, 0.8 * 360, 0.01);
+    stop();
+}
+
 TEST(time_between_bursts_is_estimated_and_time_in_a_gap_is_not_seen)
 {
     start();
@@ -680,6 +695,7 @@ TEST(a_sick_gpu_alerts_once_for_its_host_and_names_the_jobs)
 MAIN(CASE(each_part_of_a_run_is_what_was_planted),
      CASE(a_process_that_only_waits_at_its_end_is_idle_and_a_second_gpu_counts),
      CASE(a_range_takes_just_its_part_of_a_run),
+     CASE(a_range_in_a_thinned_run_widens_for_all_parts_alike),
      CASE(time_between_bursts_is_estimated_and_time_in_a_gap_is_not_seen),
      CASE(processes_on_one_gpu_share_its_hours), CASE(a_copy_of_a_run_counts_once),
      CASE(each_model_has_its_price),

@@ -46,7 +46,10 @@ static enum tl_status select_runs(struct tl_query *query, const tl_filter *filte
                         : tl_window_of(TL_MIN(filter->until_ns, TL_SPAN_END) + TL_WINDOW_NS - 1)};
     wider.since_ns -= TL_MIN(wider.since_ns, LOOK_BACK_NS);
     wider.until_ns = filter->until_ns == 0 ? 0 : spending->span.until_ns + TL_DAY; /* Start-up. */
-    return tl_select(query, &wider, &spending->nearby);
+    enum tl_status rc = tl_select(query, &wider, &spending->nearby);
+    while (rc == TL_OK && tl_widen_for_thinned(&spending->nearby, &spending->span))
+        continue;
+    return rc;
 }
 
 static bool may_stay_stale(const tl_run_usage *usage, uint64_t now_ns)
