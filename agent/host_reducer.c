@@ -1,5 +1,5 @@
-/* Stacks are held ever longer while the causes stay the same. When one grows, its line is wanted at
- * once, for an alert. */
+/* The interval between events of stacks grows while the causes of idle time stay the same. When a
+ * cause's share grows, the stacks are emitted early, because an alert needs its source line. */
 #include "agent/host_reducer.h"
 
 #include <math.h>

@@ -1,5 +1,6 @@
-/* agent/host_reducer.h: decides when what a source's host did goes out. Counters go to their window
- * at once, and stacks go out now and then as an event.
+/* agent/host_reducer.h: collects a source's host samples, which show why its GPU was idle, and
+ * decides when to pass them on. Counters are added to their time window at once. Python stacks are
+ * held, and emitted now and then as one event.
  *
  * Samples after the job's last sign of progress wait until there is another. So neither the end of
  * a job nor a hang counts as a cause of its loop's idle time. Threading: the loop's thread. */

@@ -1,4 +1,5 @@
-/* agent/host_samples.h: reads the samples of capture/ipc/host_frame.h, and gives each its cause.
+/* agent/host_samples.h: decodes the samples that a job takes of its Python stack
+ * (capture/ipc/host_frame.h), and classifies each by its cause of GPU idle time.
  * Threading: no shared state, so any thread may call. */
 #ifndef TL_AGENT_HOST_SAMPLES_H
 #define TL_AGENT_HOST_SAMPLES_H

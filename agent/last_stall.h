@@ -1,4 +1,5 @@
-/* agent/last_stall.h: remembers the call of NCCL in which a source last stood still.
+/* agent/last_stall.h: remembers the NCCL call in which a source was last stuck, so that the hang
+ * can still be reported after the process has died.
  *
  * When a call times out, PyTorch aborts it. Its kernel then ends, and the host runs on for a moment
  * before the process dies, so the last heartbeat would no longer show the hang.

@@ -1,7 +1,7 @@
 /* agent/peer_teams.h: which team a job belongs to on a node that several teams share.
  *
  * The kernel says which user and groups are at the other end of the agent's socket, and rules map
- * those to teams. What the job says of itself only chooses among the teams that it has that way.
+ * those to teams. A job may ask for a team, but only for one that those rules give it.
  * Threading: any thread. tl_team_rules_parse may block on the system's directory of users. */
 #ifndef TL_AGENT_PEER_TEAMS_H
 #define TL_AGENT_PEER_TEAMS_H

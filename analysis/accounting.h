@@ -1,4 +1,5 @@
-/* analysis/accounting.h: splits the time for which processes held GPUs into parts that add up.
+/* analysis/accounting.h: splits the time for which processes held GPUs by what it was spent on,
+ * such as compute, communication, start-up or a cause of idle time. The parts add up to the whole.
  * docs/fleet.md gives the rules.
  *
  * Ownership: nothing is kept, and results are plain values.

@@ -1,5 +1,6 @@
-/* The rules for collectives. Each puts a measurement of collectives/changes.h into words, and
- * claims only that much of the time in communication. */
+/* The rules of cause_rules.h that explain a slowdown by a change in collectives. Each puts a
+ * measurement of collectives/changes.h into words, and claims only that much of the time in
+ * communication. */
 #include <math.h>
 #include <strings.h>
 

@@ -1,4 +1,5 @@
-/* The rule for idle time whose cause the host's samples show. */
+/* The rule of cause_rules.h that explains added GPU idle time by what the host was doing, such as
+ * loading data. It compares the host samples of the run with those of the base. */
 #include <math.h>
 
 #include "analysis/cause_rules.h"

@@ -1,5 +1,6 @@
-/* The rules for kernels that are slower than they need be, or need not run. A saving is the time
- * now, less what the same work takes at a speed that this run or this GPU is known to reach. */
+/* The rules of `tlens why` (waste_rules.h) that find kernels that are slower than they need be, or
+ * need not run. A saving is the time now, less what the same work takes at a speed that this run or
+ * this GPU is known to reach. */
 #include <math.h>
 #include <string.h>
 

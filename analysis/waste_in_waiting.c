@@ -1,5 +1,6 @@
-/* The rules for copies, and for time in which the GPU waits. Without samples of the host, only
- * kernels hint at what it was doing, and the savings are bounds. */
+/* The rules of `tlens why` (waste_rules.h) that find time lost in copies, or while the GPU waits.
+ * Without samples of the host, only kernels hint at what the host was doing, so the savings are
+ * given as bounds and not as estimates. */
 #include <math.h>
 #include <string.h>
 

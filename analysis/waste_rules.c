@@ -1,4 +1,4 @@
-/* What the rules share. */
+/* Helpers that the rules in waste_in_kernels.c and waste_in_waiting.c share. */
 #include "analysis/waste_rules.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-/* analysis/waste_rules.h: the half of each cause in cause_rules.h that needs no base. A rule looks
- * at one run for time that a known fix would save.
+/* analysis/waste_rules.h: the rules of `tlens why`. Each looks at one run for time that a known fix
+ * would save. They cover causes from cause_rules.h, but need no base run to compare with.
  *
  * Ownership: results live in the arena that is passed in, and may point into the other arguments.
  * Threading: no shared state, so any thread may call. */

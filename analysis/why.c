@@ -1,4 +1,4 @@
-/* Tries each cause of the table that can be found without a base. */
+/* Tries each cause in the table of cause_rules.h that can be found without a base run. */
 #include "analysis/why.h"
 
 #include <math.h>

@@ -1,7 +1,8 @@
-/* capture/torch_steps.h: sees a job wait for its GPU in PyTorch, and counts the tokens that it
- * looks up. It changes the C functions behind a few methods, and leaves every Python object as it
- * was. So torch.compile and tensor subclasses, which know these methods by their identity, see no
- * change. Threading: the caller holds Python's interpreter lock. */
+/* capture/torch_steps.h: hooks PyTorch methods to find a job's steps and their work: it detects
+ * waits for the GPU, and counts the tokens in embedding lookups. It changes the C functions behind
+ * a few methods, and leaves every Python object as it was. So torch.compile and tensor subclasses,
+ * which know these methods by their identity, see no change. Threading: the caller holds Python's
+ * interpreter lock. */
 #ifndef TL_CAPTURE_TORCH_STEPS_H
 #define TL_CAPTURE_TORCH_STEPS_H
 #include "capture/python.h"

@@ -1,4 +1,5 @@
-/* import/host_event.h: something that a CPU thread did, in the terms that all formats share.
+/* import/host_event.h: one named, timed event on a CPU thread of an imported trace, in a form that
+ * is the same for all file formats.
  *
  * Ownership: the name is borrowed.
  * Threading: any thread. It is a plain value. */

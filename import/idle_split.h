@@ -1,5 +1,6 @@
-/* import/idle_split.h: lays each stretch in which a trace's GPU was idle over what its launching
- * threads did then. docs/host.md gives the rules. Instants are as the file has them.
+/* import/idle_split.h: splits the GPU idle time of an imported trace by cause, from what the
+ * launching CPU threads were doing in each idle period. docs/host.md gives the rules. Instants are
+ * as the file has them.
  *
  * Ownership: the result lives in the arena that is passed in.
  * Threading: one caller for each timeline. It blocks on the disk. */

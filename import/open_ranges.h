@@ -1,5 +1,5 @@
-/* import/open_ranges.h: the ranges that are open on one CPU thread of a trace, as time passes, and
- * the cause of idle time that they show.
+/* import/open_ranges.h: tracks which ranges (annotations, operators and calls) are open on one CPU
+ * thread while a trace is read in order of time, and which cause of GPU idle time they show.
  *
  * Ownership: kinds are borrowed while their ranges are open.
  * Threading: one caller at a time. */

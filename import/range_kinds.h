@@ -1,6 +1,6 @@
-/* import/range_kinds.h: tells from the name of a range on a trace's CPU thread what it says about
- * an idle GPU. The rules know how profilers and common libraries name things, and no particular
- * job.
+/* import/range_kinds.h: classifies a range on a trace's CPU thread, such as an operator or a call,
+ * by its name: which cause of GPU idle time it points to, if any. The rules know how profilers and
+ * common libraries name things, and no particular job.
  *
  * Ownership: results live in the arena that is passed in.
  * Threading: no shared state, so any thread may call. */

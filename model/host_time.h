@@ -1,4 +1,5 @@
-/* model/host_time.h: what a job's host did in some time, and above all while its GPU was idle.
+/* model/host_time.h: counters of what a job's host did over a period: GPU idle time by cause, CPU
+ * use and garbage collections. It also names causes and stack frames for display.
  * Threading: no shared state, so any thread may call. */
 #ifndef TL_MODEL_HOST_TIME_H
 #define TL_MODEL_HOST_TIME_H

@@ -1,4 +1,5 @@
-/* model/operators.h: the words for an operator, which sentences and tables share.
+/* model/operators.h: formats an operator's name, module, phase and source line, for both sentences
+ * and tables.
  *
  * Ownership: results live in the arena, and may point into the other arguments.
  * Threading: any thread. */

@@ -1,5 +1,5 @@
-/* model/rank_state.h: what the readers of dumps and logs, the diagnosis of a hang and its display
- * all need to know about ranks and their calls.
+/* model/rank_state.h: helpers for ranks' collective and point-to-point calls, and for lists of
+ * ranks. The readers of dumps and logs, the diagnosis of a hang and its display all use them.
  *
  * Ownership: results live in the arena that is passed in, or point into the other arguments.
  * Threading: no shared state, so any thread may call. */

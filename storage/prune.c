@@ -1,6 +1,6 @@
-/* Applies commands to runs. A removal must first read much: the run's keys, or the launch chunks
- * that it counts. It does so from a snapshot while ingest goes on, and db->watch then tells whether
- * ingest has added anything that makes it read again. */
+/* Applies the commands that pin a run or remove its data. A removal must first read much: the run's
+ * keys, or the launch chunks that it counts. It does so from a snapshot while ingest goes on, and
+ * db->watch then tells whether ingest has added anything that makes it read again. */
 #include "storage/prune.h"
 
 #include <string.h>

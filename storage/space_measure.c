@@ -1,6 +1,7 @@
-/* RocksDB tells the size of a key range only to the block, so a small run gets a whole block or
- * nothing. Large ranges are therefore taken at their word, and what is left of each family is
- * shared among the small ones, by a count that their size follows. */
+/* Measures the disk space that each run takes, for storage/space.h. RocksDB gives the size of a key
+ * range only in whole blocks, so a small run gets a whole block or nothing. Its figure is therefore
+ * used only for large ranges. The rest of each column family is shared among the small ones, in
+ * proportion to a count that grows with their size. */
 #include <string.h>
 
 #include "storage/internal/scan.h"

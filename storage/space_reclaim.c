@@ -1,4 +1,5 @@
-/* Decides when a compaction is worth its cost, and runs it.
+/* Frees the disk space of removed data, for storage/space.h. It decides when a RocksDB compaction
+ * is worth its cost, and runs it.
  *
  * Profiles and launches are deleted in ranges, which 'Z' keys list until they are compacted. What
  * is deleted from the catalog and the content is scattered, so those are compacted whole. */

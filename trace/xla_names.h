@@ -1,5 +1,5 @@
-/* trace/xla_names.h: makes operators of the names that XLA gives its operations. The agent and the
- * importer both use it.
+/* trace/xla_names.h: builds Operator messages from the names that XLA gives its operations. The
+ * agent and the importer both use it.
  *
  * Ownership: results live in the arena. Their texts are not yet clipped.
  * Threading: any thread, with one caller at a time for each arena. */

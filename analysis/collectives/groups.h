@@ -1,5 +1,6 @@
-/* analysis/collectives/groups.h: puts together a live run's groups. NCCL tells a process only its
- * own index in a group, so it takes all sources to know the group's ranks.
+/* analysis/collectives/groups.h: works out which ranks belong to each NCCL group (communicator) of
+ * a live run. NCCL tells a process only its own index in a group, so it takes all sources to know
+ * the group's ranks.
  *
  * Ownership: the groups live in their arena, and point into what was added.
  * Threading: one caller at a time. */

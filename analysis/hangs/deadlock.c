@@ -1,5 +1,6 @@
-/* Such a rank lies on any one cycle, so only that cycle's ranks are tried. Each trial lets one rank
- * go, and sees whether everything else then finishes. */
+/* A rank that is on every cycle is on whichever cycle is found first, so only that cycle's ranks
+ * are tried. Each trial treats one rank as unblocked, and sees whether everything else then
+ * finishes. */
 #include "analysis/hangs/deadlock.h"
 
 #include "base/map.h"

@@ -1,4 +1,4 @@
-/* Ranks that stand at one line of the job's share an entry. */
+/* Ranks that have stopped at the same line of the job's code share an entry. */
 #include "analysis/hangs/host_stacks.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* analysis/hangs/host_stacks.h: adds to a hang where in Python its ranks stand.
+/* analysis/hangs/host_stacks.h: adds Python stacks to the diagnosis of a hang, to show the line at
+ * which the blamed ranks and the waiting ranks have stopped.
  *
  * Ownership: results live in the arena that is passed in, and point into the workers.
  * Threading: no shared state, so any thread may call. */

@@ -1,5 +1,5 @@
-/* analysis/hangs/live_calls.h: diagnoses a run that stands still from the calls that its ranks'
- * heartbeats list, in the same way as from flight-recorder dumps.
+/* analysis/hangs/live_calls.h: diagnoses a hang in a live run. It uses the NCCL calls that the
+ * ranks' heartbeats list, in the same way as those in flight-recorder dumps.
  *
  * Ownership: results live in the arena that is passed in, and may point into the workers.
  * Threading: no shared state, so any thread may call. */

@@ -1,4 +1,5 @@
-/* analysis/host/idle_causes.h: splits a view's idle time into causes, and finds the line of each.
+/* analysis/host/idle_causes.h: splits the GPU idle time of a profile view by cause, and finds the
+ * source line at which each cause has the most time.
  *
  * Kernels' times say how long the GPU was idle, and samples of the host say why. So the causes
  * never add up to more than the idle time.

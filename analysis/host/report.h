@@ -1,4 +1,5 @@
-/* analysis/host/report.h: all that is known of a view's host, for `why` and `status`.
+/* analysis/host/report.h: builds the HostReport of a profile view, for `tlens why` and
+ * `tlens status`: the causes of GPU idle time, their stacks, and the host's counters.
  *
  * Ownership: results live in the arena that is passed in, and may point into the other arguments.
  * Threading: no shared state, so any thread may call. */

@@ -1,4 +1,5 @@
-/* analysis/host/text.h: the words for each cause of idle time, for `why`, `diff` and stragglers.
+/* analysis/host/text.h: describes a cause of GPU idle time and its remedy in words, for
+ * `tlens why`, `tlens diff` and reports of stragglers.
  *
  * Ownership: results live in the arena that is passed in.
  * Threading: no shared state, so any thread may call. */

@@ -1,5 +1,5 @@
-/* analysis/operators/groups.h: the GROUP BY of operators. It sums calls' times and work, and makes
- * the rows that users see.
+/* analysis/operators/groups.h: groups calls of operators by name, module, line, phase or shape,
+ * like SQL's GROUP BY. It sums their times and work, and makes the rows that users see.
  *
  * Ownership: results live in the arena that is passed in, and may point into the other arguments.
  * Threading: no shared state, so any thread may call. */

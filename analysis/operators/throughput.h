@@ -1,4 +1,5 @@
-/* analysis/operators/throughput.h: what a run gets done in a second, from its operators' work.
+/* analysis/operators/throughput.h: computes a run's throughput, such as its FLOPs per second, from
+ * the work of its operators.
  *
  * Ownership: results live in the arena that is passed in, and may point into the other arguments.
  * Threading: no shared state, so any thread may call. */

@@ -1,5 +1,5 @@
-/* analysis/ranks/late_host.h: names a rank whose host launches late, with the cause and the line if
- * its host was sampled.
+/* analysis/ranks/late_host.h: reports a rank as a straggler if its CPU is late in launching
+ * kernels. If the host was sampled, it adds the cause and the source line.
  *
  * Ownership: results live in the search's arena, and may point into its views.
  * Threading: one caller at a time for each search. */

@@ -1,9 +1,11 @@
-/* capture/collectives/call_log.h: a process's groups with their counts, and its latest calls of
- * NCCL. Once told how far the GPU has come with those, it lists the few that explain a hang.
+/* capture/collectives/call_log.h: a log of a process's latest NCCL calls, and of its groups
+ * (communicators) with their counts. Given the GPU's progress through those calls, it lists the few
+ * that explain a hang.
  *
  * A call is all that the job hands to one group at once. Calls are known by their order, which
  * counts from 1. Those with a collective also have a sequence number within their group. NCCL's own
- * counts each kind apart, and so would hide that two ranks disagree on the kind.
+ * sequence numbers count each kind of collective separately, and so would hide that two ranks
+ * disagree on the kind.
  *
  * It calls nothing. A zeroed struct is an empty log.
  * Threading: one caller at a time. */

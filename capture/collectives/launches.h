@@ -1,5 +1,6 @@
-/* capture/collectives/launches.h: ties NCCL's kernels to what they carry. A job repeats the same
- * few collectives, so each distinct one gets a number, from 1, and is sent to the agent once.
+/* capture/collectives/launches.h: records which collective each launch of an NCCL kernel performs.
+ * A job repeats the same few collectives, so each distinct one gets a number, from 1, and is sent
+ * to the agent once.
  * Threading: any thread, except where noted. */
 #ifndef TL_CAPTURE_COLLECTIVES_LAUNCHES_H
 #define TL_CAPTURE_COLLECTIVES_LAUNCHES_H

@@ -1,5 +1,6 @@
-/* capture/collectives/monitor.h: owns the process's log of calls, asks the GPU about them once the
- * job has made none for some seconds, and sends what is known to the agent.
+/* capture/collectives/monitor.h: watches for hangs in NCCL. It owns the process's log of NCCL calls
+ * (call_log.h), asks the GPU which have finished once the job has made none for some seconds, and
+ * sends what is known to the agent.
  * Threading: any thread may lock the log, but must not call CUDA meanwhile. Only the sender thread
  * sends. */
 #ifndef TL_CAPTURE_COLLECTIVES_MONITOR_H

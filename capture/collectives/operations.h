@@ -1,5 +1,6 @@
-/* capture/collectives/operations.h: reads NCCL's words for what it does, and adds up the operations
- * that one call or one kernel carries. All text that is returned is static.
+/* capture/collectives/operations.h: parses NCCL's names for operations, data types, algorithms and
+ * protocols, and adds up the counts and sizes of the operations in one call or one kernel. All text
+ * that is returned is static.
  * Threading: no shared state, so any thread may call. */
 #ifndef TL_CAPTURE_COLLECTIVES_OPERATIONS_H
 #define TL_CAPTURE_COLLECTIVES_OPERATIONS_H

@@ -1,5 +1,5 @@
-/* capture/collectives/plugin.h: tlens as a profiler plugin of NCCL. It logs each call, puts events
- * around its kernel, and ties that kernel to what it carries.
+/* capture/collectives/plugin.h: tlens's profiler plugin for NCCL. It logs each NCCL call, puts CUDA
+ * events around the call's kernel, and records which collective that kernel performs.
  * Threading: NCCL calls it on the job's threads and its own, but never for one group on two at
  * once. */
 #ifndef TL_CAPTURE_COLLECTIVES_PLUGIN_H

@@ -1,8 +1,10 @@
-/* capture/collectives/stream_events.h: puts a CUDA event before and after each call's kernel, to
- * ask later how far the GPU has come. Unlike CUPTI's records, that also works between bursts.
+/* capture/collectives/stream_events.h: puts a CUDA event before and after each NCCL call's kernel,
+ * to ask later whether the kernel has started or finished. Unlike CUPTI's records, that also works
+ * between bursts.
  *
- * A call is known by its order, as in call_log.h, and takes over the events of the one that it
- * pushes out. Events are never destroyed. Only the first CUDA context that is seen gets any.
+ * A call is known by its order, as in call_log.h, and takes over the events of the call that it
+ * replaces in that log. Events are never destroyed. Only the first CUDA context that is seen gets
+ * any.
  * Threading: any thread in which CUDA may be called, with no lock held, since the driver can block.
  */
 #ifndef TL_CAPTURE_COLLECTIVES_STREAM_EVENTS_H

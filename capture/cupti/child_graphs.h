@@ -1,5 +1,6 @@
-/* capture/cupti/child_graphs.h: follows the nodes of child graphs into the graph that is launched.
- * XLA puts each call of cuBLAS or cuDNN in a child graph.
+/* capture/cupti/child_graphs.h: keeps track of the nodes of nested (child) CUDA graphs when the
+ * driver copies them into the graph that is launched. XLA puts each call of cuBLAS or cuDNN in a
+ * child graph.
  *
  * Threading: any thread. Each thread follows the graph that it instantiates itself. */
 #ifndef TL_CAPTURE_CUPTI_CHILD_GRAPHS_H

@@ -1,4 +1,5 @@
-/* capture/cupti/probe.h: gpu_probe.h for NVIDIA's driver.
+/* capture/cupti/probe.h: asks NVIDIA's driver whether a GPU has work. It implements
+ * capture/gpu_probe.h.
  * Threading: as in gpu_probe.h. */
 #ifndef TL_CAPTURE_CUPTI_PROBE_H
 #define TL_CAPTURE_CUPTI_PROBE_H

@@ -1,4 +1,5 @@
-/* capture/host/sample_writer.h: packs samples as ipc/host_frame.h describes.
+/* capture/host/sample_writer.h: encodes samples of the job's Python stack for the agent, in the
+ * format of capture/ipc/host_frame.h.
  * Threading: one caller at a time for each writer. */
 #ifndef TL_CAPTURE_HOST_SAMPLE_WRITER_H
 #define TL_CAPTURE_HOST_SAMPLE_WRITER_H

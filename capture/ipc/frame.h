@@ -1,9 +1,9 @@
 /* capture/ipc/frame.h: the protocol on the agent's Unix socket, as plain structs.
  *
- * Both ends are on one machine, so numbers are in its byte command. A frame is a tl_frame and then
- * `size_bytes` of payload. A reader skips types that it does not know, and hangs up on a
- * version that it does not know. Nothing is acknowledged: the running counts let the collector
- * work out how many launches a killed agent lost.
+ * Both ends are on one machine, so numbers are in its byte order. A frame is a tl_frame and then
+ * `size_bytes` of payload. A reader skips types that it does not know, and hangs up on a version
+ * that it does not know. Nothing is acknowledged: the running counts let the collector work out how
+ * many launches a killed agent lost.
  *
  * Threading: there are only types here. */
 #ifndef TL_CAPTURE_IPC_FRAME_H

@@ -1,4 +1,5 @@
-/* capture/operators/launch_note.h: what is noted about a launch's operator as the job makes it.
+/* capture/operators/launch_note.h: the record of which operator made a launch. It is filled in at
+ * the time of the launch.
  * Threading: there is only a type here. */
 #ifndef TL_CAPTURE_OPERATORS_LAUNCH_NOTE_H
 #define TL_CAPTURE_OPERATORS_LAUNCH_NOTE_H

@@ -1,5 +1,5 @@
-/* Three things must leave a slowed time out: the steps that the job marks, an open burst, and the
- * agent, which is told by a frame. */
+/* The time in which a trace slows the job must be left out in three places: in the steps that the
+ * job marks, in an open burst, and in the agent, which is told by a SLOWED frame. */
 #include "capture/operators/tracer.h"
 
 #include <stdatomic.h>

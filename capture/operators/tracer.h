@@ -1,5 +1,6 @@
 /* capture/operators/tracer.h: begins and ends traces of operators when the schedule says so, and
- * keeps the time that they slowed out of the job's pace. It is a part of the controller.
+ * marks the time in which a trace slowed the job, so that measurements of the job's speed leave it
+ * out. It is a part of the controller.
  * Threading: the caller holds the controller's lock, unless a comment says otherwise. */
 #ifndef TL_CAPTURE_OPERATORS_TRACER_H
 #define TL_CAPTURE_OPERATORS_TRACER_H

@@ -1,6 +1,7 @@
-/* capture/policy/demand.h: decides when a job is timed outside its routine: because its pace has
- * changed, because it has loaded a new build, or because `tlens profile` asks. It also keeps what
- * the collector must know of such a change. docs/overhead.md explains the figures.
+/* capture/policy/demand.h: decides when a job gets an extra burst or trace of operators (a
+ * "demand") besides the scheduled ones: because its pace has changed, because it has loaded a new
+ * build, or because `tlens profile` asks. It also keeps what the collector must know of such a
+ * change. docs/overhead.md explains the figures.
  * Threading: the functions read no clock. One caller at a time for each struct. */
 #ifndef TL_CAPTURE_POLICY_DEMAND_H
 #define TL_CAPTURE_POLICY_DEMAND_H

@@ -1,5 +1,5 @@
-/* capture/policy/level.h: how much the GPU's tracing library, such as CUPTI, is doing for us. Each
- * level includes those before it, and costs the job more.
+/* capture/policy/level.h: the levels at which the GPU's tracing library, such as CUPTI, can run,
+ * from detached to timing everything. Each level includes those before it, and costs the job more.
  *
  * Moving to or from TL_DETACHED waits for all work on the GPU, and meanwhile blocks every launch of
  * the process. Moves between the other levels wait for nothing. */

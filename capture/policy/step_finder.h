@@ -1,6 +1,7 @@
-/* capture/policy/step_finder.h: chooses which of the things that a job does again and again is the
- * end of its step. The hooks report each sign of a step with the place that it came from, and one
- * place leads: only its signs count. docs/capture.md has the rules.
+/* capture/policy/step_finder.h: chooses which repeated event ends a job's step, such as an
+ * optimizer's step or a wait for the GPU. The hooks report each such event (a "sign") with the
+ * place that it came from. One place is chosen as the leader, and only its signs count.
+ * docs/capture.md has the rules.
  * Threading: the functions read no clock. One caller at a time for each struct. */
 #ifndef TL_CAPTURE_POLICY_STEP_FINDER_H
 #define TL_CAPTURE_POLICY_STEP_FINDER_H

@@ -1,4 +1,5 @@
-/* storage/internal/committed.h: the file db/COMMITTED, which says how far a database had come.
+/* storage/internal/committed.h: the file db/COMMITTED, which records a database's last synced
+ * write, so that lost writes can be detected.
  *
  * RocksDB cannot tell a log that a crash cut short from one that lost its end later. So after each
  * synced write, the write's sequence number also goes into this file. The file is not synced. After

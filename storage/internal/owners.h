@@ -1,9 +1,11 @@
-/* storage/internal/owners.h: which runs own the records that runs share. Those are kernels' names,
- * events, builds, stacks and blobs, and each is deleted once its last owner has gone.
+/* storage/internal/owners.h: tracks which runs use ("own") each record that runs share. Those
+ * records are kernels' names, events, builds, stacks and blobs, and each is deleted once its last
+ * owner has gone.
  *
- * Ingest indexes the owners as it writes. The first release did not, and may also have written to a
- * database since. So the index counts as complete only if the database is just as this code closed
- * it. Otherwise it is completed from the runs' records before anything is deleted.
+ * Ingest indexes the owners as it writes. A database may also have been written to, at any time, by
+ * tlens's first release, which does not. So the index counts as complete only if the database is
+ * just as this code closed it. Otherwise it is completed from the runs' records before anything is
+ * deleted.
  * Threading: any thread. Calls block on the disk. */
 #ifndef TL_STORAGE_INTERNAL_OWNERS_H
 #define TL_STORAGE_INTERNAL_OWNERS_H

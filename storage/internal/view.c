@@ -1,4 +1,5 @@
-/* Applies a reader's view of teams: which records it sees, and under which names. */
+/* Limits a reader to the teams that its caller may see (storage/team_view.h): decides which records
+ * it returns, and under which names. */
 #include <stdio.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
-/* storage/repair/reduce_again.h: the one thing that a repair needs from outside storage, which does
- * not know how to reduce.
+/* storage/repair/reduce_again.h: the callback with which a repair rebuilds a source's batches from
+ * its raw launches. Storage cannot do that itself, and it is all that a repair needs from outside.
  * Threading: called on the repair's thread. */
 #ifndef TL_STORAGE_REPAIR_REDUCE_AGAIN_H
 #define TL_STORAGE_REPAIR_REDUCE_AGAIN_H

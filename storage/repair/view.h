@@ -1,6 +1,6 @@
-/* storage/repair/view.h: a view is a scratch folder in which RocksDB can open a damaged database
- * for reading. It has links to the tables, copies of the logs without their unreadable parts, and a
- * MANIFEST of its own, which may leave some tables out.
+/* storage/repair/view.h: opens a damaged database for reading, through a scratch folder (a "view")
+ * that RocksDB accepts. The folder has links to the tables, copies of the logs without their
+ * unreadable parts, and a MANIFEST of its own, which may leave some tables out.
  * Threading: as in repair.h. */
 #ifndef TL_STORAGE_REPAIR_VIEW_H
 #define TL_STORAGE_REPAIR_VIEW_H

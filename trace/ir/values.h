@@ -1,5 +1,6 @@
-/* trace/ir/values.h: reads a stage for a diff. Each line becomes a key, which leaves out the names
- * that the compiler chose, and a list of the values that those names stand for.
+/* trace/ir/values.h: parses one stage of a build, such as its TTIR or PTX, for a diff. Each line
+ * becomes a key, which leaves out the names that the compiler chose, and a list of the values that
+ * those names stand for.
  *
  * Ownership: results live in the arena.
  * Threading: any thread. */

@@ -1,6 +1,7 @@
-/* trace/reduce/slowed.h: keeps the time in which tracing operators slowed a job out of its pace.
- * The launches of that time are real, and count. The GPU's idle time between them is not the job's
- * own, so it is replaced by what was usual just before.
+/* trace/reduce/slowed.h: corrects the GPU's idle time for periods in which a trace of operators
+ * slowed the job, so that the job does not seem slower than it is. The launches of that time are
+ * real, and count. The GPU's idle time between them is not the job's own, so it is replaced by what
+ * was usual just before.
  * Threading: one caller at a time. */
 #ifndef TL_TRACE_REDUCE_SLOWED_H
 #define TL_TRACE_REDUCE_SLOWED_H

@@ -1,4 +1,4 @@
-"""Reports the signs of a step in a job that does not call tlens.step().
+"""Reports events that may end a step, such as GPU waits, in jobs that do not call tlens.step().
 
 The capture library chooses which of them end a step; see capture/policy/step_finder.h. An
 optimizer's step is seen in _scopes, and a synchronize of the whole GPU in _safe_points.

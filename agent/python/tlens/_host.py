@@ -1,6 +1,7 @@
-"""Starts the capture library's samples of the host, and tells it what only Python knows.
+"""Turns on the capture library's sampling of Python stacks, which shows why the GPU is idle.
 
-That is when the garbage collector runs, which processes load data, and the allocator's figures.
+It also tells the library what only Python knows: when the garbage collector runs, which processes
+load data, and the statistics of PyTorch's GPU memory allocator.
 """
 
 from __future__ import annotations

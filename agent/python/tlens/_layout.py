@@ -1,4 +1,4 @@
-"""Finds where this Python keeps its frames and their code, for capture/host/python_memory.h.
+"""Finds the field offsets in Python's frame and code objects, for capture/host/python_memory.h.
 
 Those offsets are private and change with every release. So there is no table of them: this looks at
 frames and code whose contents it knows, and notes where it finds them.
