@@ -1,6 +1,7 @@
-/* bench/live_ranks.h: turns simulated ranks that have stopped into the heartbeats that a collector
- * would hold a minute later, through the capture library's log of calls and the agent's reader of
- * frames, and judges those as `tlens status` and the hang alert do.
+/* bench/live_ranks.h: makes the heartbeats of a simulated hung job, and diagnoses them as
+ * `tlens status` and the hang alert do. They are those that a collector would hold a minute after
+ * the ranks stopped, and are made through the capture library's log of calls and the agent's reader
+ * of frames.
  * Ownership: results live in the arena. Threading: no shared state. */
 #ifndef TL_BENCH_LIVE_RANKS_H
 #define TL_BENCH_LIVE_RANKS_H

@@ -1,5 +1,5 @@
-/* cli/cupti_faults.h: the known faults in releases of CUPTI that can touch a job under tlens, as
- * `tlens doctor` words them.
+/* cli/cupti_faults.h: a table of the known bugs in CUPTI releases that can affect a job under
+ * tlens, with the text that `tlens doctor` prints for each.
  * Threading: there are only constants here. */
 #ifndef TL_CLI_CUPTI_FAULTS_H
 #define TL_CLI_CUPTI_FAULTS_H

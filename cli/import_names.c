@@ -1,5 +1,6 @@
-/* A trace records one execution, so a run that holds it is the run of all that comes with it. A log
- * or a cache of compiles may be the same for many executions, and so proves less. */
+/* A trace records one execution, so if a run already holds the trace, the files imported with it
+ * belong to that run too. A log or a cache of compiles may be the same for many executions, so it
+ * is weaker evidence of which run is meant. */
 #include "cli/import_names.h"
 
 #include <inttypes.h>

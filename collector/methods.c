@@ -1,4 +1,5 @@
-/* One row for each gRPC method. tests/unit/test_methods.c holds the rows to the .proto files. */
+/* One row for each gRPC method. tests/unit/test_methods.c checks the rows against the .proto
+ * files. */
 #include "collector/methods.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* A bucket is kept as what has been spent of it, so that a new or changed limit starts full. */
+/* A token bucket stores how much has been spent, not how much is left, so that a new or changed
+ * limit starts full. */
 #include "collector/quotas.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
-/* collector/tenancy.h: turns what a caller may do into the view of the store that its call gets.
- * collector/auth.h says who the caller is. The caller's arena owns every result.
+/* collector/tenancy.h: decides from a caller's roles whether it may make a call, and which teams'
+ * data that call sees. collector/auth.h says who the caller is. The caller's arena owns every
+ * result.
  * Threading: any thread. */
 #ifndef TL_COLLECTOR_TENANCY_H
 #define TL_COLLECTOR_TENANCY_H

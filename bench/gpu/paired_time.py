@@ -1,9 +1,9 @@
 """Measures what tlens alone adds to a workload's time, as exactly as the GPU time allows.
 
 A pair is one process with tlens and one without. They run the same steps one right after the other
-and on the same CPU, so that neither the sizes of batches nor the machine's moods count. Pairs of a
-launch-bound workload run in several lanes at once, each on a CPU of its own. The interval is taken
-over the pairs, so it includes how processes differ from each other.
+and on the same CPU, so that neither the sizes of batches nor changes in the machine's speed count.
+Several pairs of a launch-bound workload run at once, each on a CPU of its own. The confidence
+interval is taken over the pairs, so it includes how processes differ from each other.
 """
 
 import concurrent.futures

@@ -1,6 +1,7 @@
-"""Growth of what queries cost: the search for stragglers, a wide query, and status beside others.
+"""Measures how the cost of queries grows with the data, for bench/scaling.py.
 
-Each figure is the collector's own, and it is started afresh for each, so that its peak memory is
+It covers the search for stragglers, a wide query, and `tlens status` while other queries run. Each
+figure is the collector's own. The collector is started afresh for each, so that its peak memory is
 the query's.
 """
 

@@ -1,4 +1,4 @@
-"""Growth of retention and deletion, at the usual size and at ten times that.
+"""Measures what retention and deletion cost, at the usual size and at ten times that.
 
 The batches are made up and sent straight to a collector, which is much quicker than importing.
 """

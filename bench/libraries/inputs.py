@@ -1,4 +1,4 @@
-"""What our calls of both libraries share."""
+"""Helpers for fla_calls.py and liger_calls.py: random input tensors, and a backward pass."""
 
 from typing import Any
 

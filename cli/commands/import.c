@@ -1,4 +1,5 @@
-/* `tlens import`: parses the options. cli/importer.h does the work. */
+/* `tlens import`: stores trace files as a run. This file parses the options, and cli/importer.h
+ * does the work. */
 #include "cli/commands/commands.h"
 #include "cli/importer.h"
 #include "model/withhold.h"

@@ -1,5 +1,5 @@
-/* `tlens profile`: has a live run time its kernels and trace its operators now, and waits for that.
- */
+/* `tlens profile`: asks a live run to time its kernels and trace its operators now, and waits until
+ * it has. */
 #include <inttypes.h>
 
 #include "base/clock.h"

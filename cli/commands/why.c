@@ -1,4 +1,4 @@
-/* `tlens why`: lists what one run loses, with no base to compare it with. */
+/* `tlens why`: lists where one run wastes time. It needs no base run to compare with. */
 #include <stdio.h>
 
 #include "cli/commands/commands.h"

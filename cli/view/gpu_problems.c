@@ -1,4 +1,4 @@
-/* Lines and not a table, so that no UUID or job's name is shortened. */
+/* Prints plain lines instead of a table, so that no UUID or job name is shortened. */
 #include "cli/view/gpu_problems.h"
 
 #include "cli/view/notes.h"

@@ -1,4 +1,4 @@
-"""Makes pods of each kind of workload.
+"""Makes pods of each kind of Kubernetes workload, for the tests on a real API server.
 
 Kubernetes' own controllers are real. The operators of PyTorchJob, JobSet and KubeRay do not run
 here, so these functions make their objects with the owners, labels and variables that they set.

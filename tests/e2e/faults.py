@@ -1,4 +1,4 @@
-"""A machine and a network that can be made to go wrong."""
+"""Test helpers that inject faults into a daemon's clock, disk, files and network connections."""
 
 import contextlib
 import socket

@@ -1,4 +1,4 @@
-"""Made-up jobs whose sizes vary, as torch.profiler traces. No recording is like them."""
+"""Generates torch.profiler traces of made-up jobs whose sizes vary. No recording is like them."""
 
 import dataclasses
 import random

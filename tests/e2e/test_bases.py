@@ -1,4 +1,4 @@
-"""Runs that did not end well as bases, and sources that fall silent."""
+"""Tests when an interrupted or failed run can be a diff's base, and sources that stop sending."""
 
 import os
 import signal

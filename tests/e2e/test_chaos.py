@@ -1,4 +1,7 @@
-"""Seeded faults under real daemons and jobs. For a long run: pytest -s --faults 1000 --seed 7"""
+"""Injects seeded random faults into real daemons and jobs, and checks that they recover.
+
+For a long run: pytest -s --faults 1000 --seed 7
+"""
 
 import collections
 import errno

@@ -1,4 +1,4 @@
-"""Both modes: daemons that start by themselves, and daemons that are started by hand."""
+"""Tests the agent and collector, both when a command starts them and when started by hand."""
 
 import os
 import signal

@@ -1,4 +1,8 @@
-"""Slurm's prolog, the units, Compose, and the rules and dashboard, each with its own tool."""
+"""Tests the deployment files, each with its own tool.
+
+They are Slurm's prolog, the systemd units, the Compose file, and the Prometheus rules and
+dashboard.
+"""
 
 import json
 import os

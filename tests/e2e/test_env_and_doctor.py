@@ -1,4 +1,4 @@
-"""`tlens env` and `doctor`, steps, and GPUs' health."""
+"""Tests `tlens env`, `tlens doctor`, how steps are found, and reports of GPUs' health."""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""Real jobs whose sizes vary. Their right answers are in recordings/field/expected.json."""
+"""Tests verdicts on recordings of real jobs whose sizes vary.
+
+The right answers are in recordings/field/expected.json.
+"""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""What was stored or sent in an earlier format opens whole, and a newer one is left alone.
+"""Tests that data stored or sent in an older format is read in full, and a newer is left alone.
 
 tests/formats/record.py has the job that each recording holds.
 """

@@ -1,4 +1,4 @@
-"""Findings in ordinary training: GPU faults and builds that spill."""
+"""Tests the findings from ordinary training: GPU faults, and builds that spill registers."""
 
 import pytest
 

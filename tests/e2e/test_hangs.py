@@ -1,4 +1,4 @@
-"""The diagnosis of a real hang, in which rank 3 slept in place of all-reduce 6 with rank 2."""
+"""Tests the diagnosis of a real hang, where rank 3 slept and skipped all-reduce 6 with rank 2."""
 
 import json
 import pickle

@@ -1,4 +1,7 @@
-"""Samples of the host: real Pythons and PyTorch, on the fake GPU."""
+"""Tests the sampling of stacks that explains idle time, with real Pythons and PyTorch.
+
+The jobs run on the fake GPU.
+"""
 
 import pathlib
 import shutil

@@ -1,4 +1,7 @@
-"""Logs and profiles as people save them, and files of odd shapes. test_import.py has traces."""
+"""Tests importing logs and profiles as people save them, and files with unusual contents.
+
+test_import.py covers traces.
+"""
 
 import json
 

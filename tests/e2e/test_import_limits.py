@@ -1,4 +1,4 @@
-"""Files at and past the limits: what cannot be read is refused, and what is left out is said."""
+"""Tests imports at and past the limits: unreadable files are refused, and omissions reported."""
 
 import json
 

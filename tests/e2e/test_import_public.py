@@ -1,4 +1,4 @@
-"""Holds tlens's counts and times of real files against readers that share no code with it.
+"""Checks tlens's counts and times of real files against readers that share no code with it.
 
 The files are other people's, so they are not in this repository. docs/testing.md lists some. Put
 any in a folder, and name it in TLENS_TEST_PUBLIC_FILES.

@@ -1,4 +1,4 @@
-"""Records whose times cannot be true, and true ones that look like them."""
+"""Tests launch records with impossible times, and valid records that look like them."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Bases, histories and stragglers, on made-up traces."""
+"""Tests how runs are judged (diff bases, run histories and stragglers), on made-up traces."""
 
 import random
 import time

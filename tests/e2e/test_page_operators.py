@@ -1,4 +1,4 @@
-"""Operators and what a run loses, in the page."""
+"""Tests how the web page shows operators, and where a run wastes time."""
 
 import pytest
 from playwright.sync_api import expect

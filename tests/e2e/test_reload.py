@@ -1,4 +1,4 @@
-"""SIGHUP takes up a changed config file, and never a faulty one."""
+"""Tests that on SIGHUP a daemon reloads a changed config file, but never a faulty one."""
 
 import socket
 

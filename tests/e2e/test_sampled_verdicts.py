@@ -1,4 +1,4 @@
-"""Judging sampled runs. Minutes of a source are made up, and sent to a real agent as frames."""
+"""Tests verdicts on sampled runs, by sending minutes of made-up frames to a real agent."""
 
 import itertools
 import os

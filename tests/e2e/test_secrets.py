@@ -1,4 +1,7 @@
-"""What a job was started with stays with the job."""
+"""Tests that secrets in a job's variables and arguments are neither spooled nor stored.
+
+Also tests that its source and IR can be kept on the node.
+"""
 
 import gzip
 

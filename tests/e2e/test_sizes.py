@@ -1,4 +1,4 @@
-"""What people see of a kernel whose size is new in every step."""
+"""Tests how sizes, shapes and scopes are shown for a kernel whose size changes in every step."""
 
 import csv
 import io

@@ -1,6 +1,7 @@
-"""Teams with the same names for everything, and a walk through every method as one of them.
+"""Tests that teams are kept apart, by calling every collector method as one of the teams.
 
-The walk takes its methods from the collector's own table, and fails for one that has no case here.
+The teams use the same names for everything. The methods come from the collector's own table, and
+one that has no case here fails the test.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""TileLens's .tvz files, as the real one saves them."""
+"""Tests importing TileLens's .tvz files, as the real TileLens saves them."""
 
 import zipfile
 

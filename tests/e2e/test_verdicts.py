@@ -1,4 +1,4 @@
-"""How `tlens diff` and `tlens regressions` read."""
+"""Tests the wording and layout of what `tlens diff` and `tlens regressions` print."""
 
 import re
 

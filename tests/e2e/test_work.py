@@ -1,4 +1,4 @@
-"""Time for the same work, on made-up jobs whose sizes vary."""
+"""Tests that a diff tells a slowdown from doing more work, on made-up jobs whose sizes vary."""
 
 import dataclasses
 import itertools

@@ -1,4 +1,4 @@
-"""torch.profiler traces: made up for a test, or read without tlens for the right answer."""
+"""Test helpers that make up torch.profiler traces, or read them without tlens to check it."""
 
 import collections
 import decimal

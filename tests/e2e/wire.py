@@ -1,4 +1,4 @@
-"""Batches as another program would make and send them."""
+"""Test helpers that make batches and send them with stock gRPC, as another program would."""
 
 import importlib
 import os

@@ -1,5 +1,5 @@
-/* Fuzzes the diagnosis of a hang. Each part is one rank's dump or log or, if it is neither, a
- * packed RankState, as any client could send. */
+/* Fuzzes the diagnosis of a hang. Each part of the input is one rank's dump or log or, if it is
+ * neither, a packed RankState, as any client could send. */
 #include "analysis/hangs/origin.h"
 #include "analysis/hangs/text.h"
 #include "import/formats.h"

@@ -1,4 +1,5 @@
-/* tests/unit/feed.h: a source whose launches a test makes up, and the batches that they become. */
+/* tests/unit/feed.h: a test helper that feeds made-up launches of one source to a reducer, and
+ * keeps the batches that they become. */
 #ifndef TL_TESTS_UNIT_FEED_H
 #define TL_TESTS_UNIT_FEED_H
 #include "base/clock.h"

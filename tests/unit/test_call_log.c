@@ -1,4 +1,5 @@
-/* What the capture library's log of NCCL's calls reports, and when it will not say. */
+/* Tests the capture library's log of NCCL calls: what it reports, and when it reports that it does
+ * not know. */
 #include "tests/unit/unit.h"
 
 #include "capture/collectives/call_log.h"

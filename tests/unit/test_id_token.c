@@ -1,4 +1,5 @@
-/* Which ID tokens are taken. tests/e2e/test_teams_sign_in.py has a provider that signs with RSA. */
+/* Tests which OpenID Connect ID tokens are accepted. tests/e2e/test_teams_sign_in.py has a provider
+ * that signs with RSA. */
 #include <cjose/cjose.h>
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-/* When a live run that stands still counts as hung, in a real database on the driven clock. */
+/* Tests when a live run that makes no progress counts as hung, with a real database and a fake
+ * clock. */
 #include "tests/unit/unit.h"
 
 #include "agent/last_stall.h"

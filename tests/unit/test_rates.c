@@ -1,4 +1,5 @@
-/* Export.Rates, which /metrics reports, in a real database on the driven clock. */
+/* Tests Export.Rates, the live runs' figures that /metrics reports, with a real database and a fake
+ * clock. */
 #include "tests/unit/unit.h"
 
 #include "collector/query/query.h"

@@ -1,4 +1,5 @@
-/* Judge.Status over more live runs than it describes, in a real database on the driven clock. */
+/* Tests Judge.Status when there are more live runs than its answer describes, with a real database
+ * and a fake clock. */
 #include "tests/unit/unit.h"
 
 #include "base/text.h"

@@ -1,5 +1,5 @@
-/* Roles and views, a job's team on a shared node, and what the store keeps apart for teams.
- * tests/e2e/test_teams_walk.py tries every method. */
+/* Tests teams: roles, which teams' data a caller sees, a job's team on a shared node, and what the
+ * store keeps apart for each team. tests/e2e/test_teams_walk.py tries every method. */
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
-/* When the capture library times launches, and when it attaches and detaches the GPU's tracing
- * library. The real controller and policy run against a simulated job and back end, on the driven
- * clock, so minutes of training take milliseconds. */
+/* Tests when the capture library times launches, and when it attaches and detaches the GPU's
+ * tracing library. The real controller and policy run against a simulated job and back end, on a
+ * fake clock, so minutes of training take milliseconds. */
 #include "tests/unit/unit.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* tests/unit/unit.h: cmocka, and what every unit test has at hand. */
+/* tests/unit/unit.h: what all unit tests share: cmocka, macros that declare tests, and for each
+ * test an arena, a scratch folder and repeatable random numbers. */
 #ifndef TL_TESTS_UNIT_UNIT_H
 #define TL_TESTS_UNIT_UNIT_H
 #include <setjmp.h>

@@ -1,5 +1,5 @@
-/* collector/query/builds/variations.h: collects the distinct values of each of some names, such as
- * a kernel's constants over its builds.
+/* collector/query/builds/variations.h: collects, for each name, the distinct values seen for it,
+ * such as the values of each of a kernel's constants over its builds.
  * Names and values are copied into the arena. Threading: one caller at a time. */
 #ifndef TL_COLLECTOR_QUERY_BUILDS_VARIATIONS_H
 #define TL_COLLECTOR_QUERY_BUILDS_VARIATIONS_H

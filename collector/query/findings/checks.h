@@ -1,5 +1,5 @@
-/* collector/query/findings/checks.h: tells what a run was able to find. That a run lacks a finding
- * means something only if the run checked for it.
+/* collector/query/findings/checks.h: tells which findings a run was checked for. That a run lacks a
+ * finding means something only if the run checked for it.
  * Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_FINDINGS_CHECKS_H
 #define TL_COLLECTOR_QUERY_FINDINGS_CHECKS_H

@@ -1,4 +1,5 @@
-/* Answers Fleet.Usage, from the runs' spending. */
+/* Answers Fleet.Usage, for `tlens fleet`: how GPU-hours were spent over all selected runs. It sums
+ * the figures that spending.h gives for each run. */
 #include <string.h>
 #include <strings.h>
 

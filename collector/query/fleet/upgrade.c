@@ -1,5 +1,6 @@
-/* Answers Fleet.Upgrade. In each history it diffs the runs that lie closest to either side of the
- * upgrade, so that as little else as possible has changed between them. */
+/* Answers Fleet.Upgrade: what an upgrade did to the jobs' speed. In each history of comparable
+ * runs, it diffs those closest before and after the upgrade, so that as little else as possible has
+ * changed between them. */
 #include <ctype.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* collector/query/fleet/usage_files.h: keeps each run's usage in a file of the query's `usage_dir`.
+/* collector/query/fleet/usage_files.h: caches each run's totals for `tlens fleet` (its usage, see
+ * run_usage.h) in a file of the query's `usage_dir`.
  *
  * The files are only a cache. One that is missing, damaged or out of date is made again from the
  * store, so backups and repairs need not know of them. A usage is always made through the caller's

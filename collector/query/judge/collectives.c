@@ -1,5 +1,6 @@
-/* Answers Judge.Collectives: the totals come from a run's steady state, and who waited for whom
- * from the raw launches at its end. */
+/* Answers Judge.Collectives, for `tlens collectives`: a run's time in collectives, and which ranks
+ * the others waited for. The totals come from the run's steady state, and the waits from the raw
+ * launches at its end. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,5 +1,6 @@
-/* collector/query/judge/hang.h: reads what tells whether and why a run hangs, for `tlens status`
- * and for alerts. Results are in the query's arena. Threading: the query's thread. */
+/* collector/query/judge/hang.h: loads a run's status, including whether and why it hangs, for
+ * `tlens status` and for alerts. Results are in the query's arena.
+ * Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_JUDGE_HANG_H
 #define TL_COLLECTOR_QUERY_JUDGE_HANG_H
 #include "collector/query/query.h"

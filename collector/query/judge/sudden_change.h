@@ -1,6 +1,7 @@
-/* collector/query/judge/sudden_change.h: judges a run at the moment at which its sources say that
- * their steps got slower, or that they loaded a new build. A history needs many bursts to find
- * such a moment. Given the moment, the one burst after it can be compared with all before it.
+/* collector/query/judge/sudden_change.h: checks whether a run regressed at the moment when its
+ * sources report slower steps or a newly loaded build. Searching the run's history for such a
+ * moment takes many bursts. With the moment known, the one burst after it can be compared with all
+ * before it.
  * Results are in the query's arena. Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H
 #define TL_COLLECTOR_QUERY_JUDGE_SUDDEN_CHANGE_H

@@ -1,5 +1,5 @@
-/* Answers Export.Rates, which every scrape of /metrics calls. So it reads no raw launch, and for
- * each run only the profiles of a minute, summed over its ranks. */
+/* Answers Export.Rates: the live runs' latest figures, for /metrics. Every scrape calls it, so it
+ * reads no raw launch, and for each run only the profiles of a minute, summed over its ranks. */
 #include <string.h>
 
 #include "analysis/host/idle_causes.h"

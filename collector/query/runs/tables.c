@@ -1,5 +1,6 @@
-/* Answers Export.Tables. A page is one of the run's archive, without its events and IR, and with
- * what only a query can work out: each code's class, and the builds that it ran. */
+/* Answers Export.Tables, which gives `tlens export --parquet` a run's data page by page. Each page
+ * is a page of the run's archive without its events and IR, plus what only a query can work out:
+ * each code's class, and the builds that it ran. */
 #include "base/hash.h"
 #include "collector/query/catalog.h"
 #include "collector/query/kernels/match.h"

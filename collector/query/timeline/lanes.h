@@ -1,5 +1,6 @@
-/* collector/query/timeline/lanes.h: fills in a timeline's answer, in one way for each content that
- * a request can ask for. The answer's range is set before. Threading: the query's thread. */
+/* collector/query/timeline/lanes.h: builds the lanes (rows) of a timeline, with one function for
+ * each content that a request can ask for: streams, steps or ranks. The caller sets the answer's
+ * range first. Threading: the query's thread. */
 #ifndef TL_COLLECTOR_QUERY_TIMELINE_LANES_H
 #define TL_COLLECTOR_QUERY_TIMELINE_LANES_H
 #include "collector/query/timeline/spans.h"

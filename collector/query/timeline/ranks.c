@@ -1,5 +1,5 @@
-/* The lanes of a run's sources side by side, by their stored clocks. Each shows when its GPU ran
- * anything, on whichever stream. */
+/* Builds the timeline's lanes (rows) that show a run's sources side by side, by their stored
+ * clocks. Each lane shows when its GPU ran anything, on whichever stream. */
 #include "collector/query/timeline/lanes.h"
 
 enum { ALL_LAUNCHES_MAX = 4 * TL_TIMELINE_LAUNCHES_MAX };

@@ -1,6 +1,7 @@
-/* The lane of steps. Their instants are not stored, so they are found as a diff finds them, from a
- * kernel that runs once in each. That kernel can be anywhere in the step, so the cuts are then
- * moved to where a person would put them, if the launches show where that is. */
+/* Builds the timeline's lane (row) of steps. The steps' boundaries are not stored, so they are
+ * found as a diff finds them, from a kernel that runs once in each step. That kernel can be
+ * anywhere in the step, so the boundaries are then moved to where a person would put them, if the
+ * launches show where that is. */
 #include "analysis/step_splitter.h"
 #include "base/hash.h"
 #include "collector/query/judge/loader.h"

@@ -1,5 +1,6 @@
-/* The lanes of one source. Only launches are stored, each with the scopes that it was made in. So a
- * scope's span runs from the first to the last of the consecutive launches that have it. */
+/* Builds the timeline's lanes (rows) for one source: its streams, GPUs and scopes. Only launches
+ * are stored, each with the scopes that it was made in. So a scope's span runs from the first to
+ * the last of the consecutive launches that have it. */
 #include <inttypes.h>
 
 #include "collector/query/timeline/lanes.h"

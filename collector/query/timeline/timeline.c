@@ -1,4 +1,5 @@
-/* Answers Views.Timeline: chooses the source and the range, and has lanes.h fill in the rest. */
+/* Answers Views.Timeline, for the web page's timeline of a run. It chooses the source and the range
+ * of time, and calls lanes.h to fill in the rest. */
 #include <inttypes.h>
 
 #include "collector/query/selection.h"

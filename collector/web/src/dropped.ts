@@ -1,4 +1,4 @@
-// Lists the files in a drop, at any depth of its folders.
+// Lists the files that the user dragged and dropped onto the page, at any depth of their folders.
 
 /** `path` starts with the name of the dropped folder, if the file was in one. */
 export interface PickedFile {

@@ -1,4 +1,5 @@
-// What Home's sections share: the filter that the URL describes, and how often they ask again.
+// Shared by the sections of the home page: the filter that the URL describes, and how often they
+// refresh their data.
 import type { Params } from "../../route";
 
 export const REFRESH_MS = 10_000;

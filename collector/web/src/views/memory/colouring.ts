@@ -1,4 +1,4 @@
-// The ways to colour a picture's cells, each with its legend.
+// The ways in which the memory view can colour a tensor's cells, each with its legend.
 import { number } from "../../format";
 import { colour } from "../../theme";
 import { blocksText, type Cell, type Picture } from "./pictures";

@@ -1,4 +1,5 @@
-// Draws a scene, one plane at a time from the back. Only what is in view costs time.
+// Draws the memory view's tensor cells (a scene, see scene.ts), one plane at a time from the back.
+// Only what is in view costs time.
 import { colour } from "../../theme";
 import type { Colouring } from "./colouring";
 import type { Index } from "./lanes";

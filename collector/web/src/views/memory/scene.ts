@@ -1,4 +1,4 @@
-// A picture's cells at their places in space, and the camera that looks at them.
+// Places the memory view's cells (see pictures.ts) in space, and has the camera that looks at them.
 //
 // The camera has no perspective, so each plane of cells appears as a sheared and scaled copy of a
 // flat drawing. A tensor with no axis in depth is one plane, seen from the front.
