@@ -1,5 +1,6 @@
 /* analysis/steady_state.h: picks the parts of a long run that show its ordinary loop, and leaves
- * out start-up, evaluation and checkpoints. A part is a view of one time range.
+ * out start-up, evaluation and checkpoints. It also picks the evaluations, and says how well a
+ * sampled run's bursts stand for the whole. A part is a view of one time range.
  *
  * Ownership: results live in the arena that is passed in, and may point into the other arguments.
  * Threading: no shared state, so any thread may call. */

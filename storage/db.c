@@ -1,4 +1,5 @@
-/* Opens and closes a data folder, which holds FORMAT, the lock, and RocksDB's files in db/. */
+/* Opens, locks and closes a data folder, checks its room, and replaces its database. The folder
+ * holds FORMAT, the lock, and RocksDB's files in db/. */
 #include "storage/db.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
-"""Measures the mean step time of a workload under tlens, under other profilers, and untraced.
+"""Checks that tlens's overhead stays within its budget.
 
+It compares a workload's mean step time under tlens, under other profilers, and untraced.
 Several processes run under each tool. They take short turns in random order on the same CPUs, so
 that changes in the machine's speed affect all alike. The "floor" tool is cupti_floor.c.
 """
