@@ -27,6 +27,7 @@ from rig import ROOT, Rig
 PARTS = 5
 # The disk fills and empties in waves, as the log is flushed and tables are rewritten.
 GROWTH_MAX = {"memory": 1.05, "descriptors": 1.15, "disk": 1.25}
+LONGEST_S: dict[str, float] = collections.defaultdict(float)
 JOB = """
     import random
     end = time.time() + float(sys.argv[1])
@@ -55,7 +56,9 @@ def tasks(rig: Any, collector: Any, agent: Any, token: str) -> dict[str, Callabl
 
     def ask(number: int) -> None:
         for command in ("query", "runs", "status", "regressions", "alerts", "findings"):
+            began = time.monotonic()
             rig.tlens(command)
+            LONGEST_S[command] = max(LONGEST_S[command], round(time.monotonic() - began, 1))
         for url in (*urls, next(url for url in urls if url.endswith("/")) + "api/v1/Query/Runs"):
             body = b"{}" if "/api/" in url else None
             request = urllib.request.Request(url, body, {"Authorization": f"Bearer {token}"})
@@ -114,11 +117,12 @@ def soak(rig: Any, minutes: float) -> bool:
                 samples[f"MB of the {name}'s memory"].append(daemon.memory_mb("VmRSS"))
             samples["MB of the database's disk"].append(disk_mb(rig.dir / "served"))
             time.sleep(1)
-        for loop in loops:
-            loop.result()
+    flat = [levels_off(name, series) for name, series in samples.items()]
+    print(f"the longest that each command took: {dict(LONGEST_S)}")
+    for loop in loops:  # Only now, so that a failure does not cost the figures.
+        loop.result()
     last = rig.run("--run", f"long-{done['long runs'] - 1}")
     print(f"{dict(done)}; the last long run had {last['launches'] // 45:,} launches a second")
-    flat = [levels_off(name, series) for name, series in samples.items()]
     return all(flat)
 
 

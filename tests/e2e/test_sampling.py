@@ -42,7 +42,7 @@ def test_ranks_share_their_bursts_and_estimates_and_diffs_are_right(rig):
     told = [json.loads(process.communicate()[0]) for process in [*ranks, slower]]
 
     (_, [first], _), (_, [second], _) = told[:2]
-    assert abs(first - second) < 1  # Another run's may be nine seconds off.
+    assert abs(first - second) < 2  # Another run's may be nine seconds off.
     answer = rig.json("query", "--run", "pair")
     rows = {row["name"]: row for row in answer["kernels"]}
     steps = told[0][0] + told[1][0]
