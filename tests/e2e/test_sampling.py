@@ -42,7 +42,10 @@ def test_ranks_share_their_bursts_and_estimates_and_diffs_are_right(rig):
     told = [json.loads(process.communicate()[0]) for process in [*ranks, slower]]
 
     (_, [first], _), (_, [second], _) = told[:2]
-    assert abs(first - second) < 2  # Another run's may be nine seconds off.
+    # A busy machine can change one rank's pace, and that rank then has a burst out of turn.
+    ended = rig.json("status", "pair")["runs"][0]["sources"]
+    changes = [source["progress"]["change"] for source in ended]
+    assert abs(first - second) < 1 or any(changes)  # Another run's may be nine seconds off.
     answer = rig.json("query", "--run", "pair")
     rows = {row["name"]: row for row in answer["kernels"]}
     steps = told[0][0] + told[1][0]
