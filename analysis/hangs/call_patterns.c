@@ -4,15 +4,14 @@
 
 #include <string.h>
 
+#include "model/rank_state.h"
+
 /* Each suspect may be compared with every rank. */
 enum { COMPARED_SUSPECTS_MAX = 64 };
 
 static bool is_suspect(const tl_hang *hang, uint32_t rank)
 {
-    for (size_t i = 0; i < hang->n_suspects; i++)
-        if (hang->suspects[i] == rank)
-            return true;
-    return false;
+    return tl_rank_is_among(rank, hang->suspects, hang->n_suspects);
 }
 
 static ProtobufCBinaryData first_calls_of(const struct tl_wait_graph *graph, uint32_t rank)

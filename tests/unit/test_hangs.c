@@ -106,12 +106,17 @@ TEST(what_the_dumps_cannot_single_out_is_not_called_certain)
     }
 }
 
-static bool breaks_pattern(const char *letters)
+static const uint32_t *calls_of(const char *letters)
 {
-    uint32_t calls[64] = {0};
+    uint32_t *calls = tl_arena_alloc(&unit_arena, strlen(letters) * sizeof *calls);
     for (size_t i = 0; letters[i] != '\0'; i++)
         calls[i] = (uint32_t)letters[i];
-    return tl_calls_break_pattern(calls, strlen(letters));
+    return calls;
+}
+
+static bool breaks_pattern(const char *letters)
+{
+    return tl_calls_break_pattern(calls_of(letters), strlen(letters));
 }
 
 TEST(a_skipped_added_or_moved_call_breaks_the_pattern)
@@ -158,10 +163,7 @@ TEST(of_two_ranks_in_a_deadlock_the_one_that_left_its_pattern_is_likelier)
 
 static const char *first_calls(const char *letters)
 {
-    uint32_t calls[64] = {0};
-    for (size_t i = 0; letters[i] != '\0'; i++)
-        calls[i] = (uint32_t)letters[i];
-    ProtobufCBinaryData numbers = tl_first_calls(&unit_arena, calls, strlen(letters));
+    ProtobufCBinaryData numbers = tl_first_calls(&unit_arena, calls_of(letters), strlen(letters));
     const char *digits = "";
     for (size_t i = 0; i < numbers.len; i++)
         digits = TEXT("%s%d", digits, numbers.data[i]);
