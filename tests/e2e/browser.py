@@ -10,7 +10,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rig import ROOT, TIMEOUT_S, Rig
+from rig import ROOT, TIMEOUT_S, Rig, wait_for
 from traces import kernel, series, trace
 
 RECORDINGS = ROOT / "recordings"
@@ -67,6 +67,19 @@ def chromium():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
 
 
+def wait_until_drawn(page, loading):
+    """Until nothing more loads. A section that arrives late moves all below it, so a test calls
+    this before it measures a position or points at one."""
+
+    def is_still():
+        fetched, was_loading = len(page.fetched), bool(loading)
+        page.evaluate(TWO_FRAMES)
+        return not was_loading and len(page.fetched) == fetched
+
+    # An answer may lead to another request, which starts up to a frame after it is drawn.
+    wait_for(lambda: is_still() and is_still())
+
+
 @pytest.fixture
 def page(site, chromium):
     """A test fails for anything in the console, and for a request to anywhere but loopback."""
@@ -77,7 +90,13 @@ def page(site, chromium):
         page.open = lambda query="": page.goto(f"{site.url}?{query}")
         page.link = lambda name: page.get_by_role("link", name=name).first
         page.part = lambda name: page.get_by_role("region", name=name, exact=True)
-        page.wait_until_drawn = lambda: page.evaluate(TWO_FRAMES)
+        loading = set()
+        page.wait_until_drawn = lambda: wait_until_drawn(page, loading)
+        page.on("request", lambda request: loading.add(request))
+        for event in ("requestfinished", "requestfailed"):
+            page.on(event, lambda request: loading.discard(request))
+        # A request that was cut off by leaving the document has neither event.
+        page.on("domcontentloaded", lambda _: loading.clear())
         page.on("console", lambda message: page.said.append(message.text))
         page.on("pageerror", page.said.append)
         page.on("dialog", page.said.append)

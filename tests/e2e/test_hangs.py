@@ -96,6 +96,7 @@ def test_the_page_draws_who_waits_for_whom(site, page):
         ]
     )
     expect(figure.locator("path")).to_have_count(3)
+    page.wait_until_drawn()
     boxes = [box.bounding_box() for box in figure.locator("> div").all()]
     assert len({(box["x"], box["y"]) for box in boxes}) == len(boxes)
 

@@ -151,6 +151,7 @@ def test_a_name_that_is_markup_stays_text(page):
 def test_the_heat_map_and_the_timeline_tell_what_is_under_the_pointer(page):
     page.open("view=run&run=ranks&tab=ranks")
     heat = page.get_by_role("img", name="Heat map")
+    page.wait_until_drawn()
     heat.hover(position={"x": heat.bounding_box()["width"] * 5.5 / 8, "y": 10})
     expect(page.get_by_role("tooltip")).to_contain_text(re.compile(r"rank 5.*1\.30×", re.DOTALL))
     page.link("Timeline").click()
@@ -158,6 +159,7 @@ def test_the_heat_map_and_the_timeline_tell_what_is_under_the_pointer(page):
     expect(page).to_have_url(re.compile(r"since=7480500&until=22441500"))
     page.open("view=run&run=ranks&tab=timeline&since=100000&until=121000")
     expect(page.get_by_label("Lanes")).to_contain_text("Steps")
+    page.wait_until_drawn()
     page.get_by_role("img", name="Timeline").hover(position={"x": 200, "y": 80})
     expect(page.get_by_role("tooltip")).to_contain_text(re.compile(r"gemm\s21.0 µs"))
 

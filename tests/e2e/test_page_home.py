@@ -131,6 +131,7 @@ def test_the_chart_across_runs_follows_one_kernel_of_one_job_on_one_gpu(page):
     across = page.part("Across runs")
     expect(across.get_by_role("figure", name="Times in 2 runs")).to_be_visible()
     expect(across).to_contain_text("named triton_poi_fused_add_0. Left out: 1 run with another GPU")
+    page.wait_until_drawn()
     across.locator(".u-over").hover(position={"x": 100, "y": 50})
     expect(across.locator(".u-value")).to_have_text(["old-numbers", "20.0 µs", "20.0 µs"])
     across.locator(".u-over").click(position={"x": 100, "y": 50})

@@ -70,6 +70,7 @@ def clipboard(page):
 
 def drag(page, start, end):
     """From the left of one element to the right of another."""
+    page.wait_until_drawn()
     first, last = start.bounding_box(), end.bounding_box()
     page.mouse.move(first["x"] + 1, first["y"] + 8)
     page.mouse.down()

@@ -10,8 +10,10 @@ from test_http import ask
 from traces import call, host_range, kernel, trace
 
 # The share of a lane's pixels that have a kernel's colour, which the grid's lines do not.
-PAINTED = """(canvas, [top, height]) => {
-    const { data } = canvas.getContext("2d").getImageData(0, top, canvas.width, height);
+PAINTED = """(label) => {
+    const canvas = document.querySelector("canvas"), lane = label.getBoundingClientRect();
+    const top = lane.y - canvas.getBoundingClientRect().y;
+    const { data } = canvas.getContext("2d").getImageData(0, top, canvas.width, lane.height);
     let painted = 0;
     for (let at = 0; at < data.length; at += 4) {
         const parts = [...data.subarray(at, at + 3)];
@@ -82,10 +84,8 @@ def test_idle_time_shows_at_every_scale_and_the_longest_launch_is_the_longest(pa
     for until in (2_000_000, 100_000_000, ""):
         page.open(f"view=run&run=idle&tab=timeline&until={until}")
         expect(lane(page, "stream 7")).to_contain_text("47.0 % idle")
-        canvas, box = page.get_by_role("img", name="Timeline"), lane(page, "stream").bounding_box()
-        top = box["y"] - canvas.bounding_box()["y"]
         page.wait_until_drawn()
-        assert canvas.evaluate(PAINTED, [top, box["height"]]) == pytest.approx(0.53, abs=0.03)
+        assert lane(page, "stream").evaluate(PAINTED) == pytest.approx(0.53, abs=0.03)
 
     longest = page.part("Longest launches in view")
     expect(longest.locator("tbody tr")).to_have_text(
