@@ -4,7 +4,8 @@ tlens_add_folder(collector alerts cluster http kubernetes query query/*)
 tlens_add_protos(tlens_collector ${PROJECT_SOURCE_DIR} collector/cluster/cluster
                  collector/query/fleet/run_usage)
 target_link_libraries(tlens_collector PUBLIC tlens_analysis tlens_net tlens_storage PkgConfig::rdkafka
-                      PRIVATE tlens_page PkgConfig::cjose PkgConfig::jansson PkgConfig::libcurl)
+                      PRIVATE tlens_page PkgConfig::cjose PkgConfig::jansson PkgConfig::libcurl
+                              PkgConfig::libzstd)
 
 add_executable(tlens-collector main.c)
 target_link_libraries(tlens-collector PRIVATE tlens_collector)

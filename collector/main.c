@@ -187,7 +187,7 @@ static enum tl_status serve(struct collector *c, struct tl_err *err)
     if (peers.cluster != NULL)
         tl_peer_service_start(&peers, c->server);
     c->alerts = tl_alert_service_new(&c->daemon.loop, c->server, c->store, &TL_SYSTEM_CLOCK,
-                                     &c->query.policies, &c->alert_settings);
+                                     &c->query, &c->alert_settings);
 
     struct tl_buf bound = {0};
     const char *own = NULL;
@@ -268,7 +268,7 @@ static enum tl_status run(struct collector *c, struct tl_err *err)
         rc = tl_daemon_open(&c->daemon, err);
     if (rc != TL_OK)
         return rc;
-    c->query.usage_dir = tl_arena_printf(&c->arena, "%s/usage", c->data);
+    c->query.cache_dir = tl_arena_printf(&c->arena, "%s/cache", c->data);
     rc = open_store(c, err);
     c->auth.cluster = c->cluster;
     tl_daemon_catch_stops(&c->daemon);

@@ -105,7 +105,7 @@ static bool try_job(struct job *job)
                              .view = &job->view,
                              .quotas = job->settings.quotas,
                              .prices = &job->settings.prices,
-                             .usage_dir = job->settings.usage_dir,
+                             .cache_dir = job->settings.cache_dir,
                              .credentials = job->settings.credentials};
     tl_coverage *missing = NULL;
     enum tl_lane lane = job->method->lane;

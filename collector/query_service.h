@@ -15,7 +15,7 @@ struct tl_query_settings {
     struct tl_quotas *quotas; /* The rest are as in struct tl_query. */
     const char *credentials;
     struct tl_prices prices;
-    const char *usage_dir;
+    const char *cache_dir;
 };
 
 struct tl_query_service;

@@ -3,13 +3,18 @@
 #include "collector/usage_refresh.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "collector/query/fleet/usage_files.h"
+#include "collector/query/judge/step_sums.h"
 #include "collector/query/lost_sources.h"
+#include "collector/query/run_cache.h"
 #include "collector/query/selection.h"
+#include "collector/query/subquery.h"
 
 #define INTERVAL_NS TL_MINUTE
 #define LIVE_RENEWED_NS (5 * TL_MINUTE)
@@ -18,12 +23,16 @@
 
 /* After a pass it waits this many times as long as the pass took, up to LIVE_RENEWED_NS. */
 enum { IDLE_PER_BUSY = 9 };
+enum { STEPS_BYTES_MAX = 256 << 20 }; /* The newest runs' cached steps are kept, up to this. */
 
 struct pass {
     struct tl_usage_refresh *refresh;
     struct tl_arena arena;
-    struct tl_strings files;  /* Those that were there when it began, sorted. */
-    struct tl_strings wanted; /* Those of the stored runs. */
+    struct tl_strings files;   /* Those that were there when it began, sorted. */
+    struct tl_strings wanted;  /* The main files of the stored runs. */
+    struct tl_map steps_bytes; /* The size of a run's cached steps, by the hash of its main name. */
+    struct tl_strings steps_wanted; /* The main names of the runs whose cached steps stay. */
+    size_t steps_wanted_bytes;
 };
 
 struct outdated_run {
@@ -40,7 +49,7 @@ static struct tl_query query_of(struct tl_usage_refresh *r, struct tl_arena *are
                              .store = r->store,
                              .view = view,
                              .clock = r->clock,
-                             .usage_dir = r->settings.usage_dir};
+                             .cache_dir = r->settings.cache_dir};
 }
 
 static enum tl_status open_reader(struct tl_usage_refresh *r, struct tl_query *query)
@@ -66,6 +75,21 @@ static bool is_due(struct tl_query *query, const tl_run_record *record)
            query->clock->wall_ns(query->clock) - usage->made_ns >= LIVE_RENEWED_NS;
 }
 
+/* Cached steps are of no use once retention has removed the launches behind them. */
+static void want_steps(struct pass *p, struct tl_query *query, const tl_run_record *record,
+                       const char *name)
+{
+    const size_t *size_bytes = tl_map_get(&p->steps_bytes, tl_hash_text(0, name));
+    if (size_bytes == NULL || p->steps_wanted_bytes + *size_bytes > STEPS_BYTES_MAX)
+        return;
+    struct tl_query subquery = tl_subquery_begin(query);
+    if (tl_can_sum_steps(record, tl_reader_sources(subquery.reader, record->run->name))) {
+        tl_strings_push(&p->arena, &p->steps_wanted, name);
+        p->steps_wanted_bytes += *size_bytes;
+    }
+    tl_subquery_end(query, &subquery);
+}
+
 /* Only a collector with credentials can have operators, who see runs without their source. */
 static enum tl_status list_outdated(struct pass *p, struct outdated_run **runs, size_t *count,
                                     struct tl_err *err)
@@ -82,8 +106,9 @@ static enum tl_status list_outdated(struct pass *p, struct outdated_run **runs, 
             const tl_run_record *record = all.runs[i].record;
             struct tl_arena scratch = {0};
             struct tl_query one = query_of(r, &scratch, &views[j], err);
-            const char *file = tl_usage_file_name(&one, record->run);
+            const char *file = tl_run_cache_name(&one, record->run);
             tl_strings_push(&p->arena, &p->wanted, file);
+            want_steps(p, &query, record, file);
             bool is_settled = record->last_arrived_ns + SETTLED_NS < r->checked_ns;
             if (!(is_settled && tl_strings_has(&p->files, file)) && is_due(&one, record))
                 TL_ARENA_PUSH(
@@ -111,13 +136,35 @@ static enum tl_status renew(struct tl_usage_refresh *r, const struct outdated_ru
     return rc == TL_OK ? rc : tl_err_wrap(err, rc, "run %s", run->name);
 }
 
+static const char *path_of(struct pass *p, size_t file)
+{
+    return tl_arena_printf(&p->arena, "%s/%s", p->refresh->settings.cache_dir,
+                           p->files.items[file]);
+}
+
+static void list_files(struct pass *p)
+{
+    struct tl_err ignored; /* The folder may not be there yet. */
+    tl_dir_list(p->refresh->settings.cache_dir, &p->arena, &p->files, &ignored);
+    for (size_t i = 0; i < p->files.count; i++) {
+        const char *main_name = tl_run_cache_main_name(&p->arena, p->files.items[i]);
+        struct stat file;
+        if (strcmp(main_name, p->files.items[i]) != 0 && stat(path_of(p, i), &file) == 0)
+            *(size_t *)tl_map_entry(&p->steps_bytes, tl_hash_text(0, main_name), &p->arena,
+                                    sizeof(size_t)) += (size_t)file.st_size;
+    }
+}
+
 static void remove_unwanted(struct pass *p)
 {
     tl_strings_sort(&p->wanted);
-    for (size_t i = 0; i < p->files.count; i++)
-        if (!tl_strings_has(&p->wanted, p->files.items[i]))
-            unlink(tl_arena_printf(&p->arena, "%s/%s", p->refresh->settings.usage_dir,
-                                   p->files.items[i]));
+    tl_strings_sort(&p->steps_wanted);
+    for (size_t i = 0; i < p->files.count; i++) {
+        const char *file = p->files.items[i];
+        if (!tl_strings_has(&p->wanted, file) &&
+            !tl_strings_has(&p->steps_wanted, tl_run_cache_main_name(&p->arena, file)))
+            unlink(path_of(p, i));
+    }
 }
 
 static void run_pass(uv_work_t *work)
@@ -128,7 +175,7 @@ static void run_pass(uv_work_t *work)
     struct tl_err err, failure = {0};
     size_t count = 0;
     uint64_t began_ns = r->clock->wall_ns(r->clock);
-    tl_dir_list(r->settings.usage_dir, &p.arena, &p.files, &err); /* It may not be there yet. */
+    list_files(&p);
     bool is_listed = list_outdated(&p, &runs, &count, &failure) == TL_OK && !r->stopping;
     if (is_listed)
         remove_unwanted(&p);
@@ -140,6 +187,7 @@ static void run_pass(uv_work_t *work)
     else if (!r->stopping && strcmp(failure.msg, r->last_error.msg) != 0)
         tl_log("the totals for `tlens fleet` are not all up to date: %s", failure.msg);
     r->last_error = failure;
+    tl_map_free(&p.steps_bytes);
     tl_arena_free(&p.arena);
 }
 

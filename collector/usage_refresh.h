@@ -1,6 +1,6 @@
 /* collector/usage_refresh.h: keeps each run's cached totals for `tlens fleet` (its usage file) up
- * to date in the background, so that the command finds them ready. It also removes the files of
- * runs that are gone.
+ * to date in the background, so that the command finds them ready. It also removes the cached
+ * files that no run needs any more.
  * Threading: the loop's thread. A pass runs on a worker, one at a time. */
 #ifndef TL_COLLECTOR_USAGE_REFRESH_H
 #define TL_COLLECTOR_USAGE_REFRESH_H

@@ -52,6 +52,7 @@ static enum tl_status update(struct tl_eval_cycle *cycle, struct tl_alert_state 
                              .err = &cycle->err,
                              .policies = &setup->policies,
                              .store = setup->store,
+                             .cache_dir = setup->cache_dir,
                              .clock = setup->clock};
     tl_alerts_response *found = TL_NEW(&cycle->arena, alerts_response);
     *outdated = tl_coverage_missing_partitions(&cycle->arena, missing);

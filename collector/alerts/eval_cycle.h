@@ -14,6 +14,7 @@ struct tl_eval_cycle_setup {
     const struct tl_clock *clock;
     struct tl_evaluator evaluator;
     struct tl_policies policies;
+    const char *cache_dir;
     struct tl_receiver *receivers;
     size_t receiver_count;
     uint64_t resolve_ns, resend_ns;

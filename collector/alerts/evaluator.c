@@ -311,6 +311,7 @@ static enum tl_status evaluate_team(struct evaluation *e, struct tl_alert_record
     tl_filter filter = TL_PB(FILTER__INIT);
     filter.since_ns = e->now_ns - HORIZON_NS;
     tl_reader_set_view(query->reader, &view);
+    query->view = &view;
     query->jobs = &jobs;
     enum tl_status rc = tl_select(query, &filter, &recent);
     size_t first = e->found->n_alerts;
@@ -323,6 +324,7 @@ static enum tl_status evaluate_team(struct evaluation *e, struct tl_alert_record
                                                              .first = first});
     evaluate_findings(e, &recent, tl_reader_mutes_hash(query->reader));
     query->jobs = NULL;
+    query->view = NULL;
     tl_reader_set_view(query->reader, NULL);
     tl_map_free(&e->by_id);
     tl_job_index_free(&jobs);

@@ -33,7 +33,7 @@ struct tl_alert_service {
     const struct tl_server *server;
     const struct tl_clock *clock;
     const struct tl_alert_settings *settings;
-    const struct tl_policies *policies;
+    const struct tl_query_settings *query;
     struct tl_eval_cycle_setup setup; /* Only the worker touches it while a cycle runs. */
     STAILQ_HEAD(, task) queued;
     bool running;
@@ -133,12 +133,13 @@ static void start_next(struct tl_alert_service *service)
     const struct tl_alert_settings *s = service->settings;
     struct tl_eval_cycle_setup *setup = &service->setup;
     /* After a reload, the cached alerts may rest on thresholds that have changed. */
-    if (setup->policies.config.entries != service->policies->config.entries)
+    if (setup->policies.config.entries != service->query->policies.config.entries)
         tl_evaluator_free(&setup->evaluator);
     *setup = (struct tl_eval_cycle_setup){.store = setup->store,
                                           .clock = service->clock,
                                           .evaluator = setup->evaluator,
-                                          .policies = *service->policies,
+                                          .policies = service->query->policies,
+                                          .cache_dir = service->query->cache_dir,
                                           .receivers = s->receivers,
                                           .receiver_count = s->receiver_count,
                                           .resolve_ns = s->resolve_ns,
@@ -224,14 +225,14 @@ static void accept_peer(void *service, struct tl_call *call)
 
 struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
                                               struct tl_store *store, const struct tl_clock *clock,
-                                              const struct tl_policies *policies,
+                                              const struct tl_query_settings *query,
                                               const struct tl_alert_settings *settings)
 {
     struct tl_alert_service *service = tl_mem_calloc(1, sizeof *service);
     *service = (struct tl_alert_service){.loop = loop,
                                          .server = server,
                                          .settings = settings,
-                                         .policies = policies,
+                                         .query = query,
                                          .clock = clock,
                                          .setup = {.store = store},
                                          .due_ns = clock->steady_ns(clock) + settings->interval_ns};

@@ -6,7 +6,7 @@
 #define TL_COLLECTOR_ALERTS_SERVICE_H
 #include "base/options.h"
 #include "collector/alerts/delivery.h"
-#include "collector/policies.h"
+#include "collector/query_service.h"
 #include "net/rpc/server.h"
 #include "storage/store.h"
 
@@ -33,7 +33,7 @@ struct tl_alert_service;
  * they are when it starts. */
 struct tl_alert_service *tl_alert_service_new(uv_loop_t *loop, struct tl_server *server,
                                               struct tl_store *store, const struct tl_clock *clock,
-                                              const struct tl_policies *policies,
+                                              const struct tl_query_settings *query,
                                               const struct tl_alert_settings *settings);
 void tl_alert_service_tick(struct tl_alert_service *service); /* Starts a cycle if one is due. */
 void tl_alert_service_free(struct tl_alert_service *service); /* Only once the loop has ended. */

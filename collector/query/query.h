@@ -29,7 +29,7 @@ struct tl_query {
     const char *credentials;        /* The folder of --tls, or NULL. */
     const struct tl_clock *clock;   /* The same as the store's. */
     const struct tl_prices *prices; /* NULL if there are none. */
-    const char *usage_dir; /* Where runs' totals are kept. With NULL, each query works them out. */
+    const char *cache_dir;     /* For run_cache.h, which also needs `view`. NULL for no cache. */
     struct tl_job_index *jobs; /* Speeds up selecting by job, if it is not NULL. */
 };
 

@@ -87,3 +87,16 @@ def test_prefill_and_decoding_are_each_compared_with_their_like(runs):
     assert decoding["ratio"] < 1.2 < 1.5 < prefill["ratio"]
     assert min(decoding["gpu_ratio"], prefill["gpu_ratio"]) > 2
     assert "as the job is bound by its host" in diff["summary"]
+
+
+@pytest.mark.parametrize("run", ["finetune/odd-vocabulary", "serve/float32"])
+def test_cached_steps_give_the_same_answer_and_damaged_ones_are_made_again(runs, run):
+    bases = BASES[run.split("/")[0]][:1]
+    runs.diff(bases, run)
+    cached = runs.diff(bases, run)
+    files = [runs.rig.dir / f"data/cache/{runs.name(it)}@default+steps" for it in (*bases, run)]
+    whole = [file.read_bytes() for file in files]
+    files[0].unlink()
+    files[1].write_bytes(whole[1][:-100])
+    assert runs.diff(bases, run) == cached
+    assert [file.read_bytes() for file in files] == whole

@@ -37,9 +37,8 @@ static void start_collector(void)
     struct tl_server *server = tl_server_new(rpc);
     collector.queries = tl_query_service_new(&collector.loop, server, store, &collector.settings);
     tl_alert_options(&collector.alert_settings);
-    collector.alerts =
-        tl_alert_service_new(&collector.loop, server, store, &TL_SYSTEM_CLOCK,
-                             &collector.settings.policies, &collector.alert_settings);
+    collector.alerts = tl_alert_service_new(&collector.loop, server, store, &TL_SYSTEM_CLOCK,
+                                            &collector.settings, &collector.alert_settings);
     fuzz_expect_ok(tl_auth_start(&collector.auth, server, &fuzz_err));
     struct tl_buf bound = {0};
     fuzz_expect_ok(tl_server_listen(server, "127.0.0.1:0", false, &bound, &fuzz_err));

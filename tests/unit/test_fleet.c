@@ -36,7 +36,7 @@ static void start(void)
     alerting = (struct tl_eval_cycle_setup){
         .store = store, .clock = &unit_clock, .resolve_ns = 2 * TL_MINUTE};
     settings = (struct tl_query_settings){
-        .limit_bytes = 1 << 30, .usage_dir = unit_path("usage"), .prices.currency = "EUR"};
+        .limit_bytes = 1 << 30, .cache_dir = unit_path("cache"), .prices.currency = "EUR"};
     zero_ns = unit_clock_now_ns();
 }
 
@@ -179,7 +179,7 @@ static void *call(tl_query_fn *handler, const void *request, const ProtobufCMess
                              .view = &TL_TEAM_VIEW_ALL,
                              .clock = &unit_clock,
                              .prices = &settings.prices,
-                             .usage_dir = settings.usage_dir};
+                             .cache_dir = settings.cache_dir};
     assert_ok(tl_store_read_whole(store, &query.reader, &unit_err));
     tl_reader_set_view(query.reader, query.view);
     void *response = tl_message_new(&unit_arena, type);
@@ -449,7 +449,7 @@ static void refresh_after(struct tl_usage_refresh *refresh, uint64_t duration_ns
 static size_t count_files(void)
 {
     struct tl_strings names = {0};
-    assert_ok(tl_dir_list(settings.usage_dir, &unit_arena, &names, &unit_err));
+    assert_ok(tl_dir_list(settings.cache_dir, &unit_arena, &names, &unit_err));
     return names.count;
 }
 
@@ -483,9 +483,9 @@ TEST(totals_are_kept_ahead_of_time_and_never_outlast_their_run)
     refresh_after(&refresh, 5 * TL_MINUTE);
     assert_seconds(total(0, 0)->gpu_hours, 150, 0.01);
 
-    FILE *file = fopen(unit_path("usage/ended@default"), "r+");
+    FILE *file = fopen(unit_path("cache/ended@default"), "r+");
     assert_non_null(file);
-    fseek(file, 100, SEEK_SET);
+    fseek(file, 40, SEEK_SET);
     fputs("damage damage damage damage", file);
     fclose(file);
     assert_seconds(row_of("run", "ended")->gpu_hours, 10, 0.01);
@@ -498,6 +498,50 @@ TEST(totals_are_kept_ahead_of_time_and_never_outlast_their_run)
     assert_seconds(total(0, 0)->gpu_hours, 140, 0.01);
     refresh_after(&refresh, TL_MINUTE);
     assert_int_equal(count_files(), 5);
+    stop();
+}
+
+static uint64_t steps_of_only_run(void)
+{
+    tl_runs_request request = TL_PB(RUNS_REQUEST__INIT);
+    request.with_pace = true;
+    const tl_runs_response *answer = call(tl_query_runs, &request, TL_TYPE(runs_response));
+    return answer->runs[0]->pace->steps;
+}
+
+static void store_short_run(uint32_t rank, uint64_t launches)
+{
+    struct feed *feed = feed_open("short", 100);
+    describe(feed->source, &(struct process){.run = "short", .rank = rank, .world_size = 2});
+    for (uint64_t i = 0; i < launches; i++)
+        feed_add(feed, i % 2 ? "norm" : "gemm",
+                 (struct tl_launch){
+                     .start_ns = at(0) + i * 100000, .duration_ns = 50000, .grid = {1, 1, 1}});
+    feed_close(feed);
+    unit_store_feed(store, feed);
+}
+
+TEST(cached_steps_follow_their_run_and_go_with_its_raw_launches)
+{
+    struct tl_usage_refresh refresh = {0};
+    start();
+    store_short_run(0, 30000);
+    assert_in_range(steps_of_only_run(), 14900, 15000);
+    assert_int_equal(count_files(), 1);
+    store_short_run(1, 10000);
+    assert_in_range(steps_of_only_run(), 9900, 10000);
+    refresh_after(&refresh, 0);
+    refresh_after(&refresh, TL_MINUTE);
+    assert_int_equal(count_files(), 2);
+
+    tl_run_command command = TL_PB(RUN_ORDER__INIT);
+    command.run = "short";
+    command.kind = TL_RUN_COMMAND(REMOVE_RAW);
+    command.now_ns = unit_clock_now_ns();
+    command.keep_ns = TL_SECOND;
+    assert_ok(tl_store_command(store, &command, &unit_err));
+    refresh_after(&refresh, TL_MINUTE);
+    assert_int_equal(count_files(), 1);
     stop();
 }
 
@@ -700,6 +744,7 @@ MAIN(CASE(each_part_of_a_run_is_what_was_planted),
      CASE(processes_on_one_gpu_share_its_hours), CASE(a_copy_of_a_run_counts_once),
      CASE(each_model_has_its_price),
      CASE(totals_are_kept_ahead_of_time_and_never_outlast_their_run),
+     CASE(cached_steps_follow_their_run_and_go_with_its_raw_launches),
      CASE(an_upgrade_is_judged_over_the_jobs_that_ran_on_both_versions),
      CASE(the_same_regression_in_many_jobs_is_one_alert), CASE(a_healthy_gpu_raises_no_alert),
      CASE(a_sick_gpu_alerts_once_for_its_host_and_names_the_jobs))

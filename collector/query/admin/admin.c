@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/query/audit.h"
-#include "collector/query/fleet/usage_files.h"
+#include "collector/query/run_cache.h"
 #include "storage/store.h"
 
 enum tl_status tl_query_verify(struct tl_query *query, const void *request, void *response)
@@ -52,7 +52,7 @@ enum tl_status tl_query_delete(struct tl_query *query, const void *request, void
     if (rc != TL_OK)
         return rc;
     tl_log("removed run %s, on request", asked->run);
-    tl_usage_forget(query, asked->run);
+    tl_run_cache_forget(query, asked->run);
     rc = tl_store_reclaim(query->store, TL_RECLAIM_CHEAP, query->err);
     return rc == TL_OK ? rc : tl_err_wrap(query->err, rc, "the run is gone, but not its IR");
 }

@@ -11,7 +11,7 @@ typedef Tlens__V1__RunUsage tl_run_usage;
 typedef Tlens__V1__RunUsage__Gpu tl_gpu_usage;
 typedef Tlens__V1__RunUsage__Operator tl_operator_usage;
 
-/* Fills in all but the first three fields. */
+/* Fills in all but the first two fields. */
 tl_run_usage *tl_run_usage_make(struct tl_query *query, tl_run_record *record);
 
 /* What the usage holds for the whole run, or for one of its steps of time. */

@@ -1,13 +1,11 @@
 /* For each source, the launches are decoded and split into steps. Each step is then added to two
  * groups: that of all steps, and that of its kind. A group also deals its steps into consecutive
  * parts, whose differences show how much steps vary. */
-#include "collector/query/judge/stepwise.h"
+#include "collector/query/judge/step_sums.h"
 
 #include <math.h>
 
 #include "analysis/step_splitter.h"
-#include "analysis/step_variance.h"
-#include "analysis/view_builder.h"
 #include "base/hash.h"
 #include "model/columns.h"
 #include "trace/reduce/sites.h"
@@ -16,24 +14,14 @@ enum {
     SOURCE_LAUNCHES_MAX = 2000000, /* All launches of one source are held in memory. */
     RUN_LAUNCHES_MAX = 16000000,
     EXACT_SITES_MAX = 50000, /* Further sites are merged into ranges of sizes. */
-    PARTS = 12,
-    EXTRAPOLATED_PER_OBSERVED_MAX = 4,
-    KIND_STEPS_MIN = 2,
-    ALL = TL_STEP_KINDS, /* The index of the group of all steps. */
-};
-
-struct group {
-    struct tl_profile whole, parts[PARTS];
-    double steps;
+    ALL = TL_ALL_STEPS,
 };
 
 struct step_reader {
     struct tl_loader *loader;
-    struct tl_profile_view *view;
-    struct tl_map sites;
+    const struct tl_profile_view *view;
+    struct tl_step_sums *sums;
     size_t exact_sites;
-    struct group groups[ALL + 1];
-    bool has_stepless_source; /* Some source's launches could not be split into steps. */
 
     /* Of the source being read. */
     TL_VEC(struct tl_raw_launch) launches;
@@ -49,7 +37,7 @@ static const struct tl_resolved_site *add_site(struct step_reader *r, const tl_s
     const struct tl_resolved_site *resolved =
         tl_loader_resolve(r->loader, tl_message_copy(r->view->arena, site));
     if (resolved != NULL)
-        tl_map_put(&r->sites, site->id, (void *)resolved);
+        tl_map_put(&r->sums->sites, site->id, (void *)resolved);
     return resolved;
 }
 
@@ -61,7 +49,7 @@ static const struct tl_resolved_site *size_range_site(struct step_reader *r, uin
     site.id = tl_hash(code, &(int){ilogb((double)TL_MAX(size, 1))}, sizeof(int));
     site.code = code;
     site.detail = TL_PB(SITE__DETAIL__SIZE_RANGE);
-    const struct tl_resolved_site *resolved = tl_map_get(&r->sites, site.id);
+    const struct tl_resolved_site *resolved = tl_map_get(&r->sums->sites, site.id);
     return resolved != NULL ? resolved : add_site(r, &site);
 }
 
@@ -73,7 +61,7 @@ static const struct tl_resolved_site *site_of(struct step_reader *r, struct tl_l
     tl_site site = TL_PB(SITE__INIT);
     launch.start_ns = launch.duration_ns = launch.stream = launch.gpu = 0;
     site.id = tl_hash(tl_hash(0, &launch, sizeof launch), &previous, sizeof previous);
-    const struct tl_resolved_site *resolved = tl_map_get(&r->sites, site.id);
+    const struct tl_resolved_site *resolved = tl_map_get(&r->sums->sites, site.id);
     if (resolved != NULL || r->exact_sites == EXACT_SITES_MAX)
         return resolved != NULL ? resolved : size_range_site(r, launch.code, size);
     r->exact_sites++;
@@ -145,12 +133,13 @@ static void add_launches(struct step_reader *r, size_t first, size_t end, struct
         struct tl_busy_time activity = tl_activity_advance(
             tl_map_entry(gpus, it->gpu, &r->scratch, sizeof(uint64_t)),
             &(struct tl_launch){.start_ns = it->start_ns, .duration_ns = it->duration_ns});
+        const struct tl_resolved_site *range =
+            to.parts[0] != NULL ? size_range_site(r, it->resolved->site->code, it->size) : NULL;
         for (size_t i = 0; i < TL_COUNT(to.wholes); i++) {
             if (to.wholes[i] != NULL)
                 add_to(to.wholes[i], it->resolved, it, activity);
             if (to.parts[i] != NULL)
-                add_to(to.parts[i], size_range_site(r, it->resolved->site->code, it->size), it,
-                       activity);
+                add_to(to.parts[i], range, it, activity);
         }
     }
 }
@@ -163,9 +152,9 @@ static struct targets targets_of(struct step_reader *r, enum tl_step_kind kind, 
     struct targets to = {0};
     size_t groups[] = {ALL, kind};
     for (size_t i = 0; i < (counts[kind] < counts[ALL] || r->view->gpus > 1 ? 2 : 1); i++) {
-        struct group *group = &r->groups[groups[i]];
+        struct tl_step_group *group = &r->sums->groups[groups[i]];
         to.wholes[i] = &group->whole;
-        to.parts[i] = &group->parts[done[groups[i]]++ * PARTS / counts[groups[i]]];
+        to.parts[i] = &group->parts[done[groups[i]]++ * TL_STEP_PARTS / counts[groups[i]]];
     }
     return to;
 }
@@ -181,7 +170,7 @@ static void add_source(struct step_reader *r)
     /* Launches outside any step count in an imported trace. In a captured run they count only if it
      * has no steps at all. */
     struct targets outside = {
-        .wholes = {has_start_up && split.count > 0 ? NULL : &r->groups[ALL].whole}};
+        .wholes = {has_start_up && split.count > 0 ? NULL : &r->sums->groups[ALL].whole}};
     struct tl_map gpus = {0};
     add_launches(r, 0, at = split.warmup_end, (struct targets){0}, &gpus);
     if (split.count == 0)
@@ -193,11 +182,11 @@ static void add_source(struct step_reader *r)
     }
     add_launches(r, at, r->launches.count, outside, &gpus);
     for (size_t i = 0; i <= ALL; i++)
-        r->groups[i].steps += (double)(counts[i] * TL_MAX(gpus.count, 1));
-    r->view->ragged |= split.ragged;
-    r->has_stepless_source |= split.count == 0;
+        r->sums->groups[i].steps += (double)(counts[i] * TL_MAX(gpus.count, 1));
+    r->sums->ragged |= split.ragged;
+    r->sums->has_stepless_source |= split.count == 0;
     if (has_start_up && split.warmup_end < r->launches.count)
-        r->view->start_ns = TL_MAX(r->view->start_ns, r->launches.items[split.warmup_end].start_ns);
+        r->sums->start_ns = TL_MAX(r->sums->start_ns, r->launches.items[split.warmup_end].start_ns);
     r->launches.count = 0;
     tl_map_free(&gpus);
     tl_map_free(&r->streams);
@@ -214,119 +203,44 @@ static bool read_chunk(void *user, const tl_launch_chunk *chunk)
     return true;
 }
 
-static struct tl_profile_view *fill_view(const struct step_reader *r, struct tl_profile_view *view,
-                                         const struct tl_profile *profile)
+bool tl_can_sum_steps(const tl_run_record *record, struct tl_sources sources)
 {
-    tl_activity_add(&view->activity, profile->activity);
-    for (size_t i = 0; i < profile->entries.count; i++)
-        tl_profile_view_add(view, tl_map_get(&r->sites, profile->entries.items[i]->id),
-                            &profile->entries.items[i]->rollup);
-    tl_profile_view_finish(view);
-    return view;
-}
-
-static void fill_from_group(const struct step_reader *r, const struct tl_profile_view *empty,
-                            const struct group *group, struct tl_profile_view *view)
-{
-    fill_view(r, view, &group->whole);
-    struct tl_arena arena = {0};
-    struct tl_profile_views parts = {0};
-    for (size_t i = 0; i < PARTS; i++) {
-        if (group->parts[i].entries.count == 0)
-            continue;
-        struct tl_profile_view *part = tl_arena_copy(&arena, empty, sizeof *empty);
-        part->arena = &arena;
-        TL_ARENA_PUSH(&arena, parts.items, parts.count, fill_view(r, part, &group->parts[i]));
-    }
-    view->step_variance = tl_step_variance_of(view, parts);
-    tl_arena_free(&arena);
-}
-
-/* If the run has two kinds of step, such as training and evaluation, gives each its own view. */
-static void add_kinds(const struct step_reader *r, const struct tl_profile_view *empty)
-{
-    size_t kinds = 0;
-    for (size_t kind = 0; kind < TL_STEP_KINDS; kind++)
-        kinds += r->groups[kind].steps > 0;
-    for (size_t kind = 0; kinds == 2 && !r->has_stepless_source && kind < TL_STEP_KINDS; kind++) {
-        if (r->groups[kind].steps < KIND_STEPS_MIN * empty->gpus)
-            continue;
-        struct tl_profile_view *view = tl_arena_copy(empty->arena, empty, sizeof *empty);
-        view->loop.steps = r->groups[kind].steps;
-        view->activity.host = r->view->activity.host; /* Samples do not tell the kinds apart. */
-        fill_from_group(r, empty, &r->groups[kind], view);
-        r->view->by_kind[kind] = view;
-    }
-}
-
-/* Adds what raw launches do not show, such as marked steps and extrapolated time. */
-static bool add_stored_activity(void *sum, struct tl_cursor packed)
-{
-    struct tl_activity activity = tl_profile_read_activity(&packed);
-    activity.observed_ns = activity.busy_ns = 0;
-    tl_activity_add(sum, activity);
-    return !packed.failed;
-}
-
-static void finish(struct step_reader *r)
-{
-    struct tl_profile_view *view = r->view;
-    bool has_steps = view->has_start_up && !r->has_stepless_source;
-    view->has_start_up = false;
-    const struct tl_profile_view empty = *view;
-    bool is_live_rank = view->source != NULL && view->source->file == NULL;
-    tl_reader_profiles(
-        r->loader->query->reader,
-        (struct tl_profile_scan){.run = r->loader->record,
-                                 .table = is_live_rank ? TL_TABLE_SOURCE_SITES : TL_TABLE_RUN_CODES,
-                                 .source = is_live_rank ? view->source->id.data : NULL,
-                                 .span = {.since_ns = 0, .until_ns = TL_SPAN_END},
-                                 .each = add_stored_activity,
-                                 .user = &view->activity});
-    /* If over a fifth of the time was observed, that alone is a better guide than extrapolation. */
-    if (view->activity.extrapolated_ns / EXTRAPOLATED_PER_OBSERVED_MAX <
-        r->groups[ALL].whole.activity.observed_ns)
-        view->activity.extrapolated_ns = view->activity.extrapolated_busy_ns = 0;
-    view->loop.steps = has_steps ? r->groups[ALL].steps : 0;
-    fill_from_group(r, &empty, &r->groups[ALL], view);
-    if (view->activity.extrapolated_ns == 0)
-        add_kinds(r, &empty);
-}
-
-static bool can_read(const struct tl_loader *loader)
-{
-    bool can = loader->record->launches_stored <= RUN_LAUNCHES_MAX;
-    for (size_t i = 0; i < loader->sources.count; i++) {
-        const tl_source_summary *source = loader->sources.items[i];
-        can &= source->launches_raw >= source->launches_stored &&
-               source->launches_stored <= SOURCE_LAUNCHES_MAX;
+    bool can = record->launches_stored <= RUN_LAUNCHES_MAX;
+    for (size_t i = 0; i < sources.count; i++) {
+        const tl_source_summary *source = sources.items[i];
+        can &= source->end_ns == 0 || (source->launches_raw >= source->launches_stored &&
+                                       source->launches_stored <= SOURCE_LAUNCHES_MAX);
     }
     return can;
 }
 
-bool tl_read_stepwise(struct tl_loader *loader, struct tl_profile_view *view)
+struct tl_step_sums tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view)
 {
-    if (!can_read(loader))
-        return false;
-    struct step_reader r = {.loader = loader, .view = view};
+    struct tl_step_sums sums = {0};
+    struct step_reader r = {.loader = loader, .view = view, .sums = &sums};
     for (size_t i = 0; i < loader->sources.count; i++) {
         const tl_source *source = loader->sources.items[i]->source;
         if (view->source != NULL && source != view->source)
             continue;
         tl_reader_launch_chunks(loader->query->reader, source->run, source->id.data, read_chunk,
                                 &r);
+        sums.launches += r.launches.count;
         if (r.launches.count > 0)
             add_source(&r);
-    }
-    finish(&r);
-    for (struct group *group = r.groups; group <= r.groups + ALL; group++) {
-        tl_profile_free(&group->whole);
-        for (size_t i = 0; i < PARTS; i++)
-            tl_profile_free(&group->parts[i]);
     }
     tl_mem_free(r.launches.items);
     tl_map_free(&r.streams);
     tl_arena_free(&r.scratch);
-    tl_map_free(&r.sites);
-    return true;
+    return sums;
+}
+
+void tl_step_sums_free(struct tl_step_sums *sums)
+{
+    for (struct tl_step_group *group = sums->groups; group <= sums->groups + ALL; group++) {
+        tl_profile_free(&group->whole);
+        for (size_t i = 0; i < TL_STEP_PARTS; i++)
+            tl_profile_free(&group->parts[i]);
+    }
+    tl_map_free(&sums->sites);
+    *sums = (struct tl_step_sums){0};
 }

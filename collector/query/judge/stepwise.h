@@ -6,8 +6,9 @@
 #define TL_COLLECTOR_QUERY_JUDGE_STEPWISE_H
 #include "collector/query/judge/loader.h"
 
-/* Fills in and finishes a view from tl_loader_empty_view, leaving out the run's start-up. Returns
- * false, with the view untouched, if the launches are too many or were not all kept. */
+/* Fills in and finishes a view of the whole run from tl_loader_empty_view, leaving out its
+ * start-up. Returns false, with the view untouched, if the launches are too many or were not all
+ * kept. */
 bool tl_read_stepwise(struct tl_loader *loader, struct tl_profile_view *view);
 
 #endif
