@@ -18,6 +18,7 @@ const struct tl_recorded_job TL_FINETUNE = {.name = "finetune", .last = "FusedAd
                              TL_RAGGED = {.name = "ragged", .last = "Memcpy DtoH"},
                              TL_SERVE = {.name = "serve",
                                          .last = "Memcpy DtoH (Device -> Pageable)"};
+const struct tl_recorded_job *const TL_RECORDED_JOBS[] = {&TL_FINETUNE, &TL_SERVE, &TL_RAGGED};
 
 /* The relative changes in duration between successive like launches of one code. */
 struct changes {
@@ -164,12 +165,12 @@ enum tl_status tl_recorded_add(struct tl_workload *workload, const struct tl_rec
 
 const struct tl_recorded_job *tl_recorded_job_of(const char *path)
 {
-    static const struct tl_recorded_job *const JOBS[] = {&TL_FINETUNE, &TL_RAGGED, &TL_SERVE};
     const char *end = strrchr(path, '/');
-    for (size_t i = 0; end != NULL && i < TL_COUNT(JOBS); i++) {
-        size_t length = strlen(JOBS[i]->name);
-        if ((size_t)(end - path) >= length && memcmp(end - length, JOBS[i]->name, length) == 0)
-            return JOBS[i];
+    for (size_t i = 0; end != NULL && i < TL_COUNT(TL_RECORDED_JOBS); i++) {
+        size_t length = strlen(TL_RECORDED_JOBS[i]->name);
+        if ((size_t)(end - path) >= length &&
+            memcmp(end - length, TL_RECORDED_JOBS[i]->name, length) == 0)
+            return TL_RECORDED_JOBS[i];
     }
     return NULL;
 }

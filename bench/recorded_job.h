@@ -16,6 +16,7 @@ struct tl_recorded_job {
 };
 
 extern const struct tl_recorded_job TL_FINETUNE, TL_RAGGED, TL_SERVE;
+extern const struct tl_recorded_job *const TL_RECORDED_JOBS[3]; /* All of those. */
 
 /* The job whose name is that of the archive's folder, or NULL. */
 const struct tl_recorded_job *tl_recorded_job_of(const char *path);

@@ -168,17 +168,16 @@ static enum tl_status compare(struct sizes *s, const struct tl_recorded_job *job
 
 static enum tl_status measure(struct sizes *s, struct tl_err *err)
 {
-    const struct tl_recorded_job *jobs[] = {&TL_FINETUNE, &TL_SERVE, &TL_RAGGED};
     if (s->minutes == 0 || s->ranks == 0 || s->ranks > RANKS_MAX)
         return tl_err_set(err, TL_INVALID, "--minutes takes at least 1, and --ranks 1 to %d",
                           RANKS_MAX);
-    for (size_t i = 0; s->job != NULL && i < TL_COUNT(jobs); i++)
-        if (strcmp(s->job, jobs[i]->name) == 0)
-            return compare(s, jobs[i], err);
+    for (size_t i = 0; s->job != NULL && i < TL_COUNT(TL_RECORDED_JOBS); i++)
+        if (strcmp(s->job, TL_RECORDED_JOBS[i]->name) == 0)
+            return compare(s, TL_RECORDED_JOBS[i], err);
     enum tl_status rc =
         s->job == NULL ? TL_OK : tl_err_set(err, TL_INVALID, "there is no job %s", s->job);
-    for (size_t i = 0; rc == TL_OK && i < TL_COUNT(jobs); i++)
-        rc = compare(s, jobs[i], err);
+    for (size_t i = 0; rc == TL_OK && i < TL_COUNT(TL_RECORDED_JOBS); i++)
+        rc = compare(s, TL_RECORDED_JOBS[i], err);
     return rc;
 }
 

@@ -9,15 +9,15 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "bench/direct_store.h"
 #include "bench/parallel_job.h"
 #include "bench/testbed.h"
 #include "bench/workload.h"
-#include "collector/query/query.h"
 #include "storage/local_store.h"
 
 #define TARGET_SHARE 0.95
 
-enum { TENSOR = 8, STAGES = 4, BATCHES_IN_A_WRITE = 256 };
+enum { TENSOR = 8, STAGES = 4 };
 
 static const struct {
     const char *name;
@@ -37,62 +37,14 @@ struct bench {
     uint64_t trials, ranks, seed;
     bool is_live, has_only_names;
     const char *only;
-    struct tl_store *store;
-    struct tl_arena arena; /* Of one trial. */
-    struct tl_ingest_item *items[BATCHES_IN_A_WRITE];
-    size_t count;
-    enum tl_status rc;
-    struct tl_err err;
+    struct tl_direct_store db;
 };
-
-static void write_batches(struct bench *b)
-{
-    if (b->rc == TL_OK)
-        b->rc = tl_store_ingest(b->store, b->items, b->count, 0, false, &b->err);
-    for (size_t i = 0; b->rc == TL_OK && i < b->count; i++)
-        if ((b->rc = b->items[i]->verdict) != TL_OK)
-            b->err = b->items[i]->reason;
-    b->count = 0;
-}
-
-static void add_batch(void *user, const tl_batch *batch)
-{
-    struct bench *b = user;
-    struct tl_cursor packed = tl_message_bytes(&b->arena, batch);
-    struct tl_ingest_item item = {.batch = tl_bytes_copy(&b->arena, packed.at, packed.left),
-                                  .arrived_ns = tl_clock_wall_ns()};
-    b->items[b->count++] = tl_arena_copy(&b->arena, &item, sizeof item);
-    if (b->count == BATCHES_IN_A_WRITE)
-        write_batches(b);
-}
-
-static const tl_regressions_response *ask(struct bench *b, const char *run)
-{
-    static const struct tl_policies POLICIES;
-    tl_coverage *missing;
-    struct tl_query query = {.reader = tl_store_read(b->store, &b->arena, &missing),
-                             .arena = &b->arena,
-                             .err = &b->err,
-                             .policies = &POLICIES,
-                             .store = b->store,
-                             .clock = &TL_SYSTEM_CLOCK};
-    tl_regressions_request *request = TL_NEW(&b->arena, regressions_request);
-    tl_regressions_response *answer = TL_NEW(&b->arena, regressions_response);
-    request->filter = TL_NEW(&b->arena, filter);
-    request->filter->run = (char *)run;
-    if (b->rc == TL_OK)
-        b->rc = tl_query_regressions(&query, request, answer);
-    answer = tl_message_copy(&b->arena, answer);
-    if (tl_reader_close(query.reader, &b->err) != TL_OK)
-        b->rc = TL_IO;
-    return answer;
-}
 
 static struct tl_parallel_job job_of(struct bench *b, enum tl_job_fault fault, uint64_t trial)
 {
     double least = FAULTS[fault].size_min, most = FAULTS[fault].size_max;
     struct tl_parallel_job job = {
-        .run = tl_arena_printf(&b->arena, "run-%d-%" PRIu64, (int)fault, trial),
+        .run = tl_arena_printf(&b->db.arena, "run-%d-%" PRIu64, (int)fault, trial),
         .tensor = TENSOR,
         .stages = STAGES,
         .copies = (uint32_t)(b->ranks / TENSOR / STAGES),
@@ -116,11 +68,10 @@ static void measure_fault(struct bench *b, enum tl_job_fault fault, double usual
 {
     uint64_t right = 0, silent = 0, estimates = 0;
     double error = 0;
-    for (uint64_t trial = 0; b->rc == TL_OK && trial < b->trials; trial++) {
+    for (uint64_t trial = 0; b->db.rc == TL_OK && trial < b->trials; trial++) {
         struct tl_parallel_job job = job_of(b, fault, trial);
-        tl_parallel_job_run(&job, add_batch, b);
-        write_batches(b);
-        const tl_regressions_response *found = ask(b, job.run);
+        tl_parallel_job_run(&job, tl_direct_store_add, &b->db);
+        const tl_regressions_response *found = tl_direct_store_regressions(&b->db, job.run);
         bool is_right = tl_parallel_job_is_named(&job, found->stragglers, found->n_stragglers);
         right += is_right;
         silent += !is_right && found->n_stragglers == 0;
@@ -132,7 +83,7 @@ static void measure_fault(struct bench *b, enum tl_job_fault fault, double usual
             printf("  rank %" PRIu32 " at %.2f: %zu named, first rank %" PRIu32 ": %.90s\n",
                    job.rank, job.size, found->n_stragglers, found->stragglers[0]->rank,
                    found->stragglers[0]->cause);
-        tl_arena_free(&b->arena);
+        tl_arena_free(&b->db.arena);
     }
     printf("%s: right in %" PRIu64 " of %" PRIu64 " trials, %s; nothing named in %" PRIu64,
            FAULTS[fault].name, right, b->trials,
@@ -147,18 +98,18 @@ static void measure_fault(struct bench *b, enum tl_job_fault fault, double usual
 static enum tl_status measure(struct bench *b, struct tl_testbed *testbed, struct tl_arena *arena)
 {
     if (b->ranks == 0 || b->ranks % (2 * TENSOR * STAGES) != 0 || b->ranks > UINT16_MAX)
-        return tl_err_set(&b->err, TL_INVALID, "--ranks must be a multiple of %d, below 65,536",
+        return tl_err_set(&b->db.err, TL_INVALID, "--ranks must be a multiple of %d, below 65,536",
                           2 * TENSOR * STAGES);
-    if ((b->rc = tl_testbed_open(testbed, arena, &b->err)) == TL_OK)
-        b->rc = tl_local_store_open(testbed->data, &TL_SYSTEM_CLOCK, &b->store, &b->err);
+    if ((b->db.rc = tl_testbed_open(testbed, arena, &b->db.err)) == TL_OK)
+        b->db.rc = tl_local_store_open(testbed->data, &TL_SYSTEM_CLOCK, &b->db.store, &b->db.err);
     b->seed <<= 32;
     struct tl_parallel_job usual = job_of(b, TL_NO_FAULT, 0);
     double usual_step_ns = tl_parallel_job_run(&usual, ignore_batch, NULL);
-    for (enum tl_job_fault fault = 0; b->rc == TL_OK && fault < TL_JOB_FAULTS; fault++)
+    for (enum tl_job_fault fault = 0; b->db.rc == TL_OK && fault < TL_JOB_FAULTS; fault++)
         if (b->only == NULL || strstr(FAULTS[fault].name, b->only) != NULL)
             measure_fault(b, fault, usual_step_ns);
-    tl_store_close(b->store);
-    return b->rc;
+    tl_store_close(b->db.store);
+    return b->db.rc;
 }
 
 int main(int argc, char **argv)
@@ -187,11 +138,11 @@ int main(int argc, char **argv)
     tl_log_open(options.program, false);
     if (tl_options_parse(&options, argv + 1, &arena, &exit_code) &&
         measure(&b, &testbed, &arena) != TL_OK) {
-        tl_log("%s", b.err.msg);
+        tl_log("%s", b.db.err.msg);
         exit_code = TL_EXIT_ERROR;
     }
     tl_testbed_close(&testbed);
-    tl_arena_free(&b.arena);
+    tl_arena_free(&b.db.arena);
     tl_arena_free(&arena);
     return exit_code;
 }
