@@ -148,6 +148,27 @@ static bool is_slight_drift(const struct search *s, size_t from, size_t at, size
            (was == NULL || now == NULL || tl_resolved_site_same_code(was, now));
 }
 
+/* The sample of a short level that lies nearest the other level, or the median of a long one.
+ * `nearest` is fmin or fmax. */
+static double edge_of(const struct search *s, size_t from, size_t until,
+                      double (*nearest)(double, double))
+{
+    double edge = stats_of(s, from, until).median;
+    for (size_t i = from; until - from <= TL_THRESHOLD.history.short_level_parts_max && i < until;
+         i++)
+        edge = nearest(edge, s->series->samples[i].value);
+    return edge;
+}
+
+/* A few parts can seem a level by chance, as when each is one burst with a request or two. Then
+ * they scatter as widely as they rose, which the noise of the whole series does not show. */
+static bool do_levels_overlap(const struct search *s, size_t from, size_t at, size_t until,
+                              double rise)
+{
+    return s->series->length_min > 1 && edge_of(s, at, until, fmin) - edge_of(s, from, at, fmax) <
+                                            TL_THRESHOLD.history.levels_apart_share_min * rise;
+}
+
 /* Changes of level are rare, so the differences between neighbouring samples show the noise. */
 static void estimate_noise(struct search *s)
 {
@@ -189,7 +210,8 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
         lowest_since = fmin(lowest_since, after);
         bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
         if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
-            after - before < margin || is_slight_drift(&s, from, at, until))
+            after - before < margin || is_slight_drift(&s, from, at, until) ||
+            do_levels_overlap(&s, from, at, until, after - before))
             continue;
         explained |= code_changes_at(&s, at) && after - before > 2 * series->rise_min;
         struct tl_change change = {.from = series->samples[from].at,

@@ -84,3 +84,27 @@ struct tl_step_variance tl_step_variance_of(const struct tl_profile_view *whole,
     tl_mem_free(all);
     return step_variance;
 }
+
+static struct tl_time_variance widened(struct tl_time_variance time, double factor)
+{
+    time.error *= factor;
+    time.error_in_all *= factor;
+    time.error_per_work *= factor;
+    return time;
+}
+
+/* Bursts lie far apart, so each is a draw of its own. Time without breaks is not, and is taken to
+ * vary no more than one part does. */
+struct tl_step_variance tl_step_variance_of_sample(const struct tl_profile_view *whole,
+                                                   const struct tl_profile_view *sample)
+{
+    struct tl_step_variance variance = whole->step_variance;
+    double times =
+        (double)whole->activity.observed_ns / fmax(1, (double)sample->activity.observed_ns);
+    if (whole->activity.extrapolated_ns == 0)
+        times = fmin(times, (double)variance.parts);
+    variance.wall = widened(variance.wall, sqrt(times));
+    variance.gpu = widened(variance.gpu, sqrt(times));
+    variance.work *= sqrt(times);
+    return variance;
+}

@@ -10,5 +10,9 @@
  */
 struct tl_step_variance tl_step_variance_of(const struct tl_profile_view *whole,
                                             struct tl_profile_views parts);
+/* For a sample that is too short to be cut into parts, such as one burst: the variance that it has
+ * if its steps vary as those of `whole` do. */
+struct tl_step_variance tl_step_variance_of_sample(const struct tl_profile_view *whole,
+                                                   const struct tl_profile_view *sample);
 
 #endif

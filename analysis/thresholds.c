@@ -18,6 +18,10 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
         .time_moved_log = 0.05,
         /* The total weight of the kernels at a model's two ends, relative to those between them. */
         .ends_weight = 0.8,
+        /* A kernel runs a whole number of times as often as those, give or take this. */
+        .whole_multiple_error = 0.1,
+        /* If over this share of the kernels do not, and none trains, the job serves requests. */
+        .uneven_share_min = 0.1,
         /* Mean sizes within this many standard errors differ only by chance. */
         .chance_deviations = 3,
         /* Launch counts this close are equal. Dropped records and the edges of bursts account for
@@ -277,6 +281,10 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
     .history = {
         /* Within a run, a new level must last this many parts. */
         .level_parts_min = 3,
+        /* If a level has at most this many, all of them must lie clear of the other level, */
+        .short_level_parts_max = 7,
+        /* by this share of the rise. */
+        .levels_apart_share_min = 1.0 / 3,
         /* A new level of waiting must last this many, so that a checkpoint is not reported. */
         .waiting_parts_min = 9,
         /* Within a run, waiting must add this share to the wall time. */

@@ -23,6 +23,8 @@ struct tl_fixed_thresholds {
         double size_moved_log;
         double time_moved_log;
         double ends_weight;
+        double whole_multiple_error;
+        double uneven_share_min;
         double chance_deviations;
         double as_often_share;
         double sized_launches_min;
@@ -131,6 +133,8 @@ struct tl_fixed_thresholds {
     } waste;
     struct {
         size_t level_parts_min;
+        size_t short_level_parts_max;
+        double levels_apart_share_min;
         size_t waiting_parts_min;
         double waiting_rise_min;
         double gradual_rise_min_log;

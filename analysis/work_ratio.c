@@ -62,6 +62,46 @@ static struct ends find_ends(const struct tl_pairs *pairs, bool with_libraries)
     return ends;
 }
 
+static bool is_whole(double number)
+{
+    return fabs(number - round(number)) < TL_THRESHOLD.work.whole_multiple_error;
+}
+
+/* In a server the rarest kernels run once a request, and the others once for each token. Answers
+ * differ in length, so those counts are no whole multiples of the rarest, as a model's layers are.
+ */
+static bool ends_are_requests(const struct tl_pairs *pairs, struct ends ends, bool with_libraries)
+{
+    double run_ends = 0, others = 0, uneven = 0;
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_view_kernel *run = pairs->run->kernels[i];
+        const struct tl_view_kernel *base = voter_at(pairs, i, with_libraries);
+        if (run->type.traits.backward || run->type.traits.optimizer)
+            return false;
+        if (base != NULL && is_an_end(base, ends) &&
+            (run_ends == 0 || all_launches(run) < run_ends))
+            run_ends = all_launches(run);
+    }
+    for (size_t i = 0; run_ends > 0 && i < pairs->run->n_kernels; i++) {
+        const struct tl_view_kernel *base = voter_at(pairs, i, with_libraries);
+        if (base == NULL || all_launches(base) < 2 * ends.launches)
+            continue;
+        others++;
+        uneven += !is_whole(all_launches(base) / ends.launches) ||
+                  !is_whole(all_launches(pairs->run->kernels[i]) / run_ends);
+    }
+    return uneven > TL_THRESHOLD.work.uneven_share_min * others;
+}
+
+/* A server's longer answers are more passes, so there the frequent kernels weigh more. */
+static double weight_of(const struct tl_view_kernel *kernel, struct ends ends, bool serves)
+{
+    double often = all_launches(kernel) / ends.launches;
+    return serves                    ? fmin(often, sqrt(often))
+           : is_an_end(kernel, ends) ? ends.weight
+                                     : fmin(1, often);
+}
+
 /* The run's passes over the base's, or 0 if no kernel votes. */
 static double vote_on_passes(struct tl_vote *votes, const struct tl_pairs *pairs,
                              bool with_libraries)
@@ -69,14 +109,14 @@ static double vote_on_passes(struct tl_vote *votes, const struct tl_pairs *pairs
     double passes = pairs->base->loop.passes;
     double by_loops = passes > 0 ? pairs->run->loop.passes / passes : 0;
     struct ends ends = find_ends(pairs, with_libraries);
+    bool serves = ends_are_requests(pairs, ends, with_libraries);
     size_t count = 0;
     for (size_t i = 0; i < pairs->run->n_kernels; i++) {
         const struct tl_view_kernel *base = voter_at(pairs, i, with_libraries);
         if (base == NULL)
             continue;
         double ratio = all_launches(pairs->run->kernels[i]) / all_launches(base);
-        double weight =
-            is_an_end(base, ends) ? ends.weight : fmin(1, all_launches(base) / ends.launches);
+        double weight = weight_of(base, ends, serves);
         bool fits_loops =
             by_loops > 0 && fabs(log(ratio / by_loops)) < TL_THRESHOLD.work.votes_agree_log;
         votes[count++] =

@@ -25,11 +25,12 @@
 /* Fields that are left out keep the job as it was. */
 static const struct event {
     const char *name;
-    bool is_fault, is_reported;
+    bool is_fault, is_reported, keeps_routine;
     double sizes_from, sizes_before_until, slower_kernels, waiting;
     uint64_t pause_ns, lasts_ns;
 } EVENTS[] = {
     {.name = "nothing"},
+    {"routine bursts that go on", .keeps_routine = true},
     {"a change reported by chance", .is_reported = true},
     {"larger batches", .sizes_from = 0.7},
     {"the usual batches after small ones", .sizes_before_until = 0.4},
@@ -89,7 +90,8 @@ static struct outcome try_event(struct bench *b, const struct tl_workload *workl
                                                       .sizes_from = event->sizes_from,
                                                       .sizes_until = 1,
                                                       .kernels = 1 + event->slower_kernels,
-                                                      .waiting = has_passed ? 0 : event->waiting});
+                                                      .waiting = has_passed ? 0 : event->waiting,
+                                                      .has_routine_bursts = event->keeps_routine});
         outcome.is_alerted = is_alerted(b, run, event);
     }
     outcome.has_noticed = tl_sampled_job_has_reported_change(job);

@@ -57,7 +57,8 @@ struct tl_sampled_job *tl_sampled_job_new(const struct tl_workload *workload, co
 {
     struct tl_sampled_job *job = tl_mem_calloc(1, sizeof *job);
     job->seed = seed;
-    job->now_ns = tl_window_of(tl_clock_wall_ns() - TL_DAY) +
+    /* The start is in a round hour, so that a seed always gives the same windows. */
+    job->now_ns = (tl_clock_wall_ns() - TL_DAY) / TL_HOUR * TL_HOUR +
                   (uint64_t)(tl_random_uniform(&job->seed) * TL_WINDOW_NS);
     job->generator = (struct tl_generator){.workload = workload, .random = ~seed};
     job->steps = measure_steps(&job->arena, workload);

@@ -80,3 +80,22 @@ class Job:
             self.multiply(tokens)
             self.multiply(tokens)
             self.launch(NORM_BACKWARD, tokens / 30, tokens)
+
+
+@dataclasses.dataclass
+class Server(Job):
+    """Each step is a request, whose prompt takes more kinds of kernel than its answer does."""
+
+    answer_tokens: tuple[int, int] = (5, 12)
+
+    def events(self, seed):
+        self.rng, self.made, self.at = random.Random(seed), [], 1
+        for _ in range(self.steps):
+            for index in range(8):
+                self.launch(f"prepare_{index}x", 10, 4)
+            for _ in range(self.rng.randint(*self.answer_tokens)):
+                for _ in range(self.layers):
+                    self.launch("attend", 30, 32)
+                    self.launch("project", 20, 16)
+                self.launch("sample", 5, 1)
+        return self.made

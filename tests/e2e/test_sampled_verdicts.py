@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from rig import wait_for
+from rig import ROOT, wait_for
 
 HELLO, CODE, LAUNCHES, BYE, BASIS, UNSEEN, PROGRESS, FOUND = 1, 3, 4, 6, 11, 12, 14, 45
 ALL_SAMPLED = 2
@@ -230,3 +230,16 @@ def test_a_change_of_pace_is_judged_by_its_one_burst(served):
     assert "rank 1 lags" in by_run["ranks"]["causes"][0]
     [found] = served.json("regressions", "--run", "host")["regressions"]
     assert (found["kind"], found["start_ns"]) == ("within_run", served.began_ns + 300 * SECOND)
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize(
+    ("job", "event", "trials", "outcome"),
+    [
+        ("serve", "chance", 10, " 0 raised a false alert"),
+        ("finetune", "doubles", 2, " 2 were found within a minute"),
+    ],
+)
+def test_one_burst_is_judged_with_the_noise_of_those_before(rig, job, event, trials, outcome):
+    flags = ["--job", job, "--event", event, "--trials", trials]
+    assert outcome in rig.call(rig.build / "bench/pace_changes", *flags, cwd=ROOT).stdout

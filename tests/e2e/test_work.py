@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from jobs import Job
+from jobs import Job, Server
 from rig import Rig
 from traces import trace
 
@@ -208,3 +208,8 @@ def test_a_few_ragged_steps_make_no_straggler(shared):
     for seed in range(6):
         run = store(shared, seed, *[Job(steps=4, tokens=(300, 9000)) for _ in range(8)])
         assert shared.json("regressions", "--run", run)["stragglers"] == []
+
+
+def test_a_servers_longer_answers_are_more_work(diff):
+    assert diff(Server(), answer_tokens=(14, 20))["verdict"] in ("unchanged", "improved")
+    assert diff(Server(), answer_tokens=(14, 20), slowness=1.2)["verdict"] == "regressed"

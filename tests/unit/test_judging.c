@@ -42,6 +42,29 @@ TEST(steps_and_creeps_are_found_and_noise_is_not)
     }
 }
 
+static size_t changes_within_run(const double *values, size_t count)
+{
+    struct tl_sample samples[READINGS] = {0};
+    for (size_t i = 0; i < count; i++)
+        samples[i] = (struct tl_sample){.at = i, .value = values[i]};
+    struct tl_series series = {.samples = samples,
+                               .count = count,
+                               .variance = {0.012 * 0.012, 0.006 * 0.006},
+                               .rise_min = 0.02,
+                               .tests = 10,
+                               .length_min = 3};
+    tl_find_changes(&unit_arena, &series, &count);
+    return count;
+}
+
+TEST(a_short_level_counts_only_if_all_its_parts_are_clear_of_the_other)
+{
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0.3}, 7), 1);
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0.14, 0.3, 0.3, 0.3}, 7), 1);
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0}, 7), 0);
+    assert_int_equal(changes_within_run((double[]){0, 0.3, 0, 0, 0.3, 0.3, 0.3}, 7), 0);
+}
+
 TEST(more_tests_need_more_proof)
 {
     assert_float_equal(tl_critical_value(1), 2.576, 0.002);
@@ -60,5 +83,6 @@ TEST(a_percentage_is_never_guessed)
         assert_int_equal(tl_parse_percent(bad[i], &fraction, &unit_err), TL_INVALID);
 }
 
-MAIN(CASE(steps_and_creeps_are_found_and_noise_is_not), CASE(more_tests_need_more_proof),
-     CASE(a_percentage_is_never_guessed))
+MAIN(CASE(steps_and_creeps_are_found_and_noise_is_not),
+     CASE(a_short_level_counts_only_if_all_its_parts_are_clear_of_the_other),
+     CASE(more_tests_need_more_proof), CASE(a_percentage_is_never_guessed))

@@ -102,11 +102,23 @@ static void add_compiles(struct tl_loader *loader, struct tl_spans spans,
     }
 }
 
-static struct tl_profile_view *read_parts(struct tl_loader *loader, struct tl_profile_views parts)
+static struct tl_profile_view *read_parts(struct tl_loader *loader, struct tl_profile_views parts,
+                                          struct tl_span if_none)
 {
     struct tl_profile_view *view =
-        tl_loader_read(loader, NULL, spans_of(loader->query->arena, parts, WHOLE));
+        tl_loader_read(loader, NULL, spans_of(loader->query->arena, parts, if_none));
     view->step_variance = tl_step_variance_of(view, parts);
+    return view;
+}
+
+struct tl_profile_view *tl_read_steady_within(struct tl_loader *loader, struct tl_span within)
+{
+    struct tl_arena scratch = {0};
+    loader->view_arena = &scratch;
+    struct tl_profile_views parts = tl_steady_parts(&scratch, whole_parts(loader, within));
+    loader->view_arena = loader->query->arena;
+    struct tl_profile_view *view = read_parts(loader, parts, within);
+    tl_arena_free(&scratch);
     return view;
 }
 
@@ -118,7 +130,7 @@ static void add_evaluation(struct tl_loader *loader, struct tl_profile_views par
     if (evaluating.count < EVALUATION_PARTS_MIN)
         return;
     training->by_kind[TL_TRAINING] = training;
-    training->by_kind[TL_EVALUATION] = read_parts(loader, evaluating);
+    training->by_kind[TL_EVALUATION] = read_parts(loader, evaluating, WHOLE);
 }
 
 /* A sampled run has only a few bursts, which may have fallen in any phase of the job. Its
@@ -179,7 +191,7 @@ static struct tl_profile_view *read_steady(struct tl_loader *loader)
     if (view != NULL) {
         steady.count = 0;
     } else {
-        view = read_parts(loader, steady);
+        view = read_parts(loader, steady, WHOLE);
         add_evaluation(loader, parts, view);
     }
     /* A trace's steps can begin before its first launch, as when they wait for data first. */

@@ -8,6 +8,8 @@
 /* The run's steady state within a span, as at least one span. For a short run, that is all of
  * `within`. */
 struct tl_spans tl_steady_spans(struct tl_loader *loader, struct tl_span within);
+/* A view of those spans, with the variance of its steps. */
+struct tl_profile_view *tl_read_steady_within(struct tl_loader *loader, struct tl_span within);
 /* The steady state of all the run's sources together, with the run's compiles. */
 const struct tl_profile_view *tl_load_steady(struct tl_query *query, const tl_run_record *record);
 /* The step time and idle share in `span` or, if that is NULL, in the steady state. */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "analysis/diff.h"
+#include "analysis/step_variance.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/judge/stored_ir.h"
 #include "model/causes.h"
@@ -113,7 +114,8 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
         return false;
     struct steps was =
         steps_of(activity_in(loader, (struct tl_spans){.items = &before, .count = 1}));
-    *change = (struct tl_sudden_change){.began_ns = moment.began_ns, .is_slower = true};
+    *change =
+        (struct tl_sudden_change){.before = before, .began_ns = moment.began_ns, .is_slower = true};
     for (uint64_t i = 0, at_ns = from_ns; i < JUDGED_WINDOWS && at_ns < run->end_ns;
          i++, at_ns += TL_WINDOW_NS) {
         struct steps now = steps_in_window(loader, at_ns);
@@ -130,10 +132,7 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
     struct steps latest = steps_in_window(loader, tl_window_of(run->end_ns) - TL_WINDOW_NS);
     change->is_slower &= is_slower(was, steps_of(activity_in(loader, change->after)), threshold) &&
                          (latest.step_ns == 0 || is_slower(was, latest, threshold));
-    if (change->after.count == 0 || !(change->is_slower || moment.is_build))
-        return false;
-    change->before = tl_steady_spans(loader, before);
-    return true;
+    return change->after.count > 0 && (change->is_slower || moment.is_build);
 }
 
 /* A kernel's row has its own causes, so those of the whole are left for what else changed. */
@@ -166,8 +165,9 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
 {
     struct tl_arena *arena = loader->query->arena;
     const tl_run *run = loader->record->run;
-    struct tl_profile_view *before = tl_loader_read(loader, NULL, change->before),
+    struct tl_profile_view *before = tl_read_steady_within(loader, change->before),
                            *after = tl_loader_read(loader, NULL, change->after);
+    after->step_variance = tl_step_variance_of_sample(before, after);
     before->operator_traces = after->operator_traces =
         tl_reader_operator_traces(loader->query->reader, run->name);
     const struct tl_profile_view *base = before;

@@ -10,8 +10,9 @@
 
 struct tl_sudden_change {
     uint64_t began_ns;
-    struct tl_spans before, after; /* What to compare. `after` is the first minutes, at most. */
-    bool is_slower; /* Steps have been slower ever since. Otherwise a build is new. */
+    struct tl_span before; /* Its steady state is what `after` is compared with. */
+    struct tl_spans after; /* The first minutes, at most. */
+    bool is_slower;        /* Steps have been slower ever since. Otherwise a build is new. */
 };
 
 /* Returns false if there is no such change, or it has not lasted long enough to judge. */
