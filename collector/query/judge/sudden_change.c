@@ -130,7 +130,9 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
     }
     /* A job that is out of its loop just now has not recovered by that. */
     struct steps latest = steps_in_window(loader, tl_window_of(run->end_ns) - TL_WINDOW_NS);
-    change->is_slower &= is_slower(was, steps_of(activity_in(loader, change->after)), threshold) &&
+    struct steps since = steps_of(activity_in(loader, change->after));
+    change->step_ratio = since.step_ns / fmax(1, was.step_ns);
+    change->is_slower &= is_slower(was, since, threshold) &&
                          (latest.step_ns == 0 || is_slower(was, latest, threshold));
     return change->after.count > 0 && (change->is_slower || moment.is_build);
 }
@@ -194,8 +196,9 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
             r->cost_share += row->cost_share;
         }
     }
-    /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. */
-    if (change->is_slower && diff->ratio_low > 1)
+    /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. Nor
+     * does a loss of which the steps, which are all measured, show less than half. */
+    if (change->is_slower && diff->ratio_low > 1 && diff->ratio_low < pow(change->step_ratio, 2))
         add_causes(arena, diff, r);
     return r->cost_share > 0 ? r : NULL;
 }

@@ -12,6 +12,7 @@ struct tl_sudden_change {
     uint64_t began_ns;
     struct tl_span before; /* Its steady state is what `after` is compared with. */
     struct tl_spans after; /* The first minutes, at most. */
+    double step_ratio;     /* The mean step in `after` over that in `before`. */
     bool is_slower;        /* Steps have been slower ever since. Otherwise a build is new. */
 };
 
