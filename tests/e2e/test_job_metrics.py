@@ -145,6 +145,9 @@ def test_the_dashboard_shows_each_live_job_and_joins_it_to_its_gpus(rig, api, dc
     assert shown["Step time"] == both(why["pace"]["step_ns"] / 1e9, 0.5)
     assert shown["Work a second, on each GPU"] == both(rates["tokens_per_s"], 4000)
     assert shown["GPU idle"] == both(why["pace"]["idle_share"], 0.25)
+    waits = shown["What the GPU waits for"]
+    assert {run for run, _ in waits} == {"llama"}
+    assert sum(share for _, share in waits) == pytest.approx(why["pace"]["idle_share"], rel=0.05)
     assert shown["Model FLOP/s utilization, of jobs with operators"] == [
         ("llama", pytest.approx(rates["model_flops_utilization"], rel=0.01))
     ]
