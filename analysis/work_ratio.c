@@ -62,9 +62,12 @@ static struct ends find_ends(const struct tl_pairs *pairs, bool with_libraries)
     return ends;
 }
 
-static bool is_whole(double number)
+/* Each GPU may be cut off in mid-pass. That is allowed for unless it would let any count pass. */
+static bool is_multiple(double launches, double of, double gpus)
 {
-    return fabs(number - round(number)) < TL_THRESHOLD.work.whole_multiple_error;
+    double times = launches / of, partial = gpus * times / of;
+    return fabs(times - round(times)) <=
+           fmax(TL_THRESHOLD.work.whole_multiple_error, partial < 1.0 / 3 ? partial : 0);
 }
 
 /* In a server the rarest kernels run once a request, and the others once for each token. Answers
@@ -87,8 +90,8 @@ static bool ends_are_requests(const struct tl_pairs *pairs, struct ends ends, bo
         if (base == NULL || all_launches(base) < 2 * ends.launches)
             continue;
         others++;
-        uneven += !is_whole(all_launches(base) / ends.launches) ||
-                  !is_whole(all_launches(pairs->run->kernels[i]) / run_ends);
+        uneven += !is_multiple(all_launches(base), ends.launches, pairs->base->gpus) ||
+                  !is_multiple(all_launches(pairs->run->kernels[i]), run_ends, pairs->run->gpus);
     }
     return uneven > TL_THRESHOLD.work.uneven_share_min * others;
 }

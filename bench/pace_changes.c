@@ -45,6 +45,7 @@ static const struct event {
 struct bench {
     uint64_t trials, seed;
     const char *job, *event, *folder;
+    size_t measured; /* Pairs of a job and an event. */
     struct tl_direct_store db;
 };
 
@@ -107,6 +108,7 @@ static void measure_job(struct bench *b, const struct tl_recorded_job *job)
          it++) {
         if (b->event != NULL && strstr(it->name, b->event) == NULL)
             continue;
+        b->measured++;
         uint64_t noticed = 0, alerted = 0;
         for (uint64_t trial = 0; trial < b->trials; trial++) {
             struct outcome outcome = try_event(b, &pool.workloads[trial % pool.count], it);
@@ -128,15 +130,12 @@ static enum tl_status measure(struct bench *b, struct tl_testbed *testbed, struc
     if ((db->rc = tl_testbed_open(testbed, arena, &db->err)) == TL_OK)
         db->rc = tl_local_store_open(testbed->data, &TL_SYSTEM_CLOCK, &db->store, &db->err);
     b->seed <<= 32;
-    size_t measured = 0;
     for (size_t i = 0; db->rc == TL_OK && i < TL_COUNT(TL_RECORDED_JOBS); i++)
-        if (b->job == NULL || strcmp(b->job, TL_RECORDED_JOBS[i]->name) == 0) {
+        if (b->job == NULL || strcmp(b->job, TL_RECORDED_JOBS[i]->name) == 0)
             measure_job(b, TL_RECORDED_JOBS[i]);
-            measured++;
-        }
     tl_store_close(db->store);
-    return db->rc == TL_OK && measured == 0
-               ? tl_err_set(&db->err, TL_INVALID, "there is no job %s", b->job)
+    return db->rc == TL_OK && b->measured == 0
+               ? tl_err_set(&db->err, TL_INVALID, "no job and event match --job and --event")
                : db->rc;
 }
 

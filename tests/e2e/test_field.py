@@ -90,11 +90,14 @@ def test_prefill_and_decoding_are_each_compared_with_their_like(runs):
 
 
 @pytest.mark.parametrize("run", ["finetune/odd-vocabulary", "serve/float32"])
-def test_cached_steps_give_the_same_answer_and_damaged_ones_are_made_again(runs, run):
+def test_cached_steps_give_the_same_answer_and_damaged_ones_are_made_again(rig, run):
+    runs = Runs(rig)  # A new collector, which writes no files in the background for a minute.
     bases = BASES[run.split("/")[0]][:1]
     runs.diff(bases, run)
-    cached = runs.diff(bases, run)
     files = [runs.rig.dir / f"data/cache/{runs.name(it)}@default+steps" for it in (*bases, run)]
+    written = [file.stat().st_mtime_ns for file in files]
+    cached = runs.diff(bases, run)
+    assert [file.stat().st_mtime_ns for file in files] == written
     whole = [file.read_bytes() for file in files]
     files[0].unlink()
     files[1].write_bytes(whole[1][:-100])

@@ -38,7 +38,7 @@ static const char *part_of(struct tl_arena *arena, const struct tl_profile_view 
 }
 
 static bool read_entry(struct tl_loader *loader, struct tl_arena *arena, struct tl_cursor *in,
-                       struct tl_step_sums *sums, struct tl_profile *profile)
+                       struct tl_summed_steps *sums, struct tl_profile *profile)
 {
     struct tl_cursor packed = tl_cursor_take(in, tl_cursor_varint(in));
     struct tl_cursor rollup = tl_cursor_take(in, tl_cursor_varint(in));
@@ -56,7 +56,7 @@ static bool read_entry(struct tl_loader *loader, struct tl_arena *arena, struct 
 }
 
 static bool unpack(struct tl_loader *loader, struct tl_arena *arena, struct tl_cursor in,
-                   struct tl_step_sums *sums)
+                   struct tl_summed_steps *sums)
 {
     struct head head;
     struct tl_cursor first = tl_cursor_take(&in, sizeof head);
@@ -81,7 +81,7 @@ static bool unpack(struct tl_loader *loader, struct tl_arena *arena, struct tl_c
 }
 
 bool tl_step_cache_load(struct tl_loader *loader, const struct tl_profile_view *view,
-                        struct tl_step_sums *sums)
+                        struct tl_summed_steps *sums)
 {
     struct tl_buf file = {0};
     bool is_loaded = may_be_cached(loader) &&
@@ -89,7 +89,7 @@ bool tl_step_cache_load(struct tl_loader *loader, const struct tl_profile_view *
                                        part_of(loader->query->arena, view), &file) &&
                      unpack(loader, view->arena, tl_cursor_of(file.data, file.size), sums);
     if (!is_loaded)
-        tl_step_sums_free(sums);
+        tl_summed_steps_free(sums);
     tl_buf_free(&file);
     return is_loaded;
 }
@@ -103,7 +103,7 @@ static void move_item(struct tl_buf *item, struct tl_buf *out)
 }
 
 void tl_step_cache_save(struct tl_loader *loader, const struct tl_profile_view *view,
-                        const struct tl_step_sums *sums)
+                        const struct tl_summed_steps *sums)
 {
     if (!may_be_cached(loader) || sums->launches < LAUNCHES_MIN)
         return;

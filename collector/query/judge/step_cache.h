@@ -8,9 +8,9 @@
 
 /* Fills in empty sums for the view's sources, or returns false and leaves them empty. */
 bool tl_step_cache_load(struct tl_loader *loader, const struct tl_profile_view *view,
-                        struct tl_step_sums *sums);
+                        struct tl_summed_steps *sums);
 /* Does nothing for a live run, or where reading the launches is about as quick. */
 void tl_step_cache_save(struct tl_loader *loader, const struct tl_profile_view *view,
-                        const struct tl_step_sums *sums);
+                        const struct tl_summed_steps *sums);
 
 #endif

@@ -20,7 +20,7 @@ enum {
 struct step_reader {
     struct tl_loader *loader;
     const struct tl_profile_view *view;
-    struct tl_step_sums *sums;
+    struct tl_summed_steps *sums;
     size_t exact_sites;
 
     /* Of the source being read. */
@@ -214,9 +214,9 @@ bool tl_can_sum_steps(const tl_run_record *record, struct tl_sources sources)
     return can;
 }
 
-struct tl_step_sums tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view)
+struct tl_summed_steps tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view)
 {
-    struct tl_step_sums sums = {0};
+    struct tl_summed_steps sums = {0};
     struct step_reader r = {.loader = loader, .view = view, .sums = &sums};
     for (size_t i = 0; i < loader->sources.count; i++) {
         const tl_source *source = loader->sources.items[i]->source;
@@ -234,7 +234,7 @@ struct tl_step_sums tl_sum_steps(struct tl_loader *loader, const struct tl_profi
     return sums;
 }
 
-void tl_step_sums_free(struct tl_step_sums *sums)
+void tl_summed_steps_free(struct tl_summed_steps *sums)
 {
     for (struct tl_step_group *group = sums->groups; group <= sums->groups + ALL; group++) {
         tl_profile_free(&group->whole);
@@ -242,5 +242,5 @@ void tl_step_sums_free(struct tl_step_sums *sums)
             tl_profile_free(&group->parts[i]);
     }
     tl_map_free(&sums->sites);
-    *sums = (struct tl_step_sums){0};
+    *sums = (struct tl_summed_steps){0};
 }

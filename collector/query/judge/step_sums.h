@@ -18,7 +18,7 @@ struct tl_step_group {
     struct tl_step_variance variance;
 };
 
-struct tl_step_sums {
+struct tl_summed_steps {
     struct tl_step_group groups[TL_ALL_STEPS + 1]; /* By kind of step, and last all steps. */
     struct tl_map sites;                           /* Resolved sites, by the ids in the profiles. */
     uint64_t launches;                             /* How many were read. */
@@ -30,7 +30,7 @@ struct tl_step_sums {
 /* False if the run's launches are too many, or were not all kept. */
 bool tl_can_sum_steps(const tl_run_record *record, struct tl_sources sources);
 /* Sums the sources of an empty view from tl_loader_empty_view. */
-struct tl_step_sums tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view);
-void tl_step_sums_free(struct tl_step_sums *sums); /* Leaves them empty. */
+struct tl_summed_steps tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view);
+void tl_summed_steps_free(struct tl_summed_steps *sums); /* Leaves them empty. */
 
 #endif

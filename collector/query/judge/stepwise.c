@@ -7,7 +7,7 @@
 
 enum { EXTRAPOLATED_PER_OBSERVED_MAX = 4, KIND_STEPS_MIN = 2 };
 
-static struct tl_profile_view *fill_view(const struct tl_step_sums *sums,
+static struct tl_profile_view *fill_view(const struct tl_summed_steps *sums,
                                          struct tl_profile_view *view,
                                          const struct tl_profile *profile)
 {
@@ -19,7 +19,7 @@ static struct tl_profile_view *fill_view(const struct tl_step_sums *sums,
     return view;
 }
 
-static void fill_from_group(struct tl_step_sums *sums, size_t kind,
+static void fill_from_group(struct tl_summed_steps *sums, size_t kind,
                             const struct tl_profile_view *empty, struct tl_profile_view *view)
 {
     struct tl_step_group *group = &sums->groups[kind];
@@ -40,7 +40,7 @@ static void fill_from_group(struct tl_step_sums *sums, size_t kind,
 }
 
 /* If the run has two kinds of step, such as training and evaluation, gives each its own view. */
-static void add_kinds(struct tl_step_sums *sums, const struct tl_profile_view *empty,
+static void add_kinds(struct tl_summed_steps *sums, const struct tl_profile_view *empty,
                       struct tl_profile_view *all)
 {
     size_t kinds = 0;
@@ -67,7 +67,7 @@ static bool add_stored_activity(void *sum, struct tl_cursor packed)
     return !packed.failed;
 }
 
-static void fill_views(const struct tl_loader *loader, struct tl_step_sums *sums,
+static void fill_views(const struct tl_loader *loader, struct tl_summed_steps *sums,
                        struct tl_profile_view *view)
 {
     const struct tl_step_group *all = &sums->groups[TL_ALL_STEPS];
@@ -99,13 +99,13 @@ bool tl_read_stepwise(struct tl_loader *loader, struct tl_profile_view *view)
 {
     if (!tl_can_sum_steps(loader->record, loader->sources))
         return false;
-    struct tl_step_sums sums = {0};
+    struct tl_summed_steps sums = {0};
     bool is_cached = tl_step_cache_load(loader, view, &sums);
     if (!is_cached)
         sums = tl_sum_steps(loader, view);
     fill_views(loader, &sums, view);
     if (!is_cached)
         tl_step_cache_save(loader, view, &sums);
-    tl_step_sums_free(&sums);
+    tl_summed_steps_free(&sums);
     return true;
 }

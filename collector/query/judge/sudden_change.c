@@ -131,7 +131,8 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
     /* A job that is out of its loop just now has not recovered by that. */
     struct steps latest = steps_in_window(loader, tl_window_of(run->end_ns) - TL_WINDOW_NS);
     struct steps since = steps_of(activity_in(loader, change->after));
-    change->step_ratio = since.step_ns / fmax(1, was.step_ns);
+    change->step_ratio = since.step_ns / fmax(1, was.step_ns) *
+                         (was.work > 0 && since.work > 0 ? was.work / since.work : 1);
     change->is_slower &= is_slower(was, since, threshold) &&
                          (latest.step_ns == 0 || is_slower(was, latest, threshold));
     return change->after.count > 0 && (change->is_slower || moment.is_build);
@@ -197,7 +198,7 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
         }
     }
     /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. Nor
-     * does a loss of which the steps, which are all measured, show less than half. */
+     * does a loss of which the steps, which are all measured, show less than the square root. */
     if (change->is_slower && diff->ratio_low > 1 && diff->ratio_low < pow(change->step_ratio, 2))
         add_causes(arena, diff, r);
     return r->cost_share > 0 ? r : NULL;

@@ -12,8 +12,8 @@ struct tl_sudden_change {
     uint64_t began_ns;
     struct tl_span before; /* Its steady state is what `after` is compared with. */
     struct tl_spans after; /* The first minutes, at most. */
-    double step_ratio;     /* The mean step in `after` over that in `before`. */
-    bool is_slower;        /* Steps have been slower ever since. Otherwise a build is new. */
+    double step_ratio; /* The mean step after over that before, for its work if that is known. */
+    bool is_slower;    /* Steps have been slower ever since. Otherwise a build is new. */
 };
 
 /* Returns false if there is no such change, or it has not lasted long enough to judge. */
