@@ -169,6 +169,16 @@ static bool do_levels_overlap(const struct search *s, size_t from, size_t at, si
                                             TL_THRESHOLD.history.levels_apart_share_min * rise;
 }
 
+/* Where only bounds are known, a sample takes the one nearest the last sample. So samples that
+ * tell nothing seem to join it, and one odd sample at the end could pass for a lasting level. */
+static bool rests_on_bounds(const struct search *s, size_t at, size_t until, double rise)
+{
+    size_t unsure = 0;
+    for (size_t i = at; i < until; i++)
+        unsure += s->series->samples[i].slack > rise / 2;
+    return s->series->length_min > 1 && 2 * unsure > until - at;
+}
+
 /* Changes of level are rare, so the differences between neighbouring samples show the noise. */
 static void estimate_noise(struct search *s)
 {
@@ -211,7 +221,8 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
         bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
         if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
             after - before < margin || is_slight_drift(&s, from, at, until) ||
-            do_levels_overlap(&s, from, at, until, after - before))
+            do_levels_overlap(&s, from, at, until, after - before) ||
+            rests_on_bounds(&s, at, until, after - before))
             continue;
         explained |= code_changes_at(&s, at) && after - before > 2 * series->rise_min;
         struct tl_change change = {.from = series->samples[from].at,

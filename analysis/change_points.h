@@ -10,6 +10,7 @@
 struct tl_sample {
     size_t at;    /* The caller's index for it, which comes back in a tl_change. */
     double value; /* The logarithm of a time. */
+    double slack; /* How much lower it may be, if only bounds on it are known. */
     struct tl_uncertainty uncertainty;
     const struct tl_resolved_site *code; /* What was measured, to spot a rebuild. May be NULL. */
 };

@@ -122,10 +122,12 @@ static void search_kernel(struct history *h, const struct tl_view_kernel *kernel
     for (size_t i = 0; i < h->count; i++) {
         const struct tl_kernel_times *m = &h->all[i].measures[kernel->index];
         if (m->run_ns > kernel->typical_ns / 5)
-            h->samples[series.count++] = (struct tl_sample){.at = i,
-                                                            .value = log(m->base_ns / m->run_ns),
-                                                            .uncertainty = m->uncertainty,
-                                                            .code = m->base_site};
+            h->samples[series.count++] =
+                (struct tl_sample){.at = i,
+                                   .value = log(m->base_ns / m->run_ns),
+                                   .slack = log(m->base_ns / fmax(1, m->base.low)),
+                                   .uncertainty = m->uncertainty,
+                                   .code = m->base_site};
     }
     size_t count;
     const struct tl_change *changes = tl_find_changes(h->arena, &series, &count);

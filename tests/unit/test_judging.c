@@ -42,11 +42,12 @@ TEST(steps_and_creeps_are_found_and_noise_is_not)
     }
 }
 
-static size_t changes_within_run(const double *values, size_t count)
+static size_t changes_within_run(const double *values, size_t count, const double *slacks)
 {
     struct tl_sample samples[READINGS] = {0};
     for (size_t i = 0; i < count; i++)
-        samples[i] = (struct tl_sample){.at = i, .value = values[i]};
+        samples[i] =
+            (struct tl_sample){.at = i, .value = values[i], .slack = slacks ? slacks[i] : 0};
     struct tl_series series = {.samples = samples,
                                .count = count,
                                .variance = {0.012 * 0.012, 0.006 * 0.006},
@@ -59,10 +60,17 @@ static size_t changes_within_run(const double *values, size_t count)
 
 TEST(a_short_level_counts_only_if_all_its_parts_are_clear_of_the_other)
 {
-    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0.3}, 7), 1);
-    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0.14, 0.3, 0.3, 0.3}, 7), 1);
-    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0}, 7), 0);
-    assert_int_equal(changes_within_run((double[]){0, 0.3, 0, 0, 0.3, 0.3, 0.3}, 7), 0);
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0.3}, 7, NULL), 1);
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0.14, 0.3, 0.3, 0.3}, 7, NULL), 1);
+    assert_int_equal(changes_within_run((double[]){0, 0, 0, 0, 0.3, 0.3, 0}, 7, NULL), 0);
+    assert_int_equal(changes_within_run((double[]){0, 0.3, 0, 0, 0.3, 0.3, 0.3}, 7, NULL), 0);
+}
+
+TEST(parts_of_which_only_bounds_are_known_do_not_make_a_level)
+{
+    const double values[] = {0, 0, 0, 0, 0.3, 0.3, 0.3};
+    assert_int_equal(changes_within_run(values, 7, (double[]){0, 0, 0, 0, 0.25, 0.25, 0}), 0);
+    assert_int_equal(changes_within_run(values, 7, (double[]){0, 0, 0, 0, 0.25, 0.1, 0}), 1);
 }
 
 TEST(more_tests_need_more_proof)
@@ -85,4 +93,5 @@ TEST(a_percentage_is_never_guessed)
 
 MAIN(CASE(steps_and_creeps_are_found_and_noise_is_not),
      CASE(a_short_level_counts_only_if_all_its_parts_are_clear_of_the_other),
+     CASE(parts_of_which_only_bounds_are_known_do_not_make_a_level),
      CASE(more_tests_need_more_proof), CASE(a_percentage_is_never_guessed))
