@@ -1,15 +1,17 @@
-"""Times `tlens diff` against HTA's, and against itself with many more ranks."""
+"""Times `tlens diff` against HTA's and TraceLens's, and against itself with many more ranks."""
 
 import functools
+from typing import Any
 
 import input_files
 from harness import Bench, agree, medians
 from hta_runner import compare, load
 from launches import TRANSFORMER, Run, serve
 from rig import Rig
+from tracelens_runner import TraceLens
 
 
-def beside_hta(bench: Bench) -> None:
+def beside_peers(bench: Bench) -> None:
     with Rig(bench.build) as rig:
         rig.collector()
         for name in ("base", "run"):
@@ -18,26 +20,48 @@ def beside_hta(bench: Bench) -> None:
                     rig.dir / name / f"rank{rank}.json", bench.scaled(25e6), rank
                 )
             rig.tlens("import", "--job", "llama", "--run", name, name)
-        base, run = load(rig.dir / "base"), load(rig.dir / "run")
-        ours, theirs = rig.json("diff", "base", "run")["kernels"], compare(base, run)
-        agree(
-            "kernels' counts and sums",
-            [(row["launches"], row["total_ns"]) for row in ours],
-            [
-                (theirs["run_counts"][name], round(theirs["run_total_duration"][name] * 1000))
-                for name in (row["name"] for row in ours)
-            ],
-        )
-        ours_s, theirs_s, start_s = medians(
-            11,
-            lambda: rig.tlens("diff", "base", "run"),
-            lambda: compare(base, run),
-            lambda: rig.tlens("--version"),
-        )
+        beside_hta(bench, rig)
+        beside_tracelens(bench, rig)
+
+
+def beside_hta(bench: Bench, rig: Any) -> None:
+    base, run = load(rig.dir / "base"), load(rig.dir / "run")
+    ours, theirs = rig.json("diff", "base", "run")["kernels"], compare(base, run)
+    agree(
+        "kernels' counts and sums",
+        [(row["launches"], row["total_ns"]) for row in ours],
+        [
+            (theirs["run_counts"][name], round(theirs["run_total_duration"][name] * 1000))
+            for name in (row["name"] for row in ours)
+        ],
+    )
+    ours_s, theirs_s, start_s = medians(
+        11,
+        lambda: rig.tlens("diff", "base", "run"),
+        lambda: compare(base, run),
+        lambda: rig.tlens("--version"),
+    )
     bench.say(f"{sum(row['launches'] for row in ours):,} launches in each run")
     bench.say(f"tlens {ours_s * 1000:.1f} ms, HTA {theirs_s * 1000:.1f} ms")
     bench.say(f"`tlens --version` takes {start_s * 1000:.1f} ms")
     bench.judge("a diff, times faster than HTA", theirs_s / ours_s, least=20)
+
+
+def beside_tracelens(bench: Bench, rig: Any) -> None:
+    if not bench.tracelens:
+        bench.missed.append("TraceLens's comparison was not measured, as it needs --tracelens")
+        return
+    peer = TraceLens(bench.tracelens)
+    base, run = peer.load(rig.dir / "base"), peer.load(rig.dir / "run")
+    rows = rig.json("diff", "base", "run")["kernels"]
+    ours = {row["name"]: (row["launches"], row["total_ns"]) for row in rows}
+    agree("kernels' counts and sums", ours, peer.compare(base, run))
+    ours_s, theirs_s = medians(
+        11, lambda: rig.tlens("diff", "base", "run"), lambda: peer.compare(base, run)
+    )
+    bench.say(f"tlens {ours_s * 1000:.1f} ms, TraceLens {theirs_s * 1000:.1f} ms")
+    bench.say("TraceLens reads one rank at a time, so the ranks' tables are added up for it")
+    bench.judge("a diff, times faster than TraceLens", theirs_s / ours_s, least=20)
 
 
 def beside_itself(bench: Bench) -> None:

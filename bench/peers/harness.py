@@ -19,6 +19,7 @@ class Bench:
     build: pathlib.Path
     scale: float
     kind: str = "fixed"  # Or "ragged", for jobs whose sizes vary.
+    tracelens: pathlib.Path | None = None  # A checkout of AMD's TraceLens.
     missed: list[str] = dataclasses.field(default_factory=list)
 
     def scaled(self, size: float) -> int:

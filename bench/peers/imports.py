@@ -1,4 +1,4 @@
-"""Times `tlens import` against the parsers of HTA and TritonParse."""
+"""Times `tlens import` against the parsers of HTA, TraceLens and TritonParse."""
 
 import json
 import logging
@@ -13,6 +13,7 @@ import input_files
 from harness import Bench, agree, peak_mb, seconds
 from hta_runner import idle_share, kernel_sums, load
 from rig import Rig
+from tracelens_runner import TraceLens, event_sums
 from wire import compile_api
 
 MAPPED_STAGES = ("ttir", "ttgir", "llir", "ptx")
@@ -53,11 +54,29 @@ def profiler_trace(bench: Bench) -> None:
         bench.say(
             f"{path.stat().st_size / 1e6:,.0f} MB: tlens {ours_s:.2f} s, HTA {theirs_s:.1f} s"
         )
-    bench.judge("importing a trace, times faster than HTA", theirs_s / ours_s, least=20)
-    bench.say(f"`tlens why` takes {why_s:.2f} s more, and HTA's breakdown {breakdown_s:.1f} s")
-    both = (theirs_s + breakdown_s) / (ours_s + why_s)
-    bench.judge("importing it and `tlens why`, times faster than HTA", both, least=30)
-    bench.judge("its megabytes, with the collector's", memory_mb, most=256)
+        bench.judge("importing a trace, times faster than HTA", theirs_s / ours_s, least=20)
+        bench.say(f"`tlens why` takes {why_s:.2f} s more, and HTA's breakdown {breakdown_s:.1f} s")
+        both = (theirs_s + breakdown_s) / (ours_s + why_s)
+        bench.judge("importing it and `tlens why`, times faster than HTA", both, least=30)
+        bench.judge("its megabytes, with the collector's", memory_mb, most=256)
+        loaded.clear()  # TraceLens needs the memory.
+        beside_tracelens(bench, path, ours_s + why_s, ours_idle, ours)
+
+
+def beside_tracelens(
+    bench: Bench, path: pathlib.Path, ours_s: float, ours_idle: float, ours: object
+) -> None:
+    if not bench.tracelens:
+        bench.missed.append("TraceLens's breakdown was not measured, as it needs --tracelens")
+        return
+    peer, loaded, idle = TraceLens(bench.tracelens), [], []
+    parse_s = seconds(lambda: loaded.append(peer.gpu_events(path)))
+    breakdown_s = seconds(lambda: idle.append(peer.idle_share(loaded[0])))
+    agree(f"the idle shares {ours_idle} and {idle[0]}", abs(ours_idle - idle[0]) < 0.01, True)
+    agree("kernels' counts and sums", ours, event_sums(loaded[0]))
+    bench.say(f"TraceLens takes {parse_s:.1f} s to parse it, and its breakdown {breakdown_s:.1f} s")
+    both = (parse_s + breakdown_s) / ours_s
+    bench.judge("importing it and `tlens why`, times faster than TraceLens", both, least=30)
 
 
 def map_sources(rig: Any, api: Any) -> dict[tuple[str, str], Any]:

@@ -1,6 +1,7 @@
 """Compares tlens with other tools on the same data. docs/performance.md has the method.
 
-python bench/peers/main.py BUILD [--scale FRACTION] [--kind fixed|ragged] [PART...]
+python bench/peers/main.py BUILD [--scale FRACTION] [--kind fixed|ragged] [--tracelens CHECKOUT]
+                           [PART...]
 
 It stops if two answers disagree, and exits 1 if a target is missed.
 """
@@ -29,7 +30,7 @@ PARTS = {
     "query": queries.beside_duckdb,
     "growth": queries.beside_itself,
     "cluster": shares.beside_one_collector,
-    "diff": diffs.beside_hta,
+    "diff": diffs.beside_peers,
     "ranks": diffs.beside_itself,
 }
 # These need a profiler's trace or a compile log, which the ragged jobs' recordings lack.
@@ -42,10 +43,15 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the data, for a quick try")
     parser.add_argument("--kind", choices=KINDS, help="of jobs; by default both")
+    parser.add_argument(
+        "--tracelens", type=pathlib.Path, metavar="CHECKOUT", help="of github.com/AMD-AGI/TraceLens"
+    )
     args = parser.parse_intermixed_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
-    bench = Bench(args.build.resolve(), args.scale)
+    if args.tracelens and not (args.tracelens / "TraceLens/__init__.py").is_file():
+        parser.error(f"{args.tracelens} is not a checkout of github.com/AMD-AGI/TraceLens")
+    bench = Bench(args.build.resolve(), args.scale, tracelens=args.tracelens)
     for part in args.parts or PARTS:
         for kind in [args.kind] if args.kind else KINDS:
             if kind == "fixed" or part not in ONLY_FIXED:
