@@ -189,6 +189,16 @@ static struct tl_spent spend_one(const struct tl_gpu_use *use, const struct tl_i
     return spent;
 }
 
+/* A collective that hung until it was aborted is in the totals with all of its time, which then do
+ * not fit into the time in which the process worked. */
+static double hung_communication_ns(const struct tl_gpu_use *use, struct range range,
+                                    struct tl_seen_time seen)
+{
+    double excess_ns =
+        busy_ns_of(seen) + seen.idle_ns - overlap_ns(range, use->first_ns, use->last_ns);
+    return use->hung ? fmin(seen.communication_ns, fmax(0, excess_ns)) : 0;
+}
+
 void tl_spend(const struct tl_gpu_use *uses, size_t count, const struct tl_idle_split *split,
               uint64_t since_ns, uint64_t until_ns, struct tl_seen_time seen,
               struct tl_spent *spent)
@@ -206,6 +216,7 @@ void tl_spend(const struct tl_gpu_use *uses, size_t count, const struct tl_idle_
         own.compute_ns *= share_of(seen.compute_ns, all.compute_ns);
         own.communication_ns *= share_of(seen.communication_ns, all.communication_ns);
         own.idle_ns *= share_of(seen.idle_ns, all.idle_ns);
+        own.communication_ns -= hung_communication_ns(&uses[i], range, own);
         spent[i] = spend_one(&uses[i], split, range, own);
     }
 }

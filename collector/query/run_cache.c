@@ -15,7 +15,7 @@
 
 /* Raise it within a release when the files' layout, or the analysis behind them, changes. Each new
  * release has them made again by itself, so that its rules apply to old runs too. */
-enum { FORMAT = 3, FILE_BYTES_MAX = 1 << 30, ZSTD_LEVEL = 1 };
+enum { FORMAT = 4, FILE_BYTES_MAX = 1 << 30, ZSTD_LEVEL = 1 };
 
 static char *name_of(struct tl_arena *arena, const char *run, const char *team, bool with_source)
 {

@@ -12,6 +12,7 @@
 #include "collector/query/lost_sources.h"
 #include "collector/query/selection.h"
 #include "collector/query/subquery.h"
+#include "model/rank_state.h"
 
 /* A rank that has launched nothing for this long hangs, even if nothing shows what it waits for. */
 #define HANG_AFTER_NS (10 * TL_MINUTE)
@@ -233,12 +234,22 @@ static uint64_t by_launch_clock(const tl_source_summary *source, uint64_t instan
     return TL_MIN(instant_ns + shift_ns, TL_MAX(source->arrived_ns, source->end_ns));
 }
 
+/* The call in which the source waited until NCCL or a watchdog aborted it, or NULL. Its kernel has
+ * an end like any other. */
+static const tl_rank_call *aborted_call(const tl_source_summary *source)
+{
+    return source->progress->calls_aborted ? tl_oldest_unfinished_call(source->progress, NULL)
+                                           : NULL;
+}
+
 /* When the source's work is known to have ended, or 0 if it may have gone on untimed. */
 static uint64_t end_of_work(const tl_source_summary *source)
 {
     const tl_source_progress *progress = source->progress;
     bool has_exited =
         source->end == TL_PB(SOURCE__END__FINISHED) || source->end == TL_PB(SOURCE__END__FAILED);
+    if (aborted_call(source) != NULL)
+        return by_launch_clock(source, aborted_call(source)->entered_ns);
     if (progress->stopped_ns > 0)
         return by_launch_clock(source, progress->stopped_ns);
     if (progress->timing > TL_PB(PROGRESS__TIMING__EVERY_KERNEL) || source->end_ns == 0)
@@ -253,7 +264,8 @@ static uint64_t end_of_work(const tl_source_summary *source)
 static bool is_stuck(const tl_source_summary *source)
 {
     return source->end != TL_PB(SOURCE__END__FINISHED) && source->progress != NULL &&
-           source->progress->stopped_ns > 0 && source->progress->unfinished > 0;
+           ((source->progress->stopped_ns > 0 && source->progress->unfinished > 0) ||
+            aborted_call(source) != NULL);
 }
 
 /* Fills in when the source held its GPUs. A file tells only of its launches. */
