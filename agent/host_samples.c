@@ -127,9 +127,14 @@ static void add_counters(const struct tl_frame_host *sent, struct tl_host_time *
     time->job = scaled_process(sent->job, share);
     time->workers = scaled_process(sent->workers, share);
     time->worker_ns = TL_MIN(sent->worker_count, UINT16_MAX) * time->sampled_ns;
-    for (size_t i = 0; i < TL_GENERATIONS; i++)
+    double all = 0, kept = 0;
+    for (size_t i = 0; i < TL_GENERATIONS; i++) {
         time->collections[i] = scaled(sent->collections[i], share);
-    time->collecting_ns = scaled(sent->collecting_ns, share);
+        all += (double)sent->collections[i];
+        kept += (double)time->collections[i];
+    }
+    /* A single collection goes whole to one part, and so must its time. */
+    time->collecting_ns = scaled(sent->collecting_ns, kept / fmax(1, all));
     time->throttled_ns = scaled(TL_MIN(sent->throttled_ns, sent->length_ns), share);
     time->allocator_retries = scaled(sent->allocator_retries, share);
 }

@@ -146,6 +146,19 @@ static void end_source(void)
     event_count = 0;
 }
 
+TEST(a_collection_at_exit_leaves_no_time_without_a_collection)
+{
+    begin_payload(
+        (struct tl_frame_host){.collections = {0, 0, 1}, .collecting_ns = 90 * SAMPLE_NS});
+    add_samples(50, FORWARD, "", 0);
+    size_t stall_at = payload.size;
+    add_samples(150, "/job/train.py:77:main", "", 0);
+    struct tl_host_time time = take_payload_stalling_at(stall_at);
+    assert_int_equal(time.collections[2], 0);
+    assert_int_equal(time.collecting_ns, 0);
+    end_source();
+}
+
 TEST(a_stall_counts_only_once_the_job_goes_on)
 {
     for (int goes_on = 0; goes_on < 2; goes_on++) {
@@ -292,6 +305,7 @@ TEST(a_diff_names_the_line_that_grew_and_not_the_costliest)
 }
 
 MAIN(CASE(a_library_decides_before_the_line_and_the_users_names_decide_nothing),
+     CASE(a_collection_at_exit_leaves_no_time_without_a_collection),
      CASE(a_stall_counts_only_once_the_job_goes_on),
      CASE(a_long_call_is_planning_unless_the_allocator_or_a_lack_of_cpus_explains_it),
      CASE(a_loader_whose_workers_wait_for_a_cpu_is_not_told_to_add_more),
