@@ -45,7 +45,10 @@ enum tl_status tl_filter_make(const struct tl_filter_options *given, struct tl_a
 {
     tl_filter *filter = *out = TL_NEW(arena, filter);
     filter->job = tl_arena_strdup(arena, given->job != NULL ? given->job : "");
-    filter->run = tl_arena_strdup(arena, given->run != NULL ? given->run : "");
+    if (given->operands.count + (given->run != NULL) > 1)
+        return tl_err_set(err, TL_INVALID, "name at most one run; `tlens diff` compares two");
+    const char *run = given->operands.count > 0 ? given->operands.items[0] : given->run;
+    filter->run = tl_arena_strdup(arena, run != NULL ? run : "");
     filter->gpu = tl_arena_strdup(arena, given->gpu != NULL ? given->gpu : "");
     filter->host = tl_arena_strdup(arena, given->host != NULL ? given->host : "");
     for (size_t i = 0; i < given->labels.count; i++) {

@@ -10,6 +10,7 @@
 struct tl_filter_options {
     const char *job, *run, *gpu, *host, *rank, *since, *until;
     struct tl_strings labels;
+    struct tl_strings operands; /* Of a command that also takes its run without --run. */
     struct tl_option options[9];
 };
 

@@ -17,10 +17,8 @@ const struct tl_option *tl_live_query_options(struct tl_live_query *live)
 enum tl_status tl_live_query_open(struct tl_live_query *live, struct tl_arena *arena,
                                   struct tl_err *err)
 {
-    if (live->operands.count + (live->run != NULL) > 1)
-        return tl_err_set(err, TL_INVALID, "name at most one run");
     struct tl_filter_options given = {
-        .job = live->job, .run = live->operands.count > 0 ? live->operands.items[0] : live->run};
+        .job = live->job, .run = live->run, .operands = live->operands};
     enum tl_status rc = tl_filter_make(&given, arena, &live->filter, err);
     return rc == TL_OK ? tl_remote_open(&live->remote, &live->target, arena, err) : rc;
 }

@@ -162,9 +162,9 @@ int tl_command_collectives(char **args, struct tl_arena *arena)
     struct tl_target target = {0};
     struct tl_filter_options filter = {0};
     struct tl_output output = {0};
-    struct tl_strings operands = {0};
     const struct tl_option table[] = {
         {"job", "JOB", "the latest run of this job", .text = &filter.job},
+        {"run", "RUN", "this run, which may also be named without --run", .text = &filter.run},
         {"since", "TIME", "only from this time on, such as 10m", .text = &filter.since},
         {"until", "TIME", "only up to this time", .text = &filter.until},
         {0},
@@ -176,7 +176,7 @@ int tl_command_collectives(char **args, struct tl_arena *arena)
                  "bandwidth,\nand the ranks that the others wait for. Without RUN, it takes the "
                  "latest.",
         .tables = {table, tl_output_options(&output), tl_target_options(&target)},
-        .operands = &operands,
+        .operands = &filter.operands,
     };
     int exit_code;
     if (!tl_options_parse(&options, args, arena, &exit_code))
@@ -185,11 +185,6 @@ int tl_command_collectives(char **args, struct tl_arena *arena)
     struct tl_err err;
     tl_collectives_request request = TL_PB(COLLECTIVES_REQUEST__INIT);
     tl_collectives_response *found;
-    if (operands.count > 1) {
-        tl_err_set(&err, TL_INVALID, "name one run; to compare two, use `tlens diff`");
-        return tl_command_fail(&err);
-    }
-    filter.run = operands.count > 0 ? operands.items[0] : NULL;
     if (tl_output_resolve(&output, TABLE_ROWS, &err) != TL_OK ||
         tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK ||
         tl_remote_call_once(&target, TL_METHOD_COLLECTIVES, &request, TL_TYPE(collectives_response),
@@ -211,8 +206,8 @@ int tl_command_collectives(char **args, struct tl_arena *arena)
     if (!output.json && !output.csv && found->n_groups > 0)
         print_groups(arena, found);
     if (*found->run == '\0')
-        tl_note_nothing(arena, "timed launch", request.filter, found->coverage, found->suggestions,
-                        found->n_suggestions);
+        tl_note_nothing(arena, found->coverage->runs > 0 ? "timed launch" : "run", request.filter,
+                        found->coverage, found->suggestions, found->n_suggestions);
     tl_note_cut(arena, found->n_collectives, matched);
     for (size_t i = 0; !output.json && i < found->n_notes; i++)
         tl_note("Note: %s.", found->notes[i]);

@@ -194,9 +194,12 @@ int tl_command_export(char **args, struct tl_arena *arena)
     };
     const struct tl_options options = {
         .program = "tlens export",
-        .usage = "[OPTIONS]",
-        .about = "Writes the latest run's raw launches as a trace that Perfetto opens.",
+        .usage = "[OPTIONS] [RUN]",
+        .about =
+            "Writes a run's raw launches as a trace that Perfetto opens, or the run as an archive "
+            "or as\nParquet tables. Without RUN, it takes the latest.",
         .tables = {table, tl_filter_options(&filter), tl_target_options(&target)},
+        .operands = &filter.operands,
     };
     int exit_code;
     if (!tl_options_parse(&options, args, arena, &exit_code))

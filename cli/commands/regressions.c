@@ -37,7 +37,7 @@ static void print_text(struct tl_arena *arena, const tl_regressions_response *fo
                 ? tl_arena_printf(arena, "%s of %s", tl_format_duration(arena, s->step_without_ns),
                                   tl_format_duration(arena, s->step_ns))
                 : "");
-        tl_table_cell(&table, "WHY", (struct tl_table_style){.shrinks = true}, s->cause);
+        tl_table_cell(&table, "WHY", (struct tl_table_style){.goes_below = true}, s->cause);
     }
     if (found->n_stragglers > 0) {
         tl_print_heading("Stragglers");

@@ -64,8 +64,10 @@ static void print_why(struct tl_arena *arena, const tl_why_response *why, bool i
         tl_print_host(arena, why->host);
     else
         tl_print_line(
-            "The causes of its idle time are not known. They come from a Python job that has "
-            "run for some seconds after its third step, and from a trace with CPU events.");
+            "The causes of its idle time are not known. They come from a trace with CPU events, "
+            "and "
+            "from a PyTorch or JAX job that has run for some seconds after its third step. A run "
+            "of under a minute also needs its raw launches, which retention may have removed.");
     for (size_t i = 0; i < why->n_notes; i++)
         tl_note("Note: %s.", why->notes[i]);
     tl_note_gaps(arena, why->coverage);
@@ -75,10 +77,10 @@ int tl_command_why(char **args, struct tl_arena *arena)
 {
     struct tl_target target = {0};
     struct tl_filter_options filter = {0};
-    struct tl_strings operands = {0};
     bool json = false, idle = false;
     const struct tl_option table[] = {
         {"job", "JOB", "the latest run of this job", .text = &filter.job},
+        {"run", "RUN", "this run, which may also be named without --run", .text = &filter.run},
         {"idle", NULL, "split all idle time by cause, with the host's counters and stacks",
          .flag = &idle},
         {"json", NULL, "print JSON", .flag = &json},
@@ -90,7 +92,7 @@ int tl_command_why(char **args, struct tl_arena *arena)
         .about = "Lists what a run loses, costliest first: where, what a fix would save, and what "
                  "to try.\nIt needs no base. Without RUN, it takes the latest.",
         .tables = {table, tl_target_options(&target)},
-        .operands = &operands,
+        .operands = &filter.operands,
     };
     int exit_code;
     if (!tl_options_parse(&options, args, arena, &exit_code))
@@ -99,11 +101,6 @@ int tl_command_why(char **args, struct tl_arena *arena)
     struct tl_err err;
     tl_why_request request = TL_PB(WHY_REQUEST__INIT);
     tl_why_response *why;
-    if (operands.count > 1) {
-        tl_err_set(&err, TL_INVALID, "name one run; to compare two, use `tlens diff`");
-        return tl_command_fail(&err);
-    }
-    filter.run = operands.count > 0 ? operands.items[0] : NULL;
     if (tl_filter_make(&filter, arena, &request.filter, &err) != TL_OK ||
         tl_remote_call_once(&target, TL_METHOD_WHY, &request, TL_TYPE(why_response), arena, &why,
                             &err) != TL_OK)
@@ -113,7 +110,7 @@ int tl_command_why(char **args, struct tl_arena *arena)
     else if (*why->run != '\0')
         print_why(arena, why, idle);
     if (*why->run == '\0')
-        tl_note_nothing(arena, "timed launch", request.filter, why->coverage, why->suggestions,
-                        why->n_suggestions);
+        tl_note_nothing(arena, why->coverage->runs > 0 ? "timed launch" : "run", request.filter,
+                        why->coverage, why->suggestions, why->n_suggestions);
     return 0;
 }

@@ -19,12 +19,15 @@
 
 enum { PROBLEMS_SHOWN = 10, UPGRADES_SHOWN = 5 };
 
-/* Hours or money, with three significant digits or as a whole number. */
+/* Hours or money, with three significant digits or as a whole number. A millionth of an hour is 3.6
+ * ms. */
 static const char *amount_text(struct tl_arena *arena, double amount)
 {
     if (amount >= 99.95)
         return tl_format_count(arena, (uint64_t)fmin(amount + 0.5, 0x1p63));
-    return amount > 0 ? FORMAT("%.*f", (int)fmin(12, 2 - floor(log10(amount))), amount) : "0";
+    if (amount < 1e-6)
+        return amount > 0 ? "<0.000001" : "0";
+    return FORMAT("%.*f", (int)(2 - floor(log10(amount))), amount);
 }
 
 static const char *cost_text(struct tl_arena *arena, double cost, const char *currency)

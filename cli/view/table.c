@@ -139,10 +139,22 @@ static void print_row(const struct tl_table *table, size_t row, FILE *out)
     }
 }
 
+/* Takes out the column that goes below its rows if the table is too wide. NULL if there is none. */
+static const struct tl_table_column *move_below(struct tl_table *table, size_t width)
+{
+    for (struct tl_table_column *c = table->columns; c < table->columns + table->count; c++)
+        if (c->style.goes_below && width_with(table, SIZE_MAX) > width) {
+            c->width = 0;
+            return c;
+        }
+    return NULL;
+}
+
 void tl_table_print(struct tl_table *table, struct tl_terminal terminal, FILE *out)
 {
     if (table->count == 0)
         return;
+    const struct tl_table_column *below = move_below(table, terminal.width);
     fit(table, terminal.width);
     for (size_t i = 0; i < table->count; i++)
         if (table->columns[i].style.shrinks && table->columns[i].width > 0)
@@ -152,6 +164,8 @@ void tl_table_print(struct tl_table *table, struct tl_terminal terminal, FILE *o
         fputs(bold ? "\033[1m" : "", out);
         print_row(table, row, out);
         fputs(bold ? "\033[0m\n" : "\n", out);
+        if (below != NULL && row > 0 && *below->cells.items[row - 1] != '\0')
+            fprintf(out, "  %s\n", below->cells.items[row - 1]);
     }
 }
 

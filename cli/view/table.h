@@ -13,6 +13,9 @@
 struct tl_table_style {
     bool right;   /* Align to the right, as for numbers. */
     bool shrinks; /* Cells may be shortened to fit. */
+    /* For a sentence that must be read whole: when the table is too wide, each cell gets a line of
+     * its own below its row. */
+    bool goes_below;
     /* When the table is too wide, the column with the highest value is dropped first. 0 is never
      * dropped, and 1 only as a last resort. */
     unsigned drop_order;

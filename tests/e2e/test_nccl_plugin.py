@@ -187,3 +187,31 @@ def test_a_real_mismatch_is_told_from_an_absence(rig):
     assert (status["hang"]["kind"], status["hang"]["culprits"]) == ("mismatch", [2])
     assert "rank 2 called broadcast of 1048576 Float" in status["causes"][0]
     assert "rank 2 stood at ranks.py:74 in main" in status["causes"][2]
+
+
+def test_a_collective_that_hung_until_its_timeout_is_no_communication(rig):
+    import_recording(rig, "mismatch")
+    [status] = rig.json("status", "mismatch")["runs"]
+    fleet = rig.json("fleet", "--run", "mismatch")
+    hung_hours = status["hang"]["duration_ns"] / 3600e9  # Its ranks shared one GPU.
+    assert fleet["total"]["hang_gpu_hours"] == pytest.approx(hung_hours, rel=0.15)
+    assert fleet["total"]["communication_gpu_hours"] < 0.1 * hung_hours
+    assert any("the run hung" in note for note in rig.json("why", "--run", "mismatch")["notes"])
+
+
+def test_a_stragglers_cause_is_never_cut_to_fit(rig):
+    import_recording(rig, "late-ddp")
+    [straggler] = rig.json("regressions", "--run", "late-ddp")["stragglers"]
+    for columns in (80, 400):
+        assert straggler["cause"] in rig.tlens("regressions", env={"COLUMNS": columns}).stdout
+    assert not any("hung" in note for note in rig.json("why", "late-ddp")["notes"])
+
+
+@pytest.mark.parametrize("command", ["why", "collectives", "export", "status"])
+def test_a_run_is_named_with_or_without_its_option(rig, command):
+    import_recording(rig, "late-ddp")
+    import_recording(rig, "mismatch")
+    for words in (["late-ddp"], ["--run", "late-ddp"]):
+        assert '"late-ddp"' in rig.tlens(command, "--json", *words).stdout
+    refused = rig.tlens(command, "late-ddp", "--run", "mismatch", code=2)
+    assert "name at most one run" in refused.stderr

@@ -13,11 +13,13 @@ export const PARTS: { name: string; style: string; of: (row: FleetRow) => number
   { name: "Not seen", style: "not-seen", of: (row) => row.not_seen_gpu_hours },
 ];
 
-/** Three significant digits, or a whole number. */
-export const amount = (value: number): string =>
-  Math.abs(value) >= 99.95
+/** Three significant digits, or a whole number. A millionth of an hour is 3.6 ms. */
+export function amount(value: number): string {
+  if (value > 0 && value < 1e-6) return "<0.000001";
+  return Math.abs(value) >= 99.95
     ? number(Math.round(value))
     : value.toLocaleString("en", { maximumSignificantDigits: 3 });
+}
 
 export function money(cost: number | null, currency: string): string {
   if (cost === null) return "";
