@@ -20,7 +20,7 @@ JOB = """
     while True:
         times = {"matmul": 30e6, "attention": 12e6, "layer_norm": 3e6}
         kernels = [(k, int(t * slow * random.gauss(1, 0.01)), 4) for k, t in times.items()]
-        gpu.step(*kernels, seconds=0.25)
+        gpu.step(*kernels, seconds=0.25, gpu=int(os.environ["LOCAL_RANK"]))
 """
 
 
@@ -36,6 +36,7 @@ def main(build: pathlib.Path) -> None:
             for rank in range(node * RANKS_ON_NODE, (node + 1) * RANKS_ON_NODE):
                 env = {"RANK": rank, "WORLD_SIZE": NODES * RANKS_ON_NODE, "TLENS_AGENT": socket}
                 env |= {"TLENS_HOST": f"node-{node}", "SLOW": 1.1 if rank == SLOW_RANK else 1}
+                env |= {"LOCAL_RANK": rank % RANKS_ON_NODE}
                 start = f'eval "$({rig.bin}/tlens env --job train --run live)" && exec "$@"'
                 rig.spawn("sh", "-c", start, "sh", *job, env=env)
         print(f"export TLENS_SERVER={rig.env['TLENS_SERVER']}")

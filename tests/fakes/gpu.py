@@ -51,14 +51,14 @@ def is_attached():
     return bool(cupti().fake_is_attached() & 1)
 
 
-def step(*kernels, seconds=0.02):
+def step(*kernels, seconds=0.02, **fields):
     """In real time, launches each (name, duration, count) in turn, at an even pace."""
     each_ns = int(seconds * 1e9) // sum(count for _, _, count in kernels)
     start_ns = time.time_ns()
     for name, duration_ns, count in kernels:
         idle_ns = max(0, each_ns - duration_ns - 1000)
         kind = KERNEL if name else MEMSET
-        launch(name, duration_ns, count, start_ns=start_ns, idle_ns=idle_ns, kind=kind)
+        launch(name, duration_ns, count, start_ns=start_ns, idle_ns=idle_ns, kind=kind, **fields)
         start_ns += count * (duration_ns + idle_ns + 1000)
     time.sleep(max(0, start_ns - time.time_ns()) / 1e9)
 
