@@ -14,6 +14,17 @@ const REASONS: Partial<Record<GapReason, string>> = {
   fault: "launches were counted and not timed",
 };
 
+/** A cluster's partitions that a response lacks, in whole or in part. */
+export function partitionNotes(of: Coverage | null): string[] {
+  const [missing, behind] = [of?.partitions_missing ?? [], of?.partitions_behind ?? []];
+  return [
+    missing.length
+      ? `Some data is left out, as no collector serves these partitions: ${missing.join(", ")}`
+      : "",
+    behind.length ? `The latest data may be absent from partitions: ${behind.join(", ")}` : "",
+  ].filter(Boolean);
+}
+
 /** One sentence for each way in which the data behind a response is incomplete. */
 export function coverageNotes(of: Coverage | null): string[] {
   if (!of) return [];
@@ -37,15 +48,7 @@ export function coverageNotes(of: Coverage | null): string[] {
     gaps.unshift(`${number(of.ranks)} of ${number(of.ranks_expected)} ranks were heard from`);
   if (of.share_timed > 0 && of.share_timed < 1)
     gaps.unshift(`${share(of.share_timed)} of the time was timed, so totals are estimates`);
-  if (of.partitions_behind.length)
-    gaps.unshift(
-      `The latest data may be absent from partitions: ${of.partitions_behind.join(", ")}`,
-    );
-  if (of.partitions_missing.length)
-    gaps.unshift(
-      `Figures are short, as no collector serves partitions: ${of.partitions_missing.join(", ")}`,
-    );
-  return gaps;
+  return [...partitionNotes(of), ...gaps];
 }
 
 /** A sentence if a list is cut short, which names the command that gives all of it. */

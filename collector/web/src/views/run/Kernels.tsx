@@ -145,7 +145,7 @@ export function Kernels({ run, params, everyMs }: RunTabProps) {
                   ? `No kernel${chosen && " of this class"} has that in its name.`
                   : chosen
                     ? "No kernel is of this class."
-                    : "This run launched no kernel. Its compiles or findings may say more."}
+                    : "No launch of a kernel was recorded. Its compiles or findings may say more."}
               </Empty>
             ) : tiles ? (
               <>

@@ -85,6 +85,19 @@ function HeatMap({ heat, run }: { heat: HeatResponse; run: string }) {
 
 const isHeldUp = ({ state }: SourceStatus) => state !== "working" && state !== "ended";
 
+/** How a process ended, in the words of `tlens status`, if that was not well. */
+function badEnd({ end, exit_status, progress }: SourceStatus): string {
+  if (end === "failed") return `exit ${exit_status}`;
+  if (end === "disconnected")
+    return progress?.stopped_ns ? "stopped, then died" : "killed or crashed";
+  return end === "running" || end === "finished" ? "" : words(end);
+}
+
+function State({ of }: { of: SourceStatus }) {
+  const trouble = isHeldUp(of) ? of.state : badEnd(of);
+  return trouble ? <Badge tone="bad">{trouble}</Badge> : <>{of.state}</>;
+}
+
 /** Those that wait in a collective are held up by the others, so they come after them. */
 const urgency = (it: SourceStatus) => (it.state === "waiting" ? 1 : isHeldUp(it) ? 2 : 0);
 
@@ -100,7 +113,7 @@ function Processes({ run, everyMs }: { run: string; everyMs: number }) {
           ["Rank", (it) => it.source?.rank, "figure"],
           ["Host", (it) => it.source?.host],
           ["Process", (it) => it.source?.pid, "figure"],
-          ["State", (it) => (isHeldUp(it) ? <Badge tone="bad">{it.state}</Badge> : it.state)],
+          ["State", (it) => <State of={it} />],
           ["Peak memory", (it) => peakMemory(it.progress), "figure"],
           ["Held up at", (it) => <PythonStack of={it.progress} />, "text"],
         ]}
@@ -158,7 +171,10 @@ export const Ranks = ({ run, everyMs }: RunTabProps) => (
               <Notes of={heat.notes} />
             </>
           ) : (
-            <Empty>This takes two ranks or more. Give all of a job's ranks one run name.</Empty>
+            <Empty>
+              This takes the timed launches of two ranks or more. Give all of a job's ranks one run
+              name.
+            </Empty>
           )
         }
       </Await>

@@ -4,6 +4,7 @@ import { CopyButton } from "../../components/CopyButton";
 import { Tabs } from "../../components/controls";
 import { Badge, Facts, Labels, Title } from "../../components/layout";
 import { Link } from "../../components/links";
+import { Notes, partitionNotes } from "../../components/notes";
 import { Await, Empty } from "../../components/states";
 import { duration, instant, number, plural, share } from "../../format";
 import type { Run } from "../../messages";
@@ -116,6 +117,7 @@ export function RunView(params: Params) {
         {() =>
           known ? (
             <>
+              <Notes of={partitionNotes(response.value?.coverage ?? null)} />
               <Hang run={run} everyMs={everyMs} />
               <Why run={run} all={params.losses === "all"} everyMs={everyMs && WHY_MS} />
               <Figures run={known} everyMs={everyMs} />

@@ -237,8 +237,8 @@ function SourceTimeline({ asked }: { asked: Asked }) {
           </Empty>
         ) : (
           <Empty>
-            This run kept no raw launches. Its files had only totals, or the agent's --raw-budget
-            was spent.
+            This run kept no raw launches. It recorded none, its files had only totals, or the
+            agent's --raw-budget was spent.
           </Empty>
         )
       }
