@@ -11,6 +11,7 @@ struct tl_peer_comparison {
     tl_straggler *straggler;
     bool is_repeat;         /* An earlier rank has the same straggler. */
     bool has_slow_hardware; /* Its own machine's GPU or link is slow. */
+    bool shares_gpu; /* With another rank, so that its GPU's times depend on how they take turns. */
 };
 
 /* Whether it is worth an alert. Uneven work is the job's own nature. Accepts NULL. */

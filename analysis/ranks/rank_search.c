@@ -201,7 +201,7 @@ static void find_shared_gpus(struct tl_rank_search *s)
         if (first == NULL)
             tl_map_put(&firsts, gpu_key_of(source), rank);
         else if (first->view->source->rank != source->rank)
-            first->shares_gpu = rank->shares_gpu = true;
+            first->comparison->shares_gpu = rank->comparison->shares_gpu = true;
     }
     tl_map_free(&firsts);
 }

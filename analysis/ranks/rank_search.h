@@ -28,7 +28,6 @@ struct tl_compared_rank {
     struct tl_peer_samples samples;
     double rough_ratio; /* Of its kernels' time to that of the quicker peers. */
     bool is_apart;      /* It is one of several slow ranks, and so is nobody's peer. */
-    bool shares_gpu; /* With another rank, so that its GPU's times depend on how they take turns. */
     /* The part of its comparison of compute that is in kernels which follow their data. */
     double by_data_own_ns, by_data_peers_ns;
     double excess_ns; /* What its being a straggler costs it. */

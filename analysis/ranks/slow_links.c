@@ -45,7 +45,7 @@ static void judge_group(struct tl_rank_search *s, const struct tl_slow_group *gr
     double excess_ns = fmin(group->excess_ns, tl_profile_view_exposed_ns(first->view));
     for (size_t i = 0; i < group->count; i++) {
         const struct tl_peer_comparison *comparison = s->ranks[group->suspects[i]].comparison;
-        if (comparison->has_slow_hardware || s->ranks[group->suspects[i]].shares_gpu ||
+        if (comparison->has_slow_hardware || s->ranks[group->suspects[i]].comparison->shares_gpu ||
             (comparison->straggler != NULL && comparison->straggler->n_ranks > 0))
             return;
     }
@@ -66,7 +66,7 @@ static void judge_group(struct tl_rank_search *s, const struct tl_slow_group *gr
 static bool has_slow_collectives(struct tl_rank_search *s, const struct tl_compared_rank *rank)
 {
     const struct tl_peers *waiting = tl_peer_metric(s, TL_WAITING_SHARE, rank->group);
-    return waiting != NULL && waiting->count > 2 && !rank->shares_gpu &&
+    return waiting != NULL && waiting->count > 2 && !rank->comparison->shares_gpu &&
            tl_rank_has_same_sizes(rank) && tl_rank_transfers_lag(rank, TL_ROLE_COLLECTIVE) &&
            tl_rank_exposed_share(rank) + waiting->usual <
                tl_rank_share(rank, tl_rank_excess_ns(rank, TL_ROLE_COLLECTIVE)) / 2;

@@ -111,9 +111,9 @@ static void judge(struct tl_rank_search *s, struct tl_compared_rank *rank)
     if (tl_peer_metric(s, TL_KERNELS_RATIO, TL_ALL_RANKS) == NULL)
         return;
     bool has_idle_time = !rank->view->has_start_up && !rank->view->idle_unknown;
-    if (rank->shares_gpu && has_idle_time)
+    if (rank->comparison->shares_gpu && has_idle_time)
         tl_judge_host(s, rank);
-    if (rank->shares_gpu || judge_kernels(s, rank))
+    if (rank->comparison->shares_gpu || judge_kernels(s, rank))
         return;
     if (tl_rank_transfers_lag(rank, TL_ROLE_COPY))
         tl_straggler_name_rank(s, rank, KIND(SLOW_COPIES), tl_rank_ratio(rank, TL_ROLE_COPY),

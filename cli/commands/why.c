@@ -17,7 +17,7 @@ static void add_rates(struct tl_arena *arena, struct tl_strings *facts, const tl
     if (rates->tokens_per_s > 0)
         tl_strings_push(
             arena, facts,
-            FORMAT("%s tokens/s", tl_format_count(arena, (uint64_t)rates->tokens_per_s)));
+            FORMAT("%s tokens/s", tl_format_count(arena, (uint64_t)(rates->tokens_per_s + 0.5))));
     if (rates->flops_per_s > 0)
         tl_strings_push(arena, facts, tl_format_rate(arena, rates->flops_per_s, "FLOP/s"));
     if (rates->model_flops_utilization > 0)

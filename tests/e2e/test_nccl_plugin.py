@@ -204,7 +204,18 @@ def test_a_stragglers_cause_is_never_cut_to_fit(rig):
     [straggler] = rig.json("regressions", "--run", "late-ddp")["stragglers"]
     for columns in (80, 400):
         assert straggler["cause"] in rig.tlens("regressions", env={"COLUMNS": columns}).stdout
-    assert not any("hung" in note for note in rig.json("why", "late-ddp")["notes"])
+
+
+def test_why_names_the_straggler_behind_time_in_communication(rig):
+    import_recording(rig, "late-ddp")
+    why = rig.json("why")
+    assert why["causes"][0]["remedy"].startswith("First look at rank 2, a straggler: its host")
+    assert not any("hung" in note for note in why["notes"])
+    assert any(
+        "4 ranks of run late-ddp share GPUs" in it
+        for it in rig.json("regressions")["straggler_notes"]
+    )
+    assert any("include its start-up" in note for note in rig.json("collectives")["notes"])
 
 
 @pytest.mark.parametrize("command", ["why", "collectives", "export", "status"])

@@ -45,6 +45,10 @@ static void describe_run(struct tl_query *query, const tl_run_record *record, st
     char *note = view->n_collectives > 0 ? why_not_matched(arena, &loader, &read) : NULL;
     if (note != NULL)
         TL_APPEND(arena, answer, notes, note);
+    if (answer->n_collectives > 0 && view->has_start_up)
+        TL_APPEND(arena, answer, notes,
+                  "the run is short, so these figures include its start-up, which `tlens why` "
+                  "leaves out");
     if (answer->n_collectives > 0 && answer->collectives[0]->bytes == 0)
         TL_APPEND(arena, answer, notes,
                   "bandwidth needs sizes, which only NCCL's profiler plugin and a recent "

@@ -1,29 +1,19 @@
 /* Answers Judge.Regressions. It makes three searches: for regressions in each history of runs, for
  * slowdowns within each run, and for stragglers among each run's ranks. */
-#include <math.h>
 #include <string.h>
 
-#include "analysis/collectives/pauses.h"
-#include "analysis/collectives/totals.h"
-#include "analysis/ranks/stragglers.h"
 #include "base/hash.h"
 #include "collector/query/coverage.h"
 #include "collector/query/judge/calls.h"
 #include "collector/query/judge/config_key.h"
 #include "collector/query/judge/eligibility.h"
-#include "collector/query/judge/ranks.h"
 #include "collector/query/judge/run_history.h"
+#include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/stored_ir.h"
 #include "collector/query/judge/sudden_change.h"
 #include "collector/query/subquery.h"
 
-enum { RUNS_MAX = 100, PARTS = 60, PAUSE_STEPS = 100, PAUSE_STEPS_MIN = 8 };
-
-/* Looking for pauses takes raw launches, and all runs of one query share a budget of those. */
-struct pause_search {
-    uint64_t launches_left;
-    size_t runs_left_out;
-};
+enum { RUNS_MAX = 100, PARTS = 60 };
 
 /* The views of the parts are large, so they are freed before the next search makes its own. */
 static void find_slowdowns(struct tl_loader *loader, struct tl_span span, double threshold,
@@ -58,66 +48,9 @@ static void refine_start(struct tl_loader *loader, tl_regression *r, uint64_t st
     }
 }
 
-/* Returns NULL if there are none. Launches are read only if the ranks wait enough to have any. */
-static tl_straggler *find_pauses(struct tl_loader *loader, struct tl_profile_views ranks,
-                                 struct tl_span span, double threshold, struct pause_search *search)
-{
-    if (ranks.count < 2 || ranks.items[0]->lacks_ranks ||
-        tl_collective_waiting_share(ranks) < threshold)
-        return NULL;
-    const struct tl_profile_view *first = ranks.items[0];
-    uint64_t step_ns = (uint64_t)(tl_profile_view_wall_ns(first) / fmax(1, first->loop.steps));
-    struct tl_read_calls read =
-        tl_read_calls(loader, span, PAUSE_STEPS * step_ns, search->launches_left);
-    search->launches_left -= TL_MIN(search->launches_left, read.launches);
-    search->runs_left_out +=
-        read.is_over_budget || (read.is_shortened && read.calls.n_steps < PAUSE_STEPS_MIN);
-    return tl_find_moving_pauses(&read.calls, loader->record->run, threshold);
-}
-
-static bool has_rank(const tl_straggler *several, uint32_t rank)
-{
-    for (size_t i = 0; several != NULL && i < several->n_ranks; i++)
-        if (several->ranks[i] == rank)
-            return true;
-    return false;
-}
-
-static void search_ranks(struct tl_loader *loader, const tl_filter *filter, struct tl_span span,
-                         double threshold, struct pause_search *search,
-                         tl_regressions_response *answer)
-{
-    struct tl_arena *arena = loader->query->arena;
-    struct tl_spans steady = tl_rank_spans(loader, span);
-    struct tl_ranks ranks = tl_read_ranks(loader, arena, steady, TL_RANKS_BUDGET);
-    tl_ranks_leave_out_start_up(loader, arena, &ranks);
-    if (ranks.note != NULL)
-        TL_APPEND(arena, answer, straggler_notes, ranks.note);
-    const struct tl_peer_comparison *comparisons =
-        tl_find_stragglers(arena, ranks.views, threshold);
-    tl_straggler *pauses =
-        find_pauses(loader, ranks.views, tl_spans_bounds(steady), threshold, search);
-    struct tl_map listed = {0};
-    for (size_t i = 0; i < ranks.views.count; i++) {
-        const tl_source *source = ranks.views.items[i]->source;
-        tl_straggler *own = comparisons[i].straggler;
-        bool paused = has_rank(pauses, source->rank);
-        /* A rank that happened to pause more often than the others is not late by itself. */
-        if (paused && own != NULL && own->kind == TL_PB(STRAGGLER__KIND__LATE_LAUNCHES))
-            own = NULL;
-        tl_straggler *both[] = {own, paused ? pauses : NULL};
-        for (size_t j = 0; j < TL_COUNT(both) && tl_filter_takes(filter, source); j++)
-            if (both[j] != NULL && tl_map_get(&listed, (uintptr_t)both[j]) == NULL) {
-                tl_map_put(&listed, (uintptr_t)both[j], both[j]);
-                TL_APPEND(arena, answer, stragglers, both[j]);
-            }
-    }
-    tl_map_free(&listed);
-}
-
 /* `pauses` is NULL if no stragglers are wanted. */
 static void search_run(struct tl_query *query, const struct tl_selection *selection, size_t at,
-                       struct tl_thresholds thresholds, struct pause_search *pauses,
+                       struct tl_thresholds thresholds, struct tl_pause_search *pauses,
                        tl_regressions_response *answer, struct tl_regressions *found)
 {
     const tl_run_record *record = selection->runs[at].record;
@@ -133,7 +66,8 @@ static void search_run(struct tl_query *query, const struct tl_selection *select
         TL_ARENA_PUSH(query->arena, found->items, found->count, sudden);
 
     if (pauses != NULL && loader.sources.count > 1)
-        search_ranks(&loader, selection->filter, span, thresholds.straggler, pauses, answer);
+        tl_find_run_stragglers(&loader, selection->filter, span, thresholds.straggler, pauses,
+                               answer);
     tl_loader_close(&loader);
 }
 
@@ -207,7 +141,7 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
     size_t earlier = histories.count - selection.count;
     struct tl_map searched = {0};
     size_t with_base = 0;
-    struct pause_search pauses = {.launches_left = TL_CALLS_LAUNCHES_MAX};
+    struct tl_pause_search pauses = {.launches_left = TL_CALLS_LAUNCHES_MAX};
     for (size_t i = selection.count; i-- > 0;) {
         tl_run_record *record = selection.runs[i].record;
         struct tl_thresholds thresholds = tl_policy_of(query->policies, record->run).thresholds;

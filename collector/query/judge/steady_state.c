@@ -243,7 +243,7 @@ tl_pace *tl_load_pace_and_cause(struct tl_query *query, const tl_run_record *rec
     /* Steps that the kernels show come first, since those are alike in all runs of a job. */
     if (pace->step_ns == 0 && view->activity.found_steps > 0) {
         pace->found = true;
-        pace->steps = view->activity.found_steps / (uint64_t)view->gpus;
+        pace->steps = TL_MAX(1, view->activity.found_steps / (uint64_t)view->gpus);
         pace->step_ns = view->activity.found_steps_ns / view->activity.found_steps;
     }
     if (cause != NULL)

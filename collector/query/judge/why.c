@@ -1,10 +1,15 @@
 /* Answers Judge.Why: reads the steady state of one run, and has the analysis look for waste. */
 #include "analysis/why.h"
 
+#include <inttypes.h>
+
 #include "collector/query/coverage.h"
+#include "collector/query/judge/calls.h"
 #include "collector/query/judge/hang.h"
+#include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/lost_sources.h"
+#include "collector/query/subquery.h"
 
 static bool is_from_profiler(struct tl_query *query, const char *run)
 {
@@ -19,6 +24,32 @@ static bool has_hung(struct tl_query *query, const tl_run_record *record)
                ->hang != NULL;
 }
 
+/* Time in communication is often spent waiting for a straggler, and then no overlap would help. The
+ * ranks are compared only if that time is enough to hide one. */
+static void name_straggler(struct tl_query *query, const struct tl_selection *one, tl_waste *waste)
+{
+    const tl_run_record *record = one->runs->record;
+    double threshold = tl_policy_of(query->policies, record->run).thresholds.straggler;
+    if (record->sources < 2 || waste->cost_share < threshold)
+        return;
+    struct tl_query subquery = tl_subquery_begin(query);
+    struct tl_loader loader = tl_loader_open(&subquery, record);
+    tl_regressions_response *found = TL_NEW(subquery.arena, regressions_response);
+    struct tl_span span = {.since_ns = record->windows_from_ns,
+                           .until_ns = record->windows_until_ns};
+    tl_find_run_stragglers(&loader, TL_NEW(subquery.arena, filter), span, threshold,
+                           &(struct tl_pause_search){.launches_left = TL_CALLS_LAUNCHES_MAX},
+                           found);
+    if (found->n_stragglers == 1 && found->stragglers[0]->ranked_case != 0)
+        waste->remedy =
+            tl_arena_printf(query->arena, "First look at rank %" PRIu32 ", a straggler: %s.",
+                            found->stragglers[0]->rank, found->stragglers[0]->cause);
+    else if (found->n_stragglers > 0)
+        waste->remedy = "First look at the stragglers, which `tlens regressions` names.";
+    tl_loader_close(&loader);
+    tl_subquery_end(query, &subquery);
+}
+
 enum tl_status tl_query_why(struct tl_query *query, const void *request, void *response)
 {
     tl_why_response *answer = response;
@@ -29,6 +60,9 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     selection = tl_selection_of_latest(&selection);
     if (selection.count > 0 && selection.runs->record->run->total_ns > 0)
         tl_why(query->arena, tl_load_steady(query, selection.runs->record), answer);
+    for (size_t i = 0; i < answer->n_causes; i++)
+        if (answer->causes[i]->kind == TL_PB(CAUSE__KIND__COMMUNICATION))
+            name_straggler(query, &selection, answer->causes[i]);
     if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
