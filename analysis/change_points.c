@@ -212,12 +212,16 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
     /* Walk back from the latest level. A rise is reported only by as much as every later level has
      * kept it. */
     double lowest_since = INFINITY;
+    size_t lowest_at = 0;
     bool explained = false;
     for (size_t i = s.count - 1; i > 0; i--) {
         size_t from = s.cuts[i - 1], at = s.cuts[i], until = s.cuts[i + 1];
         double before = stats_of(&s, from, at).median, after = stats_of(&s, at, until).median;
         double margin = margin_at(&s, from, at, until);
+        lowest_at = after < lowest_since ? until - 1 : lowest_at;
         lowest_since = fmin(lowest_since, after);
+        bool has_eased =
+            lowest_since - before < TL_THRESHOLD.history.kept_share_min * (after - before);
         bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
         if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
             after - before < margin || is_slight_drift(&s, from, at, until) ||
@@ -228,6 +232,7 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
         struct tl_change change = {.from = series->samples[from].at,
                                    .at = series->samples[at].at,
                                    .last = series->samples[until - 1].at,
+                                   .eased = has_eased ? series->samples[lowest_at].at : 0,
                                    .rise = lowest_since - before,
                                    .margin = margin};
         TL_ARENA_PUSH(arena, changes, *count, change);

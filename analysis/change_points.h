@@ -30,8 +30,10 @@ struct tl_series {
 
 /* Positions are the samples' own `at`. */
 struct tl_change {
-    size_t from;         /* The first sample of the old level. */
-    size_t at, last;     /* The first and last samples of the new level. */
+    size_t from;     /* The first sample of the old level. */
+    size_t at, last; /* The first and last samples of the new level. */
+    /* If much of the step was later undone, a sample of the level that `rise` is of; else 0. */
+    size_t eased;
     double rise, margin; /* The margin is half the width of the 99 % interval. */
     bool creep;          /* A steady climb, not a step. */
 };

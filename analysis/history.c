@@ -63,10 +63,11 @@ static tl_regression *regression_of(struct history *h, const struct tl_change *c
 }
 
 /* The index of the view that stands for the new level. Within a run, the part at the change may
- * hold some of both levels, so the level's last part is used. */
+ * hold some of both levels, so the level's last part is used. Causes must be those of the loss that
+ * is reported, which is only what has lasted. */
 static size_t after_change(const struct history *h, const struct tl_change *change)
 {
-    return h->within_run ? change->last : change->at;
+    return change->eased > 0 ? change->eased : h->within_run ? change->last : change->at;
 }
 
 /* Compares the two sides of a step, or the two ends of a creep. */

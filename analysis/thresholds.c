@@ -285,6 +285,8 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
         .short_level_parts_max = 7,
         /* by this share of the rise. */
         .levels_apart_share_min = 1.0 / 3,
+        /* If later levels keep less than this share of a rise, the causes are those of the lowest. */
+        .kept_share_min = 2.0 / 3,
         /* A new level of waiting must last this many, so that a checkpoint is not reported. */
         .waiting_parts_min = 9,
         /* Within a run, waiting must add this share to the wall time. */

@@ -134,7 +134,7 @@ struct tl_fixed_thresholds {
     struct {
         size_t level_parts_min;
         size_t short_level_parts_max;
-        double levels_apart_share_min;
+        double levels_apart_share_min, kept_share_min;
         size_t waiting_parts_min;
         double waiting_rise_min;
         double gradual_rise_min_log;

@@ -184,6 +184,31 @@ static void explain(const struct judge *j, struct tl_explain_request what)
     j->answer->n_costs = causes.count;
 }
 
+/* How many times as long the slowest base takes as the quickest, for the same work. */
+static double spread_of_bases(const struct judge *j)
+{
+    double least = INFINITY, most = 0;
+    for (const struct tl_comparison *c = j->all; c <= j->last; c++) {
+        least = fmin(least, c->base_ns / c->run_ns);
+        most = fmax(most, c->base_ns / c->run_ns);
+    }
+    return most / least;
+}
+
+/* Says which kind of noise is the larger: that between the bases, or that within a run. */
+static const char *why_too_noisy(const struct judge *j)
+{
+    double spread = spread_of_bases(j);
+    if (log(spread) > fmax(log(TL_THRESHOLD.verdict.unchanged_ratio_max),
+                           2 * j->critical * sqrt(noise_of(j, TL_TOTAL_WALL).per_work)))
+        return tl_arena_printf(j->arena,
+                               "Cannot tell, because the bases differ by %.2f× among themselves. "
+                               "Name one that is known to be good.",
+                               spread);
+    return "Cannot tell, because the steps are too few or too uneven to rule out a large "
+           "change. Longer runs would tell.";
+}
+
 /* Nothing moved beyond what sizes and noise explain. That is "unchanged" only if no large change
  * can be hiding; otherwise the answer says why it cannot tell. */
 static void judge_without_excess(struct judge *j, double excused_ns)
@@ -223,9 +248,7 @@ static void judge_without_excess(struct judge *j, double excused_ns)
                "its start-up, and lacks the raw launches to do so. GPU time held.");
     else if (rose || gpu.margin > log(TL_THRESHOLD.verdict.gpu_bound_max) || too_long ||
              (c->wall_known && usual_wall.margin > log(TL_THRESHOLD.verdict.wall_bound_max)))
-        set_not_comparable(
-            j, "Cannot tell, because the steps are too few or too uneven to rule out a large "
-               "change. Longer runs would tell.");
+        set_not_comparable(j, why_too_noisy(j));
     else if (moved < 0 && by_sizes && c->idle_known)
         j->answer->verdict = VERDICT(IMPROVED);
     if (by_sizes && (moved != 0 || rose))

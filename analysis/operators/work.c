@@ -273,25 +273,21 @@ struct dtype {
 };
 
 static const struct dtype DTYPES[] = {
-    {"bfloat16", "bf16", 2},
-    {"float16", "fp16", 2},
-    {"float32", "fp32", 4},
-    {"float64", "fp64", 8},
-    {"float8", "8-bit", 1},
-    {"int8", "8-bit", 1},
-    {"uint8", "8-bit", 1},
-    {"int64", "int64", 8},
-    {"int32", "int32", 4},
-    {"bool", "bool", 1},
-    {"", "", 0},
+    {"bfloat16", "bf16", 2}, {"float16", "fp16", 2}, {"16-bit", "16-bit", 2},
+    {"float32", "fp32", 4},  {"float64", "fp64", 8}, {"float8", "8-bit", 1},
+    {"int8", "8-bit", 1},    {"uint8", "8-bit", 1},  {"int64", "int64", 8},
+    {"int32", "int32", 4},   {"bool", "bool", 1},    {"", "", 0},
 };
 
 static const char *dtype_of_kernel(const char *kernel, struct tl_kernel_type type)
 {
     bool is_bfloat = strcasestr(kernel, "bf16") != NULL || strcasestr(kernel, "bfloat") != NULL ||
                      (tl_text_starts(kernel, "nvjet") && strstr(kernel, "_ts") != NULL);
-    const char *const names[TL_PRECISIONS] = {
-        "", "float8", is_bfloat ? "bfloat16" : "float16", "float32", "float32", "float64"};
+    /* The kernels that cuDNN generates say "f16" for either type. */
+    const char *half = is_bfloat                                   ? "bfloat16"
+                       : tl_text_starts(kernel, "cudnn_generated") ? "16-bit"
+                                                                   : "float16";
+    const char *const names[TL_PRECISIONS] = {"", "float8", half, "float32", "float32", "float64"};
     return names[type.traits.precision];
 }
 

@@ -106,6 +106,17 @@ def test_a_gpu_is_no_peer_of_its_own(rig):
     assert "A peer is another GPU" in rig.tlens("hosts").stderr
 
 
+def test_bases_that_disagree_are_the_reason_for_no_verdict(rig):
+    for day, factor in enumerate((1, 4, 1.1, 2)):
+        step = {name: factor * time_us for name, time_us in STEP.items()}
+        store(
+            rig, f"day-{day}", loop(lambda _, step=step: step, start=day * 86_400e6 + 1, seed=day)
+        )
+    diff = rig.json("diff", "previous", "day-3")
+    assert diff["verdict"] == "not_comparable"
+    assert "the bases differ by 3.9" in diff["causes"][0]
+
+
 def test_a_slow_tail_is_a_regression(rig):
     store(rig, "a", loop(steps=2000))
     store(rig, "b", loop(lambda step: STEP if step % 8 else STEP | {"gemm": 3000}, 2000, seed=1))
@@ -271,12 +282,13 @@ def test_the_ci_recipe_starts_from_an_archive(rig):
             gpu.launch("norm", 100_000)
     """)
     env = {"PATH": f"{rig.bin}:{rig.env['PATH']}"}
-    recipe = [ROOT / "scripts/gate.sh", "base.tlens", *job]
+    recipe = [ROOT / "scripts/gate.sh", "candidate.tlens", *job]
     assert "no base" in rig.call(*recipe, 500_000, env=env, code=3).stderr
-    (rig.dir / "candidate.tlens").rename(rig.dir / "base.tlens")
     rig.call(*recipe, 501_000, env=env)
     rig.call(*recipe, 700_000, env=env, code=1)
     assert "in gemm, which is 1.40× slower" in (rig.dir / "tlens-diff.md").read_text()
+    rig.call(*recipe[:2], "sh", "-c", "exit 7", env=env, code=7)
+    assert not (rig.dir / "tlens-diff.md").exists()
 
 
 def test_a_run_stamped_in_the_future_is_ordered_by_when_it_came(rig):

@@ -43,3 +43,22 @@ def test_an_archive_keeps_the_time_at_which_its_job_ended(rig):
     [status] = rig.json("status", "jax_mlp-remat")["runs"]
     ended_ns = rig.run()["sources"][0]["end_ns"]
     assert status["sources"][0]["since_ns"] == pytest.approx(ended_ns, abs=30 * 10**9)
+
+
+@pytest.mark.plain_only
+def test_a_regression_that_has_eased_has_the_cause_of_what_is_left(rig):
+    for run in ("same-1", "dump-metrics", "empty-cache"):
+        rig.tlens("import", "--job", "unet", "--run", run, LIVE / f"unet/{run}.tlens")
+    [found] = rig.json("regressions")["regressions"]
+    left = rig.json("diff", "same-1", "empty-cache")
+    assert found["run"] == "dump-metrics"
+    assert 1 + found["cost_share"] == pytest.approx(left["ratio"], rel=0.05)
+    assert found["costs"][0]["kind"] == "allocator"
+
+
+@pytest.mark.plain_only
+def test_cudnns_attention_is_not_called_fp16_in_a_bf16_job(rig):
+    rig.tlens("import", LIVE / "finetune/cudnn-attention.tlens")
+    rows = rig.tlens("query", "--by", "operator", "--kernel", "cudnn_attention").stdout
+    assert "16-bit [" in rows
+    assert "fp16" not in rows
