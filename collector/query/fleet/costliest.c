@@ -126,10 +126,8 @@ static tl_fleet_waste *waste_of(struct tl_arena *arena, const struct sum *sum, d
     row->user = (char *)sum->main_run->user;
     row->run = run->name;
     row->waste = sum->main_run->usage->wastes[sum->main_index];
-    if (row->waste->op != NULL) {
-        row->file = row->waste->op->file;
-        row->line = row->waste->op->line;
-    }
+    row->file = row->waste->file;
+    row->line = row->waste->line;
     row->runs = sum->runs;
     row->gpu_hours = tl_hours(sum->total_ns);
     row->weekly_gpu_hours = row->gpu_hours / weeks;
