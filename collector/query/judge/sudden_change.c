@@ -133,8 +133,10 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
     struct steps since = steps_of(activity_in(loader, change->after));
     change->step_ratio = since.step_ns / fmax(1, was.step_ns) *
                          (was.work > 0 && since.work > 0 ? was.work / since.work : 1);
+    /* After a short spell, the pace may by chance stay just above the threshold. */
+    double kept_min = fmax(threshold, sqrt(change->step_ratio) - 1);
     change->is_slower &= is_slower(was, since, threshold) &&
-                         (latest.step_ns == 0 || is_slower(was, latest, threshold));
+                         (latest.step_ns == 0 || is_slower(was, latest, kept_min));
     return change->after.count > 0 && (change->is_slower || moment.is_build);
 }
 
@@ -161,6 +163,20 @@ static bool is_symptom(const tl_diff_response *diff, const tl_kernel_diff *row)
     enum { WAIT_PER_SYMPTOM_MIN = 20 };
     return !row->changed && diff->n_costs > 0 && tl_cause_is_waiting(diff->costs[0]) &&
            diff->costs[0]->cost_ns > WAIT_PER_SYMPTOM_MIN * row->cost_ns;
+}
+
+static double wall_per_busy(const struct tl_profile_view *view)
+{
+    return (double)view->activity.observed_ns / fmax(1, (double)view->activity.busy_ns);
+}
+
+/* A burst or two may be taken for less work than they held. All of their time then seems lost, but
+ * the GPU is no more idle than before, as it would be if it waited. */
+static bool is_idling_unseen(const tl_diff_response *diff, const struct tl_profile_view *before,
+                             const struct tl_profile_view *after)
+{
+    return diff->account != NULL && diff->account->idle_ns > diff->account->change_ns / 2 &&
+           wall_per_busy(after) < sqrt(diff->ratio) * wall_per_busy(before);
 }
 
 tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
@@ -199,7 +215,8 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
     }
     /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. Nor
      * does a loss of which the steps, which are all measured, show less than the square root. */
-    if (change->is_slower && diff->ratio_low > 1 && diff->ratio_low < pow(change->step_ratio, 2))
+    if (change->is_slower && diff->ratio_low > 1 && diff->ratio_low < pow(change->step_ratio, 2) &&
+        !is_idling_unseen(diff, before, after))
         add_causes(arena, diff, r);
     return r->cost_share > 0 ? r : NULL;
 }
