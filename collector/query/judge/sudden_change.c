@@ -215,7 +215,7 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
     }
     /* One burst may have drawn an unusual mix of launches, so more of them prove nothing alone. Nor
      * does a loss of which the steps, which are all measured, show less than the square root. */
-    if (change->is_slower && diff->ratio_low > 1 && diff->ratio_low < pow(change->step_ratio, 2) &&
+    if (change->is_slower && diff->ratio_low > 1 && diff->ratio < pow(change->step_ratio, 2) &&
         !is_idling_unseen(diff, before, after))
         add_causes(arena, diff, r);
     return r->cost_share > 0 ? r : NULL;
