@@ -167,7 +167,9 @@ static bool is_symptom(const tl_diff_response *diff, const tl_kernel_diff *row)
 
 static double wall_per_busy(const struct tl_profile_view *view)
 {
-    return (double)view->activity.observed_ns / fmax(1, (double)view->activity.busy_ns);
+    const struct tl_activity *a = &view->activity;
+    return (double)(a->observed_ns + a->extrapolated_ns) /
+           fmax(1, (double)(a->busy_ns + a->extrapolated_busy_ns));
 }
 
 /* A burst or two may be taken for less work than they held. All of their time then seems lost, but
