@@ -194,9 +194,11 @@ static struct tl_spent spend_one(const struct tl_gpu_use *use, const struct tl_i
 static double hung_communication_ns(const struct tl_gpu_use *use, struct range range,
                                     struct tl_seen_time seen)
 {
-    double excess_ns =
+    double in_range_ns =
         busy_ns_of(seen) + seen.idle_ns - overlap_ns(range, use->first_ns, use->last_ns);
-    return use->hung ? fmin(seen.communication_ns, fmax(0, excess_ns)) : 0;
+    double in_all_ns =
+        busy_ns_of(use->seen) + use->seen.idle_ns - (double)(use->last_ns - use->first_ns);
+    return use->hung ? fmax(0, fmin(seen.communication_ns, fmin(in_range_ns, in_all_ns))) : 0;
 }
 
 void tl_spend(const struct tl_gpu_use *uses, size_t count, const struct tl_idle_split *split,

@@ -171,7 +171,9 @@ static bool confirm(const struct history *h, enum tl_total total, struct tl_chan
                     struct tl_comparison *c)
 {
     for (;; change->at++) {
-        *c = across(h, change);
+        struct tl_change step = *change;
+        step.eased = 0;
+        *c = across(h, &step);
         if (change->creep || tl_excess_of_total(c, total, 0) >= change->rise / 3)
             return true;
         if (h->within_run || change->at == change->last)
@@ -184,6 +186,8 @@ static void add_total(struct history *h, enum tl_total total, struct tl_change c
     struct tl_comparison c;
     if (!confirm(h, total, &change, &c))
         return;
+    if (change.eased > 0)
+        c = across(h, &change);
     tl_regression *r = h->at[change.creep ? h->count : change.at];
     if ((total == TL_TOTAL_GPU || total == TL_TOTAL_MATMULS) && r != NULL)
         return; /* A more specific cause has been found there. */

@@ -45,7 +45,7 @@ static void judge_group(struct tl_rank_search *s, const struct tl_slow_group *gr
     double excess_ns = fmin(group->excess_ns, tl_profile_view_exposed_ns(first->view));
     for (size_t i = 0; i < group->count; i++) {
         const struct tl_peer_comparison *comparison = s->ranks[group->suspects[i]].comparison;
-        if (comparison->has_slow_hardware || s->ranks[group->suspects[i]].comparison->shares_gpu ||
+        if (comparison->has_slow_hardware || comparison->shares_gpu ||
             (comparison->straggler != NULL && comparison->straggler->n_ranks > 0))
             return;
     }

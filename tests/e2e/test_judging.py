@@ -282,8 +282,11 @@ def test_the_ci_recipe_starts_from_an_archive(rig):
             gpu.launch("norm", 100_000)
     """)
     env = {"PATH": f"{rig.bin}:{rig.env['PATH']}"}
-    recipe = [ROOT / "scripts/gate.sh", "candidate.tlens", *job]
+    recipe = [ROOT / "scripts/gate.sh", "base.tlens", *job]
     assert "no base" in rig.call(*recipe, 500_000, env=env, code=3).stderr
+    refused = rig.call(recipe[0], "candidate.tlens", *job, 700_000, env=env, code=2)
+    assert "overwrite its own base" in refused.stderr
+    (rig.dir / "candidate.tlens").rename(rig.dir / "base.tlens")
     rig.call(*recipe, 501_000, env=env)
     rig.call(*recipe, 700_000, env=env, code=1)
     assert "in gemm, which is 1.40× slower" in (rig.dir / "tlens-diff.md").read_text()

@@ -215,7 +215,7 @@ def test_why_names_the_straggler_behind_time_in_communication(rig):
         "4 ranks of run late-ddp share GPUs" in it
         for it in rig.json("regressions")["straggler_notes"]
     )
-    assert any("include its start-up" in note for note in rig.json("collectives")["notes"])
+    assert any("include the run's start-up" in note for note in rig.json("collectives")["notes"])
 
 
 @pytest.mark.parametrize("command", ["why", "collectives", "export", "status"])

@@ -15,7 +15,7 @@ def assert_works(rig, root):
     rig.bin = root / "bin"
     rig.tlens("run", *rig.job("gpu.launch('k', count=3)"))
     assert rig.launches() == {"k": 3}
-    assert "usage: gate.sh" in rig.call(root / "share/tlens/gate.sh", code=2).stderr
+    assert "usage: gate.sh" in rig.call(root / "share/tlens/gate.sh", code=1).stderr
 
 
 def test_an_installation_works(rig):

@@ -8,6 +8,7 @@
 #include "analysis/why.h"
 #include "base/hash.h"
 #include "collector/query/fleet/kernel_peaks.h"
+#include "collector/query/judge/hang.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/lost_sources.h"
 #include "collector/query/selection.h"
@@ -27,6 +28,7 @@ struct maker {
     tl_run_usage *usage;
     struct tl_map site_roles; /* By a site's id. */
     bool has_collectives;
+    bool has_aborted_hang; /* The run hung until its calls were aborted. */
 };
 
 static uint32_t role_of(const tl_code *code)
@@ -236,20 +238,21 @@ static uint64_t by_launch_clock(const tl_source_summary *source, uint64_t instan
 
 /* The call in which the source waited until NCCL or a watchdog aborted it, or NULL. Its kernel has
  * an end like any other. */
-static const tl_rank_call *aborted_call(const tl_source_summary *source)
+static const tl_rank_call *aborted_call(const struct maker *m, const tl_source_summary *source)
 {
-    return source->progress->calls_aborted ? tl_oldest_unfinished_call(source->progress, NULL)
-                                           : NULL;
+    return m->has_aborted_hang && source->progress->calls_aborted
+               ? tl_oldest_unfinished_call(source->progress, NULL)
+               : NULL;
 }
 
 /* When the source's work is known to have ended, or 0 if it may have gone on untimed. */
-static uint64_t end_of_work(const tl_source_summary *source)
+static uint64_t end_of_work(const struct maker *m, const tl_source_summary *source)
 {
     const tl_source_progress *progress = source->progress;
     bool has_exited =
         source->end == TL_PB(SOURCE__END__FINISHED) || source->end == TL_PB(SOURCE__END__FAILED);
-    if (aborted_call(source) != NULL)
-        return by_launch_clock(source, aborted_call(source)->entered_ns);
+    if (aborted_call(m, source) != NULL)
+        return by_launch_clock(source, aborted_call(m, source)->entered_ns);
     if (progress->stopped_ns > 0)
         return by_launch_clock(source, progress->stopped_ns);
     if (progress->timing > TL_PB(PROGRESS__TIMING__EVERY_KERNEL) || source->end_ns == 0)
@@ -261,11 +264,11 @@ static uint64_t end_of_work(const tl_source_summary *source)
                : source->end_ns;
 }
 
-static bool is_stuck(const tl_source_summary *source)
+static bool is_stuck(const struct maker *m, const tl_source_summary *source)
 {
     return source->end != TL_PB(SOURCE__END__FINISHED) && source->progress != NULL &&
            ((source->progress->stopped_ns > 0 && source->progress->unfinished > 0) ||
-            aborted_call(source) != NULL);
+            aborted_call(m, source) != NULL);
 }
 
 /* Fills in when the source held its GPUs. A file tells only of its launches. */
@@ -285,11 +288,11 @@ static void find_times(struct maker *m, const tl_source_summary *source, bool ha
     times->end_ns = times->last_ns = TL_MAX(times->last_ns, gaps.until_ns);
     if (source->progress == NULL)
         return;
-    uint64_t worked_ns = end_of_work(source);
+    uint64_t worked_ns = end_of_work(m, source);
     times->end_ns = TL_MAX(times->end_ns, by_launch_clock(source, source->progress->at_ns));
     times->last_ns =
         worked_ns > 0 ? TL_MIN(TL_MAX(worked_ns, gaps.until_ns), times->end_ns) : times->end_ns;
-    times->hung = is_stuck(source) ||
+    times->hung = is_stuck(m, source) ||
                   (source->end != TL_PB(SOURCE__END__FINISHED) && source->source->world_size > 1 &&
                    (has_stuck_rank || times->end_ns - times->last_ns >= HANG_AFTER_NS));
 }
@@ -351,15 +354,27 @@ static void add_source(struct maker *m, const tl_source_summary *summary, bool h
     }
 }
 
+/* A process may also die soon after a long wait that ended well. The diagnosis tells which. */
+static bool has_aborted_hang(const struct maker *m, struct tl_sources sources)
+{
+    for (size_t i = 0; i < sources.count; i++)
+        if (sources.items[i]->progress != NULL && sources.items[i]->progress->calls_aborted)
+            return tl_load_status(m->query, m->record, sources,
+                                  m->query->clock->wall_ns(m->query->clock))
+                       ->hang != NULL;
+    return false;
+}
+
 static void add_sources(struct maker *m)
 {
     tl_run_usage *usage = m->usage;
     struct tl_sources sources = tl_sources_now(m->query, m->record->run->name);
     bool has_stuck_rank = false;
     tl_sources_sort(sources);
+    m->has_aborted_hang = has_aborted_hang(m, sources);
     for (size_t i = 0; i < sources.count; i++) {
         const tl_source *source = sources.items[i]->source;
-        has_stuck_rank |= is_stuck(sources.items[i]);
+        has_stuck_rank |= is_stuck(m, sources.items[i]);
         usage->from_files |= source->file != NULL && sources.items[i]->end_ns > 0;
         usage->from_archive |= source->archive != 0;
         usage->user = *usage->user != '\0' ? usage->user : source->user;

@@ -46,9 +46,7 @@ static void describe_run(struct tl_query *query, const tl_run_record *record, st
     if (note != NULL)
         TL_APPEND(arena, answer, notes, note);
     if (answer->n_collectives > 0 && view->has_start_up)
-        TL_APPEND(arena, answer, notes,
-                  "the run is short, so these figures include its start-up, which `tlens why` "
-                  "leaves out");
+        TL_APPEND(arena, answer, notes, "these figures include the run's start-up");
     if (answer->n_collectives > 0 && answer->collectives[0]->bytes == 0)
         TL_APPEND(arena, answer, notes,
                   "bandwidth needs sizes, which only NCCL's profiler plugin and a recent "

@@ -134,7 +134,8 @@ bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
     change->step_ratio = since.step_ns / fmax(1, was.step_ns) *
                          (was.work > 0 && since.work > 0 ? was.work / since.work : 1);
     /* After a short spell, the pace may by chance stay just above the threshold. */
-    double kept_min = fmax(threshold, sqrt(change->step_ratio) - 1);
+    double kept_min =
+        fmax(threshold, sqrt(fmin(change->step_ratio, since.step_ns / fmax(1, was.step_ns))) - 1);
     change->is_slower &= is_slower(was, since, threshold) &&
                          (latest.step_ns == 0 || is_slower(was, latest, kept_min));
     return change->after.count > 0 && (change->is_slower || moment.is_build);

@@ -4,12 +4,14 @@
 #include <inttypes.h>
 
 #include "collector/query/coverage.h"
-#include "collector/query/judge/calls.h"
 #include "collector/query/judge/hang.h"
 #include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/lost_sources.h"
 #include "collector/query/subquery.h"
+
+/* A larger run, and pauses that move, are left to `tlens regressions`, so that this stays quick. */
+enum { COMPARED_SOURCES_MAX = 256 };
 
 static bool is_from_profiler(struct tl_query *query, const char *run)
 {
@@ -30,7 +32,8 @@ static void name_straggler(struct tl_query *query, const struct tl_selection *on
 {
     const tl_run_record *record = one->runs->record;
     double threshold = tl_policy_of(query->policies, record->run).thresholds.straggler;
-    if (record->sources < 2 || waste->cost_share < threshold)
+    if (record->sources < 2 || record->sources > COMPARED_SOURCES_MAX ||
+        waste->cost_share < threshold)
         return;
     struct tl_query subquery = tl_subquery_begin(query);
     struct tl_loader loader = tl_loader_open(&subquery, record);
@@ -38,14 +41,15 @@ static void name_straggler(struct tl_query *query, const struct tl_selection *on
     struct tl_span span = {.since_ns = record->windows_from_ns,
                            .until_ns = record->windows_until_ns};
     tl_find_run_stragglers(&loader, TL_NEW(subquery.arena, filter), span, threshold,
-                           &(struct tl_pause_search){.launches_left = TL_CALLS_LAUNCHES_MAX},
-                           found);
+                           &(struct tl_pause_search){0}, found);
     if (found->n_stragglers == 1 && found->stragglers[0]->ranked_case != 0)
-        waste->remedy =
-            tl_arena_printf(query->arena, "First look at rank %" PRIu32 ", a straggler: %s.",
-                            found->stragglers[0]->rank, found->stragglers[0]->cause);
+        waste->remedy = tl_arena_printf(query->arena,
+                                        "First look at rank %" PRIu32
+                                        ", a straggler: %s. Overlap what is left with compute.",
+                                        found->stragglers[0]->rank, found->stragglers[0]->cause);
     else if (found->n_stragglers > 0)
-        waste->remedy = "First look at the stragglers, which `tlens regressions` names.";
+        waste->remedy = "First look at the stragglers, which `tlens regressions` names. Overlap "
+                        "what is left with compute.";
     tl_loader_close(&loader);
     tl_subquery_end(query, &subquery);
 }
@@ -66,9 +70,10 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
-    if (selection.count > 0 && has_hung(query, selection.runs->record))
-        TL_APPEND(query->arena, answer, notes,
-                  "the run hung, and this is about the time before; `tlens status` says why");
+    if (*answer->run != '\0' && has_hung(query, selection.runs->record))
+        TL_APPEND(
+            query->arena, answer, notes,
+            tl_arena_printf(query->arena, "the run hung; `tlens status %s` says why", answer->run));
     answer->coverage = tl_coverage_of(query, &selection);
     answer->suggestions = selection.suggestions.items;
     answer->n_suggestions = selection.suggestions.count;
