@@ -53,7 +53,7 @@ struct tl_builder {
     struct tl_columns *columns; /* NULL without raw launches. */
     struct tl_arena arena;
     tl_batch *batch;
-    struct tl_map cache, forms, open_sites, included_codes, included_sites, included_tags;
+    struct tl_map cache, open_sites, included_codes, included_sites, included_tags;
     uint64_t window_ns;
     TL_VEC(struct open_window *) open; /* One for each GPU with launches in that window. */
     TL_VEC(struct open_site *) used;   /* The sites with launches in that window. */
@@ -107,19 +107,6 @@ static void include_site(struct tl_builder *builder, tl_site *site)
     include_code(builder, site->previous_code);
 }
 
-/* Launches with one form and site take about the same time, so they share a number. Where the site
- * leaves out the predecessor, as in a ragged job, that saves describing the form after each one. */
-static uint32_t form_number(struct tl_builder *builder, const tl_site *site,
-                            const struct tl_launch *form)
-{
-    size_t known = builder->forms.count;
-    uint32_t *number = tl_map_entry(&builder->forms, tl_hash(site->id, form, sizeof *form),
-                                    &builder->arena, sizeof *number);
-    if (builder->forms.count > known)
-        *number = tl_columns_add_form(builder->columns, form);
-    return *number;
-}
-
 static struct cached *look_up(struct tl_builder *builder, const struct tl_launch *launch,
                               const struct tl_previous *previous)
 {
@@ -148,8 +135,10 @@ static struct cached *look_up(struct tl_builder *builder, const struct tl_launch
         cached->blocks = tl_site_blocks(site, launch);
         memcpy(cached->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES);
         cached->previous = *previous;
+        /* A form gets a number for each predecessor, which tells apart matmuls of one grid. Sharing
+         * numbers saves a seventh in a job of a few kernels, and costs a fine-tune as much. */
         if (builder->columns != NULL)
-            cached->form = form_number(builder, site, &key.form);
+            cached->form = tl_columns_add_form(builder->columns, launch);
         tl_map_put(&builder->cache, hash, cached);
     }
     return cached;
@@ -353,7 +342,6 @@ void tl_builder_free(struct tl_builder *builder)
 {
     tl_columns_free(builder->columns);
     tl_map_free(&builder->cache);
-    tl_map_free(&builder->forms);
     tl_map_free(&builder->open_sites);
     tl_map_free(&builder->included_codes);
     tl_map_free(&builder->included_sites);
