@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import json
+import pathlib
 import queue
 import resource
 import select
@@ -152,6 +153,9 @@ def test_an_agent_takes_so_many_processes_and_then_more_once_they_leave(rig, col
     assert "1024 processes are connected, which is the limit" in agent.log()
     for member in crowd:
         member.close()
+    # Until the agent has seen them leave it is still full, and so short a job would not try again.
+    descriptors = pathlib.Path(f"/proc/{agent.process.pid}/fd")
+    wait_for(lambda: len(list(descriptors.iterdir())) < 100)
     rig.tlens("run", *rig.job("gpu.launch('k')"))
     wait_for(lambda: rig.launches() == {"k": 1})
 
