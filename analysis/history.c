@@ -172,7 +172,7 @@ static bool confirm(const struct history *h, enum tl_total total, struct tl_chan
 {
     for (;; change->at++) {
         struct tl_change step = *change;
-        step.eased = 0;
+        step.eased = 0; /* The step itself is what its neighbours must show. */
         *c = across(h, &step);
         if (change->creep || tl_excess_of_total(c, total, 0) >= change->rise / 3)
             return true;

@@ -65,9 +65,9 @@ static void print_why(struct tl_arena *arena, const tl_why_response *why, bool i
     else
         tl_print_line(
             "The causes of its idle time are not known. They come from a trace with CPU events, "
-            "and from a PyTorch or JAX job that has run for some seconds after its third step. A "
-            "run "
-            "of under a minute also needs its raw launches, which retention may have removed.");
+            "and from a PyTorch or JAX job that has run for some seconds after its third step. "
+            "A run of under a minute also needs its raw launches, which retention may have "
+            "removed.");
     for (size_t i = 0; i < why->n_notes; i++)
         tl_note("Note: %s.", why->notes[i]);
     tl_note_gaps(arena, why->coverage);

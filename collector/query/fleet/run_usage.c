@@ -359,9 +359,7 @@ static bool has_aborted_hang(const struct maker *m, struct tl_sources sources)
 {
     for (size_t i = 0; i < sources.count; i++)
         if (sources.items[i]->progress != NULL && sources.items[i]->progress->calls_aborted)
-            return tl_load_status(m->query, m->record, sources,
-                                  m->query->clock->wall_ns(m->query->clock))
-                       ->hang != NULL;
+            return tl_run_has_hang(m->query, m->record, sources);
     return false;
 }
 

@@ -166,3 +166,9 @@ tl_run_status *tl_load_status(struct tl_query *query, const tl_run_record *recor
     tl_explain_hang(query->arena, status);
     return status;
 }
+
+bool tl_run_has_hang(struct tl_query *query, const tl_run_record *record, struct tl_sources sources)
+{
+    uint64_t now_ns = query->clock->wall_ns(query->clock);
+    return tl_load_status(query, record, sources, now_ns)->hang != NULL;
+}

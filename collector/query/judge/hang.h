@@ -9,5 +9,8 @@
  * only with all of them does it look for a hang. It is cheap unless the run stands still. */
 tl_run_status *tl_load_status(struct tl_query *query, const tl_run_record *record,
                               struct tl_sources sources, uint64_t now_ns);
+/* Whether that status, as of now, has a hang. `sources` are all of the run's. */
+bool tl_run_has_hang(struct tl_query *query, const tl_run_record *record,
+                     struct tl_sources sources);
 
 #endif

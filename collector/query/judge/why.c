@@ -19,13 +19,6 @@ static bool is_from_profiler(struct tl_query *query, const char *run)
     return sources.count > 0 && sources.items[0]->source->file != NULL;
 }
 
-static bool has_hung(struct tl_query *query, const tl_run_record *record)
-{
-    return tl_load_status(query, record, tl_sources_now(query, record->run->name),
-                          query->clock->wall_ns(query->clock))
-               ->hang != NULL;
-}
-
 /* Time in communication is often spent waiting for a straggler, and then no overlap would help. The
  * ranks are compared only if that time is enough to hide one. */
 static void name_straggler(struct tl_query *query, const struct tl_selection *one, tl_waste *waste)
@@ -70,7 +63,8 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
-    if (*answer->run != '\0' && has_hung(query, selection.runs->record))
+    if (*answer->run != '\0' &&
+        tl_run_has_hang(query, selection.runs->record, tl_sources_now(query, answer->run)))
         TL_APPEND(
             query->arena, answer, notes,
             tl_arena_printf(query->arena, "the run hung; `tlens status %s` says why", answer->run));
