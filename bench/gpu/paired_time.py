@@ -3,7 +3,8 @@
 A pair is one process with tlens and one without. They run the same steps one right after the other
 and on the same CPU, so that neither the sizes of batches nor changes in the machine's speed count.
 Several pairs of a launch-bound workload run at once, each on a CPU of its own. The confidence
-interval is taken over the pairs, so it includes how processes differ from each other.
+interval is taken over the pairs, so it includes how processes differ from each other. Only more
+pairs narrow that, so batches of fresh ones follow each other until it is narrow enough.
 """
 
 import concurrent.futures
@@ -19,7 +20,6 @@ from device import Device
 from step_time import BUDGET, CYCLE_S, Worker
 
 MARGIN = 0.005
-ROUND_S = 5
 SETTLE_S = 6
 
 
@@ -45,6 +45,7 @@ class Pair:
         self.steps = WORKLOADS[name].steps
         self.quiet: list[tuple[float, float]] = []  # Of turns without a burst: with tlens, without.
         self.lost_s: list[float] = []  # To each burst.
+        self.timings: set[str] = set()
 
     def settle(self) -> None:
         self.plain.ask("ready")
@@ -102,37 +103,48 @@ def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
     return [mean_and_margin([pair.cost() for pair in pairs]), bursts]
 
 
-def measure(name: str, seconds: float, count: int | None, device: Device) -> bool:
-    workload = WORKLOADS[name]
+def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
+    """Starts pairs, lets them take turns for long enough that each has a burst, and ends them."""
     started = time.monotonic()
-    pairs = [Pair(device, name, number) for number in range(count or workload.pairs)]
+    pairs = [Pair(device, name, number) for number in numbers]
     at_once(Pair.settle, pairs)
-    lanes = [pairs[lane :: workload.lanes] for lane in range(min(workload.lanes, len(pairs)))]
+    lane_count = min(WORKLOADS[name].lanes, len(pairs))
+    lanes = [pairs[lane::lane_count] for lane in range(lane_count)]
     for lane, its_pairs in enumerate(lanes):
         for pair in its_pairs:
             pair.pin(lane)
     take_turns(lanes[:1], 1)
     alone_ms, ready = step_ms(lanes[0]), time.monotonic()
-    while True:  # Every process must have had time for a burst.
-        take_turns(lanes, min(ROUND_S, seconds))
+    take_turns(lanes, CYCLE_S)
+    for pair in pairs:
+        [run] = device.ask("status", pair.ours.run)["runs"]
+        pair.timings = {it["progress"]["timing"] for it in run["sources"] if it["progress"]}
+    at_once(Worker.end, [worker for pair in pairs for worker in (pair.ours, pair.plain)])
+    print(
+        f"{name}: {step_ms(pairs):.2f} ms a step untraced in {lane_count} lanes, and "
+        f"{alone_ms:.2f} in one; {ready - started:.0f} s to start; each pair outside bursts: "
+        f"{' '.join(f'{pair.cost():+.1%}' for pair in pairs)}",
+        flush=True,
+    )
+    return pairs
+
+
+def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
+    count = count or WORKLOADS[name].pairs
+    pairs: list[Pair] = []
+    for batch in range(batches):
+        pairs += run_batch(device, name, range(batch * count, (batch + 1) * count))
         (quiet, quiet_margin), (bursts, bursts_margin) = costs(pairs)
-        margin, elapsed = math.hypot(quiet_margin, bursts_margin), time.monotonic() - ready
-        if elapsed >= seconds or (margin <= MARGIN and elapsed > 1.5 * CYCLE_S):
+        if (margin := math.hypot(quiet_margin, bursts_margin)) <= MARGIN:
             break
-    status = [device.ask("status", pair.ours.run)["runs"][0] for pair in pairs]
-    timings = {
-        it["progress"]["timing"] for run in status for it in run["sources"] if it["progress"]
-    }
+    timings = {timing for pair in pairs for timing in pair.timings}
     burst_count = sum(len(pair.lost_s) for pair in pairs)
     print(
-        f"{name}: {step_ms(pairs):.2f} ms a step untraced in {len(lanes)} lanes, and "
-        f"{alone_ms:.2f} in one; {len(pairs)} pairs, {ready - started:.0f} s to start and "
-        f"{elapsed:.0f} s of turns; tlens times: {', '.join(sorted(timings))}\n"
+        f"{name}: {len(pairs)} pairs; tlens times: {', '.join(sorted(timings))}\n"
         f"  outside bursts     {quiet:+.2%} ± {quiet_margin:.2%}\n"
         f"  a burst every {CYCLE_S} s {bursts:+.2%} ± {bursts_margin:.2%}, from {burst_count}\n"
         f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}",
         flush=True,
     )
-    at_once(Worker.end, [worker for pair in pairs for worker in (pair.ours, pair.plain)])
     saw_bursts = burst_count > 1 or "in_stretches" not in timings
     return saw_bursts and quiet + bursts < BUDGET and margin <= MARGIN

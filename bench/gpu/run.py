@@ -1,6 +1,6 @@
 """Measures what tlens costs a job on a real GPU, and checks that it does not disturb the job.
 
-    python bench/gpu/run.py PATH/TO/tlens [--paired] [--seconds S] [--pairs N] [PART ...]
+    python bench/gpu/run.py PATH/TO/tlens [--paired] [--batches N] [--pairs N] [PART ...]
 
 docs/performance.md has the method. Parts that time things need the GPU and the host to themselves.
 All parts together take about fifteen minutes, and need TritonParse. If Python cannot write bytecode
@@ -49,19 +49,19 @@ def main() -> int:
         help="compare only tlens with no tool, which is quicker and more exact",
     )
     parser.add_argument(
-        "--seconds", type=float, default=60, help="of turns, at most, for each paired part"
+        "--batches", type=int, default=4, help="of pairs, at most, for each paired part"
     )
     parser.add_argument(
-        "--pairs", type=int, help="of processes, in place of each part's own number"
+        "--pairs", type=int, help="in a batch, in place of each part's own number"
     )
     args = parser.parse_intermixed_args()
     paired = {
-        name: functools.partial(paired_time.measure, name, args.seconds, args.pairs)
+        name: functools.partial(paired_time.measure, name, args.batches, args.pairs)
         for name in paired_time.WORKLOADS
     }
     parts: dict[str, Callable[[Device], bool]] = {**paired} if args.paired else {**paired, **PARTS}
-    if args.pairs is not None and args.pairs < 2:
-        parser.error("an interval needs at least two pairs")
+    if args.batches < 1 or (args.pairs is not None and args.pairs < 2):
+        parser.error("an interval needs at least one batch of two pairs")
     if unknown := set(args.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     missed = []
