@@ -362,13 +362,13 @@ void tl_controller_start(struct tl_queue *queue, const char *disabled)
 {
     pthread_mutex_lock(&mutex);
     double share = budget_share();
-    stats = (struct tl_launch_stats){.budget.share = share};
+    self.aged_attaches = aged_attaches();
+    stats = (struct tl_launch_stats){.budget = {.share = share, .is_old = self.aged_attaches > 0}};
     gpu->set_output(queue, &stats);
     self.queue = queue;
     self.bursts = (struct tl_bursts){.queue = queue, .stats = &stats, .seed = tl_hello_run_hash()};
     self.operators = (struct tl_operator_tracer){.bursts = &self.bursts, .schedule.share = share};
     self.liveness.ended_ns = wall_ns();
-    self.aged_attaches = aged_attaches();
     if (disabled != NULL)
         tl_capture_log_not_timing(disabled);
     set_gap(tl_timing_on_start(&self.timing, inputs(), disabled, gpu->can_detach(), share));

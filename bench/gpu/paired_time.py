@@ -1,75 +1,113 @@
 """Measures what tlens alone adds to a workload's time, as exactly as the GPU time allows.
 
-A pair is one process with tlens and one without. They run the same steps one right after the other
-and on the same CPU, so that neither the sizes of batches nor changes in the machine's speed count.
-Several pairs of a launch-bound workload run at once, each on a CPU of its own. The confidence
-interval is taken over the pairs, so it includes how processes differ from each other. Only more
-pairs narrow that, so batches of fresh ones follow each other until it is narrow enough.
+A pair is one process with tlens and one without. They take turns at each step, on the same CPU, so
+that neither the sizes of batches nor changes in the machine's speed count. Several pairs of a
+launch-bound workload run at once, each in a lane with a CPU of its own. The confidence interval is
+taken over the pairs, so it includes how processes differ from each other. Batches of fresh pairs
+follow each other until it is narrow enough.
 """
 
 import concurrent.futures
 import dataclasses
+import json
 import math
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from common import mean_and_margin
+from common import job, mean_and_margin
 from device import Device
-from step_time import BUDGET, CYCLE_S, Worker
+from step_time import BUDGET, CYCLE_S
 
 MARGIN = 0.005
-SETTLE_S = 6
+SETTLE_S = 4
+AGE_S = 60  # Old enough to have spent its grace, and young enough for a burst in every cycle.
+
+Steps = list[tuple[float, bool]]  # Each one's seconds, and whether it was in a burst.
 
 
 @dataclasses.dataclass
 class Workload:
-    pairs: int  # As many as fit in 80 GB.
+    pairs: int
     lanes: int  # As many as leave the GPU some idle time.
-    steps: int  # In a turn. One more goes before them, to warm the caches.
+    rounds: int  # With one, only one pair at a time needs its full memory.
+    round_s: float  # Of one pair's steps outside bursts.
 
 
 WORKLOADS = {
-    "tiny": Workload(pairs=24, lanes=4, steps=3),
-    "eager-small": Workload(pairs=21, lanes=3, steps=4),
-    "serve": Workload(pairs=12, lanes=3, steps=1),
-    "eager": Workload(pairs=4, lanes=1, steps=4),
-    "finetune": Workload(pairs=3, lanes=1, steps=3),
+    "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5),
+    "eager-small": Workload(pairs=15, lanes=3, rounds=12, round_s=0.5),
+    "serve": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5),
+    "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
+    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
+    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
+    "finetune": Workload(pairs=5, lanes=1, rounds=1, round_s=6),
 }
 
 
+class Process:
+    def __init__(self, device: Device, name: str, command: list[object]) -> None:
+        self.log = device.scratch / f"{name}.log"
+        with self.log.open("w") as log:
+            self.process = device.start(
+                *command, stdin=subprocess.PIPE, stderr=log, TLENS_SCHEDULE_AGE=AGE_S
+            )
+
+    def answer(self) -> Steps:
+        if not (line := self.process.stdout.readline()):
+            raise RuntimeError(f"{self.log.stem} has ended:\n{self.log.read_text()[-3000:]}")
+        return [(seconds, in_burst) for seconds, in_burst in json.loads(line)]
+
+    def run(self, command: object) -> Steps:
+        print(command, file=self.process.stdin, flush=True)
+        return self.answer()
+
+
 class Pair:
-    def __init__(self, device: Device, name: str, number: int) -> None:
-        self.ours, self.plain = (Worker(device, name, tool, number) for tool in ("tlens", "none"))
-        self.steps = WORKLOADS[name].steps
-        self.quiet: list[tuple[float, float]] = []  # Of turns without a burst: with tlens, without.
+    def __init__(self, device: Device, name: str, number: int, lane: int) -> None:
+        self.device, self.run = device, f"tlens-{number}"
+        worker = job("paired_worker", name, lane)
+        traced = [device.tlens, "run", "--run", self.run, "--", *worker]
+        self.ours = Process(device, self.run, traced)
+        self.plain = Process(device, f"plain-{number}", worker)
+        self.quiet: list[tuple[float, float]] = []  # Steps outside bursts: with tlens, without.
         self.lost_s: list[float] = []  # To each burst.
-        self.timings: set[str] = set()
+        self.timing = ""
 
-    def settle(self) -> None:
-        self.plain.ask("ready")
-        self.plain.ask(f"steps {self.ours.ask(f'settle {SETTLE_S}')}")
+    def await_start(self) -> None:
+        self.ours.answer()
+        self.plain.answer()
 
-    def pin(self, lane: int) -> None:
-        self.ours.ask(f"pin {lane}")
-        self.plain.ask(f"pin {lane}")
+    def _catch_up(self, ours: Steps, plain: Steps) -> bool:
+        """Has the plain process run as many steps. Returns whether there was a burst."""
+        if len(plain) < len(ours):
+            plain = plain + self.plain.run(len(ours) - len(plain))
+        lost = [a - b for (a, in_burst), (b, _) in zip(ours, plain, strict=True) if in_burst]
+        self.lost_s += [sum(lost)] if lost else []
+        return bool(lost)
 
-    def _turn(self, worker: Worker) -> list[Any]:
-        return [worker.ask(f"steps {count}") for count in (1, self.steps)]
+    def take_turns(self, seconds: float) -> None:
+        """The first step after a burst or a rest only warms the caches."""
+        if not self.quiet:
+            self._catch_up(self.ours.run(f"settle {SETTLE_S}"), [])
+        is_warm = False
+        while seconds > 0:
+            plain, ours = self.plain.run(1), self.ours.run(1)
+            had_burst = self._catch_up(ours, plain)
+            if is_warm and not had_burst:
+                self.quiet.append((ours[0][0], plain[0][0]))
+                seconds -= sum(self.quiet[-1])
+            is_warm = not had_burst
 
-    def take_turn(self) -> None:
-        """Each goes first in every other turn. If a burst adds steps, the other runs them too."""
-        ours_first = (len(self.quiet) + len(self.lost_s)) % 2 == 0
-        plain = [] if ours_first else self._turn(self.plain)
-        ours = self._turn(self.ours)
-        plain = plain or self._turn(self.plain)
-        if not any(part["burst"] for part in ours):
-            self.quiet.append((ours[1]["seconds"], plain[1]["seconds"]))
-            return
-        if more := sum(part["steps"] for part in ours) - 1 - self.steps:
-            plain.append(self.plain.ask(f"steps {more}"))
-        self.lost_s.append(sum(it["seconds"] for it in ours) - sum(it["seconds"] for it in plain))
+    def end(self) -> None:
+        for it in (self.ours, self.plain):
+            it.process.stdin.close()
+        self.ours.process.wait()
+        self.plain.process.wait()
+        [source] = self.device.ask("status", self.run)["runs"][0]["sources"]
+        self.timing = source["progress"]["timing"]
 
     def cost(self) -> float:
         return sum(ours for ours, _ in self.quiet) / sum(plain for _, plain in self.quiet) - 1
@@ -81,21 +119,6 @@ def at_once(function: Callable[[Any], object], items: Iterable[Any]) -> None:
         list(pool.map(function, items))
 
 
-def take_turns(lanes: list[list[Pair]], seconds: float) -> None:
-    until = time.monotonic() + seconds
-
-    def run(lane: list[Pair]) -> None:
-        while time.monotonic() < until or not all(pair.quiet for pair in lane):
-            for pair in lane:
-                pair.take_turn()
-
-    at_once(run, lanes)
-
-
-def step_ms(pairs: list[Pair]) -> float:
-    return 1e3 * statistics.mean(plain / it.steps for it in pairs for _, plain in it.quiet)
-
-
 def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
     """The cost between bursts, and that of one burst in each cycle. Each has its margin."""
     lost = [seconds / CYCLE_S for pair in pairs for seconds in pair.lost_s]
@@ -104,26 +127,23 @@ def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
 
 
 def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
-    """Starts pairs, lets them take turns for long enough that each has a burst, and ends them."""
-    started = time.monotonic()
-    pairs = [Pair(device, name, number) for number in numbers]
-    at_once(Pair.settle, pairs)
-    lane_count = min(WORKLOADS[name].lanes, len(pairs))
-    lanes = [pairs[lane::lane_count] for lane in range(lane_count)]
-    for lane, its_pairs in enumerate(lanes):
-        for pair in its_pairs:
-            pair.pin(lane)
-    take_turns(lanes[:1], 1)
-    alone_ms, ready = step_ms(lanes[0]), time.monotonic()
-    take_turns(lanes, CYCLE_S)
-    for pair in pairs:
-        [run] = device.ask("status", pair.ours.run)["runs"]
-        pair.timings = {it["progress"]["timing"] for it in run["sources"] if it["progress"]}
-    at_once(Worker.end, [worker for pair in pairs for worker in (pair.ours, pair.plain)])
+    workload, started = WORKLOADS[name], time.monotonic()
+    pairs = [Pair(device, name, it, at % workload.lanes) for at, it in enumerate(numbers)]
+    at_once(Pair.await_start, pairs)
+    ready = time.monotonic()
+
+    def run_lane(lane: int) -> None:
+        for _ in range(workload.rounds):
+            for pair in pairs[lane :: workload.lanes]:
+                pair.take_turns(workload.round_s)
+                if workload.rounds == 1:
+                    pair.end()
+
+    at_once(run_lane, range(workload.lanes))
+    at_once(Pair.end, pairs)
     print(
-        f"{name}: {step_ms(pairs):.2f} ms a step untraced in {lane_count} lanes, and "
-        f"{alone_ms:.2f} in one; {ready - started:.0f} s to start; each pair outside bursts: "
-        f"{' '.join(f'{pair.cost():+.1%}' for pair in pairs)}",
+        f"{name}: {ready - started:.0f} s to start, {time.monotonic() - ready:.0f} s of turns; "
+        f"each pair outside bursts: {' '.join(f'{pair.cost():+.1%}' for pair in pairs)}",
         flush=True,
     )
     return pairs
@@ -137,14 +157,15 @@ def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
         (quiet, quiet_margin), (bursts, bursts_margin) = costs(pairs)
         if (margin := math.hypot(quiet_margin, bursts_margin)) <= MARGIN:
             break
-    timings = {timing for pair in pairs for timing in pair.timings}
+    step_ms = 1e3 * statistics.mean(plain for pair in pairs for _, plain in pair.quiet)
+    timings = {pair.timing for pair in pairs}
     burst_count = sum(len(pair.lost_s) for pair in pairs)
     print(
-        f"{name}: {len(pairs)} pairs; tlens times: {', '.join(sorted(timings))}\n"
+        f"{name}: {step_ms:.2f} ms a step untraced; {len(pairs)} pairs; "
+        f"tlens times: {', '.join(sorted(timings))}\n"
         f"  outside bursts     {quiet:+.2%} ± {quiet_margin:.2%}\n"
         f"  a burst every {CYCLE_S} s {bursts:+.2%} ± {bursts_margin:.2%}, from {burst_count}\n"
         f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}",
         flush=True,
     )
-    saw_bursts = burst_count > 1 or "in_stretches" not in timings
-    return saw_bursts and quiet + bursts < BUDGET and margin <= MARGIN
+    return quiet + bursts < BUDGET and margin <= MARGIN

@@ -23,6 +23,10 @@
 /* How far the budget may be exceeded, so that a short run or a brief peak is timed whole. */
 #define GRACE_NS 250e6
 #define MEMSETS_GRACE_NS 10e6
+#define OLD_RUNS_GRACE_NS 10e6
+/* A longer wait pays off no more. A server's wait for its next request would otherwise pay for
+ * slowing every request. */
+#define WAIT_NS_MAX 100e6
 #define MEMSETS_SHARE_MAX 0.01 /* Of all time. An untimed memset counts as idle time. */
 
 #define SPENT_ON_BURSTS 0.5 /* The part of the budget that bursts are sized to use. */
@@ -80,8 +84,9 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
                    bool in_graph)
 {
     uint64_t from_ns = budget->busy_until_ns > 0 ? budget->busy_until_ns : launch->start_ns;
-    double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
     double idle_ns = launch->start_ns > from_ns ? (double)(launch->start_ns - from_ns) : 0;
+    double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
+    time_ns -= idle_ns > WAIT_NS_MAX ? idle_ns - WAIT_NS_MAX : 0;
     bool is_memset = kind == TL_FRAME_MEMSET;
     double host_ns = in_graph ? 0 : clamp(0, idle_ns - BACK_TO_BACK_NS, HOST_NS);
     double own_ns = in_graph ? NODE_NS : is_memset ? MEMSET_NS : KERNEL_NS;
@@ -113,7 +118,8 @@ enum tl_frame_sampled tl_budget_needs(const struct tl_budget *budget)
     const struct tl_spending *recent = &budget->recent;
     if (budget->share >= 1)
         return TL_FRAME_NOTHING_SAMPLED;
-    if (budget->kernels_debt_ns > GRACE_NS || budget->sampled == TL_FRAME_ALL_SAMPLED)
+    double grace_ns = budget->is_old ? OLD_RUNS_GRACE_NS : GRACE_NS;
+    if (budget->kernels_debt_ns > grace_ns || budget->sampled == TL_FRAME_ALL_SAMPLED)
         return TL_FRAME_ALL_SAMPLED;
     if (budget->sampled == TL_FRAME_MEMSETS_SAMPLED)
         return budget->sampled;
@@ -155,8 +161,10 @@ bool tl_budget_end_burst(struct tl_budget *budget)
                  (!all && spent->memsets_ns > 2 * MEMSETS_SHARE_MAX * spent->time_ns);
     budget->cheap_bursts = cheap ? budget->cheap_bursts + 1 : 0;
     if (budget->cheap_bursts == CHEAP_BURSTS) {
-        *budget = (struct tl_budget){
-            .share = budget->share, .correction = budget->correction, .recent = *spent};
+        *budget = (struct tl_budget){.share = budget->share,
+                                     .is_old = budget->is_old,
+                                     .correction = budget->correction,
+                                     .recent = *spent};
         return false;
     }
     return all && spent->cost_ns + ATTACH_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;

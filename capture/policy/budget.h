@@ -18,9 +18,10 @@ struct tl_spending {
     double memsets_ns, memsets_cost_ns, host_cost_ns;
 };
 
-/* The owner sets `share`. */
+/* The owner sets `share` and `is_old`. */
 struct tl_budget {
     double share; /* Of the job's time. With 1, nothing is ever sampled. */
+    bool is_old;  /* The run poses as one that has already spent its grace. */
     /* What the job's pace has shown the cost to be, over the estimate; 0 while that is unknown. */
     double correction;
     enum tl_frame_sampled sampled;

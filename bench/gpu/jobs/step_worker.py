@@ -1,13 +1,11 @@
 """step_worker.py WORKLOAD TOOL FOLDER: one process of step_time.py, which runs steps on command.
 
-It reads the commands "ready", "warm_up SECONDS", "turn SECONDS", "settle SECONDS", "pin LANE" and
-"steps COUNT" from stdin, and answers each with a line of JSON.
+It reads the commands "ready", "warm_up SECONDS" and "turn SECONDS" from stdin, and answers each
+with a line of JSON.
 """
 
-import contextlib
 import json
 import os
-import pathlib
 import sys
 import time
 from collections.abc import Callable
@@ -16,9 +14,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from workloads import WORKLOADS, memory_mb
-
-CPUS = sorted(os.sched_getaffinity(0))
+from workloads import WORKLOADS, memory_mb, pin
 
 
 class Job:
@@ -34,7 +30,6 @@ class Job:
             tritonparse.structured_logging.init(folder, enable_trace_launch=True)
         if self.ranks > 1:
             dist.init_process_group("gloo", f"file://{folder}.store", rank=self.rank, world_size=2)
-        self.waits_in_each_step = workload not in ("serve", "finetune")
         self.work = WORKLOADS[workload]()
         for _ in range(5):
             self.work()
@@ -43,15 +38,6 @@ class Job:
             import triton.profiler as proton
 
             proton.start(folder, hook="triton")
-
-    def pin(self, lane: int = 0) -> None:
-        """Pins the launching threads to one CPU for each rank, and keeps other threads off it."""
-        own, others = {CPUS[-1 - 2 * (self.rank + lane)]}, set(CPUS[: len(CPUS) // 2])
-        for thread in pathlib.Path("/proc/self/task").iterdir():
-            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-                launches = thread.name == str(os.getpid())
-                launches |= (thread / "comm").read_text().startswith("pt_autograd")
-                os.sched_setaffinity(int(thread.name), own if launches else others)
 
     def step(self, until: float) -> tuple[bool, bool]:
         """Runs a step. Returns whether any rank is in a burst, and whether any has time left."""
@@ -88,32 +74,9 @@ class Job:
             continue
         self.turn(0)
 
-    def steps(self, count: int) -> dict[str, Any]:
-        """Runs `count` steps, or more to end a burst."""
-        done, had_burst, started = 0, self.in_burst(), time.perf_counter()
-        while done < count or self.in_burst():
-            self.work()
-            if self.waits_in_each_step:
-                torch.cuda.synchronize()
-            done, had_burst = done + 1, had_burst or self.in_burst()
-        if not self.waits_in_each_step:
-            torch.cuda.current_stream().synchronize()
-        return {"steps": done, "seconds": time.perf_counter() - started, "burst": had_burst}
-
-    def settle(self, seconds: float) -> int:
-        """As warm_up, but returns the number of steps."""
-        done, until = 0, time.perf_counter() + seconds
-        while True:
-            turn = self.steps(1)
-            done += int(turn["steps"])
-            if turn["burst"] or time.perf_counter() > until:
-                return done
-
     def apply(self, command: str, seconds: str = "0") -> Any:
-        if command in ("steps", "settle", "pin"):
-            return getattr(self, command)(int(seconds))
         if command == "warm_up":
-            self.pin()
+            pin(self.rank)
             self.warm_up(float(seconds))
         if command != "turn":
             return None

@@ -1,5 +1,6 @@
 """The workloads whose step time is measured, from launch-bound to GPU-bound."""
 
+import contextlib
 import importlib
 import os
 import pathlib
@@ -12,6 +13,7 @@ import triton
 import triton.language as tl
 
 Step = Callable[[], None]
+CPUS = sorted(os.sched_getaffinity(0))
 
 
 @triton.jit
@@ -23,6 +25,16 @@ def add_kernel(x, y, out, n, BLOCK: tl.constexpr):
 def memory_mb() -> float:
     with open("/proc/self/statm") as pages:
         return int(pages.read().split()[1]) * 4096 / 1e6
+
+
+def pin(lane: int) -> None:
+    """Pins the launching threads to the lane's CPU, and keeps other threads off all lanes."""
+    own, others = {CPUS[-1 - 2 * lane]}, set(CPUS[: len(CPUS) // 2])
+    for thread in pathlib.Path("/proc/self/task").iterdir():
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            launches = thread.name == str(os.getpid())
+            launches |= (thread / "comm").read_text().startswith("pt_autograd")
+            os.sched_setaffinity(int(thread.name), own if launches else others)
 
 
 def tiny() -> Step:
@@ -59,7 +71,6 @@ def field_job(name: str) -> Step:
     steps: list[Callable[[bool], int]] = []
     module.loop = lambda _, step: steps.append(step)
     module.main()
-    torch.cuda.empty_cache()
 
     def step() -> None:
         steps[0](False)

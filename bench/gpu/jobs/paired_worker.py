@@ -1,0 +1,80 @@
+"""paired_worker.py WORKLOAD LANE: one process of paired_time.py, which runs steps on command.
+
+Each line on stdin is a number of steps. The worker runs as many, or more to end a burst, and
+answers with each step's seconds and whether it was in a burst. With "settle SECONDS", it runs to
+the end of its first burst, or for that long if none begins.
+"""
+
+import functools
+import json
+import math
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from workloads import WORKLOADS, pin
+
+
+class Steps:
+    """A step of `generate` ends deep inside it, so the steps call this and not the other way."""
+
+    def __init__(self) -> None:
+        hooks = sys.modules.get("tlens._capture")
+        self.in_burst: Callable[[], bool] = hooks.call["in_stretch"] if hooks else bool
+        self.done: list[tuple[float, bool]] = []
+        self.wait()
+
+    def wait(self) -> None:
+        print(json.dumps(self.done), flush=True)
+        words = sys.stdin.readline().split()
+        if not words:
+            sys.exit()
+        settles = words[0] == "settle"
+        self.count = math.inf if settles else int(words[0])
+        self.done, self.was_in_burst, self.began = [], self.in_burst(), time.perf_counter()
+        self.until = self.began + float(words[1]) if settles else math.inf
+
+    def end_step(self) -> None:
+        now, in_burst = time.perf_counter(), self.in_burst()
+        self.done.append((now - self.began, self.was_in_burst or in_burst))
+        has_settled = self.count == math.inf and (self.was_in_burst or now > self.until)
+        self.began, self.was_in_burst = now, in_burst
+        if not in_burst and (has_settled or len(self.done) >= self.count):
+            self.wait()
+
+
+def step_at_each_pass(steps: Steps) -> None:
+    model: Any = sys.modules["transformers"].LlamaForCausalLM
+    forward = model.forward
+
+    @functools.wraps(forward)
+    def stepped(*args: Any, **kwargs: Any) -> Any:
+        steps.end_step()
+        return forward(*args, **kwargs)
+
+    model.forward = stepped
+
+
+def main() -> None:
+    name = sys.argv[1]
+    lane, work = int(sys.argv[2]), WORKLOADS[name]()
+    for _ in range(3):
+        work()
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()
+    pin(lane)
+    steps = Steps()
+    if name == "serve":
+        step_at_each_pass(steps)
+    while True:
+        work()
+        if name != "serve":  # Or else its kernels would run on into the other process's step.
+            torch.cuda.synchronize()
+            steps.end_step()
+
+
+if __name__ == "__main__":
+    main()
