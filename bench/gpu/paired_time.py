@@ -23,7 +23,7 @@ from step_time import BUDGET, CYCLE_S
 
 MARGIN = 0.005
 SETTLE_S = 4
-AGE_S = 60  # Old enough to have spent its grace, and young enough for a burst in every cycle.
+AGE_S = 86400  # Bursts come by the clock, and in a young run they would leave no time for turns.
 
 Steps = list[tuple[float, bool]]  # Each one's seconds, and whether it was in a burst.
 
@@ -38,7 +38,7 @@ class Workload:
 
 WORKLOADS = {
     "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5),
-    "eager-small": Workload(pairs=15, lanes=3, rounds=12, round_s=0.5),
+    "eager-small": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5),
     "serve": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5),
     "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
     "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
@@ -121,7 +121,8 @@ def at_once(function: Callable[[Any], object], items: Iterable[Any]) -> None:
 
 def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
     """The cost between bursts, and that of one burst in each cycle. Each has its margin."""
-    lost = [seconds / CYCLE_S for pair in pairs for seconds in pair.lost_s]
+    # A first burst has no attach, so it counts only where there was no other.
+    lost = [it / CYCLE_S for pair in pairs for it in pair.lost_s[1:] or pair.lost_s]
     bursts = mean_and_margin(lost) if len(lost) > 1 else (sum(lost), math.inf if lost else 0)
     return [mean_and_margin([pair.cost() for pair in pairs]), bursts]
 
@@ -159,7 +160,7 @@ def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
             break
     step_ms = 1e3 * statistics.mean(plain for pair in pairs for _, plain in pair.quiet)
     timings = {pair.timing for pair in pairs}
-    burst_count = sum(len(pair.lost_s) for pair in pairs)
+    burst_count = sum(len(pair.lost_s[1:] or pair.lost_s) for pair in pairs)
     print(
         f"{name}: {step_ms:.2f} ms a step untraced; {len(pairs)} pairs; "
         f"tlens times: {', '.join(sorted(timings))}\n"

@@ -93,6 +93,12 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     double cost_ns = correction_of(budget) * clamp(own_ns, host_ns, HOST_NS);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
+    /* Without a grace, a run's first burst would be sized by the waits of its start-up. */
+    if (budget->is_old && budget->sampled == TL_FRAME_NOTHING_SAMPLED && idle_ns > WAIT_NS_MAX) {
+        budget->recent = (struct tl_spending){0};
+        return;
+    }
+
     /* Halving the sums every few seconds makes old launches fade. */
     struct tl_spending *recent = &budget->recent;
     double kept = recent->time_ns > RECENT_NS ? 0.5 : 1;

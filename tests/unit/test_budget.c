@@ -58,8 +58,9 @@ TEST(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget)
     struct tl_budget budget = {.share = TL_BUDGET_DEFAULT, .is_old = true};
     uint64_t at_ns = spend(&budget, NOW_NS, TL_MINUTE, 200000, 1500);
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_NOTHING_SAMPLED);
-    spend(&budget, at_ns, TL_SECOND / 5, 2000, 18000);
+    spend(&budget, at_ns + TL_SECOND, TL_SECOND / 5, 2000, 18000);
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
+    assert_float_equal(tl_budget_cost(&budget), 0.125, 0.001);
 }
 
 TEST(a_long_burst_is_not_done_in_every_cycle)
