@@ -15,7 +15,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from common import job, mean_and_margin
 from device import Device
@@ -25,7 +25,18 @@ MARGIN = 0.005
 SETTLE_S = 4
 AGE_S = 86400  # Bursts come by the clock, and in a young run they would leave no time for turns.
 
-Steps = list[tuple[float, bool]]  # Each one's seconds, and whether it was in a burst.
+
+class Step(NamedTuple):
+    seconds: float
+    began_in_burst: bool
+    ended_in_burst: bool
+
+    @property
+    def in_burst(self) -> bool:
+        return self.began_in_burst or self.ended_in_burst
+
+
+Steps = list[Step]
 
 
 @dataclasses.dataclass
@@ -58,7 +69,7 @@ class Process:
     def answer(self) -> Steps:
         if not (line := self.process.stdout.readline()):
             raise RuntimeError(f"{self.log.stem} has ended:\n{self.log.read_text()[-3000:]}")
-        return [(seconds, in_burst) for seconds, in_burst in json.loads(line)]
+        return [Step(*step) for step in json.loads(line)]
 
     def run(self, command: object) -> Steps:
         print(command, file=self.process.stdin, flush=True)
@@ -84,8 +95,9 @@ class Pair:
         """Has the plain process run as many steps. Returns whether there was a burst."""
         if len(plain) < len(ours):
             plain = plain + self.plain.run(len(ours) - len(plain))
-        lost = [a - b for (a, in_burst), (b, _) in zip(ours, plain, strict=True) if in_burst]
-        self.lost_s += [sum(lost)] if lost else []
+        lost = [a.seconds - b.seconds for a, b in zip(ours, plain, strict=True) if a.in_burst]
+        # Of a burst that began while the process waited for its turn, only a part was seen.
+        self.lost_s += [sum(lost)] if lost and not ours[0].began_in_burst else []
         return bool(lost)
 
     def take_turns(self, seconds: float) -> None:
@@ -97,7 +109,7 @@ class Pair:
             plain, ours = self.plain.run(1), self.ours.run(1)
             had_burst = self._catch_up(ours, plain)
             if is_warm and not had_burst:
-                self.quiet.append((ours[0][0], plain[0][0]))
+                self.quiet.append((ours[0].seconds, plain[0].seconds))
                 seconds -= sum(self.quiet[-1])
             is_warm = not had_burst
 

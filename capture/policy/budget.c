@@ -7,13 +7,20 @@
 
 #include "capture/ipc/mix.h"
 
-/* What timing one launch costs, as measured on an H100. The host's part counts only if the GPU was
- * waiting for the launch, which shows as more idle time before it than BACK_TO_BACK_NS. */
-#define HOST_NS 2500.0
+/* What timing one launch costs, as measured on an H100 and an H200. The host's part counts only if
+ * the GPU was waiting for the launch, which shows as more idle time before it than BACK_TO_BACK_NS.
+ * It is a share of the mean time from one launch to the next, within bounds. */
+#define HOST_SHARE 0.125
+#define HOST_NS_MIN 2500.0
+#define HOST_NS_MAX 5000.0
 #define KERNEL_NS 900.0
 #define NODE_NS 200.0
 #define MEMSET_NS 2200.0
 #define BACK_TO_BACK_NS 2500.0
+/* A GPU that is shared runs what has queued up in each time slice, so even a launch-bound job's
+ * launches are back to back. Such a job shows by spending this share of its time in short waits. */
+#define SHORT_WAITS_SHARE (2.0 / 3)
+#define SHORT_WAIT_NS 5e6
 #define ATTACH_NS 20e6 /* One attach and one detach. */
 /* The share that timing costs a job which is bound by launching. */
 #define LAUNCH_BOUND_COST 0.15
@@ -80,6 +87,15 @@ static double owed(double debt_ns)
     return clamp(0, debt_ns, 2 * GRACE_NS);
 }
 
+static double host_cost_ns(const struct tl_spending *recent, double idle_ns)
+{
+    double mean_ns = recent->launches > 0 ? recent->time_ns / recent->launches : 0;
+    double full_ns = clamp(HOST_NS_MIN, HOST_SHARE * mean_ns, HOST_NS_MAX);
+    if (recent->short_waits_ns > SHORT_WAITS_SHARE * recent->time_ns)
+        return full_ns;
+    return clamp(0, idle_ns - BACK_TO_BACK_NS, full_ns);
+}
+
 void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launch, uint32_t kind,
                    bool in_graph)
 {
@@ -88,23 +104,26 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
     time_ns -= idle_ns > WAIT_NS_MAX ? idle_ns - WAIT_NS_MAX : 0;
     bool is_memset = kind == TL_FRAME_MEMSET;
-    double host_ns = in_graph ? 0 : clamp(0, idle_ns - BACK_TO_BACK_NS, HOST_NS);
+    struct tl_spending *recent = &budget->recent;
+    double host_ns = in_graph ? 0 : host_cost_ns(recent, idle_ns);
     double own_ns = in_graph ? NODE_NS : is_memset ? MEMSET_NS : KERNEL_NS;
-    double cost_ns = correction_of(budget) * clamp(own_ns, host_ns, HOST_NS);
+    double cost_ns = correction_of(budget) * (own_ns > host_ns ? own_ns : host_ns);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
     /* Without a grace, a run's first burst would be sized by the waits of its start-up. */
     if (budget->is_old && budget->sampled == TL_FRAME_NOTHING_SAMPLED && idle_ns > WAIT_NS_MAX) {
-        budget->recent = (struct tl_spending){0};
+        *recent = (struct tl_spending){0};
         return;
     }
 
     /* Halving the sums every few seconds makes old launches fade. */
-    struct tl_spending *recent = &budget->recent;
     double kept = recent->time_ns > RECENT_NS ? 0.5 : 1;
     *recent = (struct tl_spending){
         .time_ns = kept * recent->time_ns + time_ns,
         .cost_ns = kept * recent->cost_ns + cost_ns,
+        .launches = kept * recent->launches + 1,
+        .short_waits_ns = kept * recent->short_waits_ns +
+                          (idle_ns > 2 * BACK_TO_BACK_NS && idle_ns < SHORT_WAIT_NS ? idle_ns : 0),
         .memsets_ns = kept * recent->memsets_ns +
                       (is_memset ? (double)(launch->end_ns - launch->start_ns) : 0),
         .memsets_cost_ns = kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0),
@@ -179,7 +198,7 @@ bool tl_budget_end_burst(struct tl_budget *budget)
 bool tl_budget_needs_detaching(const struct tl_budget *budget)
 {
     return ATTACHED_OF_HOST * budget->recent.host_cost_ns >
-           (1 - SPENT_ON_BURSTS) * CHEAP * budget->share * budget->recent.time_ns;
+           (1 - SPENT_ON_BURSTS) * budget->share * budget->recent.time_ns;
 }
 
 /* A lower cost than a launch-bound job's is rounded up to a few values, so that like ranks agree.

@@ -14,6 +14,8 @@
 
 struct tl_spending {
     double time_ns, cost_ns; /* Time that has passed, and how much of it timing cost. */
+    double launches;
+    double short_waits_ns; /* The GPU's, of a few milliseconds at most. */
     /* The memsets' own time, and the parts of `cost_ns` that are due to memsets and to the host. */
     double memsets_ns, memsets_cost_ns, host_cost_ns;
 };

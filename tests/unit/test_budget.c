@@ -63,6 +63,18 @@ TEST(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget)
     assert_float_equal(tl_budget_cost(&budget), 0.125, 0.001);
 }
 
+TEST(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu)
+{
+    for (uint64_t duration_ns = 8000; duration_ns <= 800000; duration_ns *= 100) {
+        struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
+        for (uint64_t slice = 0; slice < 1000; slice++)
+            spend(&budget, NOW_NS + slice * 100 * duration_ns, 20 * duration_ns, duration_ns, 0);
+        bool is_launch_bound = duration_ns == 8000;
+        assert_int_equal(tl_budget_needs_detaching(&budget), is_launch_bound);
+        assert_int_equal(tl_budget_cost(&budget) > 0.1, is_launch_bound);
+    }
+}
+
 TEST(a_long_burst_is_not_done_in_every_cycle)
 {
     struct tl_budget budget = {.share = TL_BUDGET_DEFAULT, .sampled = TL_FRAME_ALL_SAMPLED};
@@ -143,6 +155,7 @@ TEST(budgets_are_percentages)
 MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
      CASE(a_server_that_mostly_waits_for_requests_is_sampled_and_stays_so),
      CASE(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget),
+     CASE(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu),
      CASE(a_long_burst_is_not_done_in_every_cycle),
      CASE(bursts_come_within_a_minute_and_fall_anywhere_in_a_step),
      CASE(a_month_takes_few_attachings),

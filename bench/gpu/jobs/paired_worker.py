@@ -1,7 +1,7 @@
 """paired_worker.py WORKLOAD LANE: one process of paired_time.py, which runs steps on command.
 
 Each line on stdin is a number of steps. The worker runs as many, or more to end a burst, and
-answers with each step's seconds and whether it was in a burst. With "settle SECONDS", it runs to
+answers with each step's seconds, and whether it began and ended in a burst. With "settle SECONDS", it runs to
 the end of its first burst, or for that long if none begins.
 """
 
@@ -24,7 +24,7 @@ class Steps:
     def __init__(self) -> None:
         hooks = sys.modules.get("tlens._capture")
         self.in_burst: Callable[[], bool] = hooks.call["in_stretch"] if hooks else bool
-        self.done: list[tuple[float, bool]] = []
+        self.done: list[tuple[float, bool, bool]] = []
         self.wait()
 
     def wait(self) -> None:
@@ -39,7 +39,7 @@ class Steps:
 
     def end_step(self) -> None:
         now, in_burst = time.perf_counter(), self.in_burst()
-        self.done.append((now - self.began, self.was_in_burst or in_burst))
+        self.done.append((now - self.began, self.was_in_burst, in_burst))
         has_settled = self.count == math.inf and (self.was_in_burst or now > self.until)
         self.began, self.was_in_burst = now, in_burst
         if not in_burst and (has_settled or len(self.done) >= self.count):
