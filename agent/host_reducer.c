@@ -8,8 +8,10 @@
 #include "model/launch.h"
 
 #define HELD_NS_MIN (3 * TL_SECOND)
-#define NS_PER_EVENT (5 * TL_MINUTE)  /* On average, in the long run. */
-#define CHANGED_SHARE_MIN 0.12        /* Of the time. Sampling alone seldom moves a cause so far. */
+#define NS_PER_EVENT (5 * TL_MINUTE) /* On average, in the long run. */
+/* Of the time. With samples this close, chance alone seldom moves a cause so far. */
+#define CHANGED_SHARE_MIN 0.12
+#define CLOSE_SAMPLES_NS 10e6
 #define JUDGED_NS_MIN (TL_SECOND / 2) /* Fewer samples than this say nothing of a change. */
 
 /* Routine events leave a part of the bucket to those that tell of a change. */
@@ -34,9 +36,11 @@ static double share_of(const struct tl_host_time *time, size_t cause)
 
 static bool has_grown(const struct tl_host_time *now, const struct tl_host_time *was)
 {
+    double apart_ns = (double)now->sampled_ns / fmax(1, (double)now->samples);
+    double least = CHANGED_SHARE_MIN * sqrt(fmax(1, apart_ns / CLOSE_SAMPLES_NS));
     for (size_t i = 0;
          was->sampled_ns > 0 && now->sampled_ns >= JUDGED_NS_MIN && i < TL_IDLE_CAUSES; i++)
-        if (share_of(now, i) - share_of(was, i) >= CHANGED_SHARE_MIN)
+        if (share_of(now, i) - share_of(was, i) >= least)
             return true;
     return false;
 }

@@ -33,7 +33,7 @@ static uint64_t (*wall_ns)(void);
 /* Written under the lock, and read without it in every step of the job. */
 static _Atomic uint64_t offer_from_ns = UINT64_MAX;
 static _Atomic uint64_t offer_from_step;
-static atomic_bool in_burst, operators_want_poll, operators_are_requested;
+static atomic_bool in_burst, wants_few_samples, operators_want_poll, operators_are_requested;
 
 /* Requests are noted even if the lock cannot be had in time, and are then acted on later. */
 static struct {
@@ -300,6 +300,8 @@ static void publish(void)
     offer_from_step = holds_burst ? request->began_steps + request->steps : 0;
     tl_steps_set_in_burst(self.bursts.open && is_sampled());
     in_burst = self.bursts.open;
+    wants_few_samples =
+        is_sampled() && self.bursts.detaches && tl_demand_is_steady(&self.demand, wall_ns());
     operators_want_poll =
         self.operators.schedule.open || (self.operators.schedule.is_due && can_trace_operators());
     offer_from_ns = tl_timing_next_offer_ns(&self.timing, inputs());
@@ -416,7 +418,7 @@ void tl_controller_forked(void)
     requested.paused = requested.new_build = false;
     requested.burst_id = 0;
     offer_from_step = 0;
-    operators_are_requested = false;
+    operators_are_requested = wants_few_samples = false;
     requested.handovers_begun = requested.handovers;
     offer_from_ns = UINT64_MAX;
     operators_want_poll = false;
@@ -683,6 +685,11 @@ void tl_controller_end_operators(void)
 bool tl_controller_in_burst(void)
 {
     return in_burst;
+}
+
+bool tl_controller_wants_few_samples(void)
+{
+    return wants_few_samples;
 }
 
 static void name_kernels(struct tl_fault *fault)

@@ -80,7 +80,9 @@ bool tl_controller_begin_operators(enum tl_safe_point point, bool slows);
 bool tl_controller_should_end_operators(enum tl_safe_point point);
 void tl_controller_end_operators(void);
 
-bool tl_controller_in_burst(void); /* It takes no lock. */
+bool tl_controller_in_burst(void); /* It takes no lock, and nor does the next. */
+/* Whether the job is launch-bound and steady, so that its host should be sampled less often. */
+bool tl_controller_wants_few_samples(void);
 /* Call it as the job ends. Returns whether there was a fatal GPU error: either `job_saw_error`, or
  * the driver reports one. `fault` gets as much as could be found out. */
 bool tl_controller_fault(struct tl_fault *fault, bool job_saw_error);

@@ -22,7 +22,7 @@ from device import Device
 from step_time import BUDGET, CYCLE_S
 
 MARGIN = 0.005
-SETTLE_S = 4
+SETTLE_S = 2
 AGE_S = 86400  # Bursts come by the clock, and in a young run they would leave no time for turns.
 
 
@@ -30,6 +30,7 @@ class Step(NamedTuple):
     seconds: float
     began_in_burst: bool
     ended_in_burst: bool
+    is_traced: bool
 
     @property
     def in_burst(self) -> bool:
@@ -85,6 +86,7 @@ class Pair:
         self.plain = Process(device, f"plain-{number}", worker)
         self.quiet: list[tuple[float, float]] = []  # Steps outside bursts: with tlens, without.
         self.lost_s: list[float] = []  # To each burst.
+        self.traces_s: list[float] = []  # Lost to each trace of operators.
         self.timing = ""
 
     def await_start(self) -> None:
@@ -92,13 +94,16 @@ class Pair:
         self.plain.answer()
 
     def _catch_up(self, ours: Steps, plain: Steps) -> bool:
-        """Has the plain process run as many steps. Returns whether there was a burst."""
+        """Has the plain process run as many steps. Returns whether there was a burst or trace."""
         if len(plain) < len(ours):
             plain = plain + self.plain.run(len(ours) - len(plain))
-        lost = [a.seconds - b.seconds for a, b in zip(ours, plain, strict=True) if a.in_burst]
+        steps = [(a, a.seconds - b.seconds) for a, b in zip(ours, plain, strict=True)]
+        lost = [seconds for it, seconds in steps if it.in_burst and not it.is_traced]
+        traced = [seconds for it, seconds in steps if it.is_traced]
+        self.traces_s += [sum(traced)] if traced else []
         # Of a burst that began while the process waited for its turn, only a part was seen.
         self.lost_s += [sum(lost)] if lost and not ours[0].began_in_burst else []
-        return bool(lost)
+        return bool(lost or traced)
 
     def take_turns(self, seconds: float) -> None:
         """The first step after a burst or a rest only warms the caches."""
@@ -181,4 +186,8 @@ def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
         f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}",
         flush=True,
     )
+    if traces := [seconds for pair in pairs for seconds in pair.traces_s]:
+        print(
+            f"  each of {len(traces)} traces of operators: {1e3 * statistics.mean(traces):.0f} ms"
+        )
     return quiet + bursts < BUDGET and margin <= MARGIN

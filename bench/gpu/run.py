@@ -51,9 +51,7 @@ def main() -> int:
     parser.add_argument(
         "--batches", type=int, default=4, help="of pairs, at most, for each paired part"
     )
-    parser.add_argument(
-        "--pairs", type=int, help="in a batch, in place of each part's own number"
-    )
+    parser.add_argument("--pairs", type=int, help="in a batch, in place of each part's own number")
     args = parser.parse_intermixed_args()
     paired = {
         name: functools.partial(paired_time.measure, name, args.batches, args.pairs)

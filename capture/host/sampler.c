@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/controller.h"
 #include "capture/host/python_counters.h"
 #include "capture/host/usage.h"
 #include "capture/ipc/mix.h"
@@ -21,6 +22,8 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 #define MEAN_PAUSE_NS (10 * MILLISECOND)
+#define LONG_PAUSE_NS (30 * MILLISECOND) /* What a steady, launch-bound job gets on top. */
+#define DENSE_NS (10 * SECOND)           /* A short run needs all the samples that it can get. */
 #define PERIOD_NS (2 * SECOND)
 #define WARM_UP_NS (20 * SECOND) /* For a job without steps. */
 #define SAMPLE_NS_MAX SECOND     /* A longer wait means that the process was frozen. */
@@ -39,7 +42,7 @@ struct sampler {
     struct tl_source_texts texts;
     struct tl_usage usage;
     struct tl_running_stack stacks[2]; /* This sample's and the last one's, in turn. */
-    uint64_t samples, steps, began_ns, sampled_ns;
+    uint64_t samples, steps, began_ns, sampled_ns, dense_until_ns;
     bool was_busy;
 
     /* Only for the sender's thread. */
@@ -121,12 +124,23 @@ static void end_slot_if_due(struct sampler *s)
 }
 
 /* Pauses vary, so that samples do not fall in step with the job's loop. */
-static void pause_at_random(void)
+static void pause_at_random(size_t mean_ns)
 {
     uint64_t now_ns = steady_ns();
-    size_t pause_ns =
-        MEAN_PAUSE_NS / 2 + tl_mix_slot(tl_mix(0, &now_ns, sizeof now_ns), MEAN_PAUSE_NS);
+    size_t pause_ns = mean_ns / 2 + tl_mix_slot(tl_mix(0, &now_ns, sizeof now_ns), mean_ns);
     nanosleep(&(struct timespec){.tv_nsec = (long)pause_ns}, NULL);
+}
+
+/* A query of the driver can hold up a launch, which a launch-bound job does not make up for. After
+ * a long pause the stack is read once more, so that a sample's stack is always compared with the
+ * one from a short pause before. */
+static void pause_until_next_sample(struct sampler *s)
+{
+    if (steady_ns() >= s->dense_until_ns && tl_controller_wants_few_samples()) {
+        pause_at_random(LONG_PAUSE_NS);
+        tl_python_read_stack(&s->writer.reader, thread_state, &s->stacks[s->samples % 2]);
+    }
+    pause_at_random(MEAN_PAUSE_NS);
 }
 
 /* The idle time of start-up, and of a trace of operators, is not that of the job's loop. */
@@ -140,7 +154,9 @@ static void sample_while_wanted(struct sampler *s, uint64_t warm_ns)
 {
     begin_slot(s);
     end_slot(s); /* This drops what the counters gained meanwhile. */
-    for (s->sampled_ns = steady_ns(); pause_at_random(), !s->stops && is_wanted(warm_ns);) {
+    s->dense_until_ns = s->dense_until_ns > 0 ? s->dense_until_ns : steady_ns() + DENSE_NS;
+    for (s->sampled_ns = steady_ns();
+         pause_until_next_sample(s), !s->stops && is_wanted(warm_ns);) {
         take_sample(s);
         end_slot_if_due(s);
     }
@@ -151,7 +167,7 @@ static void *run(void *sampler)
 {
     struct sampler *s = sampler;
     pthread_setname_np(pthread_self(), "tlens-host");
-    for (uint64_t warm_ns = steady_ns() + WARM_UP_NS; !s->stops; pause_at_random())
+    for (uint64_t warm_ns = steady_ns() + WARM_UP_NS; !s->stops; pause_at_random(MEAN_PAUSE_NS))
         if (is_wanted(warm_ns))
             sample_while_wanted(s, warm_ns);
     return NULL;

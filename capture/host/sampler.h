@@ -1,6 +1,6 @@
-/* capture/host/sampler.h: a thread that notes, a hundred times a second, where the thread that
- * launches is and whether its GPU has work. It needs no tracing library, so it runs between bursts
- * too.
+/* capture/host/sampler.h: a thread that notes, up to a hundred times a second, where the thread
+ * that launches is and whether its GPU has work. It needs no tracing library, so it runs between
+ * bursts too.
  *
  * It starts once the hooks have allowed it and CUDA has started, in either order.
  * Threading: as each group says. */

@@ -51,6 +51,11 @@ static const struct tl_frame_change *latest_change(const struct tl_demand *deman
     return demand->pending.began_ns > 0 ? &demand->pending : &demand->change;
 }
 
+bool tl_demand_is_steady(const struct tl_demand *demand, uint64_t now_ns)
+{
+    return !is_recent(latest_change(demand), now_ns) && demand->request.id == demand->done_id;
+}
+
 void tl_demand_on_pace(struct tl_demand *demand, struct tl_pace_change change, bool sampled,
                        uint64_t now_ns)
 {

@@ -38,6 +38,8 @@ void tl_demand_on_build(struct tl_demand *demand, uint64_t now_ns); /* In a samp
 void tl_demand_on_new_steps(struct tl_demand *demand, bool sampled, uint64_t now_ns);
 void tl_demand_on_request(struct tl_demand *demand, uint64_t id, uint64_t steps, uint64_t now_ns);
 
+/* Whether the last minute brought no slowdown and no new build, and no request is under way. */
+bool tl_demand_is_steady(const struct tl_demand *demand, uint64_t now_ns);
 /* When a burst should begin; UINT64_MAX if none is demanded. */
 uint64_t tl_demand_due_ns(const struct tl_demand *demand);
 /* Kernels are being timed from now on, for whatever reason. */

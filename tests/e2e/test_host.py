@@ -83,6 +83,26 @@ def test_idle_time_is_split_into_causes_that_add_up_each_with_its_line(rig):
     assert not any(it["stack"] for it in bare["stacks"])
 
 
+@pytest.mark.slow
+@pytest.mark.plain_only
+def test_a_steady_launch_bound_job_is_sampled_less_and_its_idle_time_is_still_explained(rig):
+    rig.install_python("driver", "cupti")
+    job = rig.job(
+        PRELUDE
+        + """
+    for _ in range(600):
+        gpu.step(("k", 2000, 1500))
+        time.sleep(0.02)
+        tlens.step()
+"""
+    )
+    rig.tlens("run", "--run", "r", *job)
+    why = rig.json("why")
+    seconds = why["pace"]["steps"] * why["pace"]["step_ns"] / 1e9
+    assert 25 * seconds < why["host"]["samples"] < 1000 + 40 * (seconds - 10)
+    assert sum(it["share"] for it in why["host"]["causes"]) > 0.8
+
+
 def python_of(version):
     found = [
         shutil.which(f"python{version}"),

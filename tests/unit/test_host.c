@@ -70,6 +70,7 @@ static struct tl_buf payload;
 static uint16_t frame_count;
 static struct tl_host_reducer reducer;
 static uint64_t now_ns;
+static uint32_t sample_ns = SAMPLE_NS;
 static size_t event_count;
 static tl_idle_stacks *last_event;
 
@@ -87,7 +88,7 @@ static void add_samples(size_t count, const char *frames, const char *text, uint
 {
     struct tl_host_stack stack =
         frames != NULL ? stack_of(frames, text) : (struct tl_host_stack){0};
-    struct tl_frame_sample sample = {.length_ns = SAMPLE_NS,
+    struct tl_frame_sample sample = {.length_ns = sample_ns,
                                      .gpu = frames != NULL ? TL_FRAME_GPU_IDLE : TL_FRAME_GPU_BUSY,
                                      .flags = flags,
                                      .depth = (uint16_t)stack.count};
@@ -241,6 +242,21 @@ TEST(stacks_go_out_seldom_but_soon_after_a_cause_grows)
     end_source();
 }
 
+TEST(the_noise_of_few_samples_is_not_taken_for_a_cause_that_grows)
+{
+    sample_ns = 4 * SAMPLE_NS;
+    for (size_t i = 0; i < TL_HOUR / (2 * TL_SECOND); i++) {
+        size_t idle = 20 + i % 7 * 10 / 6 * (i % 2);
+        begin_payload((struct tl_frame_host){0});
+        add_samples(idle, FORWARD, "", 0);
+        add_samples(50 - idle, NULL, "", 0);
+        take_payload();
+    }
+    sample_ns = SAMPLE_NS;
+    assert_in_range(event_count, 8, 12);
+    end_source();
+}
+
 TEST(many_small_stacks_are_cut_to_the_users_line_and_keep_their_time)
 {
     struct tl_idle_stacks_builder builder = {0};
@@ -310,6 +326,7 @@ MAIN(CASE(a_library_decides_before_the_line_and_the_users_names_decide_nothing),
      CASE(a_long_call_is_planning_unless_the_allocator_or_a_lack_of_cpus_explains_it),
      CASE(a_loader_whose_workers_wait_for_a_cpu_is_not_told_to_add_more),
      CASE(stacks_go_out_seldom_but_soon_after_a_cause_grows),
+     CASE(the_noise_of_few_samples_is_not_taken_for_a_cause_that_grows),
      CASE(many_small_stacks_are_cut_to_the_users_line_and_keep_their_time),
      CASE(causes_never_exceed_the_idle_time_and_claim_none_that_they_did_not_see),
      CASE(a_diff_names_the_line_that_grew_and_not_the_costliest))

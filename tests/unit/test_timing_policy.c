@@ -647,17 +647,20 @@ TEST(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none)
     step(slow);
     train(SHORT_KERNELS, TL_MINUTE);
     assert_int_equal(received.bursts, 0);
+    assert_true(tl_controller_wants_few_samples());
 
     uint64_t began_ns = unit_clock_now_ns();
     slow.host_ns = STEP_NS / 10;
     train(slow, 23 * TL_SECOND);
     assert_int_equal(received.bursts, 2);
+    assert_false(tl_controller_wants_few_samples());
     struct tl_frame_change change = progress().change;
     assert_in_range(change.began_ns, began_ns - 2 * TL_SECOND, began_ns + 2 * TL_SECOND);
     assert_in_range(change.timed_ns, began_ns, began_ns + 9 * TL_SECOND);
     assert_int_equal(gpu.attached_ns / (10 * TL_SECOND), change.timed_ns / (10 * TL_SECOND) + 1);
     train(slow, 5 * TL_MINUTE);
     assert_int_equal(received.bursts, 2);
+    assert_true(tl_controller_wants_few_samples());
     assert_sampled_within(1);
 }
 

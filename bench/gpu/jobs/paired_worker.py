@@ -1,8 +1,9 @@
 """paired_worker.py WORKLOAD LANE: one process of paired_time.py, which runs steps on command.
 
-Each line on stdin is a number of steps. The worker runs as many, or more to end a burst, and
-answers with each step's seconds, and whether it began and ended in a burst. With "settle SECONDS", it runs to
-the end of its first burst, or for that long if none begins.
+Each line on stdin is a number of steps. The worker runs as many, or more to end a burst or a
+trace. It answers with each step's seconds, whether it began and ended in a burst, and whether its
+operators were traced. With "settle SECONDS", it runs to the end of its first burst, or for that
+long if none begins.
 """
 
 import functools
@@ -24,7 +25,8 @@ class Steps:
     def __init__(self) -> None:
         hooks = sys.modules.get("tlens._capture")
         self.in_burst: Callable[[], bool] = hooks.call["in_stretch"] if hooks else bool
-        self.done: list[tuple[float, bool, bool]] = []
+        self.done: list[tuple[float, bool, bool, bool]] = []
+        self.was_traced = False
         self.wait()
 
     def wait(self) -> None:
@@ -39,10 +41,15 @@ class Steps:
 
     def end_step(self) -> None:
         now, in_burst = time.perf_counter(), self.in_burst()
-        self.done.append((now - self.began, self.was_in_burst, in_burst))
+        is_traced = (
+            getattr(sys.modules.get("tlens._operators"), "_tracing_thread", None) is not None
+        )
+        self.done.append(
+            (now - self.began, self.was_in_burst, in_burst, self.was_traced or is_traced)
+        )
         has_settled = self.count == math.inf and (self.was_in_burst or now > self.until)
-        self.began, self.was_in_burst = now, in_burst
-        if not in_burst and (has_settled or len(self.done) >= self.count):
+        self.began, self.was_in_burst, self.was_traced = now, in_burst, is_traced
+        if not in_burst and not is_traced and (has_settled or len(self.done) >= self.count):
             self.wait()
 
 
