@@ -22,7 +22,6 @@ from device import Device
 from step_time import BUDGET, CYCLE_S
 
 MARGIN = 0.005
-SETTLE_S = 2
 AGE_S = 86400  # Bursts come by the clock, and in a young run they would leave no time for turns.
 
 
@@ -46,16 +45,17 @@ class Workload:
     lanes: int  # As many as leave the GPU some idle time.
     rounds: int  # With one, only one pair at a time needs its full memory.
     round_s: float  # Of one pair's steps outside bursts.
+    settle_s: float  # Of steps in a row at first, from which tlens chooses what to time.
 
 
 WORKLOADS = {
-    "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5),
-    "eager-small": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5),
-    "serve": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5),
-    "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
-    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
-    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3),
-    "finetune": Workload(pairs=5, lanes=1, rounds=1, round_s=6),
+    "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5, settle_s=1),
+    "eager-small": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5, settle_s=1),
+    "serve": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5, settle_s=1),
+    "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
+    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
+    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
+    "finetune": Workload(pairs=5, lanes=1, rounds=1, round_s=6, settle_s=6),
 }
 
 
@@ -79,7 +79,7 @@ class Process:
 
 class Pair:
     def __init__(self, device: Device, name: str, number: int, lane: int) -> None:
-        self.device, self.run = device, f"tlens-{number}"
+        self.device, self.run, self.workload = device, f"tlens-{number}", WORKLOADS[name]
         worker = job("paired_worker", name, lane)
         traced = [device.tlens, "run", "--run", self.run, "--", *worker]
         self.ours = Process(device, self.run, traced)
@@ -108,7 +108,7 @@ class Pair:
     def take_turns(self, seconds: float) -> None:
         """The first step after a burst or a rest only warms the caches."""
         if not self.quiet:
-            self._catch_up(self.ours.run(f"settle {SETTLE_S}"), [])
+            self._catch_up(self.ours.run(f"settle {self.workload.settle_s}"), [])
         is_warm = False
         while seconds > 0:
             plain, ours = self.plain.run(1), self.ours.run(1)

@@ -38,6 +38,13 @@ def test_collecting_that_begins_on_a_jobs_second_day_is_named_and_no_kernel_is_b
     assert 1 + found["cost_share"] == pytest.approx(53.7 / 15.9, rel=0.1)  # The job's own steps.
 
 
+def test_a_kernel_that_is_rebuilt_slower_on_a_jobs_second_day_is_named_with_its_setting(rig):
+    rig.tlens("import", LIVE / "stages-midway.tlens")
+    [found] = rig.json("regressions")["regressions"]
+    assert [kernel["name"] for kernel in found["kernels"]] == ["project_kernel"]
+    assert "project_kernel: num_stages 3 → 1" in rig.tlens("regressions").stdout
+
+
 def test_an_archive_keeps_the_time_at_which_its_job_ended(rig):
     rig.tlens("import", LIVE / "jax_mlp/remat.tlens")
     [status] = rig.json("status", "jax_mlp-remat")["runs"]

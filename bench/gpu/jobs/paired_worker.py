@@ -1,9 +1,8 @@
 """paired_worker.py WORKLOAD LANE: one process of paired_time.py, which runs steps on command.
 
-Each line on stdin is a number of steps. The worker runs as many, or more to end a burst or a
-trace. It answers with each step's seconds, whether it began and ended in a burst, and whether its
-operators were traced. With "settle SECONDS", it runs to the end of its first burst, or for that
-long if none begins.
+Each line on stdin is a number of steps, or "settle SECONDS". The worker runs that many or for that
+long, and on to the end of a burst or a trace. It answers with each step's seconds, whether it began
+and ended in a burst, and whether its operators were traced.
 """
 
 import functools
@@ -47,9 +46,9 @@ class Steps:
         self.done.append(
             (now - self.began, self.was_in_burst, in_burst, self.was_traced or is_traced)
         )
-        has_settled = self.count == math.inf and (self.was_in_burst or now > self.until)
+        is_done = len(self.done) >= self.count or now > self.until
         self.began, self.was_in_burst, self.was_traced = now, in_burst, is_traced
-        if not in_burst and not is_traced and (has_settled or len(self.done) >= self.count):
+        if is_done and not in_burst and not is_traced:
             self.wait()
 
 
