@@ -241,7 +241,7 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
 
     /* Causes of idle time (host/). */
     .host = {
-        /* A second of them. With fewer, a cause can be off by a tenth of the time. */
+        /* With fewer, a cause can be off by a tenth of the time. */
         .samples_min = 100,
         /* If samples found the GPU idle for this much more of the time than it was, they were blind
          * to its work. */

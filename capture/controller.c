@@ -241,10 +241,6 @@ static void begin_or_end_burst(enum tl_safe_point point)
     if (wall_ns() >= bursts->due_ns && bursts->sampled != TL_FRAME_NOTHING_SAMPLED &&
         !succeeded(gpu->flush(false)))
         return;
-    /* Whoever asked for a burst is waiting for its end. */
-    if (is_sampled() && wall_ns() >= bursts->due_ns &&
-        self.demand.request.id == self.demand.done_id)
-        tl_bursts_await_launches(bursts, wall_ns());
     if (!tl_bursts_should_switch(bursts, point, is_safe(TL_AT_STEP), wall_ns()))
         return;
     /* Sampling starts, and a burst ends, only where recording can stop. */

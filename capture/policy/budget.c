@@ -31,9 +31,7 @@
 #define GRACE_NS 250e6
 #define MEMSETS_GRACE_NS 10e6
 #define OLD_RUNS_GRACE_NS 10e6
-/* A longer wait pays off no more. A server's wait for its next request would otherwise pay for
- * slowing every request. */
-#define WAIT_NS_MAX 100e6
+#define START_UP_WAIT_NS 100e6
 #define MEMSETS_SHARE_MAX 0.01 /* Of all time. An untimed memset counts as idle time. */
 
 #define SPENT_ON_BURSTS 0.5 /* The part of the budget that bursts are sized to use. */
@@ -102,7 +100,6 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     uint64_t from_ns = budget->busy_until_ns > 0 ? budget->busy_until_ns : launch->start_ns;
     double idle_ns = launch->start_ns > from_ns ? (double)(launch->start_ns - from_ns) : 0;
     double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
-    time_ns -= idle_ns > WAIT_NS_MAX ? idle_ns - WAIT_NS_MAX : 0;
     bool is_memset = kind == TL_FRAME_MEMSET;
     struct tl_spending *recent = &budget->recent;
     double host_ns = in_graph ? 0 : host_cost_ns(recent, idle_ns);
@@ -111,7 +108,8 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
     /* Without a grace, a run's first burst would be sized by the waits of its start-up. */
-    if (budget->is_old && budget->sampled == TL_FRAME_NOTHING_SAMPLED && idle_ns > WAIT_NS_MAX) {
+    if (budget->is_old && budget->sampled == TL_FRAME_NOTHING_SAMPLED &&
+        idle_ns > START_UP_WAIT_NS) {
         *recent = (struct tl_spending){0};
         return;
     }

@@ -51,15 +51,6 @@ bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
     return wanted;
 }
 
-void tl_bursts_await_launches(struct tl_bursts *bursts, uint64_t now_ns)
-{
-    tl_queue_lock(bursts->queue);
-    const struct tl_budget *budget = &bursts->stats->budget;
-    if (bursts->open && budget->recent.launches == 0)
-        bursts->due_ns = now_ns + bursts->length_ns;
-    tl_queue_unlock(bursts->queue);
-}
-
 void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t now_ns)
 {
     due_ns = due_ns > now_ns ? due_ns : now_ns;
@@ -148,9 +139,8 @@ void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_
     bursts->began_at = point;
     bursts->has_left_out = false;
     bursts->counted_marks = marks_so_far(bursts);
-    bursts->length_ns =
-        tl_burst_length_ns(budget.share, budget.sampled == TL_FRAME_ALL_SAMPLED ? cost : 0);
-    bursts->due_ns = now_ns + bursts->length_ns;
+    bursts->due_ns = now_ns + tl_burst_length_ns(budget.share,
+                                                 budget.sampled == TL_FRAME_ALL_SAMPLED ? cost : 0);
 }
 
 void tl_bursts_end(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns,
@@ -160,9 +150,7 @@ void tl_bursts_end(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t 
     struct tl_budget *budget = &bursts->stats->budget;
     double cost_ns = bursts->sampled == TL_FRAME_ALL_SAMPLED ? budget->recent.cost_ns : 0;
     bool sparse = tl_budget_end_burst(budget), goes_on = budget->sampled == bursts->sampled;
-    bursts->detaches =
-        bursts->sampled == TL_FRAME_ALL_SAMPLED &&
-        (budget->recent.launches > 0 ? tl_budget_needs_detaching(budget) : bursts->detaches);
+    bursts->detaches = bursts->sampled == TL_FRAME_ALL_SAMPLED && tl_budget_needs_detaching(budget);
     tl_queue_unlock(bursts->queue);
     double length_ns = (double)(now_ns - bursts->began_ns);
     bursts->open = false;

@@ -16,11 +16,11 @@ struct tl_bursts {
     uint64_t seed; /* The same in all ranks. */
 
     enum tl_frame_sampled sampled;
-    bool open;                    /* A burst is under way. */
-    bool detaches;                /* The back end should detach until the next burst. */
-    uint64_t cycles;              /* From one burst to the next. */
-    uint64_t due_ns;              /* When the next burst should begin, or the open one end. */
-    uint64_t began_ns, length_ns; /* The length is the planned one. */
+    bool open;       /* A burst is under way. */
+    bool detaches;   /* The back end should detach until the next burst. */
+    uint64_t cycles; /* From one burst to the next. */
+    uint64_t due_ns; /* When the next burst should begin, or the open one end. */
+    uint64_t began_ns;
     enum tl_safe_point began_at;
     bool has_left_out; /* Some time was left out of the latest burst. */
 
@@ -35,9 +35,6 @@ struct tl_bursts {
 /* Whether a burst should begin at this point or, if one is open, end. It may move `due_ns`. */
 bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
                              bool steps_are_safe, uint64_t now_ns);
-/* Keeps a burst open that has seen no launch yet, as in a server between two requests. It would
- * say nothing about the job's work or the cost of timing it. Flush first. */
-void tl_bursts_await_launches(struct tl_bursts *bursts, uint64_t now_ns);
 /* Has the next burst begin by `due_ns`. A long one that is open then ends early, to make way. */
 void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t now_ns);
 /* Before this call and tl_bursts_end, flush, so that earlier launches are in the queue. */

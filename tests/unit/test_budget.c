@@ -37,22 +37,6 @@ TEST(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed)
     assert_int_equal(tl_budget_needs(&budget), TL_FRAME_NOTHING_SAMPLED);
 }
 
-TEST(a_server_that_mostly_waits_for_requests_is_sampled_and_stays_so)
-{
-    struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
-    uint64_t at_ns = NOW_NS;
-    for (int request = 0; request < 30; request++)
-        at_ns = spend(&budget, at_ns + 5 * TL_SECOND, TL_SECOND / 10, 2000, 18000);
-    assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
-    for (int burst = 0; burst < 3; burst++) {
-        tl_budget_begin_burst(&budget);
-        for (int request = 0; request < 2; request++)
-            at_ns = spend(&budget, at_ns + 5 * TL_SECOND, TL_SECOND / 10, 2000, 18000);
-        tl_budget_end_burst(&budget);
-        assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
-    }
-}
-
 TEST(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget)
 {
     struct tl_budget budget = {.share = TL_BUDGET_DEFAULT, .is_old = true};
@@ -153,7 +137,6 @@ TEST(budgets_are_percentages)
 }
 
 MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
-     CASE(a_server_that_mostly_waits_for_requests_is_sampled_and_stays_so),
      CASE(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget),
      CASE(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu),
      CASE(a_long_burst_is_not_done_in_every_cycle),

@@ -609,26 +609,6 @@ TEST(where_stopping_can_deadlock_graphs_on_another_thread_end_the_sampling)
     tl_controller_take_back(false);
 }
 
-TEST(a_burst_between_two_requests_waits_for_the_next_unless_it_was_asked_for)
-{
-    start_process("r", "", (struct gpu){0});
-    train_until_detached();
-    leave_loop(2 * TL_MINUTE, true);
-    assert_int_equal(gpu.attaches, 2);
-    assert_int_equal(gpu.level, TL_EVERYTHING);
-    uint64_t timed = received.timed;
-    train(SHORT_KERNELS, TL_SECOND);
-    assert_true(received.timed > timed);
-    assert_int_equal(gpu.level, TL_DETACHED);
-
-    leave_loop(TL_MINUTE, true);
-    tl_controller_request_burst(7, 0);
-    leave_loop(5 * TL_SECOND, true);
-    assert_int_equal(progress().burst_done, 7);
-    train(SHORT_KERNELS, TL_SECOND);
-    assert_int_equal(gpu.level, TL_DETACHED);
-}
-
 static void start_second_day(void)
 {
     setenv("TLENS_SCHEDULE_AGE", "86400", 1);
@@ -767,8 +747,7 @@ TEST(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps
     assert_int_equal(finder.leaders, 3);
 }
 
-MAIN(CASE(a_burst_between_two_requests_waits_for_the_next_unless_it_was_asked_for),
-     CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
+MAIN(CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
      CASE(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault),
      CASE(a_new_build_is_timed_although_the_pace_holds),
      CASE(a_request_times_its_steps_once_and_waits_for_the_gpu_only_at_the_edges),
