@@ -449,6 +449,13 @@ static void follow_demands(uint64_t now_ns)
     follow_pace(now_ns);
     if (atomic_exchange(&requested.new_build, false) && is_sampled() && !self.bursts.open)
         tl_demand_on_build(demand, now_ns);
+    /* Only an attach leaks memory, so a burst that needs none is not rationed. */
+    if (is_sampled() && tl_bursts_take_stale(&self.bursts)) {
+        if (gpu->level() == TL_DETACHED)
+            tl_demand_on_stale_sample(demand, now_ns);
+        else
+            tl_bursts_bring_forward(&self.bursts, now_ns, now_ns);
+    }
     /* A request must not outlast a pause, to surprise the job as that ends. */
     if (requested.paused)
         requested.burst_id = demand->request.id;

@@ -8,6 +8,9 @@
  * another phase, such as an evaluation, and count only at this pace. */
 #define QUICKER_UNTIMED_MAX 1.5
 
+/* A single step may be a server's whole request, and a burst that followed it would be empty. */
+enum { STEPS_OF_A_LOOP = 3 };
+
 static bool is_recent(enum tl_safe_point mark, uint64_t now_ns)
 {
     return tl_marks_of(mark).last_ns + MARK_TIMEOUT_NS > now_ns;
@@ -57,6 +60,15 @@ void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t
     if (bursts->open ? due_ns == now_ns && bursts->due_ns > now_ns + SHORT_NS
                      : due_ns < bursts->due_ns)
         bursts->due_ns = due_ns;
+}
+
+bool tl_bursts_take_stale(struct tl_bursts *bursts)
+{
+    if (bursts->open || bursts->stale_from_step == 0 ||
+        tl_marks_of(TL_AT_STEP).count < bursts->stale_from_step)
+        return false;
+    bursts->stale_from_step = 0;
+    return true;
 }
 
 static uint64_t marks_so_far(const struct tl_bursts *bursts)
@@ -137,6 +149,8 @@ void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_
     bursts->open = true;
     bursts->began_ns = now_ns;
     bursts->began_at = point;
+    bursts->stale_from_step =
+        is_recent(TL_AT_STEP, now_ns) ? 0 : tl_marks_of(TL_AT_STEP).count + STEPS_OF_A_LOOP;
     bursts->has_left_out = false;
     bursts->counted_marks = marks_so_far(bursts);
     bursts->due_ns = now_ns + tl_burst_length_ns(budget.share,

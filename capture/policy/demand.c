@@ -56,12 +56,18 @@ bool tl_demand_is_steady(const struct tl_demand *demand, uint64_t now_ns)
     return !is_recent(latest_change(demand), now_ns) && demand->request.id == demand->done_id;
 }
 
+void tl_demand_on_stale_sample(struct tl_demand *demand, uint64_t now_ns)
+{
+    if (demand->bursts_wanted == 0)
+        want_bursts(demand, 1, SPENT_ON_SAMPLES, now_ns);
+}
+
 void tl_demand_on_pace(struct tl_demand *demand, struct tl_pace_change change, bool sampled,
                        uint64_t now_ns)
 {
     if (change.ratio < 1) {
-        if (sampled && demand->bursts_wanted == 0)
-            want_bursts(demand, 1, SPENT_ON_SAMPLES, now_ns);
+        if (sampled)
+            tl_demand_on_stale_sample(demand, now_ns);
         return;
     }
     double spent_max = change.ratio >= MUCH_SLOWER ? SPENT_MAX : SPENT_ON_SLOWDOWNS;

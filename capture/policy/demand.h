@@ -34,6 +34,8 @@ void tl_demand_tick(struct tl_demand *demand, uint64_t interval_ns, uint64_t now
 void tl_demand_on_pace(struct tl_demand *demand, struct tl_pace_change change, bool sampled,
                        uint64_t now_ns);
 void tl_demand_on_build(struct tl_demand *demand, uint64_t now_ns); /* In a sampled job. */
+/* The last burst no longer shows what a sampled job does. */
+void tl_demand_on_stale_sample(struct tl_demand *demand, uint64_t now_ns);
 /* Steps are told in another way from now on, so the last burst can no longer be scaled by them. */
 void tl_demand_on_new_steps(struct tl_demand *demand, bool sampled, uint64_t now_ns);
 void tl_demand_on_request(struct tl_demand *demand, uint64_t id, uint64_t steps, uint64_t now_ns);

@@ -619,6 +619,24 @@ static void start_second_day(void)
     received.bursts = 0;
 }
 
+TEST(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps)
+{
+    for (int evaluates = 0; evaluates < 2; evaluates++) {
+        start_second_day();
+        struct job evaluation = {
+            .kernel = "e", .duration_ns = 2000, .count = 300, .mark = TL_AT_SYNC};
+        for (int i = 0; received.bursts == 0 && i < 3 * 60; i++)
+            evaluates ? train(evaluation, TL_MINUTE) : leave_loop(TL_MINUTE, true);
+        assert_true(received.bursts > 0);
+        train(SHORT_KERNELS, TL_SECOND);
+        uint64_t counted = received.timed + (uint64_t)received.estimated, launches = gpu.launches;
+        train(SHORT_KERNELS, 20 * TL_SECOND);
+        counted = received.timed + (uint64_t)received.estimated - counted;
+        launches = gpu.launches - launches;
+        assert_in_range(counted, launches * 94 / 100, launches * 106 / 100);
+    }
+}
+
 TEST(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none)
 {
     start_second_day();
@@ -747,7 +765,8 @@ TEST(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps
     assert_int_equal(finder.leaders, 3);
 }
 
-MAIN(CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
+MAIN(CASE(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps),
+     CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
      CASE(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault),
      CASE(a_new_build_is_timed_although_the_pace_holds),
      CASE(a_request_times_its_steps_once_and_waits_for_the_gpu_only_at_the_edges),
