@@ -211,6 +211,36 @@ def test_a_silent_rank_and_dropped_launches_raise_alerts(rig):
     assert [alert["kind"] for alert in alerts(rig)] == ["dropped_data"]
 
 
+def test_sampled_ranks_that_stop_hang_only_if_they_have_collectives(rig):
+    """Without any, they are as the replicas of a server that has no more requests."""
+    collector(rig, "--config", rig.write("tlens.conf", "[job]\nhang = 1s\n"))
+    rig.agent()
+    job = rig.job("""
+        import tlens
+        while gpu.is_attached():
+            gpu.step(("k", 2000, 1000), (sys.argv[1], 2000, 1))
+            tlens.step()
+        input()
+    """)
+    runs = {"replicas": "softmax", "training": "ncclDevKernel_AllReduce_Sum_f32_RING_LL"}
+    processes = [
+        rig.start("run", "--run", run, "--", *job, kernel, env={"RANK": rank, "WORLD_SIZE": 2})
+        for run, kernel in runs.items()
+        for rank in range(2)
+    ]
+
+    def has_stopped(run):
+        found = [it for it in rig.json("status")["runs"] if it["name"] == run]
+        return [it["state"] for status in found for it in status["sources"]] == ["stopped"] * 2
+
+    wait_for(lambda: all(map(has_stopped, runs)))
+    assert rig.json("status", "replicas")["runs"][0]["hang"] is None
+    [alert] = wait_for(lambda: [it for it in alerts(rig) if it["kind"] == "hang"])
+    assert "training" in alert["summary"]
+    for process in processes:
+        process.communicate("\n")
+
+
 KERNEL = """
     @triton.jit
     def scale(x, STEP: tl.constexpr):

@@ -106,6 +106,21 @@ static struct tl_habits habits_of(struct tl_query *query, const tl_run_record *r
     return habits;
 }
 
+static bool has_collectives(struct tl_query *query, const tl_run_record *record)
+{
+    struct tl_query subquery = tl_subquery_begin(query);
+    struct tl_loader loader = tl_loader_open(&subquery, record);
+    struct tl_span span = span_before(tl_window_of(record->run->end_ns) + TL_WINDOW_NS, PAUSES_NS);
+    const struct tl_profile_view *view =
+        tl_loader_read(&loader, NULL, (struct tl_spans){.items = &span, .count = 1});
+    bool found = false;
+    for (size_t i = 0; i < view->n_sites; i++)
+        found |= view->sites[i]->kernel->role == TL_ROLE_COLLECTIVE;
+    tl_loader_close(&loader);
+    tl_subquery_end(query, &subquery);
+    return found;
+}
+
 /* A run that died with an unfinished launch never recovered, however short the time was. */
 static bool is_hang(struct tl_query *query, const tl_run_record *record, struct tl_standstill still,
                     bool is_live)
@@ -115,8 +130,12 @@ static bool is_hang(struct tl_query *query, const tl_run_record *record, struct 
     if (!is_live && (still.has_waiter || still.has_stuck))
         return true;
     uint64_t least_ns = tl_policy_of(query->policies, record->run).hang_ns;
-    return still.duration_ns >= least_ns &&
-           still.duration_ns >= tl_hang_after_ns(still, habits_of(query, record, still), least_ns);
+    if (still.duration_ns < least_ns ||
+        still.duration_ns < tl_hang_after_ns(still, habits_of(query, record, still), least_ns))
+        return false;
+    /* Ranks that stopped between bursts may be in a collective only if they have any. Otherwise
+     * they are as likely the replicas of a server that has no requests. */
+    return still.has_waiter || still.has_stuck || has_collectives(query, record);
 }
 
 static struct tl_rank_states read_rank_states(struct tl_query *query, const char *run,
