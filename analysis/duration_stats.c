@@ -14,7 +14,7 @@ static double spread_of(const float *deciles)
 {
     double gaps[TL_DECILES - 1];
     for (size_t i = 0; i < TL_COUNT(gaps); i++)
-        gaps[i] = log((double)deciles[i + 1] / deciles[i]);
+        gaps[i] = deciles[i + 1] != deciles[i] ? log((double)deciles[i + 1] / deciles[i]) : 0;
     return tl_median(gaps, TL_COUNT(gaps)) / DECILE_GAP_IN_DEVIATIONS;
 }
 

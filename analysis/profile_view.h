@@ -161,6 +161,7 @@ struct tl_profile_view {
     double size_spread; /* If so, the standard deviation of their logarithm. */
     /* Used only until the view is finished. */
     struct tl_map kernels_by_id, pending, pending_collectives;
+    struct tl_map kernels_by_name_at; /* By the address of a code's name. */
 
     /* NULL unless the view is for the search for stragglers in a very large run. `kernels` and
      * `sites` then lack these launches, and `role_ns` has them. */

@@ -6,17 +6,35 @@
 #include "analysis/thresholds.h"
 #include "base/mem.h"
 
+enum { FEW_VALUES = 16 };
+
 /* Also sorts votes, whose first field is their value. */
 static int rising(const void *a, const void *b)
 {
     return TL_COMPARE(*(const double *)a, *(const double *)b);
 }
 
+/* Every site of a view needs the median of a few values, for which qsort's calls cost the most. */
+static void sort_values(double *values, size_t count)
+{
+    if (count > FEW_VALUES) {
+        tl_sort(values, count, sizeof *values, rising);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        double value = values[i];
+        size_t at = i;
+        for (; at > 0 && values[at - 1] > value; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
+    }
+}
+
 double tl_quantile(double *values, size_t count, double quantile)
 {
     if (count == 0)
         return 0;
-    tl_sort(values, count, sizeof *values, rising);
+    sort_values(values, count);
     double at = quantile * (double)(count - 1), low = values[(size_t)at];
     return low + (at - floor(at)) * (values[(size_t)ceil(at)] - low);
 }
@@ -28,7 +46,7 @@ double tl_median(double *values, size_t count)
 
 double tl_lower_median(double *values, size_t count)
 {
-    tl_sort(values, count, sizeof *values, rising);
+    sort_values(values, count);
     return count > 0 ? values[(count - 1) / 2] : 0;
 }
 

@@ -31,7 +31,7 @@ static uint64_t stem_of(const char *name)
     return tl_hash(0, name, numbered ? stem : length);
 }
 
-static struct tl_view_kernel *kernel_of(struct tl_profile_view *view, const tl_code *code)
+static struct tl_view_kernel *kernel_named(struct tl_profile_view *view, const tl_code *code)
 {
     uint64_t id = tl_hash(0, code->name, strlen(code->name));
     struct tl_view_kernel *kernel = tl_map_get(&view->kernels_by_id, id);
@@ -42,6 +42,16 @@ static struct tl_view_kernel *kernel_of(struct tl_profile_view *view, const tl_c
         .index = view->n_kernels, .name = code->name, .id = id, .stem = stem_of(code->name)};
     tl_map_put(&view->kernels_by_id, id, kernel);
     TL_ARENA_PUSH(view->arena, view->kernels, view->n_kernels, kernel);
+    return kernel;
+}
+
+/* A ragged job has many sites for each code, and names are long. */
+static struct tl_view_kernel *kernel_of(struct tl_profile_view *view, const tl_code *code)
+{
+    struct tl_view_kernel *kernel = tl_map_get(&view->kernels_by_name_at, (uintptr_t)code->name);
+    if (kernel == NULL)
+        tl_map_put(&view->kernels_by_name_at, (uintptr_t)code->name,
+                   kernel = kernel_named(view, code));
     return kernel;
 }
 
@@ -143,6 +153,7 @@ void tl_profile_view_finish(struct tl_profile_view *view)
     view->loop = tl_loop_of(view);
     tl_find_raggedness(view);
     tl_map_free(&view->pending);
+    tl_map_free(&view->kernels_by_name_at);
     tl_map_free(&view->kernels_by_id);
 }
 
@@ -161,7 +172,7 @@ struct tl_profile_view *tl_profile_view_of_builds(struct tl_arena *arena, tl_bui
             .site = TL_NEW(arena, site), .code = code, .build = builds[i]};
         /* No grid is known. With the build's id in its place, unlike builds never seem to share
          * one. */
-        struct tl_view_site site = {.kernel = kernel_of(view, code),
+        struct tl_view_site site = {.kernel = kernel_named(view, code),
                                     .grid = builds[i]->id,
                                     .main_site = tl_arena_copy(arena, &resolved, sizeof resolved)};
         TL_ARENA_PUSH(arena, site.kernel->sites, site.kernel->count,

@@ -3,9 +3,9 @@
 import functools
 from typing import Any
 
-import input_files
 from harness import Bench, agree, medians
 from hta_runner import compare, load
+from imports import write_trace
 from launches import TRANSFORMER, Run, serve
 from rig import Rig
 from tracelens_runner import TraceLens
@@ -16,9 +16,7 @@ def beside_peers(bench: Bench) -> None:
         rig.collector()
         for name in ("base", "run"):
             for rank in range(8):
-                input_files.write_trace(
-                    rig.dir / name / f"rank{rank}.json", bench.scaled(25e6), rank
-                )
+                write_trace(bench, rig, rig.dir / name / f"rank{rank}.json", bench.scaled(25e6), rank)
             rig.tlens("import", "--job", "llama", "--run", name, name)
         beside_hta(bench, rig)
         beside_tracelens(bench, rig)

@@ -10,6 +10,7 @@ import grpc
 from tritonparse.parse.trace_processor import parse_single_file
 
 import input_files
+import ragged_trace
 from harness import Bench, agree, peak_mb, seconds
 from hta_runner import idle_share, kernel_sums, load
 from rig import Rig
@@ -18,6 +19,13 @@ from wire import compile_api
 
 MAPPED_STAGES = ("ttir", "ttgir", "llir", "ptx")
 CALLS_AT_ONCE = 64
+
+
+def write_trace(bench: Bench, rig: Any, path: pathlib.Path, size_bytes: int, rank: int = 0) -> None:
+    if bench.kind == "fixed":
+        input_files.write_trace(path, size_bytes, rank)
+    else:
+        ragged_trace.write_trace(rig, path, size_bytes, rank)
 
 
 def import_file(rig: Any, path: pathlib.Path) -> tuple[float, float]:
@@ -37,7 +45,7 @@ def import_file(rig: Any, path: pathlib.Path) -> tuple[float, float]:
 def profiler_trace(bench: Bench) -> None:
     with Rig(bench.build) as rig:
         path = rig.dir / "trace/rank0.json"
-        input_files.write_trace(path, bench.scaled(1e9))
+        write_trace(bench, rig, path, bench.scaled(1e9))
         ours_s, memory_mb = import_file(rig, path)
         collector_mb = peak_mb(rig.daemons[-1].process.pid)
         why_s = seconds(lambda: rig.tlens("why"))

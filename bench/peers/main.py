@@ -33,8 +33,7 @@ PARTS = {
     "diff": diffs.beside_peers,
     "ranks": diffs.beside_itself,
 }
-# These need a profiler's trace or a compile log, which the ragged jobs' recordings lack.
-ONLY_FIXED = {"trace", "log", "diff"}
+ONLY_FIXED = {"log"}  # The ragged jobs compile next to nothing.
 
 
 def main() -> int:

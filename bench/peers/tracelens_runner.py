@@ -55,7 +55,7 @@ class TraceLens:
             for ranks in (base, run)
         ]
         both = self.reports.build_df_dff(tables, ["base", "run"], [NAME], ["count", "sum"])
-        rows = both[[NAME, "run::count", "run::sum"]].itertuples(index=False)
+        rows = both[[NAME, "run::count", "run::sum"]].dropna().itertuples(index=False)
         return {name: (count, round(total_us * 1000)) for name, count, total_us in rows}
 
 

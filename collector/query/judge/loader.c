@@ -62,6 +62,7 @@ void tl_loader_close(struct tl_loader *loader)
     tl_map_free(&loader->sites);
     tl_map_free(&loader->codes);
     tl_map_free(&loader->tags);
+    tl_map_free(&loader->scopes);
     tl_map_free(&loader->types);
     tl_map_free(&loader->summaries);
     tl_groups_free(&loader->groups);
@@ -111,6 +112,14 @@ static struct tl_kernel_type type_of(struct tl_loader *loader,
     return *type;
 }
 
+static char *scope_of(struct tl_loader *loader, uint64_t tag_id, const tl_tag *tag)
+{
+    char *scope = tl_map_get(&loader->scopes, tag_id);
+    if (scope == NULL)
+        tl_map_put(&loader->scopes, tag_id, scope = tl_tag_scope(loader->query->arena, tag));
+    return scope;
+}
+
 /* Returns the shapes that were recorded for the site's operator, or NULL. A kernel's own
  * arguments are not used, because they may be whole buffers of which it touches only a part. */
 static const tl_arguments *shapes_of(const struct tl_loader *loader,
@@ -135,7 +144,7 @@ const struct tl_resolved_site *tl_loader_resolve(struct tl_loader *loader, const
     const tl_tag *tag = tl_loader_tag(loader, site->tag);
     struct tl_linked linked = tl_catalog_link(loader->catalog, resolved.code, site);
     resolved.build = linked.count == 1 ? linked.builds[0] : NULL;
-    resolved.scope = tl_tag_scope(arena, tag);
+    resolved.scope = scope_of(loader, site->tag, tag);
     resolved.shapes = shapes_of(loader, &resolved, tag, linked);
     resolved.collective = tag != NULL ? tag->collective : NULL;
     resolved.type = type_of(loader, &resolved);

@@ -25,6 +25,7 @@ struct tl_loader {
     struct tl_sources sources; /* Only those that have a timed launch. */
     struct tl_catalog *catalog;
     struct tl_map sites, codes, tags; /* Caches, by id. */
+    struct tl_map scopes;             /* Their names, by tag id. */
     struct tl_map types;              /* Kernel types, by code id. */
     struct tl_map summaries;          /* The items of `sources`, by the address of their source. */
     struct tl_groups groups;          /* Use tl_loader_groups. */

@@ -10,8 +10,8 @@
 #include "base/hash.h"
 #include "collector/query/run_cache.h"
 
-/* Fewer launches take about 10 ms to sum. */
-enum { LAUNCHES_MIN = 20000 };
+/* Fewer launches take about 2 ms to sum. */
+enum { LAUNCHES_MIN = 5000 };
 
 struct head {
     uint64_t content, start_ns, ragged, has_stepless_source;

@@ -214,6 +214,24 @@ bool tl_can_sum_steps(const tl_run_record *record, struct tl_sources sources)
     return can;
 }
 
+static void free_group(struct tl_step_group *group)
+{
+    tl_profile_free(&group->whole);
+    for (size_t i = 0; i < TL_STEP_PARTS; i++)
+        tl_profile_free(&group->parts[i]);
+    *group = (struct tl_step_group){0};
+}
+
+/* Kinds are compared apart only if there are two, such as training and evaluation. */
+static void drop_needless_kinds(struct tl_summed_steps *sums)
+{
+    size_t kinds = 0;
+    for (size_t kind = 0; kind < TL_STEP_KINDS; kind++)
+        kinds += sums->groups[kind].steps > 0;
+    for (size_t kind = 0; (kinds != 2 || sums->has_stepless_source) && kind < TL_STEP_KINDS; kind++)
+        free_group(&sums->groups[kind]);
+}
+
 struct tl_summed_steps tl_sum_steps(struct tl_loader *loader, const struct tl_profile_view *view)
 {
     struct tl_summed_steps sums = {0};
@@ -228,6 +246,7 @@ struct tl_summed_steps tl_sum_steps(struct tl_loader *loader, const struct tl_pr
         if (r.launches.count > 0)
             add_source(&r);
     }
+    drop_needless_kinds(&sums);
     tl_mem_free(r.launches.items);
     tl_map_free(&r.streams);
     tl_arena_free(&r.scratch);
@@ -236,11 +255,8 @@ struct tl_summed_steps tl_sum_steps(struct tl_loader *loader, const struct tl_pr
 
 void tl_summed_steps_free(struct tl_summed_steps *sums)
 {
-    for (struct tl_step_group *group = sums->groups; group <= sums->groups + ALL; group++) {
-        tl_profile_free(&group->whole);
-        for (size_t i = 0; i < TL_STEP_PARTS; i++)
-            tl_profile_free(&group->parts[i]);
-    }
+    for (struct tl_step_group *group = sums->groups; group <= sums->groups + ALL; group++)
+        free_group(group);
     tl_map_free(&sums->sites);
     *sums = (struct tl_summed_steps){0};
 }

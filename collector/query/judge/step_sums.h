@@ -19,10 +19,11 @@ struct tl_step_group {
 };
 
 struct tl_summed_steps {
-    struct tl_step_group groups[TL_ALL_STEPS + 1]; /* By kind of step, and last all steps. */
-    struct tl_map sites;                           /* Resolved sites, by the ids in the profiles. */
-    uint64_t launches;                             /* How many were read. */
-    uint64_t start_ns;                             /* When start-up had ended, or 0. */
+    /* By kind of step if the run has two kinds, and last all steps. */
+    struct tl_step_group groups[TL_ALL_STEPS + 1];
+    struct tl_map sites; /* Resolved sites, by the ids in the profiles. */
+    uint64_t launches;   /* How many were read. */
+    uint64_t start_ns;   /* When start-up had ended, or 0. */
     bool ragged;
     bool has_stepless_source; /* Some source's launches could not be split into steps. */
 };

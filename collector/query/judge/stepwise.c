@@ -43,11 +43,7 @@ static void fill_from_group(struct tl_summed_steps *sums, size_t kind,
 static void add_kinds(struct tl_summed_steps *sums, const struct tl_profile_view *empty,
                       struct tl_profile_view *all)
 {
-    size_t kinds = 0;
-    for (size_t kind = 0; kind < TL_STEP_KINDS; kind++)
-        kinds += sums->groups[kind].steps > 0;
-    for (size_t kind = 0; kinds == 2 && !sums->has_stepless_source && kind < TL_STEP_KINDS;
-         kind++) {
+    for (size_t kind = 0; kind < TL_STEP_KINDS; kind++) {
         if (sums->groups[kind].steps < KIND_STEPS_MIN * empty->gpus)
             continue;
         struct tl_profile_view *view = tl_arena_copy(empty->arena, empty, sizeof *empty);
