@@ -7,6 +7,7 @@
 #include "agent/framing.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "bench/host_frames.h"
 #include "bench/recorded_job.h"
 #include "capture/ipc/hello.h"
 #include "cli/agent_client.h"
@@ -31,13 +32,14 @@ struct source {
     struct tl_generator generator;
     struct tl_id id;
     struct tl_wire wire;
+    uint64_t sampled_ns; /* How much of its time the host's samples have covered. */
 };
 
 struct synthetic_run {
     struct tl_arena arena;
     const char *run, *job, *agent, *server;
     uint64_t launches, ranks, rate, start_ns; /* `launches` and `rate` are for each rank. */
-    bool in_real_time;
+    bool in_real_time, samples_host;
     struct tl_strings paths;
     struct tl_imported_files imported;
     struct tl_workload *workloads;
@@ -106,7 +108,13 @@ static bool send_frame(const struct synthetic_run *p, struct source *source)
     uint64_t now_ns = tl_clock_wall_ns();
     if (p->in_real_time && source->generator.clock_ns > now_ns)
         tl_clock_sleep(source->generator.clock_ns - now_ns);
-    return tl_wire_send(&source->wire, TL_FRAME_LAUNCHES, frame, size * sizeof *frame, NULL, 0);
+    bool sent =
+        tl_wire_send(&source->wire, TL_FRAME_LAUNCHES, frame, size * sizeof *frame, NULL, 0);
+    for (; sent && p->samples_host &&
+           p->start_ns + source->sampled_ns + TL_HOST_FRAME_NS <= source->generator.clock_ns;
+         source->sampled_ns += TL_HOST_FRAME_NS)
+        sent = tl_host_frame_send(&source->wire, p->start_ns + source->sampled_ns);
+    return sent;
 }
 
 static enum tl_status send_all(struct synthetic_run *p, struct tl_err *err)
@@ -278,6 +286,7 @@ int main(int argc, char **argv)
         {"start", "NS", "when they begin, since 1970", .count = &p.start_ns},
         {"rate", "N", "how many each rank has a second (as its trace)", .count = &p.rate},
         {"real-time", NULL, "send none before its time", .flag = &p.in_real_time},
+        {"host-samples", NULL, "send samples of the host too", .flag = &p.samples_host},
         {0},
     };
     const struct tl_options options = {

@@ -12,6 +12,7 @@ from launches import EVERY_TRACE, TRANSFORMER, Run, serve
 from rig import Rig
 
 SOURCES = 36
+EXTRAS = {"fixed": [], "ragged": ["--host-samples"]}
 
 
 def stores(bench: Bench) -> None:
@@ -20,7 +21,7 @@ def stores(bench: Bench) -> None:
     launches = run.ranks * run.launches
     with Rig(bench.build) as rig:
         daemons = serve(rig)
-        run.send(rig)
+        run.send(rig, *EXTRAS[bench.kind])
         (agent_s, _), (collector_s, _) = (stop(daemon.process) for daemon in daemons)
         rate, size = launches / (agent_s + collector_s), disk_bytes(rig.dir / "served") / launches
         bench.say(f"{launches:,} launches of {run.ranks} sources")
@@ -62,7 +63,7 @@ def serves_a_node(bench: Bench) -> None:
         run = Run(
             "node", [TRANSFORMER[bench.kind]], 8, bench.scaled(60) * rate, rate, time.time_ns()
         )
-        wall_s = seconds(lambda: run.send(rig, "--real-time"))
+        wall_s = seconds(lambda: run.send(rig, "--real-time", *EXTRAS[bench.kind]))
         agent_s, memory_mb = stop(agent.process)
         run.check(rig)
     bench.say(f"8 GPUs at {run.launches / wall_s:,.0f} launches a second each, for {wall_s:.0f} s")
