@@ -24,6 +24,7 @@ struct samples {
     struct group **groups;
     size_t frame_count, group_count;
     struct tl_map by_key;
+    struct tl_classifier classifier;
     char *text;         /* Of the latest sample. */
     struct group *last; /* That of the latest sample with a stack. */
 };
@@ -151,14 +152,14 @@ static double starved_ns(const struct tl_host_time *time)
 static void classify(struct samples *s, const struct tl_host_time *time)
 {
     struct tl_host_evidence evidence = {.saw_retries = time->allocator_retries > 0};
-    for (int pass = 0; pass < 2; pass++) {
+    for (int pass = 0; pass < 1 + evidence.saw_planning; pass++) {
         double planning_ns = 0;
         for (size_t i = 0; i < s->group_count; i++) {
             struct group *group = s->groups[i];
             evidence.is_collecting = group->is_collecting;
             evidence.is_long = group->repeats >= 2 && 3 * group->repeats >= group->samples &&
                                starved_ns(time) == 0;
-            group->cause = tl_classify_idle(group->stack, evidence);
+            group->cause = tl_classify_idle(&s->classifier, group->stack, evidence);
             planning_ns += group->cause == TL_IDLE(COMPILES) ? (double)group->idle_ns : 0;
         }
         evidence.saw_planning = planning_ns >= PLANNING_SHARE_MIN * (double)time->sampled_ns;
@@ -228,6 +229,7 @@ bool tl_host_samples_read(const struct tl_frame_host *head, struct tl_cursor sam
     bool valid = read_span(&s, head, tl_cursor_take(&samples, head->progressed_bytes), &spans[0]);
     spans[1].start_ns = spans[0].end_ns;
     valid = valid && read_span(&s, head, samples, &spans[1]);
+    tl_classifier_free(&s.classifier);
     tl_arena_free(&arena);
     return valid;
 }

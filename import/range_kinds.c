@@ -79,8 +79,12 @@ static tl_idle_cause cause_by_name(const char *name, bool is_call)
 
 static tl_idle_cause cause_by_frame(tl_stack_frame *frame)
 {
-    return tl_classify_idle((struct tl_host_stack){.frames = &frame, .count = 1},
-                            (struct tl_host_evidence){0});
+    struct tl_classifier classifier = {0};
+    tl_idle_cause cause =
+        tl_classify_idle(&classifier, (struct tl_host_stack){.frames = &frame, .count = 1},
+                         (struct tl_host_evidence){0});
+    tl_classifier_free(&classifier);
+    return cause;
 }
 
 /* "<built-in method write of _io.BufferedWriter" gives "write". Its name does not tell whether a

@@ -58,11 +58,13 @@ TEST(a_library_decides_before_the_line_and_the_users_names_decide_nothing)
         {"/home/ada/wandb/json/train.py:9:main", "order.sort()", "other Python"},
         {FORWARD, "return x + y", "launch overhead"},
     };
+    struct tl_classifier classifier = {0};
     for (size_t i = 0; i < TL_COUNT(CASES); i++)
-        assert_string_equal(
-            tl_idle_cause_name(tl_classify_idle(stack_of(CASES[i].frames, CASES[i].text),
-                                                (struct tl_host_evidence){0})),
-            CASES[i].cause);
+        assert_string_equal(tl_idle_cause_name(tl_classify_idle(
+                                &classifier, stack_of(CASES[i].frames, CASES[i].text),
+                                (struct tl_host_evidence){0})),
+                            CASES[i].cause);
+    tl_classifier_free(&classifier);
 }
 
 /* A payload, whose every frame is new. */

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 /* Each word is a part of a path, and may end in ":" and the start of a function's name. */
@@ -95,12 +96,44 @@ bool tl_is_users_file(const char *file)
                      "torch/optim/ torch/utils/ torch/_ torch/cuda/ torch/distributed/ /tlens/_");
 }
 
-static bool any_is_in(struct tl_host_stack stack, const char *words)
+/* What a frame's file and function say. A frame of the user's says nothing. */
+struct kind {
+    bool has_cause, is_pythons_io, launches;
+    tl_idle_cause cause;
+};
+
+static struct kind kind_of(const tl_stack_frame *frame)
 {
-    for (size_t i = 0; i < stack.count; i++)
-        if (!tl_is_users_file(stack.frames[i]->file) && frame_is_in(stack.frames[i], words))
-            return true;
-    return false;
+    struct kind kind = {0};
+    if (tl_is_users_file(frame->file))
+        return kind;
+    for (size_t i = 0; !kind.has_cause && i < TL_COUNT(LIBRARIES); i++) {
+        kind.has_cause = frame_is_in(frame, LIBRARIES[i].words);
+        kind.cause = LIBRARIES[i].cause;
+    }
+    kind.is_pythons_io = frame_is_in(frame, PYTHONS_IO);
+    kind.launches = frame_is_in(frame, LAUNCHERS);
+    return kind;
+}
+
+/* The outermost frame with a cause gives it. */
+static struct kind kind_of_stack(struct tl_classifier *classifier, struct tl_host_stack stack)
+{
+    struct kind all = {0};
+    for (size_t i = 0; !all.has_cause && i < stack.count; i++) {
+        const tl_stack_frame *frame = stack.frames[i];
+        uint64_t key = tl_hash_text(tl_hash_text(0, frame->file), frame->function);
+        struct kind *kind = tl_map_get(&classifier->kinds, key);
+        if (kind == NULL) {
+            kind = tl_map_entry(&classifier->kinds, key, &classifier->arena, sizeof *kind);
+            *kind = kind_of(frame);
+        }
+        all = (struct kind){.has_cause = kind->has_cause,
+                            .cause = kind->cause,
+                            .is_pythons_io = all.is_pythons_io || kind->is_pythons_io,
+                            .launches = all.launches || kind->launches};
+    }
+    return all;
 }
 
 /* The main thread waits there for the whole backward pass, so a long stay says nothing. */
@@ -109,10 +142,10 @@ static bool runs_backward(const tl_stack_frame *innermost)
     return frame_is_in(innermost, "torch/autograd/graph.py:_engine_run torch/autograd/__init__.py");
 }
 
-static tl_idle_cause classify_ordinary(struct tl_host_stack stack, struct tl_host_evidence evidence)
+static tl_idle_cause classify_ordinary(const tl_stack_frame *innermost, bool is_in_launcher,
+                                       struct tl_host_evidence evidence)
 {
-    const tl_stack_frame *innermost = stack.frames[stack.count - 1];
-    bool launches = any_is_in(stack, LAUNCHERS) || text_has(innermost->text, LAUNCHES) ||
+    bool launches = is_in_launcher || text_has(innermost->text, LAUNCHES) ||
                     strstr(innermost->text, "](") != NULL; /* As in kernel[grid](...). */
     if (!evidence.is_long)
         return launches ? TL_IDLE(LAUNCHES) : TL_IDLE(PYTHON);
@@ -123,23 +156,26 @@ static tl_idle_cause classify_ordinary(struct tl_host_stack stack, struct tl_hos
     return text_has(innermost->text, MAY_PLAN) ? TL_IDLE(COMPILES) : TL_IDLE(PYTHON);
 }
 
-tl_idle_cause tl_classify_idle(struct tl_host_stack stack, struct tl_host_evidence evidence)
+tl_idle_cause tl_classify_idle(struct tl_classifier *classifier, struct tl_host_stack stack,
+                               struct tl_host_evidence evidence)
 {
     if (evidence.is_collecting)
         return TL_IDLE(GARBAGE_COLLECTION);
     if (stack.count == 0)
         return TL_IDLE(PYTHON);
-    for (size_t i = 0; i < stack.count; i++) {
-        if (tl_is_users_file(stack.frames[i]->file))
-            continue;
-        for (size_t j = 0; j < TL_COUNT(LIBRARIES); j++)
-            if (frame_is_in(stack.frames[i], LIBRARIES[j].words))
-                return LIBRARIES[j].cause;
-    }
-    const char *text = stack.frames[stack.count - 1]->text;
-    if (text_has(text, READS_BACK))
+    struct kind kind = kind_of_stack(classifier, stack);
+    if (kind.has_cause)
+        return kind.cause;
+    const tl_stack_frame *innermost = stack.frames[stack.count - 1];
+    if (text_has(innermost->text, READS_BACK))
         return TL_IDLE(SYNCHRONIZATION);
-    if (any_is_in(stack, PYTHONS_IO) || text_has(text, DOES_IO))
+    if (kind.is_pythons_io || text_has(innermost->text, DOES_IO))
         return TL_IDLE(IO);
-    return classify_ordinary(stack, evidence);
+    return classify_ordinary(innermost, kind.launches, evidence);
+}
+
+void tl_classifier_free(struct tl_classifier *classifier)
+{
+    tl_map_free(&classifier->kinds);
+    tl_arena_free(&classifier->arena);
 }
