@@ -52,7 +52,7 @@ def beside_tracelens(bench: Bench, rig: Any) -> None:
     peer = TraceLens(bench.tracelens)
     base, run = peer.load(rig.dir / "base"), peer.load(rig.dir / "run")
     rows = rig.json("diff", "base", "run")["kernels"]
-    ours = {row["name"]: (row["launches"], row["total_ns"]) for row in rows}
+    ours = {row["name"]: (row["launches"], row["total_ns"]) for row in rows if row["launches"]}
     agree("kernels' counts and sums", ours, peer.compare(base, run))
     ours_s, theirs_s = medians(
         11, lambda: rig.tlens("diff", "base", "run"), lambda: peer.compare(base, run)

@@ -3,6 +3,7 @@
 import logging
 import os
 import pathlib
+import warnings
 from typing import Any
 
 from hta.analyzers.breakdown_analysis import BreakdownAnalysis
@@ -10,6 +11,7 @@ from hta.trace_diff import DeviceType, LabeledTrace, TraceDiff
 
 os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
 logging.getLogger("hta").setLevel(logging.ERROR)
+warnings.filterwarnings("ignore", category=FutureWarning, module="hta")
 
 
 def load(folder: pathlib.Path) -> Any:
