@@ -16,7 +16,9 @@ def beside_peers(bench: Bench) -> None:
         rig.collector()
         for name in ("base", "run"):
             for rank in range(8):
-                write_trace(bench, rig, rig.dir / name / f"rank{rank}.json", bench.scaled(25e6), rank)
+                write_trace(
+                    bench, rig, rig.dir / name / f"rank{rank}.json", bench.scaled(25e6), rank
+                )
             rig.tlens("import", "--job", "llama", "--run", name, name)
         beside_hta(bench, rig)
         beside_tracelens(bench, rig)

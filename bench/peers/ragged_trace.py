@@ -71,7 +71,9 @@ def steps_of(columns: dict[str, Any], names: list[str]) -> Iterator[Any]:
             yield from events
             events, step, step_us = [], step + 1, started_us
         start_us = max(ended_us, 1010 + (row["start_ns"] - first_ns) / 1e3)
-        events += events_of(number, name, row, start_us, min(CALL_US, 0.9 * (start_us - started_us)))
+        events += events_of(
+            number, name, row, start_us, min(CALL_US, 0.9 * (start_us - started_us))
+        )
         started_us, ended_us = start_us, start_us + row["duration_ns"] / 1e3
         was_last = LAST_OF_STEP in name
 

@@ -26,15 +26,17 @@ class Job:
     transfer: float = 1500
     elements: int = ELEMENTS
     overlaps: bool = False  # The all-reduce runs beside the backward pass.
-    late: float = 0  # Rank 2's host, in each step.
+    late: float = 0  # One rank's host, in each step.
+    paused: tuple = (2,)  # The late rank of each step, or -1; over and over.
+    steps: int = STEPS
     recorded: bool = True
 
     def events(self):
         noise, ranks, at = random.Random(repr(self)), [[] for _ in range(RANKS)], 1000
-        for step in range(STEPS):
+        for step in range(self.steps):
             ready, entered = [], []
             for rank, events in enumerate(ranks):
-                start = at + (self.late if rank == 2 else 0)
+                start = at + (self.late if rank == self.paused[step % len(self.paused)] else 0)
                 forward = 4000 * noise.gauss(1, 0.002)
                 events += [kernel("gemm", start, forward), kernel("bwd", start + forward, 6000)]
                 ready.append(start + forward + 6000)
@@ -108,6 +110,15 @@ def test_waiting_is_split_from_transfer_whatever_the_clocks_say(site):
     site.tlens("export", "--run", "late", "--archive", "-o", site.dir / "late.tlens")
     site.tlens("import", "--job", "copy", "--run", "copy", site.dir / "late.tlens")
     assert site.json("collectives", "copy")["ranks"] == found["ranks"]
+
+
+def test_why_blames_no_single_rank_for_pauses_that_move(site):
+    store(site, "moving", Job(late=20_000, paused=(2, -1, 0, -1, 2, -1, 1, -1, 3, -1), steps=70))
+    [pauses] = site.json("regressions", "--run", "moving")["stragglers"]
+    assert pauses["kind"] == "moving_pauses"
+    [waste] = [it for it in site.json("why", "moving")["causes"] if it["kind"] == "communication"]
+    assert pauses["cause"] in waste["remedy"]
+    assert "rank 2, a straggler" not in waste["remedy"]
 
 
 def test_without_the_late_rank_a_transfer_is_only_a_bound(site):

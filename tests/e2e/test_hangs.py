@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -108,3 +109,6 @@ def test_the_page_shows_a_live_jobs_hang_with_its_stacks_and_groups(site, page):
     expect(page.get_by_role("figure", name="Who waits for whom")).to_contain_text("all_reduce 6")
     groups = page.part("Calls in the whole run, timed or not").locator("tbody tr")
     expect(groups).to_contain_text(["0-3", "2, 3", "0, 1"])
+    expect(page.locator(".why .notes code")).to_have_text("tlens status plugin")
+    page.open("job=absent")
+    expect(page.part("Runs")).to_contain_text(re.compile(r"stopped for \S+ s, then died"))

@@ -60,7 +60,7 @@ def test_each_view_is_a_link(site, page, scheme):
 def test_from_an_alert_to_the_line_of_ir_in_three_clicks(page):
     page.open("job=block")
     page.part("Open alerts").get_by_role("link", name="matmul_kernel has taken 1.43×").click()
-    expect(page.locator(".waterfall")).to_contain_text(re.compile(r"matmul_kernel\+5\.9\d ms"))
+    expect(page.locator(".waterfall")).to_contain_text(re.compile(r"matmul_kernel\+5\.9\d ms\+\d"))
     page.link("IR diff").click()
     page.locator(".added", has_text="tt.load").get_by_role("link").first.click()
     expect(page.part("Python").locator(".marked")).to_contain_text("lhs = tl.load(")

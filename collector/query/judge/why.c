@@ -4,13 +4,14 @@
 #include <inttypes.h>
 
 #include "collector/query/coverage.h"
+#include "collector/query/judge/calls.h"
 #include "collector/query/judge/hang.h"
 #include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/lost_sources.h"
 #include "collector/query/subquery.h"
 
-/* A larger run, and pauses that move, are left to `tlens regressions`, so that this stays quick. */
+/* A larger run is left to `tlens regressions`, so that this stays quick. */
 enum { COMPARED_SOURCES_MAX = 256 };
 
 static bool is_from_profiler(struct tl_query *query, const char *run)
@@ -34,8 +35,14 @@ static void name_straggler(struct tl_query *query, const struct tl_selection *on
     struct tl_span span = {.since_ns = record->windows_from_ns,
                            .until_ns = record->windows_until_ns};
     tl_find_run_stragglers(&loader, TL_NEW(subquery.arena, filter), span, threshold,
-                           &(struct tl_pause_search){0}, found);
-    if (found->n_stragglers == 1 && found->stragglers[0]->ranked_case != 0)
+                           &(struct tl_pause_search){.launches_left = TL_CALLS_LAUNCHES_MAX},
+                           found);
+    if (found->n_stragglers == 1 &&
+        found->stragglers[0]->kind == TL_PB(STRAGGLER__KIND__MOVING_PAUSES))
+        waste->remedy = tl_arena_printf(query->arena,
+                                        "First look at why %s. Overlap what is left with compute.",
+                                        found->stragglers[0]->cause);
+    else if (found->n_stragglers == 1 && found->stragglers[0]->ranked_case != 0)
         waste->remedy = tl_arena_printf(query->arena,
                                         "First look at rank %" PRIu32
                                         ", a straggler: %s. Overlap what is left with compute.",

@@ -57,11 +57,20 @@ export const cutNotes = (shown: number, all: number, what: string, command: stri
     ? [`These are ${number(shown)} of ${number(all)} ${what}; “${command}” lists all.`]
     : [];
 
+/** The collector's sentences put commands in backticks. Any other backtick is the user's text. */
+export const Sentence = ({ of }: { of: string }) => (
+  <>
+    {of.split(/`(tlens\b[^`]*)`/).map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}
+  </>
+);
+
 export const Notes = ({ of }: { of: string[] }) =>
   of.length ? (
     <ul class="notes">
       {of.map((note, at) => (
-        <li key={at}>{note}</li>
+        <li key={at}>
+          <Sentence of={note} />
+        </li>
       ))}
     </ul>
   ) : null;

@@ -1,6 +1,7 @@
 // The top of a diff: its verdict, causes and main figures.
 import { Badge, Facts, Labels, type Tone } from "../../components/layout";
 import { Link, RunLink } from "../../components/links";
+import { Sentence } from "../../components/notes";
 import { Table } from "../../components/Table";
 import { duration, interval, plural, ratio, share, words } from "../../format";
 import type { DiffResponse, Pace } from "../../messages";
@@ -43,7 +44,7 @@ export function CauseText({ text }: { text: string }) {
   return (
     <>
       <b>{time}</b>
-      {text.slice(time.length)}
+      <Sentence of={text.slice(time.length)} />
     </>
   );
 }

@@ -47,7 +47,10 @@ export function Waterfall({ account, kernels }: { account: Account; kernels: Ker
           <tr key={at}>
             <th>{name}</th>
             <td class="figure">{signed(ns)}</td>
-            <td class="figure faint">{share(Math.abs(ns) / (account.base_ns || 1))}</td>
+            <td class="figure faint">
+              {ns < 0 ? "−" : "+"}
+              {share(Math.abs(ns) / (account.base_ns || 1))}
+            </td>
             <td class="name">
               <span
                 class={ns > 0 ? "rise" : "fall"}

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { Badge, Bar, Section } from "../../components/layout";
 import { KernelLink, Link, RunLink } from "../../components/links";
+import { Sentence } from "../../components/notes";
 import { Empty } from "../../components/states";
 import { Table } from "../../components/Table";
 import { fileAndLine, number, share } from "../../format";
@@ -41,7 +42,9 @@ export function Wastes({ fleet: { wastes, currency } }: { fleet: FleetResponse }
             <>
               In <RunLink run={row.run} />: {row.waste?.text}{" "}
               {!row.in_latest_run && <Badge tone="good">not in the latest run</Badge>}
-              <p>{row.waste?.remedy}</p>
+              <p>
+                <Sentence of={row.waste?.remedy ?? ""} />
+              </p>
             </>
           ),
           "text",

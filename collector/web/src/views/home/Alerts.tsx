@@ -4,7 +4,7 @@ import { call, type LoadState, messageOf, type Request } from "../../api";
 import { More, Select } from "../../components/controls";
 import { Badge } from "../../components/layout";
 import { Link } from "../../components/links";
-import { Notes } from "../../components/notes";
+import { Notes, Sentence } from "../../components/notes";
 import { Await, Empty, ErrorMessage } from "../../components/states";
 import { instant, plural, words } from "../../format";
 import { hasToken } from "../../login";
@@ -102,7 +102,9 @@ function AlertItem({ alert, changed }: { alert: Alert; changed: () => void }) {
       <Badge tone={urgency(alert) === 2 ? "bad" : "plain"}>{words(alert.kind)}</Badge>
       <div>
         <a href={alert.view}>{alert.summary}</a>
-        <p>{alert.causes.join(" ")}</p>
+        <p>
+          <Sentence of={alert.causes.join(" ")} />
+        </p>
         {stateOf(alert) && <div>{stateOf(alert)}</div>}
         {action ? (
           <DecisionForm action={action} send={send} cancel={() => setAction(undefined)} />

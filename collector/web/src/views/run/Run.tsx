@@ -49,6 +49,16 @@ const VIEWS = new Map(
 );
 
 export function RunState({ run }: { run: Run }) {
+  if (run.stopped_for_ns > 0) {
+    const stopped = `stopped for ${duration(run.stopped_for_ns)}`;
+    return run.state === "running" ? (
+      <Badge tone="warn">live, {stopped}</Badge>
+    ) : (
+      <Badge tone="bad">
+        {stopped}, then {run.failed ? "failed" : "died"}
+      </Badge>
+    );
+  }
   if (run.state === "running") return <Badge tone="good">live</Badge>;
   if (run.failed) return <Badge tone="bad">failed</Badge>;
   return run.state === "partial" ? (

@@ -2,7 +2,7 @@
 import { useCall } from "../../api";
 import { Facts } from "../../components/layout";
 import { Link } from "../../components/links";
-import { Notes } from "../../components/notes";
+import { Notes, Sentence } from "../../components/notes";
 import { number, plural, rate, share } from "../../format";
 import { withParams } from "../../route";
 
@@ -24,7 +24,10 @@ export function Why({ run, all, everyMs }: { run: string; all: boolean; everyMs:
           return (
             <li key={at}>
               <b>{saving}</b>
-              {text.slice(saving.length)} <span class="faint">{remedy}</span>
+              {text.slice(saving.length)}{" "}
+              <span class="faint">
+                <Sentence of={remedy} />
+              </span>
             </li>
           );
         })}
