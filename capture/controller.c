@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "capture/ipc/hello.h"
@@ -15,8 +14,8 @@
 #include "capture/policy/demand.h"
 #include "capture/policy/liveness.h"
 #include "capture/policy/timing.h"
+#include "capture/settings.h"
 #include "capture/steps.h"
-#include "capture/variants.h"
 
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
@@ -337,34 +336,11 @@ void tl_controller_init(const struct tl_gpu_backend *backend, uint64_t (*wall_cl
     wall_ns = wall_clock_ns;
 }
 
-static double budget_share(void)
-{
-    double share = TL_BUDGET_DEFAULT;
-    const char *percent = getenv("TLENS_BUDGET");
-    if (percent != NULL && *percent != '\0' && !tl_budget_parse(percent, &share))
-        tl_capture_log("TLENS_BUDGET is not a percentage from 0.2 to 100, so 1 is used");
-    return share;
-}
-
-/* In seconds. It lets a test meet the rare bursts of a long run. */
-static unsigned aged_attaches(void)
-{
-    const char *text = getenv("TLENS_SCHEDULE_AGE");
-    if (text == NULL || *text == '\0')
-        return 0;
-    char *end;
-    unsigned long long seconds = strtoull(text, &end, 10);
-    if (*end == '\0' && seconds <= UINT32_MAX)
-        return tl_attaches_within(seconds * SECOND);
-    tl_capture_log("TLENS_SCHEDULE_AGE is not a number of seconds, so it is ignored");
-    return 0;
-}
-
 void tl_controller_start(struct tl_queue *queue, const char *disabled)
 {
     pthread_mutex_lock(&mutex);
-    double share = budget_share();
-    self.aged_attaches = aged_attaches();
+    double share = tl_setting_budget();
+    self.aged_attaches = tl_setting_aged_attaches();
     stats = (struct tl_launch_stats){.budget = {.share = share, .is_old = self.aged_attaches > 0}};
     gpu->set_output(queue, &stats);
     self.queue = queue;
@@ -695,22 +671,6 @@ bool tl_controller_wants_few_samples(void)
     return wants_few_samples;
 }
 
-static void name_kernels(struct tl_fault *fault)
-{
-    tl_queue_lock(self.queue);
-    struct tl_frame_progress progress = stats.progress;
-    tl_queue_unlock(self.queue);
-    struct tl_queue_view view = tl_queue_peek(self.queue, 0);
-    uint32_t last = progress.unfinished > 0 ? progress.last_queued : progress.finished;
-    fault->unfinished = progress.unfinished;
-    if (progress.unfinished == 0)
-        tl_variants_name_last(fault->first, sizeof fault->first);
-    else if (progress.running < view.code_count)
-        snprintf(fault->first, sizeof fault->first, "%s", view.codes[progress.running].name);
-    if (progress.unfinished + progress.finished_ns > 0 && last < view.code_count)
-        snprintf(fault->last, sizeof fault->last, "%s", view.codes[last].name);
-}
-
 bool tl_controller_fault(struct tl_fault *fault, bool job_saw_error)
 {
     *fault = (struct tl_fault){0};
@@ -723,7 +683,7 @@ bool tl_controller_fault(struct tl_fault *fault, bool job_saw_error)
         snprintf(fault->error, sizeof fault->error, "%s", error);
     bool failed = job_saw_error || error != NULL;
     if (failed && owns_backend() && gpu->level() >= TL_WITHOUT_MEMSETS && gpu->flush(true) == NULL)
-        name_kernels(fault);
+        tl_fault_name_kernels(fault, self.queue, &stats);
     unlock();
     return failed;
 }

@@ -10,20 +10,12 @@
  * tl_controller_start, no function waits over two seconds at a time for the controller's lock. */
 #ifndef TL_CAPTURE_CONTROLLER_H
 #define TL_CAPTURE_CONTROLLER_H
+#include "capture/fault.h"
 #include "capture/gpu_backend.h"
 #include "capture/policy/marks.h"
 #include "capture/queue.h"
 
 enum { TL_CONTROLLER_TICK_MS = 250 };
-
-/* A fatal GPU error, and the kernels that may have caused it. _capture.py has the same layout. */
-struct tl_fault {
-    uint64_t unfinished; /* Launches that never ended. */
-    char error[128];
-    /* The first and the last unfinished launch. If there is none, `first` is the last launch that
-     * was made, provided that it was Triton's, and `last` is the last kernel to finish. */
-    char first[1024], last[1024];
-};
 
 /* The life of the process. */
 

@@ -24,7 +24,7 @@ endforeach()
 foreach(call curl_easy_getinfo curl_easy_perform curl_easy_setopt)
   target_link_options(test_alerts PRIVATE LINKER:--wrap=${call})
 endforeach()
-foreach(file controller log queue steps variants policy/bursts policy/heavy_hitters
+foreach(file controller fault log queue settings steps variants policy/bursts policy/heavy_hitters
              policy/demand policy/pace policy/step_finder
              policy/launch_stats policy/liveness policy/marks policy/operator_schedule policy/timing
              operators/python_stack operators/table operators/torch_ranges operators/totals
