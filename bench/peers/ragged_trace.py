@@ -47,7 +47,7 @@ def events_of(number: int, name: str, row: Any, start_us: float, call_us: float)
     yield span("cuda_runtime", call, called_us, slot_us, **HOST, args=ids)
     flow = {"id": number + 1, "cat": "ac2g", "name": "ac2g"}
     yield {"ph": "s", **flow, **HOST, "ts": round(called_us, 3)}
-    args = {**ids, "device": 0, "context": 1, "stream": GPU["tid"]}
+    args: dict[str, Any] = {**ids, "device": 0, "context": 1, "stream": GPU["tid"]}
     if category == "kernel":
         grid, block = ([row[f"{it}{axis}"] for axis in "xyz"] for it in "gb")
         args |= {"registers per thread": 32, "shared memory": 0, "grid": grid, "block": block}
