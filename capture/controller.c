@@ -426,7 +426,7 @@ static void follow_demands(uint64_t now_ns)
     if (atomic_exchange(&requested.new_build, false) && is_sampled() && !self.bursts.open)
         tl_demand_on_build(demand, now_ns);
     /* Only an attach leaks memory, so a burst that needs none is not rationed. */
-    if (is_sampled() && tl_bursts_take_stale(&self.bursts)) {
+    if (tl_bursts_check_stale(&self.bursts, now_ns) && is_sampled()) {
         if (gpu->level() == TL_DETACHED)
             tl_demand_on_stale_sample(demand, now_ns);
         else

@@ -40,8 +40,9 @@ def events_of(number: int, name: str, row: Any, start_us: float, call_us: float)
     for depth, operator in enumerate(OPERATORS):
         at_us = start_us - call_us + depth * slot_us
         length_us = call_us - (2 * depth + 1) * slot_us
-        args = {"External id": first_id + depth}
-        yield span("cpu_op", operator, at_us, length_us, **HOST, args=args)
+        yield span(
+            "cpu_op", operator, at_us, length_us, **HOST, args={"External id": first_id + depth}
+        )
     ids = {"External id": first_id + len(OPERATORS) - 1, "correlation": number + 1}
     called_us = start_us - call_us + len(OPERATORS) * slot_us
     yield span("cuda_runtime", call, called_us, slot_us, **HOST, args=ids)

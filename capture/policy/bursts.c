@@ -8,8 +8,9 @@
  * another phase, such as an evaluation, and count only at this pace. */
 #define QUICKER_UNTIMED_MAX 1.5
 
-/* A single step may be a server's whole request, and a burst that followed it would be empty. */
-enum { STEPS_OF_A_LOOP = 3 };
+/* Less than this may be a server's one request, and a burst that followed it would be empty. */
+#define LOOP_NS_MIN UINT64_C(1000000000)
+enum { LOOP_STEPS_MIN = 2 };
 
 static bool is_recent(enum tl_safe_point mark, uint64_t now_ns)
 {
@@ -62,13 +63,16 @@ void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t
         bursts->due_ns = due_ns;
 }
 
-bool tl_bursts_take_stale(struct tl_bursts *bursts)
+bool tl_bursts_check_stale(struct tl_bursts *bursts, uint64_t now_ns)
 {
-    if (bursts->open || bursts->stale_from_step == 0 ||
-        tl_marks_of(TL_AT_STEP).count < bursts->stale_from_step)
-        return false;
-    bursts->stale_from_step = 0;
-    return true;
+    struct tl_marks steps = tl_marks_of(TL_AT_STEP);
+    if (!is_recent(TL_AT_STEP, now_ns))
+        bursts->resumed = (struct tl_marks){0};
+    else if (bursts->resumed.count == 0)
+        bursts->resumed = steps;
+    return !bursts->open && bursts->missed_loop && bursts->resumed.count > 0 &&
+           steps.count >= bursts->resumed.count + LOOP_STEPS_MIN &&
+           steps.last_ns >= bursts->resumed.last_ns + LOOP_NS_MIN;
 }
 
 static uint64_t marks_so_far(const struct tl_bursts *bursts)
@@ -149,8 +153,7 @@ void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_
     bursts->open = true;
     bursts->began_ns = now_ns;
     bursts->began_at = point;
-    bursts->stale_from_step =
-        is_recent(TL_AT_STEP, now_ns) ? 0 : tl_marks_of(TL_AT_STEP).count + STEPS_OF_A_LOOP;
+    bursts->missed_loop = !is_recent(TL_AT_STEP, now_ns);
     bursts->has_left_out = false;
     bursts->counted_marks = marks_so_far(bursts);
     bursts->due_ns = now_ns + tl_burst_length_ns(budget.share,
@@ -168,6 +171,7 @@ void tl_bursts_end(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t 
     tl_queue_unlock(bursts->queue);
     double length_ns = (double)(now_ns - bursts->began_ns);
     bursts->open = false;
+    bursts->missed_loop |= !is_recent(TL_AT_STEP, now_ns);
     bursts->sample_ns = !goes_on                  ? 0
                         : cost_ns < length_ns / 2 ? length_ns - cost_ns
                                                   : length_ns / 2;

@@ -22,8 +22,9 @@ struct tl_bursts {
     uint64_t due_ns; /* When the next burst should begin, or the open one end. */
     uint64_t began_ns;
     enum tl_safe_point began_at;
-    uint64_t stale_from_step; /* 0 unless the latest burst began outside the job's loop. */
-    bool has_left_out;        /* Some time was left out of the latest burst. */
+    struct tl_marks resumed; /* The first step since the last long pause; zero during one. */
+    bool missed_loop;        /* The latest burst began or ended in such a pause. */
+    bool has_left_out;       /* Some time was left out of the latest burst. */
 
     /* The last burst, as the sample to extrapolate from. */
     double sample_ns;      /* Its length less what timing cost; 0 if there is no sample. */
@@ -38,9 +39,9 @@ bool tl_bursts_should_switch(struct tl_bursts *bursts, enum tl_safe_point point,
                              bool steps_are_safe, uint64_t now_ns);
 /* Has the next burst begin by `due_ns`. A long one that is open then ends early, to make way. */
 void tl_bursts_bring_forward(struct tl_bursts *bursts, uint64_t due_ns, uint64_t now_ns);
-/* True once if the job has gone back to its steps since a burst that fell elsewhere, as in a
- * checkpoint or an evaluation. That burst says nothing of them. */
-bool tl_bursts_take_stale(struct tl_bursts *bursts);
+/* Call it a few times a second. True if the job is back in its loop, and the latest burst fell
+ * outside it, as in a checkpoint or an evaluation. That burst says nothing of the steps. */
+bool tl_bursts_check_stale(struct tl_bursts *bursts, uint64_t now_ns);
 /* Before this call and tl_bursts_end, flush, so that earlier launches are in the queue. */
 void tl_bursts_begin(struct tl_bursts *bursts, enum tl_safe_point point, uint64_t now_ns);
 /* `attach_count` is as for tl_cycles_between. */

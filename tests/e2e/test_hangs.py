@@ -111,4 +111,4 @@ def test_the_page_shows_a_live_jobs_hang_with_its_stacks_and_groups(site, page):
     expect(groups).to_contain_text(["0-3", "2, 3", "0, 1"])
     expect(page.locator(".why .notes code")).to_have_text("tlens status plugin")
     page.open("job=absent")
-    expect(page.part("Runs")).to_contain_text(re.compile(r"stopped for \S+ s, then died"))
+    expect(page.part("Runs")).to_contain_text(re.compile(r"stopped for \S+ s, then cut off"))

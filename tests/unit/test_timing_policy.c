@@ -619,6 +619,16 @@ static void start_second_day(void)
     received.bursts = 0;
 }
 
+static void assert_counts_are_right_once_steps_resume(void)
+{
+    train(SHORT_KERNELS, 3 * TL_SECOND);
+    uint64_t counted = received.timed + (uint64_t)received.estimated, launches = gpu.launches;
+    train(SHORT_KERNELS, 20 * TL_SECOND);
+    counted = received.timed + (uint64_t)received.estimated - counted;
+    launches = gpu.launches - launches;
+    assert_in_range(counted, launches * 94 / 100, launches * 106 / 100);
+}
+
 TEST(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps)
 {
     for (int evaluates = 0; evaluates < 2; evaluates++) {
@@ -628,13 +638,32 @@ TEST(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps)
         for (int i = 0; received.bursts == 0 && i < 3 * 60; i++)
             evaluates ? train(evaluation, TL_MINUTE) : leave_loop(TL_MINUTE, true);
         assert_true(received.bursts > 0);
-        train(SHORT_KERNELS, TL_SECOND);
-        uint64_t counted = received.timed + (uint64_t)received.estimated, launches = gpu.launches;
-        train(SHORT_KERNELS, 20 * TL_SECOND);
-        counted = received.timed + (uint64_t)received.estimated - counted;
-        launches = gpu.launches - launches;
-        assert_in_range(counted, launches * 94 / 100, launches * 106 / 100);
+        assert_counts_are_right_once_steps_resume();
     }
+}
+
+TEST(a_burst_that_runs_into_a_checkpoint_does_not_stand_for_later_steps)
+{
+    start_second_day();
+    tl_controller_request_burst(7, 0);
+    while (gpu.level == TL_DETACHED)
+        step(SHORT_KERNELS);
+    train(SHORT_KERNELS, 10 * STEP_NS);
+    leave_loop(TL_MINUTE, true);
+    assert_counts_are_right_once_steps_resume();
+}
+
+TEST(steps_that_are_as_long_as_a_pause_get_no_extra_bursts)
+{
+    start_second_day();
+    struct job part = SHORT_KERNELS;
+    part.mark = TL_AT_SYNC;
+    for (uint64_t i = 0; i < 2 * TL_HOUR / (10 * TL_SECOND); i++) {
+        train(part, 10 * TL_SECOND);
+        step(SHORT_KERNELS);
+        received.bursts *= i > 60; /* The longer steps are a change of pace. */
+    }
+    assert_in_range(received.bursts, 1, 2);
 }
 
 TEST(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none)
@@ -766,6 +795,8 @@ TEST(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps
 }
 
 MAIN(CASE(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps),
+     CASE(a_burst_that_runs_into_a_checkpoint_does_not_stand_for_later_steps),
+     CASE(steps_that_are_as_long_as_a_pause_get_no_extra_bursts),
      CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
      CASE(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault),
      CASE(a_new_build_is_timed_although_the_pace_holds),

@@ -135,7 +135,8 @@ static bool is_hang(struct tl_query *query, const tl_run_record *record, struct 
         return false;
     /* Ranks that stopped between bursts may be in a collective only if they have any. Otherwise
      * they are as likely the replicas of a server that has no requests. */
-    return still.has_waiter || still.has_stuck || has_collectives(query, record);
+    return still.has_waiter || still.has_stuck || !still.may_be_pause ||
+           has_collectives(query, record);
 }
 
 static struct tl_rank_states read_rank_states(struct tl_query *query, const char *run,

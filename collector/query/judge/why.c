@@ -4,15 +4,14 @@
 #include <inttypes.h>
 
 #include "collector/query/coverage.h"
-#include "collector/query/judge/calls.h"
 #include "collector/query/judge/hang.h"
 #include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/lost_sources.h"
 #include "collector/query/subquery.h"
 
-/* A larger run is left to `tlens regressions`, so that this stays quick. */
-enum { COMPARED_SOURCES_MAX = 256 };
+/* More than this is left to `tlens regressions`, so that this stays quick. */
+enum { COMPARED_SOURCES_MAX = 256, PAUSE_LAUNCHES_MAX = 4 * 1000 * 1000 };
 
 static bool is_from_profiler(struct tl_query *query, const char *run)
 {
@@ -34,19 +33,22 @@ static void name_straggler(struct tl_query *query, const struct tl_selection *on
     tl_regressions_response *found = TL_NEW(subquery.arena, regressions_response);
     struct tl_span span = {.since_ns = record->windows_from_ns,
                            .until_ns = record->windows_until_ns};
-    tl_find_run_stragglers(&loader, TL_NEW(subquery.arena, filter), span, threshold,
-                           &(struct tl_pause_search){.launches_left = TL_CALLS_LAUNCHES_MAX},
+    struct tl_pause_search search = {.launches_left = PAUSE_LAUNCHES_MAX};
+    tl_find_run_stragglers(&loader, TL_NEW(subquery.arena, filter), span, threshold, &search,
                            found);
-    if (found->n_stragglers == 1 &&
-        found->stragglers[0]->kind == TL_PB(STRAGGLER__KIND__MOVING_PAUSES))
-        waste->remedy = tl_arena_printf(query->arena,
-                                        "First look at why %s. Overlap what is left with compute.",
-                                        found->stragglers[0]->cause);
-    else if (found->n_stragglers == 1 && found->stragglers[0]->ranked_case != 0)
+    const tl_straggler *only = found->n_stragglers == 1 ? found->stragglers[0] : NULL;
+    /* Without the search for pauses, a rank that merely paused most often would look late. */
+    if (only != NULL && only->kind == TL_PB(STRAGGLER__KIND__LATE_LAUNCHES) &&
+        search.runs_left_out > 0)
+        only = NULL;
+    if (only != NULL && only->kind == TL_PB(STRAGGLER__KIND__MOVING_PAUSES))
+        waste->remedy =
+            tl_arena_printf(query->arena, "No one rank is to blame, as %s.", only->cause);
+    else if (only != NULL && only->ranked_case != 0)
         waste->remedy = tl_arena_printf(query->arena,
                                         "First look at rank %" PRIu32
                                         ", a straggler: %s. Overlap what is left with compute.",
-                                        found->stragglers[0]->rank, found->stragglers[0]->cause);
+                                        only->rank, only->cause);
     else if (found->n_stragglers > 0)
         waste->remedy = "First look at the stragglers, which `tlens regressions` names. Overlap "
                         "what is left with compute.";

@@ -55,7 +55,7 @@ export function RunState({ run }: { run: Run }) {
       <Badge tone="warn">live, {stopped}</Badge>
     ) : (
       <Badge tone="bad">
-        {stopped}, then {run.failed ? "failed" : "died"}
+        {stopped}, then {run.failed ? "failed" : "cut off"}
       </Badge>
     );
   }
