@@ -42,7 +42,10 @@ static uint64_t stopped_since(const struct tl_liveness *liveness, const struct t
 {
     if (liveness->ended == 0 || records_pending)
         return 0;
-    if (level >= TL_WITHOUT_MEMSETS)
+    /* Until a burst has seen a launch, the last that was timed may be from long ago. */
+    bool awaits_launch = bursts->open && bursts->sampled == TL_FRAME_ALL_SAMPLED &&
+                         liveness->ended_ns < bursts->began_ns;
+    if (level >= TL_WITHOUT_MEMSETS && !awaits_launch)
         return now_ns > liveness->ended_ns + STOPPED_NS ? liveness->ended_ns : 0;
     uint64_t life_ns = latest(liveness->ended_ns, unless_future(tl_marks_last_ns(), now_ns));
     uint64_t timeout_ns = STOPPED_NS + 2 * tl_bursts_mark_interval_ns(bursts);

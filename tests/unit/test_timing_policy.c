@@ -653,6 +653,18 @@ TEST(a_burst_that_runs_into_a_checkpoint_does_not_stand_for_later_steps)
     assert_counts_are_right_once_steps_resume();
 }
 
+TEST(a_burst_in_a_checkpoint_does_not_date_a_stop_from_the_burst_before)
+{
+    start_second_day();
+    train(SHORT_KERNELS, 5 * TL_MINUTE);
+    leave_loop(7 * TL_SECOND, true);
+    tl_controller_request_burst(7, 0);
+    for (int i = 0; gpu.level != TL_EVERYTHING && i < 500; i++)
+        leave_loop(STEP_NS, true);
+    assert_int_equal(gpu.level, TL_EVERYTHING);
+    assert_int_equal(progress().stopped_ns, 0);
+}
+
 TEST(steps_that_are_as_long_as_a_pause_get_no_extra_bursts)
 {
     start_second_day();
@@ -796,6 +808,7 @@ TEST(a_step_ends_at_the_rarest_wait_until_the_job_moves_on_or_an_optimizer_steps
 
 MAIN(CASE(a_burst_in_a_checkpoint_or_an_evaluation_does_not_stand_for_later_steps),
      CASE(a_burst_that_runs_into_a_checkpoint_does_not_stand_for_later_steps),
+     CASE(a_burst_in_a_checkpoint_does_not_date_a_stop_from_the_burst_before),
      CASE(steps_that_are_as_long_as_a_pause_get_no_extra_bursts),
      CASE(a_slowdown_gets_two_bursts_at_once_and_a_stall_gets_none),
      CASE(a_pace_that_keeps_wavering_gets_few_bursts_and_leaves_some_for_a_fault),
