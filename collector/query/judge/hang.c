@@ -106,16 +106,25 @@ static struct tl_habits habits_of(struct tl_query *query, const tl_run_record *r
     return habits;
 }
 
+static bool has_collective_kernel(struct tl_loader *loader)
+{
+    struct tl_span span =
+        span_before(tl_window_of(loader->record->run->end_ns) + TL_WINDOW_NS, PAUSES_NS);
+    const struct tl_profile_view *view =
+        tl_loader_read(loader, NULL, (struct tl_spans){.items = &span, .count = 1});
+    return view->role_ns[TL_ROLE_COLLECTIVE] > 0;
+}
+
 static bool has_collectives(struct tl_query *query, const tl_run_record *record)
 {
     struct tl_query subquery = tl_subquery_begin(query);
     struct tl_loader loader = tl_loader_open(&subquery, record);
-    struct tl_span span = span_before(tl_window_of(record->run->end_ns) + TL_WINDOW_NS, PAUSES_NS);
-    const struct tl_profile_view *view =
-        tl_loader_read(&loader, NULL, (struct tl_spans){.items = &span, .count = 1});
     bool found = false;
-    for (size_t i = 0; i < view->n_sites; i++)
-        found |= view->sites[i]->kernel->role == TL_ROLE_COLLECTIVE;
+    for (size_t i = 0; i < loader.sources.count; i++) {
+        const tl_source_progress *progress = loader.sources.items[i]->progress;
+        found |= progress != NULL && progress->n_communicators > 0;
+    }
+    found = found || has_collective_kernel(&loader);
     tl_loader_close(&loader);
     tl_subquery_end(query, &subquery);
     return found;
