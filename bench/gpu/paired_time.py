@@ -190,4 +190,5 @@ def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
         print(
             f"  each of {len(traces)} traces of operators: {1e3 * statistics.mean(traces):.0f} ms"
         )
-    return quiet + bursts < BUDGET and margin <= MARGIN
+    saw_bursts = burst_count > 1 or "in_stretches" not in timings
+    return saw_bursts and quiet + bursts < BUDGET and margin <= MARGIN
