@@ -126,6 +126,10 @@ class Pair:
         [source] = self.device.ask("status", self.run)["runs"][0]["sources"]
         self.timing = source["progress"]["timing"]
 
+    def counted_bursts_s(self) -> list[float]:
+        """A first burst has no attach, so it counts only where there was no other."""
+        return self.lost_s[1:] or self.lost_s
+
     def cost(self) -> float:
         return sum(ours for ours, _ in self.quiet) / sum(plain for _, plain in self.quiet) - 1
 
@@ -138,8 +142,7 @@ def at_once(function: Callable[[Any], object], items: Iterable[Any]) -> None:
 
 def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
     """The cost between bursts, and that of one burst in each cycle. Each has its margin."""
-    # A first burst has no attach, so it counts only where there was no other.
-    lost = [it / CYCLE_S for pair in pairs for it in pair.lost_s[1:] or pair.lost_s]
+    lost = [it / CYCLE_S for pair in pairs for it in pair.counted_bursts_s()]
     bursts = mean_and_margin(lost) if len(lost) > 1 else (sum(lost), math.inf if lost else 0)
     return [mean_and_margin([pair.cost() for pair in pairs]), bursts]
 
@@ -158,7 +161,8 @@ def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
                     pair.end()
 
     at_once(run_lane, range(workload.lanes))
-    at_once(Pair.end, pairs)
+    if workload.rounds > 1:
+        at_once(Pair.end, pairs)
     print(
         f"{name}: {ready - started:.0f} s to start, {time.monotonic() - ready:.0f} s of turns; "
         f"each pair outside bursts: {' '.join(f'{pair.cost():+.1%}' for pair in pairs)}",
@@ -177,7 +181,7 @@ def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
             break
     step_ms = 1e3 * statistics.mean(plain for pair in pairs for _, plain in pair.quiet)
     timings = {pair.timing for pair in pairs}
-    burst_count = sum(len(pair.lost_s[1:] or pair.lost_s) for pair in pairs)
+    burst_count = sum(len(pair.counted_bursts_s()) for pair in pairs)
     print(
         f"{name}: {step_ms:.2f} ms a step untraced; {len(pairs)} pairs; "
         f"tlens times: {', '.join(sorted(timings))}\n"
