@@ -13,6 +13,12 @@ def flip(path, at):
     path.write_bytes(content)
 
 
+def tables_of(rig, family):
+    """RocksDB numbers its files as its threads get to them, but each names its column family."""
+    named = f"name{family}".encode()
+    return [path for path in rig.dir.glob("data/db/*.sst") if named in path.read_bytes()]
+
+
 def test_a_damaged_log_keeps_the_collector_from_starting_until_it_is_repaired(rig):
     collector = rig.collector()
     for run in ("a", "b", "c"):
@@ -39,7 +45,7 @@ def test_the_embedded_collector_s_tables_are_repaired_and_the_loss_is_named(rig)
     rig.tlens("import", "--run", "r", ROOT / "recordings/job/same-01")
     launches, run = rig.launches(), rig.run()
     assert "nothing was changed" in rig.tlens("repair").stdout
-    rollups = sorted(rig.dir.glob("data/db/*.sst"))[1]
+    [rollups] = tables_of(rig, "profiles")
 
     flip(rollups, 9)
     assert "`tlens repair`" in rig.tlens("query", code=2).stderr
@@ -48,7 +54,7 @@ def test_the_embedded_collector_s_tables_are_repaired_and_the_loss_is_named(rig)
     assert rig.launches() == launches  # From the raw launches.
 
     rig.tlens("stop")
-    for table in sorted(rig.dir.glob("data/db/*.sst"))[1:3]:
+    for table in tables_of(rig, "profiles") + tables_of(rig, "launches"):
         table.unlink()
     [lost] = rig.json("repair")["runs"]
     sent = sum(source["launches_stored"] for source in run["sources"])

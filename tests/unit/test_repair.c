@@ -193,6 +193,19 @@ static const char *nth_of(const char *data, const char *part, size_t index)
     return index < files.count ? files.items[index] : "there is no such file";
 }
 
+/* RocksDB numbers its files as its threads get to them, but each names its column family. */
+static const char *table_of(const char *data, const char *family)
+{
+    struct tl_strings tables = files_in(data, ".sst");
+    const char *named = TEXT("name%s", family);
+    for (size_t i = 0; i < tables.count; i++) {
+        struct content table = read_file(tables.items[i]);
+        if (memmem(table.bytes, table.size, named, strlen(named)) != NULL)
+            return tables.items[i];
+    }
+    return "there is no such table";
+}
+
 static const char *last_of(const char *data, const char *part)
 {
     return nth_of(data, part, files_in(data, part).count - 1);
@@ -327,7 +340,7 @@ TEST(launches_that_nothing_is_left_of_are_counted_and_a_pin_stays)
         store_run(db, run);
     assert_ok(tl_prune_apply(db, &pin, &unit_err));
     tl_db_close(db);
-    const char *profiles = nth_of(data, ".sst", 1), *raw = nth_of(data, ".sst", 2);
+    const char *profiles = table_of(data, "profiles"), *raw = table_of(data, "launches");
     assert_int_equal(unlink(profiles) + unlink(raw), 0);
     assert_true(is_refused(data));
 
@@ -359,11 +372,11 @@ TEST(a_thinned_run_has_lost_nothing_even_without_its_record)
     assert_int_equal(repair(copy_of(data)).report->n_damage, 0);
 
     /* The runs' records take several blocks of the catalog, and the last run's comes last. */
-    const char *catalog = nth_of(data, ".sst", 0);
+    const char *catalog = table_of(data, "default");
     bool was_hit = false;
     for (size_t tenths = 1; tenths < 9 && !was_hit; tenths++) {
         const char *copy = copy_of(data);
-        spoil(nth_of(copy, ".sst", 0), read_file(catalog).size * tenths / 10, 1);
+        spoil(table_of(copy, "default"), read_file(catalog).size * tenths / 10, 1);
         tl_repair_report *report = repair(copy).report;
         const tl_repaired_run *last = report->n_runs > 0 ? report->runs[report->n_runs - 1] : NULL;
         was_hit = last != NULL && strcmp(last->name, thin.run) == 0 && last->record_lost;
@@ -382,7 +395,7 @@ TEST(a_run_that_is_put_together_again_stays_in_its_team)
         store_run_of(db, run % 2 == 0 ? "vision" : "", run / 2);
     tl_db_close(db);
     /* The rollups, and the team's names of kernels. */
-    const char *profiles = nth_of(data, ".sst", 1), *content = nth_of(data, ".sst", 3);
+    const char *profiles = table_of(data, "profiles"), *content = table_of(data, "content");
     assert_int_equal(unlink(profiles) + unlink(content), 0);
 
     tl_repair_report *report = repair(data).report;
