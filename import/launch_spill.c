@@ -123,7 +123,7 @@ static void sort_pieces(struct tl_launch_spill *spill, struct tl_launch_spill_ra
         tl_mem_calloc(TL_MIN(unread.count, PIECE_LAUNCHES), sizeof *launches);
     for (size_t i = 0; i < count; i++) {
         size_t taken = take(spill, &unread, launches, PIECE_LAUNCHES);
-        tl_launches_sort(launches, taken);
+        tl_launches_sort(launches, taken, sizeof *launches);
         if (i + 1 == count) {
             pieces[i] = (struct piece){.buffer = launches, .held = taken};
         } else {

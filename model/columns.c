@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <endian.h>
 #include <string.h>
+#define ZSTD_STATIC_LINKING_ONLY /* For the name of a parameter. */
 #include <zstd.h>
 
 #include "base/arena.h"
@@ -33,6 +34,7 @@ enum {
     TICK_NS = 1 << TICK_BITS,
     NOISE_BITS_MAX = 24,
     OUTLIER = 255,
+    LAUNCHES_RESERVED = 1024,
 };
 
 /* A running mean and mean deviation of one form's pauses or durations. */
@@ -42,13 +44,13 @@ struct predictor {
 };
 
 struct form {
-    struct tl_launch launch;
     uint64_t *stream_end_ns;
     struct predictor pause, duration;
 };
 
 struct model {
     TL_VEC(struct form) forms;
+    TL_VEC(struct tl_launch) launches; /* One of each form. Only the decoder needs them. */
     struct tl_map stream_ends;
     struct tl_arena arena;
     uint64_t next_form; /* The predicted form number: one more than the last. */
@@ -59,6 +61,8 @@ struct model {
 struct tl_columns {
     struct model model;
     struct tl_buf columns[COLUMNS];
+    /* Each column of times has a byte for each launch. Their sizes are set only when they grow. */
+    size_t launches, launches_reserved;
 };
 
 static uint64_t zigzag(uint64_t difference)
@@ -105,7 +109,7 @@ static inline void update_predictor(struct predictor *predictor, uint64_t value_
 static void add_form(struct model *model, const struct tl_launch *launch)
 {
     uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
-    struct form form = {.launch = *launch, .stream_end_ns = tl_map_get(&model->stream_ends, key)};
+    struct form form = {.stream_end_ns = tl_map_get(&model->stream_ends, key)};
     if (form.stream_end_ns == NULL) {
         form.stream_end_ns = tl_arena_alloc(&model->arena, sizeof *form.stream_end_ns);
         tl_map_put(&model->stream_ends, key, form.stream_end_ns);
@@ -116,6 +120,7 @@ static void add_form(struct model *model, const struct tl_launch *launch)
 static void free_model(struct model *model)
 {
     tl_mem_free(model->forms.items);
+    tl_mem_free(model->launches.items);
     tl_map_free(&model->stream_ends);
     tl_arena_free(&model->arena);
 }
@@ -141,32 +146,43 @@ uint32_t tl_columns_add_form(struct tl_columns *columns, const struct tl_launch 
     return (uint32_t)columns->model.forms.count - 1;
 }
 
-/* One time, split into the parts that go to different columns. */
-struct pieces {
-    uint64_t coarse, noise;
-    unsigned noise_bits;
-    uint8_t fine;
+struct noise {
+    uint64_t value;
+    unsigned bits;
 };
 
-static inline struct pieces split(struct predictor *predictor, uint64_t value_ns)
+static void set_sizes(struct tl_columns *columns)
+{
+    for (size_t i = PAUSES; i <= DURATIONS_FINE; i++)
+        columns->columns[i].size = columns->launches;
+}
+
+/* Makes room in the columns of times and of noise for many launches at once. */
+static void reserve(struct tl_columns *columns)
+{
+    set_sizes(columns);
+    for (size_t i = PAUSES; i <= DURATIONS_FINE; i++)
+        tl_buf_reserve(&columns->columns[i], LAUNCHES_RESERVED);
+    tl_buf_reserve(&columns->columns[NOISE], LAUNCHES_RESERVED * sizeof(uint64_t));
+    columns->launches_reserved += LAUNCHES_RESERVED;
+}
+
+/* Returns the time's part of the noise. */
+static inline struct noise write_time(struct tl_columns *columns, enum column coarse,
+                                      struct predictor *predictor, uint64_t value_ns)
 {
     uint64_t difference = value_ns - expected_ns(predictor) + TICK_NS / 2;
     uint64_t sign = 0 - (difference >> 63);
     uint64_t ticks = zigzag(((difference ^ sign) >> TICK_BITS) ^ sign);
     unsigned bits = noise_bits_of(predictor);
     update_predictor(predictor, value_ns);
-    return (struct pieces){.coarse = ticks >> bits,
-                           .noise = ticks & ((1U << bits) - 1),
-                           .noise_bits = bits,
-                           .fine = difference & (TICK_NS - 1)};
-}
-
-static inline void write_time(struct tl_buf *columns, enum column coarse, struct pieces time)
-{
-    tl_buf_byte(&columns[coarse], (uint8_t)TL_MIN(time.coarse, OUTLIER));
-    tl_buf_byte(&columns[coarse + 1], time.fine);
-    if (time.coarse >= OUTLIER)
-        tl_buf_varint(&columns[OUTLIERS], time.coarse);
+    uint64_t high = ticks >> bits;
+    if (high >= OUTLIER)
+        tl_buf_varint(&columns->columns[OUTLIERS], high);
+    size_t at = columns->launches;
+    columns->columns[coarse].data[at] = (uint8_t)TL_MIN(high, OUTLIER);
+    columns->columns[coarse + 1].data[at] = difference & (TICK_NS - 1);
+    return (struct noise){.value = ticks ^ high << bits, .bits = bits};
 }
 
 /* Appends up to 56 bits. It stores a whole word, but counts only the bytes that are full. */
@@ -178,8 +194,9 @@ static void write_noise(struct tl_columns *columns, uint64_t noise, unsigned bit
     model->noise = noise >> (bits & ~7U);
     model->noise_bits = bits % 8;
     noise = htole64(noise);
-    memcpy(tl_buf_reserve(&columns->columns[NOISE], sizeof noise), &noise, sizeof noise);
-    columns->columns[NOISE].size += bits / 8;
+    struct tl_buf *column = &columns->columns[NOISE];
+    memcpy(column->data + column->size, &noise, sizeof noise);
+    column->size += bits / 8;
 }
 
 void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns,
@@ -188,27 +205,40 @@ void tl_columns_add(struct tl_columns *columns, uint32_t form, uint64_t start_ns
     struct model *model = &columns->model;
     assert(form < model->forms.count);
     struct form *known = &model->forms.items[form];
-    struct pieces pause = split(&known->pause, start_ns - *known->stream_end_ns),
-                  duration = split(&known->duration, duration_ns);
-    *known->stream_end_ns = start_ns + duration_ns;
+    if (columns->launches == columns->launches_reserved)
+        reserve(columns);
     tl_buf_varint(&columns->columns[FORM_NUMBERS], zigzag(form - model->next_form));
     model->next_form = (uint64_t)form + 1;
-    write_time(columns->columns, PAUSES, pause);
-    write_time(columns->columns, DURATIONS, duration);
-    write_noise(columns, pause.noise | duration.noise << pause.noise_bits,
-                pause.noise_bits + duration.noise_bits);
+    uint64_t pause_ns = start_ns - *known->stream_end_ns;
+    *known->stream_end_ns = start_ns + duration_ns;
+    struct noise pause = write_time(columns, PAUSES, &known->pause, pause_ns);
+    struct noise duration = write_time(columns, DURATIONS, &known->duration, duration_ns);
+    write_noise(columns, pause.value | duration.value << pause.bits, pause.bits + duration.bits);
+    columns->launches++;
 }
 
 size_t tl_columns_size_max(const struct tl_columns *columns)
 {
     const struct tl_buf *c = columns->columns;
     size_t size_bytes = c[FORMS].size + c[FORM_NUMBERS].size + c[NOISE].size + c[OUTLIERS].size +
-                        4 * c[PAUSES].size; /* Each launch has a byte in four columns. */
+                        4 * columns->launches;
     return size_bytes + size_bytes / 256 + (size_t)COLUMNS * 128;
+}
+
+/* Times are random, so a search for repeats in them takes most of zstd's time, and the few chance
+ * repeats that it finds cost more bytes than they save. zstd's lowest level hardly searches. */
+static void configure(ZSTD_CCtx *context, enum column column)
+{
+    bool is_coarse = column == PAUSES || column == DURATIONS;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
+                           is_coarse || column == NOISE ? ZSTD_minCLevel() : ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode,
+                           column != NOISE ? ZSTD_ps_enable : ZSTD_ps_disable);
 }
 
 void tl_columns_finish(struct tl_columns *columns, struct tl_buf *out)
 {
+    set_sizes(columns);
     if (columns->model.noise_bits > 0)
         tl_buf_byte(&columns->columns[NOISE], (uint8_t)columns->model.noise);
     struct tl_buf frame = {0};
@@ -219,9 +249,9 @@ void tl_columns_finish(struct tl_columns *columns, struct tl_buf *out)
         if (column->size == 0)
             continue;
         size_t room = ZSTD_compressBound(column->size);
+        configure(context, (enum column)tag);
         size_t size_bytes =
-            ZSTD_compressCCtx(context, tl_buf_reserve(&frame, room), room, column->data,
-                              column->size, tag == NOISE ? ZSTD_minCLevel() : ZSTD_LEVEL);
+            ZSTD_compress2(context, tl_buf_reserve(&frame, room), room, column->data, column->size);
         assert(!ZSTD_isError(size_bytes)); /* The buffer is large enough for any input. */
         tl_buf_varint(out, tag);
         tl_buf_varint(out, size_bytes);
@@ -276,6 +306,7 @@ static void read_forms(struct model *model, struct tl_cursor *in)
             launch.block[axis] = (uint32_t)counters[BLOCK + axis];
         }
         add_form(model, &launch);
+        TL_VEC_PUSH(&model->launches, launch);
     }
 }
 
@@ -313,7 +344,7 @@ static bool read_launches(struct model *model, struct tl_cursor *columns, tl_lau
         if (number >= model->forms.count)
             return false;
         struct form *form = &model->forms.items[number];
-        struct tl_launch *launch = &form->launch;
+        struct tl_launch *launch = &model->launches.items[number];
         launch->start_ns = *form->stream_end_ns + read_time(model, columns, PAUSES, &form->pause);
         launch->duration_ns = read_time(model, columns, DURATIONS, &form->duration);
         if (any_failed(columns))

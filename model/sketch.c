@@ -9,7 +9,7 @@
 
 enum {
     ERROR_DIVISOR = 400,
-    MANTISSA_BITS = 8, /* Enough to make a cell narrower than a bucket. */
+    MANTISSA_BITS = 8, /* Enough for no cell to overlap more than two buckets. */
     CELLS = (51 - MANTISSA_BITS + 1) << MANTISSA_BITS,
 };
 
@@ -50,10 +50,7 @@ uint32_t tl_bucket_of(uint64_t duration_ns)
     assert(duration_ns <= TL_DURATION_NS_MAX);
     need_tables();
     uint32_t index = first_bucket_of_cell[cell_of(duration_ns)];
-    index += lows[index + 1] <= duration_ns; /* No branch, because it would be unpredictable. */
-    while (lows[index + 1] <= duration_ns)
-        index++;
-    return index;
+    return index + (lows[index + 1] <= duration_ns);
 }
 
 void tl_sketch_add(struct tl_sketch *sketch, uint64_t duration_ns)

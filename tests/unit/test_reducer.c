@@ -402,7 +402,7 @@ TEST(ordering_is_stable)
     static struct tl_launch launches[1001];
     for (size_t i = 0; i < TL_COUNT(launches); i++)
         launches[i] = (struct tl_launch){.start_ns = unit_random(100), .bytes = i};
-    tl_launches_sort(launches, TL_COUNT(launches));
+    tl_launches_sort(launches, TL_COUNT(launches), sizeof *launches);
     for (size_t i = 1; i < TL_COUNT(launches); i++)
         assert_true(launches[i - 1].start_ns * 10000 + launches[i - 1].bytes <
                     launches[i].start_ns * 10000 + launches[i].bytes);

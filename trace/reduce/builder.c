@@ -12,11 +12,6 @@
 /* Upper bounds on packed sizes. A launch adds at most one bucket to one sketch. */
 enum { ENTRY_BYTES = 8, WINDOW_BYTES = 96, ROLLUP_BYTES = 120, BUCKET_BYTES = 3 };
 
-enum {
-    FORM_AT = offsetof(struct tl_launch, code),
-    FORM_BYTES = sizeof(struct tl_launch) - FORM_AT
-};
-
 /* One site on one GPU. In a ragged job, many cache entries share it. */
 struct open_site {
     struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
@@ -29,10 +24,10 @@ struct open_site {
 struct cached {
     struct tl_site_assignment assignment;
     uint64_t blocks;
-    uint32_t form;
+    uint32_t raw_form; /* Its number in the columns. */
     struct open_site *open;
     struct cached *next; /* The entry that followed this one the last time. */
-    uint8_t form_bytes[FORM_BYTES];
+    const struct tl_form *form;
     struct tl_previous previous;
 };
 
@@ -107,17 +102,13 @@ static void include_site(struct tl_builder *builder, tl_site *site)
     include_code(builder, site->previous_code);
 }
 
-static struct cached *look_up(struct tl_builder *builder, const struct tl_launch *launch,
+static struct cached *look_up(struct tl_builder *builder, const struct tl_held_launch *held,
                               const struct tl_previous *previous)
 {
-    struct {
-        struct tl_launch form;
-        struct tl_previous previous;
-    } key = {.form = *launch, .previous = *previous};
-    key.form.start_ns = key.form.duration_ns = 0;
-    uint64_t hash = tl_hash(0, &key, sizeof key);
+    uint64_t hash = tl_hash(held->form->hash, previous, sizeof *previous);
     struct cached *cached = tl_map_get(&builder->cache, hash);
     if (cached == NULL) {
+        const struct tl_launch *launch = tl_held_launch_whole(held);
         tl_tag *tag = tl_codes_get_tag(builder->codes, launch->tag);
         tl_site *site = tl_sites_assign(builder->sites, launch, previous, tag);
         include_tag(builder, tag);
@@ -133,22 +124,22 @@ static struct cached *look_up(struct tl_builder *builder, const struct tl_launch
                                         .is_trial = tag != NULL && tag->trial};
         assert(cached->assignment.code != NULL);
         cached->blocks = tl_site_blocks(site, launch);
-        memcpy(cached->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES);
+        cached->form = held->form;
         cached->previous = *previous;
         /* A form gets a number for each predecessor, which tells apart matmuls of one grid. Sharing
          * numbers saves a seventh in a job of a few kernels, and costs a fine-tune as much. */
         if (builder->columns != NULL)
-            cached->form = tl_columns_add_form(builder->columns, launch);
+            cached->raw_form = tl_columns_add_form(builder->columns, launch);
         tl_map_put(&builder->cache, hash, cached);
     }
     return cached;
 }
 
-static struct cached *cached_for(struct tl_builder *builder, const struct tl_launch *launch,
+static struct cached *cached_for(struct tl_builder *builder, const struct tl_held_launch *launch,
                                  const struct tl_previous *previous)
 {
     struct cached *last = builder->last, *next = last != NULL ? last->next : NULL;
-    if (next == NULL || memcmp(next->form_bytes, (const char *)launch + FORM_AT, FORM_BYTES) != 0 ||
+    if (next == NULL || next->form != launch->form ||
         memcmp(&next->previous, previous, sizeof *previous) != 0)
         next = look_up(builder, launch, previous);
     if (last != NULL)
@@ -206,7 +197,7 @@ static struct tl_profile *open_window(struct tl_builder *builder, uint32_t gpu)
     return &open->profile;
 }
 
-static void add_raw(struct tl_builder *builder, uint32_t form, const struct tl_launch *launch)
+static void add_raw(struct tl_builder *builder, uint32_t form, const struct tl_held_launch *launch)
 {
     tl_launch_chunk *raw = builder->batch->raw;
     if (raw == NULL) {
@@ -227,14 +218,15 @@ static void move_to(struct tl_builder *builder, uint64_t at_ns)
 }
 
 /* The launch's entry, with its rollup in the open window. */
-static inline struct cached *use_entry(struct tl_builder *builder, const struct tl_launch *launch,
+static inline struct cached *use_entry(struct tl_builder *builder,
+                                       const struct tl_held_launch *launch,
                                        const struct tl_previous *previous)
 {
     struct cached *cached = cached_for(builder, launch, previous);
     struct open_site *site = cached->open;
     if (site->rollup == NULL) {
         TL_VEC_PUSH(&builder->used, site);
-        site->profile = open_window(builder, launch->gpu);
+        site->profile = open_window(builder, launch->form->launch.gpu);
         site->rollup = tl_profile_at(site->profile, cached->assignment.site->id);
         builder->size_max += ROLLUP_BYTES;
     }
@@ -242,13 +234,13 @@ static inline struct cached *use_entry(struct tl_builder *builder, const struct 
 }
 
 const struct tl_site_assignment *tl_builder_add(struct tl_builder *builder,
-                                                const struct tl_launch *launch,
+                                                const struct tl_held_launch *launch,
                                                 const struct tl_previous *previous,
                                                 struct tl_busy_time activity)
 {
     move_to(builder, launch->start_ns);
     struct cached *cached = use_entry(builder, launch, previous);
-    tl_rollup_count(cached->open->rollup, launch->duration_ns, launch->bytes);
+    tl_rollup_count(cached->open->rollup, launch->duration_ns, launch->form->launch.bytes);
     tl_activity_add_busy(&cached->open->profile->activity, activity);
     builder->size_max += BUCKET_BYTES;
 
@@ -263,7 +255,7 @@ const struct tl_site_assignment *tl_builder_add(struct tl_builder *builder,
         batch->end_ns = TL_MAX(batch->end_ns, launch->start_ns + launch->duration_ns);
     }
     if (builder->columns != NULL)
-        add_raw(builder, cached->form, launch);
+        add_raw(builder, cached->raw_form, launch);
     return &cached->assignment;
 }
 
@@ -276,11 +268,12 @@ void tl_builder_mark_slowed(struct tl_builder *builder)
     raw->slowed_end = raw->launches;
 }
 
-void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *first, uint64_t count,
-                         const struct tl_previous *previous, struct tl_busy_time activity)
+void tl_builder_add_rest(struct tl_builder *builder, const struct tl_held_launch *first,
+                         uint64_t count, const struct tl_previous *previous,
+                         struct tl_busy_time activity)
 {
     assert(builder->columns == NULL);
-    struct tl_launch second = *first;
+    struct tl_held_launch second = *first;
     second.start_ns += first->duration_ns;
     struct cached *cached = use_entry(builder, &second, previous);
     struct tl_bucket bucket = {.index = tl_bucket_of(first->duration_ns), .count = count};
@@ -294,7 +287,7 @@ void tl_builder_add_rest(struct tl_builder *builder, const struct tl_launch *fir
                                   .sketch = {.items = &bucket, .count = 1}};
         builder->batch->end_ns = TL_MAX(builder->batch->end_ns, second.start_ns + rest.total_ns);
     }
-    rest.bytes = count * first->bytes;
+    rest.bytes = count * first->form->launch.bytes;
     tl_rollup_merge(cached->open->rollup, &rest);
     tl_activity_add_busy(&cached->open->profile->activity, activity);
     builder->size_max += BUCKET_BYTES + TL_VARINT_BYTES_MAX;

@@ -7,10 +7,7 @@
  * they are never suspects. */
 #include "trace/reduce/late_ends.h"
 
-#include "base/arena.h"
 #include "base/hash.h"
-#include "base/map.h"
-#include "base/mem.h"
 
 enum {
     ROUNDING_NS = 2000, /* Older traces have whole microseconds. */
@@ -20,7 +17,8 @@ enum {
 };
 
 struct stream {
-    uint64_t end_ns, next_start_ns;
+    uint64_t end_ns, next_start_ns; /* Of later launches, in the search from the back. */
+    uint64_t free_ns;               /* When its earlier launches end. */
 };
 
 /* The launches of one code, or of one code and grid. The durations exclude suspects. */
@@ -28,73 +26,73 @@ struct peers {
     uint64_t count, shortest_ns, longest_ns, next_end_ns;
 };
 
-struct suspicion {
-    uint64_t next_start_ns; /* The next launch's start; 0 unless this one is a suspect. */
+struct suspect {
+    struct tl_held_launch *launch;
+    uint64_t next_start_ns; /* The next launch's start. */
     bool outlasts_peer;     /* It also outlasts the next launch of its own code and grid. */
 };
 
-struct search {
-    struct tl_map streams, peers;
-    struct tl_arena arena;
-    struct stream *last_stream;
-    uint64_t last_key;
+/* Both are NULL if no launch of the form's code is a suspect. */
+struct form_peers {
+    struct peers *of_grid, *of_code;
 };
 
-static uint64_t end_of(const struct tl_launch *launch)
+struct search {
+    struct tl_held_launch *first, *end;
+    struct stream *streams;          /* By the forms' stream numbers. */
+    struct form_peers *forms;        /* By their numbers. */
+    TL_VEC(struct suspect) suspects; /* The latest first. */
+    struct tl_arena arena;
+};
+
+static uint64_t end_of(const struct tl_held_launch *launch)
 {
     return launch->start_ns + launch->duration_ns;
 }
 
-static struct stream *stream_of(struct search *search, const struct tl_launch *launch)
-{
-    uint64_t key = (uint64_t)launch->gpu << 32 | launch->stream;
-    if (search->last_stream == NULL || search->last_key != key)
-        search->last_stream =
-            tl_map_entry(&search->streams, key, &search->arena, sizeof(struct stream));
-    search->last_key = key;
-    return search->last_stream;
-}
-
-static void forget_streams(struct search *search)
-{
-    tl_map_free(&search->streams);
-    search->last_stream = NULL;
-}
-
-static struct peers *peers_of(struct search *search, const struct tl_launch *launch, bool by_grid)
-{
-    uint64_t key =
-        by_grid ? tl_hash(launch->code, launch->grid, sizeof launch->grid) : launch->code;
-    return tl_map_entry(&search->peers, key, &search->arena, sizeof(struct peers));
-}
-
-static bool outlasts(const struct tl_launch *launch, uint64_t end_ns)
+static bool outlasts(const struct tl_held_launch *launch, uint64_t end_ns)
 {
     return end_ns > 0 && end_of(launch) > end_ns + ROUNDING_NS;
 }
 
-/* Returns an entry for each launch, or NULL in the usual case that all launches end in order. */
-static struct suspicion *find_suspects(struct search *search, const struct tl_launch *launches,
-                                       size_t count)
+static void find_suspects(struct search *search)
 {
-    struct suspicion *all = NULL;
-    for (size_t i = count; i-- > 0;) {
-        const struct tl_launch *launch = &launches[i];
+    for (struct tl_held_launch *launch = search->end; launch > search->first;) {
+        launch--;
         if (launch->duration_ns == 0)
             continue;
-        struct stream *later = stream_of(search, launch);
-        if (outlasts(launch, later->end_ns)) {
-            all = all != NULL ? all : tl_mem_calloc(count, sizeof *all);
-            all[i].next_start_ns = later->next_start_ns;
-        } else {
+        struct stream *later = &search->streams[launch->form->stream_number];
+        if (outlasts(launch, later->end_ns))
+            TL_VEC_PUSH(
+                &search->suspects,
+                ((struct suspect){.launch = launch, .next_start_ns = later->next_start_ns}));
+        else
             later->end_ns = end_of(launch);
-        }
         later->next_start_ns = launch->start_ns;
     }
-    return all;
 }
 
-static void add_peer(struct peers *peers, const struct tl_launch *launch, bool suspected)
+static void group_forms(struct search *search, const struct tl_map *forms)
+{
+    struct tl_map peers = {0};
+    for (size_t i = 0; i < search->suspects.count; i++)
+        tl_map_entry(&peers, search->suspects.items[i].launch->form->launch.code, &search->arena,
+                     sizeof(struct peers));
+    search->forms = tl_arena_alloc(&search->arena, forms->count * sizeof *search->forms);
+    for (size_t i = 0; i < forms->capacity; i++) {
+        const struct tl_form *form = forms->slots[i].value;
+        struct peers *of_code = form != NULL ? tl_map_get(&peers, form->launch.code) : NULL;
+        if (of_code == NULL)
+            continue;
+        uint64_t grid = tl_hash(form->launch.code, form->launch.grid, sizeof form->launch.grid);
+        search->forms[form->number] = (struct form_peers){
+            .of_grid = tl_map_entry(&peers, grid, &search->arena, sizeof(struct peers)),
+            .of_code = of_code};
+    }
+    tl_map_free(&peers);
+}
+
+static void add_peer(struct peers *peers, const struct tl_held_launch *launch, bool suspected)
 {
     peers->count++;
     if (suspected)
@@ -105,55 +103,68 @@ static void add_peer(struct peers *peers, const struct tl_launch *launch, bool s
     peers->longest_ns = TL_MAX(peers->longest_ns, launch->duration_ns);
 }
 
-static void gather_peers(struct search *search, const struct tl_launch *launches,
-                         struct suspicion *all, size_t count)
+static void gather_peers(struct search *search)
 {
-    for (size_t i = count; i-- > 0;) {
-        if (launches[i].duration_ns == 0)
+    struct suspect *next = search->suspects.items, *end = next + search->suspects.count;
+    for (const struct tl_held_launch *launch = search->end; launch > search->first;) {
+        launch--;
+        struct form_peers peers = search->forms[launch->form->number];
+        if (peers.of_code == NULL || launch->duration_ns == 0)
             continue;
-        struct peers *alike = peers_of(search, &launches[i], true);
-        all[i].outlasts_peer = outlasts(&launches[i], alike->next_end_ns);
-        add_peer(alike, &launches[i], all[i].next_start_ns > 0);
-        add_peer(peers_of(search, &launches[i], false), &launches[i], all[i].next_start_ns > 0);
+        bool is_suspect = next < end && next->launch == launch;
+        if (is_suspect)
+            next++->outlasts_peer = outlasts(launch, peers.of_grid->next_end_ns);
+        add_peer(peers.of_grid, launch, is_suspect);
+        add_peer(peers.of_code, launch, is_suspect);
     }
 }
 
-static bool has_late_end(struct search *search, const struct tl_launch *launch,
-                         struct suspicion suspicion, uint64_t stream_free_ns)
+static bool has_late_end(const struct search *search, struct suspect suspect,
+                         uint64_t stream_free_ns)
 {
-    const struct peers *peers = peers_of(search, launch, true);
-    if (peers->count == 1)
-        peers = peers_of(search, launch, false);
+    const struct tl_held_launch *launch = suspect.launch;
+    struct form_peers both = search->forms[launch->form->number];
+    const struct peers *peers = both.of_grid->count == 1 ? both.of_code : both.of_grid;
     if (peers->longest_ns == 0 && peers->count > 1) /* This kernel always overlaps others. */
         return false;
-    if (suspicion.outlasts_peer && launch->duration_ns / TIMES_IMPOSSIBLE > peers->longest_ns)
+    if (suspect.outlasts_peer && launch->duration_ns / TIMES_IMPOSSIBLE > peers->longest_ns)
         return true;
-    uint64_t waited_ns = suspicion.next_start_ns - launch->start_ns;
+    uint64_t waited_ns = suspect.next_start_ns - launch->start_ns;
     uint64_t parallel_ns = peers->longest_ns > 0 ? peers->shortest_ns / 2 : FORK_NS;
     return launch->duration_ns / TIMES_TOO_LONG > TL_MAX(peers->longest_ns, waited_ns) &&
            waited_ns >= parallel_ns && stream_free_ns <= launch->start_ns + parallel_ns;
 }
 
-const struct tl_launch *tl_launches_clear_late_ends(struct tl_launch *launches, size_t count)
+static const struct tl_held_launch *clear_late_ends(struct search *search)
 {
-    struct search search = {0};
-    const struct tl_launch *first = NULL;
-    struct suspicion *all = find_suspects(&search, launches, count);
-    forget_streams(&search);
-    if (all != NULL)
-        gather_peers(&search, launches, all, count);
-    for (size_t i = 0; all != NULL && i < count; i++) {
-        struct stream *earlier = stream_of(&search, &launches[i]);
-        if (all[i].next_start_ns > 0 &&
-            has_late_end(&search, &launches[i], all[i], earlier->end_ns)) {
-            launches[i].duration_ns = 0;
-            first = first != NULL ? first : &launches[i];
+    const struct tl_held_launch *cleared = NULL;
+    size_t left = search->suspects.count;
+    for (struct tl_held_launch *launch = search->first; left > 0; launch++) {
+        struct stream *stream = &search->streams[launch->form->stream_number];
+        if (search->suspects.items[left - 1].launch == launch &&
+            has_late_end(search, search->suspects.items[--left], stream->free_ns)) {
+            launch->duration_ns = 0;
+            cleared = cleared != NULL ? cleared : launch;
         }
-        earlier->end_ns = TL_MAX(earlier->end_ns, end_of(&launches[i]));
+        stream->free_ns = TL_MAX(stream->free_ns, end_of(launch));
     }
-    forget_streams(&search);
-    tl_map_free(&search.peers);
+    return cleared;
+}
+
+const struct tl_held_launch *tl_launches_clear_late_ends(struct tl_held *held)
+{
+    if (held->launches.count == 0)
+        return NULL;
+    struct search search = {.first = held->launches.items,
+                            .end = held->launches.items + held->launches.count};
+    search.streams = tl_arena_alloc(&search.arena, held->streams.count * sizeof *search.streams);
+    find_suspects(&search);
+    if (search.suspects.count > 0) {
+        group_forms(&search, &held->forms);
+        gather_peers(&search);
+    }
+    const struct tl_held_launch *cleared = clear_late_ends(&search);
+    tl_mem_free(search.suspects.items);
     tl_arena_free(&search.arena);
-    tl_mem_free(all);
-    return first;
+    return cleared;
 }

@@ -5,12 +5,10 @@
  * Threading: any thread. It changes the launches in place, and keeps no pointer. */
 #ifndef TL_TRACE_REDUCE_LATE_ENDS_H
 #define TL_TRACE_REDUCE_LATE_ENDS_H
-#include <stddef.h>
-
-#include "model/launch.h"
+#include "trace/reduce/held.h"
 
 /* Makes such launches untimed. The launches must be in order of start. Returns the first that it
  * changed, or NULL. */
-const struct tl_launch *tl_launches_clear_late_ends(struct tl_launch *launches, size_t count);
+const struct tl_held_launch *tl_launches_clear_late_ends(struct tl_held *held);
 
 #endif

@@ -38,7 +38,7 @@ struct tl_reducer {
     uint64_t number, launches_seen, last_start_ns;
     uint32_t last_gpu;
 
-    TL_VEC(struct tl_launch) launches;
+    struct tl_held held;
     TL_VEC(uint64_t) series_counts; /* Empty, or how many launches each of those stands for. */
     bool after_break;
     enum tl_sampled sampled;
@@ -67,8 +67,7 @@ struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup)
 
 void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch)
 {
-    TL_VEC_PUSH(&reducer->launches, *launch);
-    struct tl_launch *held = &reducer->launches.items[reducer->launches.count - 1];
+    struct tl_held_launch *held = tl_held_add(&reducer->held, launch);
     if (tl_launch_is_timed(launch)) {
         reducer->last_start_ns = launch->start_ns;
     } else {
@@ -80,7 +79,7 @@ void tl_reducer_add(struct tl_reducer *reducer, const struct tl_launch *launch)
 void tl_reducer_add_series(struct tl_reducer *reducer, const struct tl_launch *first,
                            uint64_t count)
 {
-    assert(count > 0 && reducer->series_counts.count == reducer->launches.count);
+    assert(count > 0 && reducer->series_counts.count == reducer->held.launches.count);
     tl_reducer_add(reducer, first);
     TL_VEC_PUSH(&reducer->series_counts, count);
     if (tl_launch_is_timed(first))
@@ -195,12 +194,12 @@ void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *pro
 
 bool tl_reducer_is_full(const struct tl_reducer *reducer)
 {
-    return reducer->launches.count >= LAUNCHES_FULL;
+    return reducer->held.launches.count >= LAUNCHES_FULL;
 }
 
 bool tl_reducer_has_pending(const struct tl_reducer *reducer)
 {
-    return reducer->launches.count > 0 || reducer->gaps.count > 0 || reducer->extras != NULL ||
+    return reducer->held.launches.count > 0 || reducer->gaps.count > 0 || reducer->extras != NULL ||
            reducer->sample.slices.count > 0 || reducer->window_steps.count > 0 ||
            reducer->number == 0;
 }
@@ -221,13 +220,14 @@ static struct stream *stream_of(struct tl_reducer *reducer, const struct tl_laun
 }
 
 static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
-                   const struct tl_launch *launch)
+                   const struct tl_held_launch *held)
 {
+    const struct tl_launch *launch = tl_held_launch_whole(held);
     struct stream *stream = stream_of(reducer, launch);
     struct tl_busy_time activity = tl_activity_advance(stream->gpu_busy_until_ns, launch);
     bool is_slowed = tl_slowed_correct(&reducer->slowed, launch, &activity);
     const struct tl_site_assignment *assignment =
-        tl_builder_add(builder, launch, &stream->previous, activity);
+        tl_builder_add(builder, held, &stream->previous, activity);
     if (is_slowed)
         tl_builder_mark_slowed(builder);
     if (assignment->is_trial)
@@ -245,10 +245,10 @@ static void reduce(struct tl_reducer *reducer, struct tl_builder *builder,
 /* Reduces the launches of a series after the first. They share a site, because each follows a
  * launch like itself. */
 static void reduce_rest(struct tl_reducer *reducer, struct tl_builder *builder,
-                        const struct tl_launch *first, uint64_t count)
+                        const struct tl_held_launch *first, uint64_t count)
 {
-    struct stream *stream = stream_of(reducer, first);
-    struct tl_launch whole = *first;
+    struct tl_launch whole = *tl_held_launch_whole(first);
+    struct stream *stream = stream_of(reducer, &whole);
     whole.duration_ns *= count;
     tl_builder_add_rest(builder, first, count - 1, &stream->previous,
                         tl_activity_advance(stream->gpu_busy_until_ns, &whole));
@@ -317,14 +317,14 @@ static bool add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
 
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
 {
-    size_t count = reducer->launches.count, done = 0;
+    size_t count = reducer->held.launches.count, done = 0;
     reducer->sites.keeps_arguments = reducer->setup.source->file != NULL;
     flush_extras(reducer);
     const uint64_t *series = reducer->series_counts.count > 0 ? reducer->series_counts.items : NULL;
     assert(series == NULL || (reducer->series_counts.count == count && !keep_raw));
     if (series == NULL)
-        tl_launches_sort(reducer->launches.items, count);
-    const struct tl_launch *late = tl_launches_clear_late_ends(reducer->launches.items, count);
+        tl_launches_sort(reducer->held.launches.items, count, sizeof(struct tl_held_launch));
+    const struct tl_held_launch *late = tl_launches_clear_late_ends(&reducer->held);
     if (late != NULL)
         tl_reducer_add_timing_fault(reducer, late->start_ns,
                                     "records are stretched over their successors on the stream");
@@ -332,7 +332,7 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
         struct tl_builder *builder =
             tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);
         for (; done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX; done++) {
-            const struct tl_launch *launch = &reducer->launches.items[done];
+            const struct tl_held_launch *launch = &reducer->held.launches.items[done];
             assert(done == 0 || launch[-1].start_ns <= launch->start_ns);
             reduce(reducer, builder, launch);
             if (series != NULL && series[done] > 1)
@@ -360,7 +360,8 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
     }
     assert(done == count);
     assert(reducer->sample.slices.count == 0 && reducer->window_steps.count == 0);
-    reducer->launches.count = reducer->series_counts.count = reducer->gaps.count = 0;
+    tl_held_clear(&reducer->held);
+    reducer->series_counts.count = reducer->gaps.count = 0;
     reducer->progress = NULL;
     tl_arena_free(&reducer->gap_arena);
 }
@@ -370,10 +371,10 @@ size_t tl_reducer_discard(struct tl_reducer *reducer, tl_gap_reason reason)
     tl_gap gap = TL_PB(GAP__INIT);
     assert(reducer->series_counts.count == 0);
     gap.reason = reason;
-    gap.launches = reducer->launches.count;
+    gap.launches = reducer->held.launches.count;
     gap.start_ns = UINT64_MAX;
     for (size_t i = 0; i < gap.launches; i++) {
-        const struct tl_launch *launch = &reducer->launches.items[i];
+        const struct tl_held_launch *launch = &reducer->held.launches.items[i];
         gap.start_ns = TL_MIN(gap.start_ns, launch->start_ns);
         gap.end_ns = TL_MAX(gap.end_ns, launch->start_ns + launch->duration_ns);
     }
@@ -382,7 +383,7 @@ size_t tl_reducer_discard(struct tl_reducer *reducer, tl_gap_reason reason)
         tl_reducer_break(reducer);
     }
     tl_reducer_begin_burst(reducer, TL_NOTHING_SAMPLED);
-    reducer->launches.count = 0;
+    tl_held_clear(&reducer->held);
     return gap.launches;
 }
 
@@ -393,7 +394,7 @@ void tl_reducer_free(struct tl_reducer *reducer)
     tl_reducer_break(reducer);
     tl_burst_sample_free(&reducer->sample);
     tl_sites_free(&reducer->sites);
-    tl_mem_free(reducer->launches.items);
+    tl_held_free(&reducer->held);
     tl_mem_free(reducer->series_counts.items);
     tl_mem_free(reducer->window_steps.items);
     tl_mem_free(reducer->gaps.items);

@@ -4,43 +4,47 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/mem.h"
+#include "base/buf.h"
 
-struct scratch {
-    struct tl_launch *items;
-    size_t capacity;
-};
+static uint64_t start_of(const uint8_t *launch)
+{
+    uint64_t start_ns;
+    memcpy(&start_ns, launch, sizeof start_ns);
+    return start_ns;
+}
 
 /* Merges two adjacent sorted runs, moving only the part where they overlap. */
-static void merge(struct tl_launch *first, struct tl_launch *middle, const struct tl_launch *end,
-                  struct scratch *scratch)
+static void merge(const uint8_t *first, uint8_t *middle, const uint8_t *end, size_t item_bytes,
+                  struct tl_buf *scratch)
 {
-    struct tl_launch *out = middle;
-    while (out > first && out[-1].start_ns > middle->start_ns)
-        out--;
-    size_t count = (size_t)(middle - out);
-    if (count == 0)
+    uint8_t *out = middle;
+    while (out > first && start_of(out - item_bytes) > start_of(middle))
+        out -= item_bytes;
+    if (out == middle)
         return;
-    scratch->items = tl_mem_grow(scratch->items, &scratch->capacity, count, sizeof *out);
-    memcpy(scratch->items, out, count * sizeof *out);
-    for (const struct tl_launch *left = scratch->items; left < scratch->items + count;)
-        *out++ = middle < end && middle->start_ns < left->start_ns ? *middle++ : *left++;
+    scratch->size = 0;
+    tl_buf_append(scratch, out, (size_t)(middle - out));
+    for (uint8_t *left = scratch->data; left < scratch->data + scratch->size; out += item_bytes) {
+        uint8_t **earlier = middle < end && start_of(middle) < start_of(left) ? &middle : &left;
+        memcpy(out, *earlier, item_bytes);
+        *earlier += item_bytes;
+    }
 }
 
 /* Pushes each ascending run on a stack. After the nth run, it merges once for each trailing zero
  * bit of n, which keeps the merges balanced and the stack at most 65 deep. */
-void tl_launches_sort(struct tl_launch *launches, size_t count)
+void tl_launches_sort(void *launches, size_t count, size_t item_bytes)
 {
-    struct scratch scratch = {0};
-    size_t starts[65], depth = 0;
-    for (size_t at = 0, runs = 1; at < count; runs++) {
+    struct tl_buf scratch = {0};
+    uint8_t *all = launches;
+    size_t starts[65], depth = 0, end = count * item_bytes;
+    for (size_t at = 0, runs = 1; at < end; runs++) {
         starts[depth++] = at;
-        for (at++; at < count && launches[at - 1].start_ns <= launches[at].start_ns;)
-            at++;
-        for (size_t carry = runs; depth > 1 && (carry % 2 == 0 || at == count); carry /= 2, depth--)
-            merge(launches + starts[depth - 2], launches + starts[depth - 1], launches + at,
-                  &scratch);
+        for (at += item_bytes; at < end && start_of(all + at - item_bytes) <= start_of(all + at);)
+            at += item_bytes;
+        for (size_t carry = runs; depth > 1 && (carry % 2 == 0 || at == end); carry /= 2, depth--)
+            merge(all + starts[depth - 2], all + starts[depth - 1], all + at, item_bytes, &scratch);
     }
     assert(depth <= 1); /* All runs have been merged into one. */
-    tl_mem_free(scratch.items);
+    tl_buf_free(&scratch);
 }

@@ -5,10 +5,8 @@
 #define TL_TRACE_REDUCE_SORT_H
 #include <stddef.h>
 
-#include "model/launch.h"
-
 /* A stable sort that takes nearly linear time when the launches are nearly in order, as they
- * usually are. */
-void tl_launches_sort(struct tl_launch *launches, size_t count);
+ * usually are. Each item is a struct that begins with its uint64_t start. */
+void tl_launches_sort(void *launches, size_t count, size_t item_bytes);
 
 #endif
