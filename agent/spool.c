@@ -3,7 +3,11 @@
  *
  *     8 bytes  "tlspool", then the format's number
  *     8 bytes  XXH3 of the rest, big-endian
- *     the packed Batch */
+ *     the packed Batch
+ *
+ * Making and deleting a file costs more than writing it, so a few files of acknowledged batches
+ * are kept as spares, and overwritten. They are named as unfinished files, which a start removes.
+ */
 #include "agent/spool.h"
 
 #include <inttypes.h>
@@ -17,20 +21,28 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/lock.h"
+#include "base/text.h"
 #include "proto/messages.h"
 
 #define MAGIC (UINT64_C(0x746c73706f6f6c00) | TL_SPOOL_FORMAT)
 #define BATCH_SUFFIX ".batch"
 #define QUARANTINE_SUFFIX ".aside"
+#define SPARE_SUFFIX ".spare" TL_FILE_UNFINISHED
 
 /* No agent counts this far, and numbers from here on could wrap around. */
 #define SEQUENCE_MAX (UINT64_C(1) << 62)
 
-enum { HEADER_BYTES = 16 };
+enum { HEADER_BYTES = 16, SPARES_MAX = 8 };
 
 struct tl_spool {
     char *dir;
     int lock_fd;
+    uint64_t spares[SPARES_MAX]; /* Their old sequence numbers, the oldest first. */
+    size_t spare_count;
+    /* The first this many were renamed before the folder's last sync. A power cut could give the
+     * others their old names back, and one that was half overwritten would look like a lost batch.
+     */
+    size_t usable_spares;
 };
 
 struct path {
@@ -108,6 +120,13 @@ enum tl_status tl_spool_open(const char *dir, struct tl_spool **out,
     return rc;
 }
 
+static void remove_spares(struct tl_spool *spool)
+{
+    for (size_t i = 0; i < spool->spare_count; i++)
+        unlink(path_of(spool, spool->spares[i], SPARE_SUFFIX).whole);
+    spool->spare_count = spool->usable_spares = 0;
+}
+
 enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t sequence, const struct tl_buf *batch,
                               struct tl_err *err)
 {
@@ -115,9 +134,20 @@ enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t sequence, const s
     tl_buf_u64(&file, MAGIC);
     tl_buf_u64(&file, tl_hash(0, batch->data, batch->size));
     tl_buf_append(&file, batch->data, batch->size);
-    struct path path = path_of(spool, sequence, BATCH_SUFFIX);
-    enum tl_status rc =
-        tl_file_publish(spool->dir, strrchr(path.whole, '/') + 1, file.data, file.size, err);
+    struct path path = path_of(spool, sequence, BATCH_SUFFIX),
+                spare = path_of(spool, spool->spares[0], SPARE_SUFFIX);
+    bool reuses = spool->usable_spares > 0;
+    if (reuses) {
+        spool->usable_spares--;
+        memmove(spool->spares, spool->spares + 1, --spool->spare_count * sizeof *spool->spares);
+    }
+    enum tl_status rc = tl_file_publish_reusing(spool->dir, tl_text_file_name(path.whole),
+                                                reuses ? tl_text_file_name(spare.whole) : NULL,
+                                                tl_cursor_of(file.data, file.size), err);
+    if (rc == TL_OK)
+        spool->usable_spares = spool->spare_count;
+    else
+        remove_spares(spool); /* The disk may be full. */
     tl_buf_free(&file);
     return rc;
 }
@@ -142,7 +172,11 @@ enum tl_status tl_spool_read(struct tl_spool *spool, uint64_t sequence, struct t
 void tl_spool_remove(struct tl_spool *spool, uint64_t sequence)
 {
     struct path path = path_of(spool, sequence, BATCH_SUFFIX);
-    unlink(path.whole);
+    if (spool->spare_count < SPARES_MAX &&
+        rename(path.whole, path_of(spool, sequence, SPARE_SUFFIX).whole) == 0)
+        spool->spares[spool->spare_count++] = sequence;
+    else
+        unlink(path.whole);
 }
 
 void tl_spool_quarantine(struct tl_spool *spool, uint64_t sequence)
@@ -171,6 +205,7 @@ void tl_spool_close(struct tl_spool *spool)
 {
     if (spool == NULL)
         return;
+    remove_spares(spool);
     tl_lock_release(spool->lock_fd);
     tl_mem_free(spool->dir);
     tl_mem_free(spool);

@@ -86,20 +86,22 @@ static bool inherit_access(int fd, int dir_fd, const char *name)
 
 /* Writes a temporary file, syncs it, renames it and syncs the folder, so that a crash at any point
  * leaves the old file or the whole new one. */
-static enum tl_status publish(const char *dir, const char *name, struct tl_cursor data,
-                              bool inherits, struct tl_err *err)
+static enum tl_status publish(const char *dir, const char *name, const char *temporary,
+                              struct tl_cursor data, bool inherits, struct tl_err *err)
 {
-    char temporary[NAME_MAX + 1];
-    snprintf(temporary, sizeof temporary, "%s.%d" TL_FILE_UNFINISHED, name, getpid());
+    char own[NAME_MAX + 1];
+    snprintf(own, sizeof own, "%s.%d" TL_FILE_UNFINISHED, name, getpid());
+    temporary = temporary != NULL ? temporary : own;
     int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return tl_err_errno(err, "write %s/%s", dir, name);
 
     enum tl_status rc = TL_OK;
-    int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || (inherits && !inherit_access(fd, dir_fd, name)) ||
-        !tl_file_write_all(fd, data.at, data.left) || fdatasync(fd) != 0 ||
-        renameat(dir_fd, temporary, dir_fd, name) != 0 || fsync(dir_fd) != 0) {
+        !tl_file_write_all(fd, data.at, data.left) || ftruncate(fd, (off_t)data.left) != 0 ||
+        fdatasync(fd) != 0 || renameat(dir_fd, temporary, dir_fd, name) != 0 ||
+        fsync(dir_fd) != 0) {
         rc = tl_err_errno(err, "write %s/%s", dir, name);
         unlinkat(dir_fd, temporary, 0);
     }
@@ -112,13 +114,19 @@ static enum tl_status publish(const char *dir, const char *name, struct tl_curso
 enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
                                size_t size_bytes, struct tl_err *err)
 {
-    return publish(dir, name, tl_cursor_of(data, size_bytes), false, err);
+    return publish(dir, name, NULL, tl_cursor_of(data, size_bytes), false, err);
+}
+
+enum tl_status tl_file_publish_reusing(const char *dir, const char *name, const char *spare,
+                                       struct tl_cursor data, struct tl_err *err)
+{
+    return publish(dir, name, spare, data, false, err);
 }
 
 enum tl_status tl_file_publish_for_owner(const char *dir, const char *name, const void *data,
                                          size_t size_bytes, struct tl_err *err)
 {
-    return publish(dir, name, tl_cursor_of(data, size_bytes), true, err);
+    return publish(dir, name, NULL, tl_cursor_of(data, size_bytes), true, err);
 }
 
 enum tl_status tl_dir_make(const char *path, struct tl_err *err)

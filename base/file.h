@@ -25,8 +25,12 @@ char *tl_file_path_of(struct tl_arena *arena, int fd);
  * either complete or as it was before. */
 enum tl_status tl_file_publish(const char *dir, const char *name, const void *data,
                                size_t size_bytes, struct tl_err *err);
-/* The same, but the file gets the owner and mode of the one that it replaces, or else its folder's
- * owner. A file that root writes for a service thus stays readable by that service. */
+/* The same, but it overwrites and renames the folder's file `spare`, unless that is NULL. That is
+ * cheaper than making a file. After a failure the spare is removed, as far as it can be. */
+enum tl_status tl_file_publish_reusing(const char *dir, const char *name, const char *spare,
+                                       struct tl_cursor data, struct tl_err *err);
+/* As tl_file_publish, but the file gets the owner and mode of the one that it replaces, or else its
+ * folder's owner. A file that root writes for a service thus stays readable by that service. */
 enum tl_status tl_file_publish_for_owner(const char *dir, const char *name, const void *data,
                                          size_t size_bytes, struct tl_err *err);
 

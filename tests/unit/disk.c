@@ -141,8 +141,10 @@ WRAP(int, unlink, const char *path)
 /* Half at a time, so that a fault can come in the middle. */
 WRAP(ssize_t, write, int fd, const void *data, size_t size_bytes)
 {
-    if (disk.nth > 0)
-        file_of(fd);
+    if (disk.nth > 0) { /* What is overwritten is no longer synced. */
+        struct unsynced *file = file_of(fd);
+        file->synced_bytes = TL_MIN(file->synced_bytes, lseek(fd, 0, SEEK_CUR));
+    }
     return fails() ? -1 : __real_write(fd, data, size_bytes > 16 ? size_bytes / 2 : size_bytes);
 }
 

@@ -41,6 +41,28 @@ TEST(a_restart_finds_what_was_not_acknowledged)
     tl_spool_close(spool);
 }
 
+TEST(a_few_acknowledged_files_are_kept_for_reuse_until_the_spool_closes)
+{
+    struct tl_spool *spool = spool_with(20);
+    struct tl_strings names;
+    struct tl_buf batch = {.data = (uint8_t *)"b", .size = 1}, read = {0};
+    for (uint64_t sequence = 1; sequence <= 20; sequence++)
+        tl_spool_remove(spool, sequence);
+    assert_false(tl_spool_has_batches(unit_path("")));
+    for (uint64_t sequence = 21; sequence <= 23; sequence++)
+        assert_ok(tl_spool_write(spool, sequence, &batch, &unit_err));
+    assert_ok(tl_spool_read(spool, 23, &read, &unit_err));
+    assert_string_equal(tl_buf_str(&read), "b");
+    tl_buf_free(&read);
+
+    /* Besides FORMAT and the lock. The first write could not yet reuse a file. */
+    assert_ok(tl_dir_list(unit_path(""), &unit_arena, &names, &unit_err));
+    assert_int_equal(names.count, 2 + 8 + 1);
+    tl_spool_close(spool);
+    assert_ok(tl_dir_list(unit_path(""), &unit_arena, &names, &unit_err));
+    assert_int_equal(names.count, 2 + 3);
+}
+
 TEST(any_changed_byte_and_any_cut_is_noticed)
 {
     static const char NAME[] = "00000000000000000001.batch";
@@ -77,6 +99,7 @@ TEST(a_file_whose_number_would_wrap_around_is_named)
     assert_holds(unit_err.msg, "615.batch has a number that no agent gave it");
 }
 
-MAIN(CASE(a_file_whose_number_would_wrap_around_is_named),
+MAIN(CASE(a_few_acknowledged_files_are_kept_for_reuse_until_the_spool_closes),
+     CASE(a_file_whose_number_would_wrap_around_is_named),
      CASE(a_restart_finds_what_was_not_acknowledged), CASE(any_changed_byte_and_any_cut_is_noticed),
      CASE(a_newer_spool_is_refused))

@@ -4,7 +4,7 @@
 #include "agent/spool.h"
 #include "tests/unit/disk.h"
 
-enum { BATCHES = 5 };
+enum { BATCHES = 7 };
 
 /* What the spool has promised of each batch. */
 struct promises {
@@ -14,7 +14,8 @@ struct promises {
 
 static const char *text_of(size_t batch)
 {
-    return tl_arena_printf(&unit_arena, "%zu: a batch, long enough to be torn", batch);
+    return tl_arena_printf(&unit_arena, "%zu: a batch, long enough to be torn%*s", batch,
+                           (int)(BATCHES - batch), "");
 }
 
 static bool went_well(struct promises *p, enum tl_status rc)
@@ -25,7 +26,20 @@ static bool went_well(struct promises *p, enum tl_status rc)
     return rc == TL_OK;
 }
 
-/* One life of an agent: it writes some batches, and has the first of them acknowledged. */
+static void acknowledge(struct tl_spool *spool, size_t batch, struct promises *p)
+{
+    struct tl_buf sent = {0};
+    if (p->sequences[batch] != 0 &&
+        went_well(p, tl_spool_read(spool, p->sequences[batch], &sent, &unit_err))) {
+        assert_string_equal(tl_buf_str(&sent), text_of(batch));
+        tl_spool_remove(spool, p->sequences[batch]);
+        p->sequences[batch] = 0;
+    }
+    tl_buf_free(&sent);
+}
+
+/* One life of an agent: it writes some batches. The first is acknowledged after the second is
+ * written, and its file is later reused. */
 static void live(const char *dir, size_t first, size_t end, struct promises *p)
 {
     struct tl_spool *spool;
@@ -37,15 +51,9 @@ static void live(const char *dir, size_t first, size_t end, struct promises *p)
         uint64_t sequence = contents.next_sequence++;
         p->sequences[i] =
             went_well(p, tl_spool_write(spool, sequence, &batch, &unit_err)) ? sequence : 0;
+        if (i == first + 1)
+            acknowledge(spool, first, p);
     }
-    struct tl_buf sent = {0};
-    if (p->sequences[first] != 0 &&
-        went_well(p, tl_spool_read(spool, p->sequences[first], &sent, &unit_err))) {
-        assert_string_equal(tl_buf_str(&sent), text_of(first));
-        tl_spool_remove(spool, p->sequences[first]);
-        p->sequences[first] = 0;
-    }
-    tl_buf_free(&sent);
     tl_spool_close(spool);
 }
 
@@ -76,8 +84,8 @@ static void sweep(bool lasting)
             const char *dir = unit_path(tl_arena_printf(&unit_arena, "%u-%u/new/spool", loss, nth));
             struct promises p = {.all_went_well = true};
             disk_fail_at(nth, lasting);
-            live(dir, 0, 3, &p);
-            live(dir, 3, BATCHES, &p);
+            live(dir, 0, 4, &p);
+            live(dir, 4, BATCHES, &p);
             bool failed = disk_restart(loss);
             check_kept(dir, &p);
             if (!failed) {
