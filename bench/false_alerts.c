@@ -119,10 +119,11 @@ static struct launch_site assign_site(struct week *w, struct rank *rank, const t
 {
     struct tl_launch launch = {.start_ns = sent.start_ns, .code = code->id, .bytes = sent.bytes};
     memcpy(launch.grid, sent.grid, sizeof launch.grid);
-    const tl_site *site = w->job->ragged != NULL
-                              ? tl_sites_assign(&w->sites, &launch, &rank->previous, NULL)
-                              : tl_sites_find(&w->sites, &launch, &rank->previous, false);
-    if (tl_map_get(&w->resolved_sites, site->id) == NULL) {
+    struct tl_site_key key = w->job->ragged != NULL
+                                 ? tl_sites_assign(&w->sites, &launch, &rank->previous, NULL)
+                                 : tl_sites_find(&w->sites, &launch, &rank->previous, false);
+    if (tl_map_get(&w->resolved_sites, key.id) == NULL) {
+        const tl_site *site = tl_site_message(&w->arena, &key);
         const tl_code *previous =
             site->previous_code == w->collective->id
                 ? w->collective
@@ -139,7 +140,8 @@ static struct launch_site assign_site(struct week *w, struct rank *rank, const t
                                  sizeof(struct tl_resolved_site)));
     }
     tl_previous_update(&rank->previous, &launch, code);
-    return (struct launch_site){.site = site, .blocks = tl_site_blocks(site, &launch)};
+    const struct tl_resolved_site *resolved = tl_map_get(&w->resolved_sites, key.id);
+    return (struct launch_site){.site = resolved->site, .blocks = tl_site_blocks(&key, &launch)};
 }
 
 /* Assigns each recorded launch its site once, since a week has billions of launches. Sites stop

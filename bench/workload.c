@@ -61,7 +61,7 @@ static bool add_launch(void *user, struct tl_launch *launch)
     struct fitting *f = user;
     if (launch->duration_ns == 0)
         return true;
-    uint64_t site = tl_sites_find(&f->sites, launch, &f->previous, false)->id;
+    uint64_t site = tl_sites_find(&f->sites, launch, &f->previous, false).id;
     struct fit *fit = tl_map_entry(&f->fits, site, &f->workload->arena, sizeof *fit);
     observe(&fit->duration, log((double)launch->duration_ns));
     if (f->end_ns > 0)

@@ -17,6 +17,7 @@ struct open_site {
     struct tl_profile *profile; /* These two are NULL until it is used in the open window. */
     struct tl_rollup *rollup;
     uint32_t last_duration; /* Its latest in `durations`, counted from 1; or 0. */
+    struct tl_site_key key;
 };
 
 /* A cache entry for all launches with one form and predecessor. They keep their site until the
@@ -88,10 +89,11 @@ static void include_tag(struct tl_builder *builder, tl_tag *tag)
     builder->size_max += protobuf_c_message_get_packed_size(&tag->base) + ENTRY_BYTES;
 }
 
-static void include_site(struct tl_builder *builder, tl_site *site)
+static void include_site(struct tl_builder *builder, const struct tl_site_key *key)
 {
-    if (tl_map_get(&builder->included_sites, site->id) != NULL)
+    if (tl_map_get(&builder->included_sites, key->id) != NULL)
         return;
+    tl_site *site = tl_site_message(&builder->arena, key);
     tl_map_put(&builder->included_sites, site->id, site);
     TL_APPEND(&builder->arena, builder->batch, sites, site);
     builder->size_max += protobuf_c_message_get_packed_size(&site->base) + ENTRY_BYTES;
@@ -110,20 +112,22 @@ static struct cached *look_up(struct tl_builder *builder, const struct tl_held_l
     if (cached == NULL) {
         const struct tl_launch *launch = tl_held_launch_whole(held);
         tl_tag *tag = tl_codes_get_tag(builder->codes, launch->tag);
-        tl_site *site = tl_sites_assign(builder->sites, launch, previous, tag);
+        struct tl_site_key site = tl_sites_assign(builder->sites, launch, previous, tag);
         include_tag(builder, tag);
         cached = tl_arena_alloc(&builder->arena, sizeof *cached);
         size_t known = builder->open_sites.count;
-        cached->open = tl_map_entry(&builder->open_sites, site->id + launch->gpu, &builder->arena,
+        cached->open = tl_map_entry(&builder->open_sites, site.id + launch->gpu, &builder->arena,
                                     sizeof *cached->open);
-        if (builder->open_sites.count > known)
-            include_site(builder, site);
+        if (builder->open_sites.count > known) {
+            cached->open->key = site;
+            include_site(builder, &site);
+        }
         cached->assignment =
-            (struct tl_site_assignment){.site = site,
+            (struct tl_site_assignment){.site = &cached->open->key,
                                         .code = tl_codes_get(builder->codes, launch->code),
                                         .is_trial = tag != NULL && tag->trial};
         assert(cached->assignment.code != NULL);
-        cached->blocks = tl_site_blocks(site, launch);
+        cached->blocks = tl_site_blocks(&site, launch);
         cached->form = held->form;
         cached->previous = *previous;
         /* A form gets a number for each predecessor, which tells apart matmuls of one grid. Sharing
@@ -301,7 +305,8 @@ void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_
 }
 
 void tl_builder_add_extrapolated(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
-                                 tl_site *site, struct tl_extrapolated extrapolated)
+                                 const struct tl_site_key *site,
+                                 struct tl_extrapolated extrapolated)
 {
     move_to(builder, at_ns);
     include_site(builder, site);

@@ -14,7 +14,7 @@ struct tl_builder;
 
 /* What the builder looked up for a launch. It is valid until the builder is freed. */
 struct tl_site_assignment {
-    tl_site *site;
+    const struct tl_site_key *site;
     const tl_code *code;
     bool is_trial;
 };
@@ -38,7 +38,8 @@ void tl_builder_add_rest(struct tl_builder *builder, const struct tl_held_launch
 void tl_builder_add_activity(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
                              struct tl_activity activity);
 void tl_builder_add_extrapolated(struct tl_builder *builder, uint64_t at_ns, uint32_t gpu,
-                                 tl_site *site, struct tl_extrapolated extrapolated);
+                                 const struct tl_site_key *site,
+                                 struct tl_extrapolated extrapolated);
 /* An upper bound on the packed size of all that has been added. */
 size_t tl_builder_size_max(const struct tl_builder *builder);
 /* Returns the batch, for the caller to add the source, gaps and number. Call once. */

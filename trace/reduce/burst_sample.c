@@ -2,7 +2,7 @@
 #include "trace/reduce/burst_sample.h"
 
 struct tl_burst_sample_site {
-    tl_site *site;
+    struct tl_site_key site;
     uint32_t gpu;
     struct tl_extrapolated sums;
 };
@@ -17,13 +17,13 @@ struct tl_burst_sample_slice {
     double multiple;
 };
 
-void tl_burst_sample_add(struct tl_burst_sample *sample, tl_site *site,
+void tl_burst_sample_add(struct tl_burst_sample *sample, const struct tl_site_key *site,
                          const struct tl_launch *launch, const struct tl_busy_time *activity)
 {
     struct tl_burst_sample_site *entry =
         tl_map_entry(&sample->by_key, site->id + launch->gpu, &sample->arena, sizeof *entry);
-    if (entry->site == NULL) {
-        *entry = (struct tl_burst_sample_site){.site = site, .gpu = launch->gpu};
+    if (entry->sums.launches == 0) {
+        *entry = (struct tl_burst_sample_site){.site = *site, .gpu = launch->gpu};
         TL_VEC_PUSH(&sample->sites, entry);
     }
     entry->sums.launches++;
@@ -82,7 +82,7 @@ bool tl_burst_sample_estimate(struct tl_burst_sample *sample, struct tl_builder 
                 .total_ns = scaled(sample, entry->sums.total_ns, slice.multiple),
                 .bytes = scaled(sample, entry->sums.bytes, slice.multiple)};
             if (extrapolated.launches > 0 || extrapolated.total_ns > 0)
-                tl_builder_add_extrapolated(builder, slice.last_ns, entry->gpu, entry->site,
+                tl_builder_add_extrapolated(builder, slice.last_ns, entry->gpu, &entry->site,
                                             extrapolated);
         }
         for (size_t i = 0; i < sample->gpus.count; i++)

@@ -21,9 +21,9 @@ struct tl_burst_sample {
     struct tl_arena arena;
 };
 
-/* Adds a launch of the burst, and borrows its site until the sample is freed. `activity` is NULL if
+/* Adds a launch of the burst. `activity` is NULL if
  * the GPU is also observed between bursts, so that its activity needs no extrapolation. */
-void tl_burst_sample_add(struct tl_burst_sample *sample, tl_site *site,
+void tl_burst_sample_add(struct tl_burst_sample *sample, const struct tl_site_key *site,
                          const struct tl_launch *launch, const struct tl_busy_time *activity);
 /* Records that, between these instants, the source did `multiple` times what it did in the
  * burst. */

@@ -10,8 +10,8 @@
  * its exact size, and at last everything but its code. Every launch gets a site, so totals stay
  * exact.
  *
- * Ownership: the table owns the sites that it returns, until the caller frees it.
- * Threading: one caller at a time. */
+ * Ownership: the caller frees the table. It keeps only the ids, since a ragged job leaves thousands
+ * of sites behind that it never uses again. Threading: one caller at a time. */
 #ifndef TL_TRACE_REDUCE_SITES_H
 #define TL_TRACE_REDUCE_SITES_H
 #include "model/codes.h"
@@ -21,8 +21,22 @@
 void tl_previous_update(struct tl_previous *previous, const struct tl_launch *launch,
                         const tl_code *code);
 
-/* The caller sets the first two fields, and zeroes the rest. Apart from autotuning trials and one
- * site for each code, the table holds at most four times `sites_max` sites. */
+/* A site as a plain value. Its id is a hash of `parts`. Ids are stored, so their layout must not
+ * change. */
+struct tl_site_key {
+    uint64_t id;
+    struct tl_site_parts {
+        uint64_t code;
+        uint64_t size; /* The bytes of a copy or memset, or the lower bound of a range of sizes. */
+        uint64_t tag;
+        uint32_t grid[3], block[3];
+        struct tl_previous previous;
+        uint64_t detail;
+    } parts;
+};
+
+/* The caller sets the first two fields, and zeroes the rest. The table holds at most four times
+ * `sites_max` sites. */
 struct tl_sites {
     size_t sites_max;
     /* Keep even arguments that vary. Imports do, because a trace's shapes tell a launch's work. */
@@ -32,20 +46,20 @@ struct tl_sites {
     } counts;
     struct tl_cardinality cardinality;
     struct tl_codes scope_tags; /* Copies of launches' tags without their arguments. */
-    struct tl_map by_id;
-    struct tl_arena arena;
+    struct tl_map ids;
 };
 
 /* `tag` is the launch's tag, or NULL. The site may get a different tag, which is in
  * `scope_tags`. */
-tl_site *tl_sites_assign(struct tl_sites *sites, const struct tl_launch *launch,
-                         const struct tl_previous *previous, const tl_tag *tag);
+struct tl_site_key tl_sites_assign(struct tl_sites *sites, const struct tl_launch *launch,
+                                   const struct tl_previous *previous, const tl_tag *tag);
 /* Like tl_sites_assign, but ignores cardinality: returns the most exact site that the caps
  * allow. */
-tl_site *tl_sites_find(struct tl_sites *sites, const struct tl_launch *launch,
-                       const struct tl_previous *previous, bool trial);
+struct tl_site_key tl_sites_find(struct tl_sites *sites, const struct tl_launch *launch,
+                                 const struct tl_previous *previous, bool trial);
 /* What a timed launch at this site adds to its rollup's `blocks`. */
-uint64_t tl_site_blocks(const tl_site *site, const struct tl_launch *launch);
+uint64_t tl_site_blocks(const struct tl_site_key *site, const struct tl_launch *launch);
+tl_site *tl_site_message(struct tl_arena *arena, const struct tl_site_key *key);
 void tl_sites_free(struct tl_sites *sites);
 
 #endif
