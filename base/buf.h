@@ -32,14 +32,19 @@ static inline void tl_buf_byte(struct tl_buf *buf, uint8_t byte)
     buf->size++;
 }
 
-/* Appends seven bits to a byte, lowest first, as protobuf does. */
-static inline void tl_buf_varint(struct tl_buf *buf, uint64_t value)
+/* Writes seven bits to a byte, lowest first, as protobuf does. Returns the end. */
+static inline uint8_t *tl_varint_put(uint8_t *at, uint64_t value)
 {
-    uint8_t *at = tl_buf_reserve(buf, TL_VARINT_BYTES_MAX);
     for (; value >= 0x80; value >>= 7)
         *at++ = (uint8_t)(value | 0x80);
     *at++ = (uint8_t)value;
-    buf->size = (size_t)(at - buf->data);
+    return at;
+}
+
+static inline void tl_buf_varint(struct tl_buf *buf, uint64_t value)
+{
+    uint8_t *end = tl_varint_put(tl_buf_reserve(buf, TL_VARINT_BYTES_MAX), value);
+    buf->size = (size_t)(end - buf->data);
 }
 
 void tl_buf_append(struct tl_buf *buf, const void *data, size_t size_bytes);

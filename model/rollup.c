@@ -23,19 +23,22 @@ void tl_counters_encode(const uint64_t *counters, size_t count, struct tl_buf *o
 {
     while (count > 0 && counters[count - 1] == 0)
         count--;
-    tl_buf_varint(out, count);
+    uint8_t *at = tl_varint_put(tl_buf_reserve(out, (count + 1) * TL_VARINT_BYTES_MAX), count);
     for (size_t i = 0; i < count; i++)
-        tl_buf_varint(out, counters[i]);
+        at = tl_varint_put(at, counters[i]);
+    out->size = (size_t)(at - out->data);
 }
 
 void tl_counters_decode(uint64_t *counters, size_t count, struct tl_cursor *in)
 {
     memset(counters, 0, count * sizeof *counters);
-    for (uint64_t i = 0, present = tl_cursor_varint(in); i < present && !in->failed; i++) {
-        uint64_t value = tl_cursor_varint(in);
+    struct tl_cursor rest = *in; /* The compiler can keep a copy in registers. */
+    for (uint64_t i = 0, present = tl_cursor_varint(&rest); i < present && !rest.failed; i++) {
+        uint64_t value = tl_cursor_varint(&rest);
         if (i < count)
             counters[i] = value;
     }
+    *in = rest;
 }
 
 void tl_rollup_count(struct tl_rollup *rollup, uint64_t duration_ns, uint64_t bytes)

@@ -9,9 +9,14 @@
 
 enum {
     ERROR_DIVISOR = 400,
+    WORDS_IN_GROUP = 2,
     MANTISSA_BITS = 8, /* Enough for no cell to overlap more than two buckets. */
     CELLS = (51 - MANTISSA_BITS + 1) << MANTISSA_BITS,
 };
+
+_Static_assert(TL_BUCKETS_MAX % (64 * WORDS_IN_GROUP) == 0 &&
+                   TL_BUCKETS_MAX <= 64 * 64 * WORDS_IN_GROUP,
+               "a histogram has a bit for each group");
 
 static uint64_t lows[TL_BUCKETS_MAX]; /* The least duration of each bucket. */
 static uint32_t bucket_count;
@@ -109,14 +114,24 @@ uint64_t tl_sketch_at(const struct tl_sketch *sketch, uint64_t rank)
     return 0;
 }
 
+static inline void write_bucket(struct tl_buf *out, uint32_t *next, struct tl_bucket bucket)
+{
+    uint32_t passed = bucket.index - *next;
+    *next = bucket.index + 1;
+    if ((passed | bucket.count) >= 0x80) {
+        tl_buf_varint(out, passed);
+        tl_buf_varint(out, bucket.count);
+        return;
+    }
+    memcpy(tl_buf_reserve(out, 2), (uint8_t[]){(uint8_t)passed, (uint8_t)bucket.count}, 2);
+    out->size += 2;
+}
+
 void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out)
 {
     uint32_t next = 0;
-    for (size_t i = 0; i < sketch->count; i++) {
-        tl_buf_varint(out, sketch->items[i].index - next);
-        tl_buf_varint(out, sketch->items[i].count);
-        next = sketch->items[i].index + 1;
-    }
+    for (size_t i = 0; i < sketch->count; i++)
+        write_bucket(out, &next, sketch->items[i]);
 }
 
 /* Reads and checks one bucket. *next is the least index allowed, and *left is how many durations
@@ -124,7 +139,16 @@ void tl_sketch_encode(const struct tl_sketch *sketch, struct tl_buf *out)
 static inline bool read_bucket(struct tl_cursor *in, uint32_t *next, uint64_t *left,
                                struct tl_bucket *out)
 {
-    uint64_t passed = tl_cursor_varint(in), count = tl_cursor_varint(in);
+    uint64_t passed, count;
+    if (in->left >= 2 && (in->at[0] | in->at[1]) < 0x80) { /* Nearly all buckets take two bytes. */
+        passed = in->at[0];
+        count = in->at[1];
+        in->at += 2;
+        in->left -= 2;
+    } else {
+        passed = tl_cursor_varint(in);
+        count = tl_cursor_varint(in);
+    }
     if (in->failed || passed >= bucket_count - *next || count == 0 || count > *left)
         return false;
     *out = (struct tl_bucket){.index = *next + (uint32_t)passed, .count = count};
@@ -152,12 +176,11 @@ void tl_sketch_free(struct tl_sketch *sketch)
     *sketch = (struct tl_sketch){0};
 }
 
-void tl_histogram_add(struct tl_histogram *histogram, struct tl_bucket bucket)
+inline void tl_histogram_add(struct tl_histogram *histogram, struct tl_bucket bucket)
 {
-    uint32_t word = bucket.index / 64;
     histogram->counts[bucket.index] += bucket.count;
-    histogram->used[word] |= UINT64_C(1) << bucket.index % 64;
-    histogram->words_used[word / 64] |= UINT64_C(1) << word % 64;
+    histogram->used[bucket.index / 64] |= UINT64_C(1) << bucket.index % 64;
+    histogram->groups_used |= UINT64_C(1) << bucket.index / 64 / WORDS_IN_GROUP;
 }
 
 bool tl_histogram_add_packed(struct tl_histogram *histogram, struct tl_cursor in, uint64_t count)
@@ -182,14 +205,19 @@ static uint32_t take_lowest(uint64_t *bits)
 void tl_histogram_move(struct tl_histogram *histogram, struct tl_sketch *to)
 {
     to->count = 0;
-    for (uint32_t half = 0; half < TL_COUNT(histogram->words_used); half++)
-        while (histogram->words_used[half] != 0) {
-            uint32_t word = 64 * half + take_lowest(&histogram->words_used[half]);
-            while (histogram->used[word] != 0) {
-                uint32_t index = 64 * word + take_lowest(&histogram->used[word]);
-                TL_VEC_PUSH(
-                    to, ((struct tl_bucket){.index = index, .count = histogram->counts[index]}));
+    while (histogram->groups_used != 0) {
+        uint32_t first = WORDS_IN_GROUP * take_lowest(&histogram->groups_used);
+        to->items = tl_mem_grow(to->items, &to->capacity, to->count + (size_t)64 * WORDS_IN_GROUP,
+                                sizeof *to->items);
+        struct tl_bucket *bucket = to->items + to->count;
+        for (uint32_t word = first; word < first + WORDS_IN_GROUP; word++) {
+            for (uint64_t used = histogram->used[word]; used != 0;) {
+                uint32_t index = 64 * word + take_lowest(&used);
+                *bucket++ = (struct tl_bucket){.index = index, .count = histogram->counts[index]};
                 histogram->counts[index] = 0;
             }
+            histogram->used[word] = 0;
         }
+        to->count = (size_t)(bucket - to->items);
+    }
 }

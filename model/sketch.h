@@ -39,8 +39,8 @@ enum { TL_BUCKETS_MAX = 6400 };
 /* The dense form, for building a sketch quickly: adding needs no search. Zero it to start. */
 struct tl_histogram {
     uint64_t counts[TL_BUCKETS_MAX];
-    /* A bit for each bucket in use, and a bit for each word of those that is not zero. */
-    uint64_t used[TL_BUCKETS_MAX / 64], words_used[2];
+    /* A bit for each bucket in use, and a bit for each pair of those words that is not zero. */
+    uint64_t used[TL_BUCKETS_MAX / 64], groups_used;
 };
 
 uint32_t tl_bucket_of(uint64_t duration_ns);

@@ -366,6 +366,33 @@ TEST(huge_names_and_scattered_times_are_split_into_numbered_batches)
     tl_profile_free(&profile);
 }
 
+/* Returns how many batches the flush made. */
+static size_t fill_and_flush(struct feed *feed, uint32_t sizes, size_t *launches)
+{
+    size_t before = feed->count;
+    for (*launches = 0; !tl_reducer_is_full(feed->reducer); ++*launches) {
+        struct tl_launch launch = at(feed->seen * 100, 10);
+        launch.grid[0] = 1 + (uint32_t)(feed->seen % sizes);
+        feed_add(feed, "gemm", launch);
+    }
+    tl_reducer_flush(feed->reducer, true, TL_PB(SOURCE__END__RUNNING));
+    return feed->count - before;
+}
+
+TEST(a_full_reducer_holds_what_fits_in_one_batch)
+{
+    struct feed *feed = feed_open("r", TL_SITES_MAX_DEFAULT);
+    size_t usual, fewer, later;
+    assert_int_equal(fill_and_flush(feed, 1, &usual), 1);
+    assert_int_equal(fill_and_flush(feed, 12000, &fewer), 2);
+    assert_int_equal(fill_and_flush(feed, 12000, &fewer), 1);
+    assert_in_range(fewer, usual / 4, usual - 1);
+    fill_and_flush(feed, 1, &later);
+    assert_int_equal(fill_and_flush(feed, 1, &later), 1);
+    assert_int_equal(later, usual);
+    feed_close(feed);
+}
+
 TEST(discarded_launches_become_one_counted_gap)
 {
     struct feed *feed = feed_open("r", TL_SITES_MAX_DEFAULT);
@@ -423,7 +450,8 @@ TEST(launches_that_were_not_kept_make_a_break_before_the_next_chunk)
     assert_true(feed->batches[3]->raw->after_break);
 }
 
-MAIN(CASE(one_kernel_at_two_places_has_two_sites_even_behind_a_memset),
+MAIN(CASE(a_full_reducer_holds_what_fits_in_one_batch),
+     CASE(one_kernel_at_two_places_has_two_sites_even_behind_a_memset),
      CASE(a_large_model_of_fixed_shapes_keeps_every_site),
      CASE(a_ragged_job_keeps_what_is_fixed_and_sums_the_sizes_that_vary),
      CASE(one_ragged_kernel_does_not_coarsen_those_that_were_slow_to_start),

@@ -30,6 +30,15 @@ TEST(every_rank_is_within_a_quarter_percent)
     tl_sketch_free(&sketch);
 }
 
+TEST(each_bucket_has_the_bounds_that_the_format_gives_it)
+{
+    for (uint64_t index = 0, low = 0, high; low <= TL_DURATION_NS_MAX; index++, low = high + 1) {
+        high = TL_MIN(low + 2 * (low / 400), TL_DURATION_NS_MAX);
+        assert_int_equal(tl_bucket_of(low), index);
+        assert_int_equal(tl_bucket_of(high), index);
+    }
+}
+
 TEST(the_median_of_two_modes_lies_between_them)
 {
     struct tl_rollup rollup = {0};
@@ -94,6 +103,7 @@ TEST(counters_of_a_later_format_are_passed_over)
     assert_int_equal(tl_cursor_byte(&in), 9);
 }
 
-MAIN(CASE(every_rank_is_within_a_quarter_percent), CASE(the_median_of_two_modes_lies_between_them),
+MAIN(CASE(each_bucket_has_the_bounds_that_the_format_gives_it),
+     CASE(every_rank_is_within_a_quarter_percent), CASE(the_median_of_two_modes_lies_between_them),
      CASE(merged_parts_equal_the_whole_to_the_byte), CASE(the_packed_form_is_the_documented_one),
      CASE(counters_of_a_later_format_are_passed_over))

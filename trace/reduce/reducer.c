@@ -11,7 +11,8 @@
 #include "trace/reduce/sort.h"
 
 enum {
-    LAUNCHES_FULL = 64 << 10,
+    LAUNCHES_FULL_MIN = 16 << 10,
+    LAUNCHES_FULL_MAX = 64 << 10,
     /* Leaves room for the source, the gaps, and one more launch with two of the longest names. */
     BUILT_BYTES_MAX = TL_BATCH_BYTES_MAX - 2 * TL_NAME_BYTES_MAX - (128 << 10),
     DETAIL_BYTES_MAX = 1024,
@@ -39,6 +40,7 @@ struct tl_reducer {
     uint32_t last_gpu;
 
     struct tl_held held;
+    size_t launches_full;           /* How many it holds before it asks for a flush. */
     TL_VEC(uint64_t) series_counts; /* Empty, or how many launches each of those stands for. */
     bool after_break;
     enum tl_sampled sampled;
@@ -60,6 +62,7 @@ struct tl_reducer *tl_reducer_new(struct tl_reducer_setup setup)
 {
     struct tl_reducer *reducer = tl_mem_calloc(1, sizeof *reducer);
     reducer->setup = setup;
+    reducer->launches_full = LAUNCHES_FULL_MAX;
     reducer->sites.sites_max = setup.sites_max;
     reducer->last_start_ns = setup.source->started_ns;
     return reducer;
@@ -194,7 +197,7 @@ void tl_reducer_set_progress(struct tl_reducer *reducer, tl_source_progress *pro
 
 bool tl_reducer_is_full(const struct tl_reducer *reducer)
 {
-    return reducer->held.launches.count >= LAUNCHES_FULL;
+    return reducer->held.launches.count >= reducer->launches_full;
 }
 
 bool tl_reducer_has_pending(const struct tl_reducer *reducer)
@@ -315,6 +318,15 @@ static bool add_steps(struct tl_reducer *reducer, struct tl_builder *builder)
     return true;
 }
 
+/* Each batch repeats the names and sites that it uses, so a flush should fill one batch and not
+ * spill into a second. `taken` launches went into the first, which then had `size_bytes`. */
+static void adjust_launches_full(struct tl_reducer *reducer, size_t taken, size_t size_bytes)
+{
+    size_t fitting = taken * (BUILT_BYTES_MAX / 8 * 7) / TL_MAX(size_bytes, 1);
+    if (taken < reducer->held.launches.count || fitting > reducer->launches_full)
+        reducer->launches_full = TL_MIN(TL_MAX(fitting, LAUNCHES_FULL_MIN), LAUNCHES_FULL_MAX);
+}
+
 void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end end)
 {
     size_t count = reducer->held.launches.count, done = 0;
@@ -328,7 +340,7 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
     if (late != NULL)
         tl_reducer_add_timing_fault(reducer, late->start_ns,
                                     "records are stretched over their successors on the stream");
-    for (bool last = false; !last;) {
+    for (bool first = true, last = false; !last; first = false) {
         struct tl_builder *builder =
             tl_builder_new(reducer->setup.codes, &reducer->sites, keep_raw);
         for (; done < count && tl_builder_size_max(builder) < BUILT_BYTES_MAX; done++) {
@@ -338,6 +350,8 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
             if (series != NULL && series[done] > 1)
                 reduce_rest(reducer, builder, launch, series[done]);
         }
+        if (first)
+            adjust_launches_full(reducer, done, tl_builder_size_max(builder));
         last = done == count &&
                tl_burst_sample_estimate(&reducer->sample, builder, BUILT_BYTES_MAX) &&
                add_steps(reducer, builder);
