@@ -1,5 +1,6 @@
 # Defines tlens_grpc, the target that links gRPC. A program with the property STARTS_OFTEN links it
-# statically if possible, as loading its fifty shared libraries takes longer than most commands do.
+# statically if possible, with C++'s library, as loading their fifty shared libraries takes longer
+# than most commands do.
 option(TLENS_STATIC_GRPC "Link gRPC into the command, which then starts sooner" ON)
 
 # pkg_check_modules would ask about gRPC twenty times, and each answer takes half a second.
@@ -38,7 +39,8 @@ if(TLENS_STATIC_GRPC AND NOT archives MATCHES NOTFOUND)
   add_library(tlens_grpc_archives INTERFACE)
   list(JOIN archives "," archives)
   target_link_libraries(tlens_grpc_archives INTERFACE "-Wl,--start-group,${archives},--end-group"
-                        cares PkgConfig::libssl PkgConfig::libcrypto PkgConfig::zlib stdc++ m)
+                        cares PkgConfig::libssl PkgConfig::libcrypto PkgConfig::zlib
+                        -l:libstdc++.a m)
   target_link_libraries(tlens_grpc INTERFACE
     $<IF:$<BOOL:$<TARGET_PROPERTY:STARTS_OFTEN>>,tlens_grpc_archives,tlens_grpc_shared>)
 else()

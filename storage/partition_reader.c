@@ -3,6 +3,7 @@
 #include "storage/partition_reader.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/mem_usage.h"
 #include "storage/internal/scan.h"
@@ -120,7 +121,8 @@ enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err)
     enum tl_status rc = status_of(reader, err);
     struct tl_partition_readers *partition_set = reader->partition_set;
     for (size_t i = 0; i < partition_set->count; i++) {
-        const struct tl_partition_reader *partition_reader = partition_set->items[i];
+        struct tl_partition_reader *partition_reader = partition_set->items[i];
+        tl_read_ahead_free(&partition_reader->read_ahead);
         if (partition_reader->db != NULL)
             rocksdb_release_snapshot(partition_reader->db->rocks, partition_reader->snapshot);
         else
@@ -133,11 +135,10 @@ enum tl_status tl_reader_close(struct tl_reader *reader, struct tl_err *err)
     return rc;
 }
 
-enum tl_status tl_reader_records(struct tl_reader *reader, const tl_records_request *request,
-                                 struct tl_arena *arena, tl_records *page, struct tl_err *err)
+/* Returns how many bytes it added to the page. */
+static size_t fill_page(struct tl_reader *reader, const tl_records_request *request,
+                        struct tl_arena *arena, tl_records *page)
 {
-    if (request->family >= TL_FAMILIES)
-        return tl_err_set(err, TL_INVALID, "the request is malformed");
     const struct tl_key empty = {0};
     struct tl_scan scan = {
         .reader = reader,
@@ -156,5 +157,54 @@ enum tl_status tl_reader_records(struct tl_reader *reader, const tl_records_requ
         TL_APPEND(arena, page, values, tl_bytes_copy(arena, scan.value.at, scan.value.left));
         page_bytes += scan.key.left + scan.value.left;
     }
+    return page_bytes;
+}
+
+static ProtobufCBinaryData with_source(struct tl_arena *arena, ProtobufCBinaryData key, size_t at,
+                                       const uint8_t *source)
+{
+    ProtobufCBinaryData copy = tl_bytes_copy(arena, key.data, key.len);
+    memcpy(copy.data + at, source, TL_ID_BYTES);
+    return copy;
+}
+
+static void read_ahead(struct tl_reader *reader, const tl_records_request *request,
+                       size_t page_bytes, struct tl_arena *arena, tl_records *page)
+{
+    size_t at = tl_records_source_at(request);
+    if (at == 0 || request->sources_ahead == 0)
+        return;
+    struct tl_key of_run =
+        tl_key_resume(tl_key_of(TL_KEY_SOURCE), tl_cursor_of(request->from.data, at - 1));
+    struct tl_scan sources = tl_scan_of(reader, TL_FAMILY_CATALOG, of_run);
+    sources.from =
+        tl_key_after(tl_key_resume(of_run, tl_cursor_of(request->from.data + at, TL_ID_BYTES)));
+    while (tl_scan_next(&sources)) {
+        if (page->n_ahead == request->sources_ahead ||
+            sources.key.left != of_run.size + TL_ID_BYTES ||
+            page_bytes > TL_MIN(request->page_bytes, PAGE_BYTES_MAX)) {
+            tl_scan_end(&sources);
+            return;
+        }
+        Tlens__V1__Records__Ahead *ahead = TL_NEW(arena, records__ahead);
+        ahead->request = tl_arena_copy(arena, request, sizeof *request);
+        ahead->request->from = with_source(arena, request->from, at, sources.key.at + of_run.size);
+        ahead->request->until =
+            with_source(arena, request->until, at, sources.key.at + of_run.size);
+        tl_records *records = TL_NEW(arena, records);
+        page_bytes += request->from.len + request->until.len +
+                      fill_page(reader, ahead->request, arena, records);
+        struct tl_cursor packed = tl_message_bytes(arena, records);
+        ahead->records = (ProtobufCBinaryData){.len = packed.left, .data = (uint8_t *)packed.at};
+        TL_APPEND(arena, page, ahead, ahead);
+    }
+}
+
+enum tl_status tl_reader_records(struct tl_reader *reader, const tl_records_request *request,
+                                 struct tl_arena *arena, tl_records *page, struct tl_err *err)
+{
+    if (request->family >= TL_FAMILIES)
+        return tl_err_set(err, TL_INVALID, "the request is malformed");
+    read_ahead(reader, request, fill_page(reader, request, arena, page), arena, page);
     return status_of(reader, err);
 }

@@ -15,7 +15,7 @@ enum { FIRST_PAGE_BYTES = 256 << 10, PAGE_BYTES = 2 << 20 };
 /* The scan's place in one partition reader: an iterator if that is local, a page if it is
  * remote. */
 struct tl_scan_input {
-    const struct tl_partition_reader *partition_reader;
+    struct tl_partition_reader *partition_reader;
     rocksdb_readoptions_t *options;
     rocksdb_iterator_t *iterator;
     struct tl_arena arena;
@@ -158,6 +158,13 @@ static void ask_if_due(struct tl_scan *scan, struct tl_scan_input *input)
     request.until =
         (ProtobufCBinaryData){.len = scan->until.size, .data = (uint8_t *)scan->until.bytes};
     request.page_bytes = input->page != NULL ? PAGE_BYTES : FIRST_PAGE_BYTES;
+    if (input->page == NULL) {
+        input->page =
+            tl_read_ahead_take(&input->partition_reader->read_ahead, &request, &input->arena);
+        input->at = 0;
+        if (input->page != NULL)
+            return;
+    }
     input->partition_reader->remote.ask(input->partition_reader->remote.user, &request);
     input->asked = true;
 }
@@ -175,6 +182,7 @@ static void step_remote(struct tl_reader *reader, struct tl_scan_input *input)
             reader->rc = rc;
             return;
         }
+        tl_read_ahead_keep(&input->partition_reader->read_ahead, input->page);
     }
     if (input->at < TL_MIN(input->page->n_keys, input->page->n_values)) {
         input->key =

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "storage/internal/keys.h"
+#include "storage/internal/read_ahead.h"
 #include "storage/internal/rocks.h"
 #include "storage/partitions.h"
 #include "storage/team_view.h"
@@ -15,6 +16,7 @@ struct tl_partition_reader {
     struct tl_db *db; /* NULL if it is remote. */
     const rocksdb_snapshot_t *snapshot;
     struct tl_remote_reader remote;
+    struct tl_read_ahead read_ahead;
 };
 
 /* All the data that a reader can see. A reader and its branches share it. */
