@@ -1,7 +1,8 @@
 # The benchmarks that are written in C. `./dev bench NAME` runs one.
 add_library(tlens_bench STATIC EXCLUDE_FROM_ALL
-  direct_store.c host_frames.c hung_job.c live_ranks.c parallel_job.c recorded_job.c sampled_job.c
-  testbed.c workload.c workload_pool.c ../capture/collectives/call_log.c
+  all_reduces.c direct_store.c host_frames.c hung_job.c live_ranks.c operator_frames.c parallel_job.c
+  recorded_job.c sampled_job.c testbed.c workload.c workload_pool.c
+  ../capture/collectives/call_log.c
   ../capture/collectives/operations.c ../capture/policy/demand.c ../capture/policy/marks.c
   ../capture/policy/pace.c)
 target_link_libraries(tlens_bench PUBLIC tlens_cli tlens_collector)

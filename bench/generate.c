@@ -7,7 +7,9 @@
 #include "agent/framing.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "bench/all_reduces.h"
 #include "bench/host_frames.h"
+#include "bench/operator_frames.h"
 #include "bench/recorded_job.h"
 #include "capture/ipc/hello.h"
 #include "cli/agent_client.h"
@@ -15,7 +17,7 @@
 #include "import/files.h"
 #include "model/columns.h"
 
-enum { FRAME_LAUNCHES = 2048 };
+enum { FRAME_LAUNCHES = 2048, TRACING_RANKS = 4 };
 
 /* A summary of launches that does not depend on their order. */
 struct totals {
@@ -39,7 +41,7 @@ struct synthetic_run {
     struct tl_arena arena;
     const char *run, *job, *agent, *server;
     uint64_t launches, ranks, rate, start_ns; /* `launches` and `rate` are for each rank. */
-    bool in_real_time, samples_host;
+    bool in_real_time, is_whole_job;
     struct tl_strings paths;
     struct tl_imported_files imported;
     struct tl_workload *workloads;
@@ -64,6 +66,8 @@ static enum tl_status fit_workloads(struct synthetic_run *p, struct tl_err *err)
             rc = tl_recorded_add(&p->workloads[p->workload_count++], job, path, err);
         else if (files.items[i].named || strstr(path, ".ndjson") == NULL)
             rc = tl_workload_fit(&p->workloads[p->workload_count++], &p->imported, path, err);
+        if (rc == TL_OK && p->is_whole_job && job == &TL_FINETUNE)
+            tl_all_reduces_add(&p->workloads[p->workload_count - 1], (uint32_t)p->ranks);
     }
     return rc == TL_OK && p->workload_count == 0
                ? tl_err_set(err, TL_INVALID, "there is no trace to fit")
@@ -95,7 +99,22 @@ static bool connect_source(const struct synthetic_run *p, struct source *source)
     tl_hello_add(&hello, "TLENS_JOB", p->job);
     tl_hello_add_number(&hello, "RANK", (unsigned long)(source - p->sources));
     tl_hello_add_number(&hello, "WORLD_SIZE", p->ranks);
-    return tl_workload_connect(source->generator.workload, &source->wire, p->agent, &hello);
+    const struct tl_workload *workload = source->generator.workload;
+    bool traces =
+        p->is_whole_job && (size_t)(source - p->sources) < TRACING_RANKS * p->workload_count;
+    return tl_workload_connect(workload, &source->wire, p->agent, &hello) &&
+           (!traces || tl_operator_frames_send(workload, &source->wire, p->start_ns));
+}
+
+/* Sends what a job reports every two seconds, whatever it launches. */
+static bool send_reports(const struct synthetic_run *p, struct source *source)
+{
+    const struct tl_workload *workload = source->generator.workload;
+    uint64_t at_ns = p->start_ns + source->sampled_ns;
+    return tl_host_frame_send(&source->wire, at_ns) &&
+           (workload->collective.group_size == 0 ||
+            tl_all_reduces_send_progress(workload, &source->wire, (uint32_t)(source - p->sources),
+                                         source->wire.seen, at_ns));
 }
 
 static bool send_frame(const struct synthetic_run *p, struct source *source)
@@ -110,10 +129,10 @@ static bool send_frame(const struct synthetic_run *p, struct source *source)
         tl_clock_sleep(source->generator.clock_ns - now_ns);
     bool sent =
         tl_wire_send(&source->wire, TL_FRAME_LAUNCHES, frame, size * sizeof *frame, NULL, 0);
-    for (; sent && p->samples_host &&
+    for (; sent && p->is_whole_job &&
            p->start_ns + source->sampled_ns + TL_HOST_FRAME_NS <= source->generator.clock_ns;
          source->sampled_ns += TL_HOST_FRAME_NS)
-        sent = tl_host_frame_send(&source->wire, p->start_ns + source->sampled_ns);
+        sent = send_reports(p, source);
     return sent;
 }
 
@@ -286,7 +305,8 @@ int main(int argc, char **argv)
         {"start", "NS", "when they begin, since 1970", .count = &p.start_ns},
         {"rate", "N", "how many each rank has a second (as its trace)", .count = &p.rate},
         {"real-time", NULL, "send none before its time", .flag = &p.in_real_time},
-        {"host-samples", NULL, "send samples of the host too", .flag = &p.samples_host},
+        {"whole-job", NULL, "add operators, samples of the host and all-reduces",
+         .flag = &p.is_whole_job},
         {0},
     };
     const struct tl_options options = {

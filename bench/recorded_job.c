@@ -121,6 +121,12 @@ static bool add_batch(void *user, tl_batch *batch)
     }
     for (size_t i = 0; i < batch->n_tags; i++)
         tl_map_put(&r->tags, batch->tags[i]->id, tl_message_copy(&r->arena, batch->tags[i]));
+    for (size_t i = 0; i < batch->n_events; i++) {
+        const tl_operator_trace *trace = batch->events[i]->operator_trace;
+        for (size_t j = 0; trace != NULL && j < trace->n_operators; j++)
+            TL_VEC_PUSH(&r->workload->operators,
+                        tl_message_copy(&r->workload->arena, trace->operators[j]));
+    }
     r->damaged = batch->raw != NULL &&
                  !tl_columns_decode(tl_cursor_of(batch->raw->columns.data, batch->raw->columns.len),
                                     add_launch, r);

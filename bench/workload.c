@@ -200,11 +200,15 @@ bool tl_workload_connect(const struct tl_workload *workload, struct tl_wire *wir
                 tl_wire_send(wire, TL_FRAME_HELLO, &hello->head, sizeof hello->head, hello->strings,
                              hello->size_bytes) &&
                 tl_wire_send(wire, TL_FRAME_GPU, &GPU, sizeof GPU, NULL, 0);
+    if (sent && workload->collective.group_size > 0)
+        sent = tl_wire_send(wire, TL_FRAME_COLLECTIVE, &workload->collective,
+                            sizeof workload->collective, NULL, 0);
     for (size_t i = 0; sent && i < workload->codes.count; i++) {
         const tl_code *code = workload->codes.items[i].code;
         struct tl_frame_code head = {.kind = code->kind,
                                      .registers = code->registers,
                                      .shared_bytes = code->shared_bytes,
+                                     .collective = workload->codes.items[i].is_collective,
                                      .triton_hash = code->triton_hash,
                                      .arguments = workload->codes.items[i].arguments};
         sent =
@@ -226,5 +230,6 @@ void tl_workload_free(struct tl_workload *workload)
     tl_mem_free(workload->scopes.items);
     tl_mem_free(workload->launches.items);
     tl_mem_free(workload->steps.items);
+    tl_mem_free(workload->operators.items);
     tl_arena_free(&workload->arena);
 }

@@ -21,6 +21,7 @@
 struct tl_workload_code {
     const tl_code *code;
     uint64_t arguments;
+    bool is_collective;
 };
 
 struct tl_workload_scope {
@@ -45,6 +46,8 @@ struct tl_workload {
     TL_VEC(struct tl_workload_scope) scopes;
     TL_VEC(struct tl_workload_launch) launches;
     TL_VEC(struct tl_workload_step) steps;
+    TL_VEC(const tl_operator *) operators; /* From a recording's traces of them. */
+    struct tl_frame_collective collective; /* What the codes that are collectives do. */
     struct tl_codes known;
     struct tl_arena arena;
 };
@@ -78,7 +81,8 @@ static inline bool tl_generator_is_in_step(const struct tl_generator *generator)
     return generator->at < generator->end;
 }
 
-/* Connects to an agent as a new source, and sends it the workload's GPU, codes and scopes. */
+/* Connects to an agent as a new source, and sends it the workload's GPU, collective, codes and
+ * scopes. */
 bool tl_workload_connect(const struct tl_workload *workload, struct tl_wire *wire,
                          const char *socket, const struct tl_hello *hello);
 void tl_workload_free(struct tl_workload *workload);

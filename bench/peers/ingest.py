@@ -12,16 +12,16 @@ from launches import EVERY_TRACE, TRANSFORMER, Run, serve
 from rig import Rig
 
 SOURCES = 36
-EXTRAS = {"fixed": [], "ragged": ["--host-samples"]}
 
 
 def stores(bench: Bench) -> None:
     ranks = max(SOURCES, len(EVERY_TRACE[bench.kind]))
     run = Run("all", EVERY_TRACE[bench.kind], ranks, bench.scaled(100e6 / ranks))
+    run.is_whole_job = bench.kind == "ragged"
     launches = run.ranks * run.launches
     with Rig(bench.build) as rig:
         daemons = serve(rig)
-        run.send(rig, *EXTRAS[bench.kind])
+        run.send(rig)
         (agent_s, _), (collector_s, _) = (stop(daemon.process) for daemon in daemons)
         rate, size = launches / (agent_s + collector_s), disk_bytes(rig.dir / "served") / launches
         bench.say(f"{launches:,} launches of {run.ranks} sources")
@@ -63,7 +63,8 @@ def serves_a_node(bench: Bench) -> None:
         run = Run(
             "node", [TRANSFORMER[bench.kind]], 8, bench.scaled(60) * rate, rate, time.time_ns()
         )
-        wall_s = seconds(lambda: run.send(rig, "--real-time", *EXTRAS[bench.kind]))
+        run.is_whole_job = bench.kind == "ragged"
+        wall_s = seconds(lambda: run.send(rig, "--real-time"))
         agent_s, memory_mb = stop(agent.process)
         run.check(rig)
     bench.say(f"8 GPUs at {run.launches / wall_s:,.0f} launches a second each, for {wall_s:.0f} s")

@@ -35,10 +35,12 @@ class Run:
     launches: int  # For each rank, as is `rate`.
     rate: int = 0
     start_ns: int = dataclasses.field(default_factory=lambda: time.time_ns() - 3600 * 10**9)
+    is_whole_job: bool = False  # With operators, samples of the host and collectives.
 
     def command(self, rig: Any, *more: object) -> list[str]:
         words = ["--run", self.name, "--job", self.traces[0].parent.name, "--ranks", self.ranks]
         words += ["--launches", self.launches, "--rate", self.rate, "--start", self.start_ns]
+        words += ["--whole-job"] if self.is_whole_job else []
         return [str(word) for word in (rig.build / "bench/generate", *words, *more, *self.traces)]
 
     def send(self, rig: Any, *more: object) -> None:
