@@ -37,6 +37,7 @@ enum { HEADER_BYTES = 16, SPARES_MAX = 8 };
 struct tl_spool {
     char *dir;
     int lock_fd;
+    uint64_t first_own; /* Earlier files may have been put here by hand, with any owner or mode. */
     uint64_t spares[SPARES_MAX]; /* Their old sequence numbers, the oldest first. */
     size_t spare_count;
     /* The first this many were renamed before the folder's last sync. A power cut could give the
@@ -113,6 +114,7 @@ enum tl_status tl_spool_open(const char *dir, struct tl_spool **out,
         tl_err_wrap(err, rc, "another agent has this spool; give each its own with --spool");
     if (rc == TL_OK)
         rc = scan_folder(spool, &arena, contents, err);
+    spool->first_own = contents->next_sequence;
     tl_arena_free(&arena);
     if (rc != TL_OK)
         tl_spool_close(spool);
@@ -144,10 +146,12 @@ enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t sequence, const s
     enum tl_status rc = tl_file_publish_reusing(spool->dir, tl_text_file_name(path.whole),
                                                 reuses ? tl_text_file_name(spare.whole) : NULL,
                                                 tl_cursor_of(file.data, file.size), err);
-    if (rc == TL_OK)
-        spool->usable_spares = spool->spare_count;
-    else
-        remove_spares(spool); /* The disk may be full. */
+    if (rc != TL_OK &&
+        (reuses || spool->spare_count > 0)) { /* The spares may be what fills the disk. */
+        remove_spares(spool);
+        rc = tl_file_publish(spool->dir, tl_text_file_name(path.whole), file.data, file.size, err);
+    }
+    spool->usable_spares = spool->spare_count;
     tl_buf_free(&file);
     return rc;
 }
@@ -172,7 +176,7 @@ enum tl_status tl_spool_read(struct tl_spool *spool, uint64_t sequence, struct t
 void tl_spool_remove(struct tl_spool *spool, uint64_t sequence)
 {
     struct path path = path_of(spool, sequence, BATCH_SUFFIX);
-    if (spool->spare_count < SPARES_MAX &&
+    if (spool->spare_count < SPARES_MAX && sequence >= spool->first_own &&
         rename(path.whole, path_of(spool, sequence, SPARE_SUFFIX).whole) == 0)
         spool->spares[spool->spare_count++] = sequence;
     else

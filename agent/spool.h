@@ -33,8 +33,9 @@ enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t sequence, const s
  * failure is for good: the file is damaged or gone. */
 enum tl_status tl_spool_read(struct tl_spool *spool, uint64_t sequence, struct tl_buf *batch,
                              struct tl_err *err);
-/* The removal is not synced. If a crash brings the batch back, it is sent again, and the collector
- * knows it for a duplicate. */
+/* Its file may stay as a spare, until that is reused or the spool closes. The removal is not
+ * synced. If a crash brings the batch back, it is sent again, and the collector knows it for a
+ * duplicate. */
 void tl_spool_remove(struct tl_spool *spool, uint64_t sequence);
 /* Keeps the batch's file for inspection, under a name that is never sent. Not synced either. */
 void tl_spool_quarantine(struct tl_spool *spool, uint64_t sequence);

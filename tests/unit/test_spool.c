@@ -63,6 +63,19 @@ TEST(a_few_acknowledged_files_are_kept_for_reuse_until_the_spool_closes)
     assert_int_equal(names.count, 2 + 3);
 }
 
+TEST(a_spare_that_cannot_be_written_costs_no_batch)
+{
+    struct tl_spool *spool = spool_with(1);
+    struct tl_buf batch = {.data = (uint8_t *)"b", .size = 1};
+    const char *spare = unit_path("00000000000000000001.spare" TL_FILE_UNFINISHED);
+    tl_spool_remove(spool, 1);
+    assert_ok(tl_spool_write(spool, 2, &batch, &unit_err));
+    assert_int_equal(unlink(spare), 0);
+    assert_int_equal(symlink("/dev/full", spare), 0);
+    assert_ok(tl_spool_write(spool, 3, &batch, &unit_err));
+    tl_spool_close(spool);
+}
+
 TEST(any_changed_byte_and_any_cut_is_noticed)
 {
     static const char NAME[] = "00000000000000000001.batch";
@@ -99,7 +112,8 @@ TEST(a_file_whose_number_would_wrap_around_is_named)
     assert_holds(unit_err.msg, "615.batch has a number that no agent gave it");
 }
 
-MAIN(CASE(a_few_acknowledged_files_are_kept_for_reuse_until_the_spool_closes),
+MAIN(CASE(a_spare_that_cannot_be_written_costs_no_batch),
+     CASE(a_few_acknowledged_files_are_kept_for_reuse_until_the_spool_closes),
      CASE(a_file_whose_number_would_wrap_around_is_named),
      CASE(a_restart_finds_what_was_not_acknowledged), CASE(any_changed_byte_and_any_cut_is_noticed),
      CASE(a_newer_spool_is_refused))
