@@ -305,7 +305,7 @@ int main(int argc, char **argv)
         {"start", "NS", "when they begin, since 1970", .count = &p.start_ns},
         {"rate", "N", "how many each rank has a second (as its trace)", .count = &p.rate},
         {"real-time", NULL, "send none before its time", .flag = &p.in_real_time},
-        {"whole-job", NULL, "add operators, samples of the host and all-reduces",
+        {"whole-job", NULL, "add operators, host samples and, to finetune, all-reduces",
          .flag = &p.is_whole_job},
         {0},
     };

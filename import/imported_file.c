@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "import/cpu_events.h"
 #include "import/formats.h"
+#include "trace/reduce/reducer.h"
 
 /* Kineto moves its base time every three months, so an instant over ten years cannot be relative to
  * it, and must already count from 1970. */
@@ -163,6 +164,7 @@ static void describe(const struct spilling *spilling, struct tl_parse_context *c
     file->name = tl_text_clip(context->arena, name, TL_ATTRIBUTE_BYTES_MAX);
     file->digest = tl_bytes_copy(context->arena, &context->digest, TL_ID_BYTES);
     file->head_digest = tl_bytes_copy(context->arena, &context->head_digest, TL_ID_BYTES);
+    file->batching = TL_BATCHING_VERSION;
     file->has_rank_states = imported->rank_states > 0;
     imported->damage = context->damage;
     imported->clockless = context->clockless;

@@ -20,6 +20,8 @@ struct tl_id tl_imported_file_stream(const struct tl_imported_file *imported)
     const tl_source *source = imported->source;
     struct tl_id stream = id_in_run(source, "stream", source->file->digest);
     tl_id_mix(&stream, source->id.data, source->id.len);
+    if (source->file->launches_resumed > 0)
+        tl_id_mix(&stream, &source->file->launches_resumed, sizeof source->file->launches_resumed);
     return stream;
 }
 
@@ -40,6 +42,20 @@ static void align(const struct tl_imported_file *imported, const tl_source *stor
         imported->source->file->shift_ns = (int64_t)(stored->started_ns - imported->start_ns);
 }
 
+/* Batches that were cut by other rules cannot be sent again under their numbers. But an import
+ * stores its launches in order of start, so the rest can go in a new stream. */
+static uint64_t launches_resumed_of(const struct tl_imported_file *imported,
+                                    const tl_source_summary *stored)
+{
+    const tl_source_file *file = stored->source->file;
+    bool goes_on_by_count = file->batching != imported->source->file->batching &&
+                            imported->totals.count == 0 &&
+                            stored->end == TL_PB(SOURCE__END__RUNNING) &&
+                            stored->launches_stored > file->launches_before;
+    return goes_on_by_count ? stored->launches_stored - file->launches_before
+                            : file->launches_resumed;
+}
+
 bool tl_imported_file_plan(struct tl_imported_files *all, struct tl_imported_file *imported,
                            tl_source_summary *const *stored, size_t count)
 {
@@ -54,6 +70,7 @@ bool tl_imported_file_plan(struct tl_imported_files *all, struct tl_imported_fil
             continue;
         if (tl_bytes_equal(file->digest, source->file->digest.data, TL_ID_BYTES)) {
             adopt_source(source, other->source, file->launches_before);
+            source->file->launches_resumed = launches_resumed_of(imported, other);
             bool is_unfinished = other->launches_stored < other->launches_seen ||
                                  other->end == TL_PB(SOURCE__END__RUNNING);
             if (is_unfinished &&

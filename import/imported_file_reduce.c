@@ -21,6 +21,7 @@ struct reducing {
     /* If a copy that was cut by time is stored: how many of its launches are still to be passed
      * over, and the start of the last that was. */
     uint64_t to_skip, skipped_until_ns;
+    uint64_t resumed; /* How many launches after those are stored already. */
 };
 
 static void forward_batch(void *user, const tl_batch *batch)
@@ -42,6 +43,10 @@ static bool add_launch(void *user, struct tl_launch *launch)
     if (reducing->to_skip > 0) {
         reducing->to_skip--;
         reducing->skipped_until_ns = launch->start_ns;
+        return true;
+    }
+    if (reducing->resumed > 0) {
+        reducing->resumed--;
         return true;
     }
     if (tl_reducer_is_full(reducing->reducer))
@@ -157,6 +162,7 @@ enum tl_status tl_imported_file_reduce(struct tl_imported_files *all,
     struct reducing reducing = {
         .imported = imported, .emit = emit, .user = user, .keep_going = true};
     reducing.to_skip = imported->is_cut_by_time ? source->file->launches_before : 0;
+    reducing.resumed = source->file->launches_resumed;
     struct tl_id stream = tl_imported_file_stream(imported);
     reducing.reducer = tl_reducer_new((struct tl_reducer_setup){.stream = stream,
                                                                 .source = source,
@@ -191,7 +197,7 @@ enum tl_status tl_imported_file_reduce(struct tl_imported_files *all,
         tl_reducer_flush(reducing.reducer, !summed, tl_imported_file_end(imported));
     }
     /* Operators and stacks come last, so that the batches before them have the numbers that an
-     * earlier release gave them, and an import that it began can be resumed. */
+     * earlier release gave them. Totals, and launches that a repair lost, are resumed by those. */
     if (rc == TL_OK && reducing.keep_going && imported->derived_until > imported->events_until) {
         uint64_t own_ns = imported->idle.count > 0 ? imported->idle.items[0].end_ns : 0;
         rc = tl_event_spill_reduce(

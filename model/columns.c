@@ -225,8 +225,9 @@ size_t tl_columns_size_max(const struct tl_columns *columns)
     return size_bytes + size_bytes / 256 + (size_t)COLUMNS * 128;
 }
 
-/* Times are random, so a search for repeats in them takes most of zstd's time, and the few chance
- * repeats that it finds cost more bytes than they save. zstd's lowest level hardly searches. */
+/* A GPU's times are noisy, so a search for repeats in them takes most of zstd's time, and the few
+ * chance repeats that it finds cost more bytes than they save. zstd's lowest level hardly searches.
+ */
 static void configure(ZSTD_CCtx *context, enum column column)
 {
     bool is_coarse = column == PAUSES || column == DURATIONS;

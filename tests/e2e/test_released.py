@@ -5,6 +5,7 @@ import pathlib
 import pytest
 
 from rig import ROOT, wait_for
+from traces import kernel, trace
 
 JOB = """
     import tlens
@@ -61,3 +62,17 @@ def test_the_released_command_imports_and_asks(rig, released):
     rig.collector(data="restored")
     assert rig.launches("--run", "same-01") == launches
     assert sum(launches.values()) == 600
+
+
+def test_a_ragged_import_that_the_release_began_is_resumed_whole(rig, released):
+    count = 400_000
+    rig.write("t.json", trace(kernel("k", 1 + 20 * i, grid=1 + i % 9973) for i in range(count)))
+    rig.collector()
+    process = rig.spawn(released / "tlens", "import", "--run", "r", "t.json")
+    while not rig.launches():
+        assert process.poll() is None
+    process.kill()
+    process.wait()
+    assert rig.launches()["k"] < count
+    rig.tlens("import", "--run", "r", "t.json")
+    assert (rig.launches(), rig.run()["state"]) == ({"k": count}, "complete")

@@ -171,7 +171,62 @@ TEST(totals_are_resumed_with_the_same_batches_from_a_copy_of_another_date)
     assert_memory_equal(&first, &resumed, sizeof first);
 }
 
-MAIN(CASE(microseconds_become_nanoseconds_with_no_double_between), CASE(escapes_become_utf8),
+struct sent {
+    uint64_t launches, start_ns;
+    struct tl_id stream;
+    tl_source *source;
+};
+
+static bool count_sent(void *user, const tl_batch *batch)
+{
+    struct sent *sent = user;
+    sent->launches += batch->raw != NULL ? batch->raw->launches : 0;
+    sent->start_ns = sent->start_ns > 0 ? sent->start_ns : batch->start_ns;
+    memcpy(&sent->stream, batch->stream.data, sizeof sent->stream);
+    sent->source = tl_message_copy(&unit_arena, batch->source);
+    return true;
+}
+
+/* Imports three launches, of which an import that was interrupted has stored `count`. */
+static struct sent import_three(tl_source *interrupted, uint64_t count)
+{
+#define KERNEL_AT(us) \
+    "{\"ph\": \"X\", \"cat\": \"kernel\", \"name\": \"k\", \"dur\": 1, \"ts\": 180000000000" us "}"
+    struct tl_found_file found = {
+        .path = (char *)unit_file("t.json", "{\"traceEvents\": [" KERNEL_AT("0030") "," KERNEL_AT(
+                                                "0010") "," KERNEL_AT("0020") "]}")};
+    tl_source_summary *stored = TL_NEW(&unit_arena, source_summary);
+    stored->source = interrupted;
+    stored->launches_stored = count;
+    struct tl_imported_files all = {0};
+    struct tl_imported_file file;
+    struct sent sent = {0};
+    assert_ok(tl_launch_spill_open(&all.spill, &unit_err));
+    assert_ok(tl_imported_file_read(&all, &found, (struct tl_input_progress){0}, &file, &unit_err));
+    file.source->run = "r";
+    assert_true(tl_imported_file_plan(&all, &file, &stored, interrupted != NULL));
+    assert_ok(tl_imported_file_reduce(&all, &file, count_sent, &sent, &unit_err));
+    tl_imported_files_free(&all);
+    return sent;
+}
+
+TEST(an_import_that_another_release_began_goes_on_after_its_launches)
+{
+    struct sent first = import_three(NULL, 0), again = import_three(first.source, 1);
+    assert_int_equal(again.launches, 3);
+    assert_memory_equal(&again.stream, &first.stream, sizeof first.stream);
+
+    first.source->file->batching = 0;
+    struct sent rest = import_three(first.source, 1), rest_again = import_three(rest.source, 2);
+    assert_int_equal(rest.launches, 2);
+    assert_int_equal(rest.start_ns, first.start_ns + 10000);
+    assert_memory_not_equal(&rest.stream, &first.stream, sizeof first.stream);
+    assert_int_equal(rest_again.launches, 2);
+    assert_memory_equal(&rest_again.stream, &rest.stream, sizeof rest.stream);
+}
+
+MAIN(CASE(an_import_that_another_release_began_goes_on_after_its_launches),
+     CASE(microseconds_become_nanoseconds_with_no_double_between), CASE(escapes_become_utf8),
      CASE(every_start_of_a_valid_value_asks_for_more),
      CASE(deep_nesting_is_a_fault_and_no_overflow),
      CASE(a_spill_too_large_for_memory_comes_back_in_order),

@@ -14,7 +14,12 @@
 #include "model/launch.h"
 #include "model/profile.h"
 
-enum { TL_SITES_MAX_DEFAULT = 8192 };
+enum {
+    TL_SITES_MAX_DEFAULT = 8192,
+    /* Raise it with any change that makes the same launches fall into other batches. An import that
+     * another version began is then resumed by its count of launches. */
+    TL_BATCHING_VERSION = 1,
+};
 
 struct tl_reducer;
 

@@ -10,8 +10,9 @@
  * its exact size, and at last everything but its code. Every launch gets a site, so totals stay
  * exact.
  *
- * Ownership: the caller frees the table. It keeps only the ids, since a ragged job leaves thousands
- * of sites behind that it never uses again. Threading: one caller at a time. */
+ * Ownership: the caller frees the table. It keeps only the ids, since a ragged job leaves behind
+ * thousands of sites that it never uses again.
+ * Threading: one caller at a time. */
 #ifndef TL_TRACE_REDUCE_SITES_H
 #define TL_TRACE_REDUCE_SITES_H
 #include "model/codes.h"
@@ -59,6 +60,7 @@ struct tl_site_key tl_sites_find(struct tl_sites *sites, const struct tl_launch 
                                  const struct tl_previous *previous, bool trial);
 /* What a timed launch at this site adds to its rollup's `blocks`. */
 uint64_t tl_site_blocks(const struct tl_site_key *site, const struct tl_launch *launch);
+/* The site as a batch describes it, made in `arena`. */
 tl_site *tl_site_message(struct tl_arena *arena, const struct tl_site_key *key);
 void tl_sites_free(struct tl_sites *sites);
 
