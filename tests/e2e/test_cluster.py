@@ -271,6 +271,7 @@ def test_what_kafka_has_dropped_is_copied_from_a_peer(rig, kafka, api):
     assert [sources(rig, "old", *cluster.via(n)) for n in range(3)] == [30, 30, 30]
 
 
+@pytest.mark.plain_only
 def test_a_damaged_partition_refills_from_kafka_or_a_peer(rig, kafka, api):
     cluster = Cluster(rig, kafka, owners=["all", "all"])
     fill(rig, api, cluster.addresses[0], "old")
