@@ -10,6 +10,7 @@
 enum {
     ERROR_DIVISOR = 400,
     WORDS_IN_GROUP = 2,
+    STEPS_MAX = 16,    /* A bucket that is further away is found by a search. */
     MANTISSA_BITS = 8, /* Enough for no cell to overlap more than two buckets. */
     CELLS = (51 - MANTISSA_BITS + 1) << MANTISSA_BITS,
 };
@@ -58,12 +59,18 @@ uint32_t tl_bucket_of(uint64_t duration_ns)
     return index + (lows[index + 1] <= duration_ns);
 }
 
+/* The first place from `at` on whose bucket is not below `index`. A branchless binary search. */
+static size_t place_of(const struct tl_sketch *sketch, size_t at, uint32_t index)
+{
+    for (size_t left = sketch->count - at; left > 0; left /= 2)
+        at += sketch->items[at + left / 2].index < index ? (left + 1) / 2 : 0;
+    return at;
+}
+
 void tl_sketch_add(struct tl_sketch *sketch, uint64_t duration_ns)
 {
     uint32_t index = tl_bucket_of(duration_ns);
-    size_t at = 0; /* A branchless binary search. */
-    for (size_t left = sketch->count; left > 0; left /= 2)
-        at += sketch->items[at + left / 2].index < index ? (left + 1) / 2 : 0;
+    size_t at = place_of(sketch, 0, index);
     if (at == sketch->count || sketch->items[at].index != index) {
         sketch->items =
             tl_mem_grow(sketch->items, &sketch->capacity, sketch->count + 1, sizeof *sketch->items);
@@ -78,6 +85,9 @@ void tl_sketch_merge(struct tl_sketch *into, const struct tl_sketch *from)
 {
     size_t new_buckets = 0;
     for (size_t i = 0, j = 0; j < from->count; j++) {
+        /* A row of many kernels is far wider than what one site adds to it. */
+        if (i + STEPS_MAX < into->count && into->items[i + STEPS_MAX].index < from->items[j].index)
+            i = place_of(into, i + STEPS_MAX, from->items[j].index);
         while (i < into->count && into->items[i].index < from->items[j].index)
             i++;
         if (i < into->count && into->items[i].index == from->items[j].index)
