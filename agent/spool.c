@@ -146,8 +146,8 @@ enum tl_status tl_spool_write(struct tl_spool *spool, uint64_t sequence, const s
     enum tl_status rc = tl_file_publish_reusing(spool->dir, tl_text_file_name(path.whole),
                                                 reuses ? tl_text_file_name(spare.whole) : NULL,
                                                 tl_cursor_of(file.data, file.size), err);
-    if (rc != TL_OK &&
-        (reuses || spool->spare_count > 0)) { /* The spares may be what fills the disk. */
+    /* The spares may be what fills the disk. */
+    if (rc != TL_OK && (reuses || spool->spare_count > 0)) {
         remove_spares(spool);
         rc = tl_file_publish(spool->dir, tl_text_file_name(path.whole), file.data, file.size, err);
     }

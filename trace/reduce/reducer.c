@@ -350,7 +350,8 @@ void tl_reducer_flush(struct tl_reducer *reducer, bool keep_raw, tl_source_end e
             if (series != NULL && series[done] > 1)
                 reduce_rest(reducer, builder, launch, series[done]);
         }
-        if (first)
+        /* An import of totals is resumed by its batches' numbers, so those must stay. */
+        if (first && series == NULL)
             adjust_launches_full(reducer, done, tl_builder_size_max(builder));
         last = done == count &&
                tl_burst_sample_estimate(&reducer->sample, builder, BUILT_BYTES_MAX) &&
