@@ -131,6 +131,23 @@ TEST(ranges_too_many_for_memory_come_back_outermost_first)
     tl_range_spill_close(&spill);
 }
 
+/* Imports the file into a run that holds `stored`, or nothing, and returns its source's summary. */
+static tl_source_summary *import_file(const struct tl_found_file *found, tl_source_summary *stored,
+                                      bool (*emit)(void *user, const tl_batch *batch), void *user)
+{
+    struct tl_imported_files all = {0};
+    struct tl_imported_file file;
+    assert_ok(tl_launch_spill_open(&all.spill, &unit_err));
+    assert_ok(tl_imported_file_read(&all, found, (struct tl_input_progress){0}, &file, &unit_err));
+    file.source->run = "r";
+    assert_true(tl_imported_file_plan(&all, &file, &stored, stored != NULL));
+    assert_ok(tl_imported_file_reduce(&all, &file, emit, user, &unit_err));
+    tl_source_summary *summary =
+        tl_message_copy(&unit_arena, tl_imported_file_summary(&all, &file));
+    tl_imported_files_free(&all);
+    return summary;
+}
+
 static bool hash_batch(void *user, const tl_batch *batch)
 {
     struct tl_id *digest = user;
@@ -149,17 +166,9 @@ static struct tl_id import_totals(time_t written_s, tl_source_summary **stored)
             (char *)unit_file("h", "[{\"children\": [{\"frame\": {\"name\": \"k\"}, \"metrics\": "
                                    "{\"count\": 1000000, \"time (ns)\": 70000000000123}}]}]")};
     assert_int_equal(utime(found.path, &(struct utimbuf){.modtime = written_s}), 0);
-    struct tl_imported_files all = {0};
-    struct tl_imported_file file;
     struct tl_id digest = {0};
-    assert_ok(tl_launch_spill_open(&all.spill, &unit_err));
-    assert_ok(tl_imported_file_read(&all, &found, (struct tl_input_progress){0}, &file, &unit_err));
-    file.source->run = "r";
-    assert_true(tl_imported_file_plan(&all, &file, stored, *stored != NULL));
-    assert_ok(tl_imported_file_reduce(&all, &file, hash_batch, &digest, &unit_err));
-    *stored = tl_message_copy(&unit_arena, tl_imported_file_summary(&all, &file));
+    *stored = import_file(&found, *stored, hash_batch, &digest);
     (*stored)->end = TL_PB(SOURCE__END__RUNNING);
-    tl_imported_files_free(&all);
     return digest;
 }
 
@@ -198,15 +207,8 @@ static struct sent import_three(tl_source *interrupted, uint64_t count)
     tl_source_summary *stored = TL_NEW(&unit_arena, source_summary);
     stored->source = interrupted;
     stored->launches_stored = count;
-    struct tl_imported_files all = {0};
-    struct tl_imported_file file;
     struct sent sent = {0};
-    assert_ok(tl_launch_spill_open(&all.spill, &unit_err));
-    assert_ok(tl_imported_file_read(&all, &found, (struct tl_input_progress){0}, &file, &unit_err));
-    file.source->run = "r";
-    assert_true(tl_imported_file_plan(&all, &file, &stored, interrupted != NULL));
-    assert_ok(tl_imported_file_reduce(&all, &file, count_sent, &sent, &unit_err));
-    tl_imported_files_free(&all);
+    import_file(&found, interrupted != NULL ? stored : NULL, count_sent, &sent);
     return sent;
 }
 
