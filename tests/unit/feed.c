@@ -14,7 +14,11 @@ static void keep(void *user, const tl_batch *batch)
 struct feed *feed_open(const char *run, size_t sites_max)
 {
     struct feed *feed = tl_arena_alloc(&unit_arena, sizeof *feed);
-    struct tl_id id = tl_id_random();
+    /* Sources are read in order of id, so random ids would make a failure hard to repeat. */
+    static uint64_t feeds;
+    struct tl_id id = {0};
+    feeds++;
+    tl_id_mix(&id, &feeds, sizeof feeds);
     feed->source = TL_NEW(&unit_arena, source);
     feed->source->id = tl_bytes_copy(&unit_arena, &id, sizeof id);
     feed->source->run = tl_arena_strdup(&unit_arena, run);
