@@ -12,8 +12,6 @@
 /* Uses the median gap between deciles, which ignores the few wide gaps between modes. */
 static double spread_of(const float *deciles)
 {
-    if (deciles[0] == deciles[TL_DECILES - 1]) /* As at most sites of a ragged job. */
-        return 0;
     double gaps[TL_DECILES - 1];
     for (size_t i = 0; i < TL_COUNT(gaps); i++)
         gaps[i] = deciles[i + 1] != deciles[i] ? log((double)deciles[i + 1] / deciles[i]) : 0;
