@@ -35,11 +35,6 @@ def passed(sign: int, place: int, work: float = 0) -> None:
         offer(_capture.AT_STEP)
 
 
-def optimizer_stepped() -> None:
-    """Call it from record_function.__exit__. Of several optimizers, only one ends the step."""
-    passed(_capture.OPTIMIZER, id(sys._getframe(2).f_locals.get("self")))
-
-
 def step(work: object, unit: object) -> None:
     if _is_captured():
         if unit is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from typing import Any, Callable
 
 from . import _capture, _patch, _safe_points, _serialize
@@ -15,8 +16,14 @@ _STEP_NUMBER = re.compile(r"#\d+$")
 
 
 @functools.lru_cache(maxsize=1024)
-def _scope_name(name: str) -> bytes | None:
-    return None if _INTERNAL.match(name) else _capture.encode(_STEP_NUMBER.sub("", name))
+def _scope_name(name: object) -> bytes | None:
+    text = str(name)
+    return None if _INTERNAL.match(text) else _capture.encode(_STEP_NUMBER.sub("", text))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_optimizer_step(name: object) -> bool:
+    return str(name).startswith("Optimizer.step#")
 
 
 def _push(owner: object, name: Any, metrics: Any) -> None:
@@ -39,26 +46,31 @@ def on_compiler(compiler: Any) -> None:
 def follow_record_function(profiler: Any) -> None:
     """Hooks record_function, which also reveals the end of each optimizer step.
 
-    The wrappers run in every step, with cold CPU caches, so they avoid _patch.wrap's extra calls.
+    The wrappers run in every step, with cold CPU caches. Calls of further Python functions and
+    variable arguments would double their cost.
     """
     kind = profiler.record_function
     enter, leave = kind.__enter__, kind.__exit__
-    push, pop = _capture.call["push"], _capture.call["pop"]
+    push, pop, mark_step = (_capture.call[name] for name in ("push", "pop", "mark_step"))
+    sign, get_frame = _capture.OPTIMIZER, sys._getframe
 
     @functools.wraps(enter)
     def entered(self: Any) -> Any:
         result = enter(self)
-        if not _is_compiling() and (kept := _scope_name(str(self.name))) is not None:
+        if not _is_compiling() and (kept := _scope_name(self.name)) is not None:
             push(self, kept)
         return result
 
     @functools.wraps(leave)
-    def left(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def left(self: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
         if not _is_compiling():
             pop(self)
-            if str(self.name).startswith("Optimizer.step#") and args[:1] == (None,):
-                _safe_points.optimizer_stepped()
-        return leave(self, *args, **kwargs)
+            if exc_type is None and _is_optimizer_step(self.name):
+                # Of several optimizers, only one ends the step.
+                optimizer = get_frame(1).f_locals.get("self")
+                if mark_step(sign, id(optimizer), 0.0):
+                    _safe_points.offer(_capture.AT_STEP)
+        return leave(self, exc_type, exc_value, traceback)
 
     kind.__enter__, kind.__exit__ = entered, left
 
