@@ -50,8 +50,8 @@ class Workload:
 
 WORKLOADS = {
     "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5, settle_s=1),
-    "eager-small": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5, settle_s=1),
-    "serve": Workload(pairs=12, lanes=3, rounds=16, round_s=0.5, settle_s=1),
+    "eager-small": Workload(pairs=24, lanes=4, rounds=16, round_s=0.5, settle_s=1),
+    "serve": Workload(pairs=16, lanes=4, rounds=16, round_s=0.5, settle_s=1),
     "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
     "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
     "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),

@@ -26,6 +26,8 @@
 #define LAUNCH_BOUND_COST 0.15
 /* The part of the host's cost that stays when records are off. */
 #define ATTACHED_OF_HOST 0.6
+/* A job that leaves its GPU idle for longer than this share may be waiting for its launches. */
+#define IDLE_SHARE_OF_BUSY_JOB 0.25
 
 /* How far the budget may be exceeded, so that a short run or a brief peak is timed whole. */
 #define GRACE_NS 250e6
@@ -85,13 +87,10 @@ static double owed(double debt_ns)
     return clamp(0, debt_ns, 2 * GRACE_NS);
 }
 
-static double host_cost_ns(const struct tl_spending *recent, double idle_ns)
+static double full_host_cost_ns(const struct tl_spending *recent)
 {
     double mean_ns = recent->launches > 0 ? recent->time_ns / recent->launches : 0;
-    double full_ns = clamp(HOST_NS_MIN, HOST_SHARE * mean_ns, HOST_NS_MAX);
-    if (recent->short_waits_ns > SHORT_WAITS_SHARE * recent->time_ns)
-        return full_ns;
-    return clamp(0, idle_ns - BACK_TO_BACK_NS, full_ns);
+    return clamp(HOST_NS_MIN, HOST_SHARE * mean_ns, HOST_NS_MAX);
 }
 
 void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launch, uint32_t kind,
@@ -102,7 +101,10 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     double time_ns = launch->end_ns > from_ns ? (double)(launch->end_ns - from_ns) : 0;
     bool is_memset = kind == TL_FRAME_MEMSET;
     struct tl_spending *recent = &budget->recent;
-    double host_ns = in_graph ? 0 : host_cost_ns(recent, idle_ns);
+    double full_host_ns = in_graph ? 0 : full_host_cost_ns(recent);
+    double host_ns = recent->short_waits_ns > SHORT_WAITS_SHARE * recent->time_ns
+                         ? full_host_ns
+                         : clamp(0, idle_ns - BACK_TO_BACK_NS, full_host_ns);
     double own_ns = in_graph ? NODE_NS : is_memset ? MEMSET_NS : KERNEL_NS;
     double cost_ns = correction_of(budget) * (own_ns > host_ns ? own_ns : host_ns);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
@@ -120,12 +122,14 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
         .time_ns = kept * recent->time_ns + time_ns,
         .cost_ns = kept * recent->cost_ns + cost_ns,
         .launches = kept * recent->launches + 1,
+        .waits_ns = kept * recent->waits_ns + (idle_ns > 2 * BACK_TO_BACK_NS ? idle_ns : 0),
         .short_waits_ns = kept * recent->short_waits_ns +
                           (idle_ns > 2 * BACK_TO_BACK_NS && idle_ns < SHORT_WAIT_NS ? idle_ns : 0),
         .memsets_ns = kept * recent->memsets_ns +
                       (is_memset ? (double)(launch->end_ns - launch->start_ns) : 0),
         .memsets_cost_ns = kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0),
-        .host_cost_ns = kept * recent->host_cost_ns + host_ns};
+        .host_cost_ns = kept * recent->host_cost_ns + host_ns,
+        .full_host_cost_ns = kept * recent->full_host_cost_ns + full_host_ns};
     budget->debt_ns = owed(budget->debt_ns + cost_ns - budget->share * time_ns);
     budget->kernels_debt_ns =
         owed(budget->kernels_debt_ns + (is_memset ? 0 : cost_ns) - budget->share * time_ns);
@@ -193,10 +197,15 @@ bool tl_budget_end_burst(struct tl_budget *budget)
     return all && spent->cost_ns + ATTACH_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;
 }
 
+/* To stay attached by mistake costs a launch-bound job 7 %, which is far more than a needless
+ * detach. Other users of the GPU, or a pause in the burst, can hide that a job is launch-bound. So
+ * only one that keeps its GPU busy is trusted to make up for slower launches. */
 bool tl_budget_needs_detaching(const struct tl_budget *budget)
 {
-    return ATTACHED_OF_HOST * budget->recent.host_cost_ns >
-           (1 - SPENT_ON_BURSTS) * budget->share * budget->recent.time_ns;
+    const struct tl_spending *recent = &budget->recent;
+    bool is_busy = recent->waits_ns < IDLE_SHARE_OF_BUSY_JOB * recent->time_ns;
+    return ATTACHED_OF_HOST * (is_busy ? recent->host_cost_ns : recent->full_host_cost_ns) >
+           (1 - SPENT_ON_BURSTS) * budget->share * recent->time_ns;
 }
 
 /* A lower cost than a launch-bound job's is rounded up to a few values, so that like ranks agree.

@@ -15,9 +15,10 @@
 struct tl_spending {
     double time_ns, cost_ns; /* Time that has passed, and how much of it timing cost. */
     double launches;
-    double short_waits_ns; /* The GPU's, of a few milliseconds at most. */
+    double waits_ns, short_waits_ns; /* The GPU's: all, and those of a few milliseconds at most. */
     /* The memsets' own time, and the parts of `cost_ns` that are due to memsets and to the host. */
     double memsets_ns, memsets_cost_ns, host_cost_ns;
+    double full_host_cost_ns; /* As if the GPU had waited for every launch. */
 };
 
 /* The owner sets `share` and `is_old`. */

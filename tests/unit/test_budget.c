@@ -59,6 +59,17 @@ TEST(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu)
     }
 }
 
+TEST(only_a_job_that_keeps_its_gpu_busy_stays_attached)
+{
+    /* Each step's 300 launches run back to back, and the GPU then waits or works for others. */
+    for (uint64_t wait_ms = 1; wait_ms <= 100; wait_ms *= 10) {
+        struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
+        for (uint64_t step = 0, at_ns = NOW_NS; step < 30; step++, at_ns += wait_ms * 1000000)
+            at_ns = spend(&budget, at_ns, UINT64_C(300) * 20000, 20000, 0);
+        assert_int_equal(tl_budget_needs_detaching(&budget), wait_ms > 1);
+    }
+}
+
 TEST(a_long_burst_is_not_done_in_every_cycle)
 {
     struct tl_budget budget = {.share = TL_BUDGET_DEFAULT, .sampled = TL_FRAME_ALL_SAMPLED};
@@ -139,6 +150,7 @@ TEST(budgets_are_percentages)
 MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
      CASE(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget),
      CASE(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu),
+     CASE(only_a_job_that_keeps_its_gpu_busy_stays_attached),
      CASE(a_long_burst_is_not_done_in_every_cycle),
      CASE(bursts_come_within_a_minute_and_fall_anywhere_in_a_step),
      CASE(a_month_takes_few_attachings),
