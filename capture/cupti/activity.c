@@ -6,6 +6,7 @@
 
 #include "capture/cupti/buffers.h"
 #include "capture/cupti/calls.h"
+#include "capture/heap_holes.h"
 
 static const struct {
     CUpti_ActivityKind kind;
@@ -76,6 +77,7 @@ CUptiResult tl_activity_move_to(enum tl_level level)
     } else if (level == TL_DETACHED) {
         tl_buffers_flush(true);
         tl_calls_finalize();
+        tl_heap_holes_fill();
     }
     release_claim();
     return rc;
