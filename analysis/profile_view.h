@@ -63,6 +63,7 @@ struct tl_view_kernel {
     double launches, total_ns, typical_ns; /* Sums over the timed launches of its sites. */
     double untimed;                        /* Launches that were counted but have no duration. */
     double mean_size[TL_SIZE_WAYS];        /* 0 if too few of its launches have a size. */
+    bool ragged;                           /* Its sizes follow the job's batches. */
 };
 
 /* One group's collectives of one kind and size. See collectives/totals.h. */

@@ -103,8 +103,9 @@ void tl_find_raggedness(struct tl_profile_view *view)
 {
     double ragged_ns = 0, spread = INFINITY;
     for (size_t i = 0; i < view->n_kernels; i++) {
-        const struct tl_view_kernel *kernel = view->kernels[i];
-        if (kernel->role != TL_ROLE_COMPUTE || !is_ragged(kernel, view->loop.passes))
+        struct tl_view_kernel *kernel = view->kernels[i];
+        kernel->ragged = kernel->role == TL_ROLE_COMPUTE && is_ragged(kernel, view->loop.passes);
+        if (!kernel->ragged)
             continue;
         ragged_ns += kernel->total_ns;
         /* Take the narrowest spread, since a kernel that serves tensors of several widths spreads

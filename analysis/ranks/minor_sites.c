@@ -158,21 +158,23 @@ static void add_comparable(const struct tl_site_summer *summer, const struct sit
 }
 
 /* A view of a few sites cannot show the job's loop. All ranks step at one rate. */
-static void copy_loop(const struct tl_profile_view *sample, struct tl_profile_view *view)
+static void copy_loop(const struct tl_site_summer *summer, struct tl_profile_view *view)
 {
+    const struct tl_profile_view *sample = summer->sample;
     double scale =
         (double)view->activity.observed_ns / fmax(1, (double)sample->activity.observed_ns);
     view->loop = (struct tl_loop){.steps = scale * sample->loop.steps,
                                   .passes = scale * sample->loop.passes};
     view->ragged = sample->ragged;
-    view->size_spread = sample->size_spread;
+    /* The sample may be the one rank whose sizes are unusual. */
+    view->size_spread = fmax(sample->size_spread, summer->all->size_spread);
 }
 
 void tl_site_summer_move(struct tl_site_summer *summer, struct tl_profile_view *view)
 {
     struct tl_minor_sites *minor = tl_arena_alloc(view->arena, sizeof *minor);
     uint64_t timed = 0, untimed = 0;
-    copy_loop(summer->sample, view);
+    copy_loop(summer, view);
     for (size_t i = 0; i < summer->n_added; i++) {
         struct site_sum *sum = &summer->sums[summer->added[i]];
         summer->kernel_launches[sum->kernel_index] += (double)sum->own.timed;

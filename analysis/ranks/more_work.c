@@ -8,7 +8,7 @@
 
 #define SAY(...) tl_arena_printf(arena, __VA_ARGS__)
 
-/* A count or a size is named as the reason only if it grew by this ratio. */
+/* A count, a size or a time is named as the reason only if it grew by this ratio. */
 #define GROWN_MIN 1.03
 
 enum { NAME_BYTES_MAX = 60 };
@@ -33,8 +33,10 @@ static const char *describe(struct tl_arena *arena, const struct tl_view_kernel 
     double grown = usual->mean_size[by] > 0 ? own->mean_size[by] / usual->mean_size[by] : 0;
     if (grown >= GROWN_MIN)
         return SAY("; %s has %.2f× the size, as with %s", name, grown, like);
-    return SAY("; %s takes %.2f× as long, probably for its data, as with %s", name,
-               own->total_ns / scale / usual->total_ns, like);
+    double longer = own->total_ns / scale / usual->total_ns;
+    return longer >= GROWN_MIN ? SAY("; %s takes %.2f× as long, probably for its data, as with %s",
+                                     name, longer, like)
+                               : "";
 }
 
 const char *tl_more_work_text(struct tl_arena *arena, const struct tl_profile_view *own,

@@ -65,6 +65,24 @@ static void add_curve(struct tl_arena *arena, const struct tl_profile_view *view
     }
 }
 
+/* By how much the kernels whose sizes vary are larger in the run, as a logarithm. Where most of a
+ * model has one size, they are outvoted in the ratio of work, but its matmuls may still follow
+ * them.
+ */
+static double log_of_ragged_sizes(const struct tl_pairs *pairs)
+{
+    double sum = 0, time_ns = 0;
+    for (size_t i = 0; i < pairs->run->n_kernels; i++) {
+        const struct tl_view_kernel *run = pairs->run->kernels[i], *base = pairs->of_run[i].other;
+        if (base == NULL || !run->ragged || run->type.traits.chosen_by_size ||
+            run->mean_size[TL_BY_GRID] == 0 || base->mean_size[TL_BY_GRID] == 0)
+            continue;
+        sum += base->typical_ns * log(run->mean_size[TL_BY_GRID] / base->mean_size[TL_BY_GRID]);
+        time_ns += base->typical_ns;
+    }
+    return sum / fmax(1, time_ns);
+}
+
 /* A library picks other matmuls for each size, so they are compared as a class, by their time for
  * the work. Work is relative to `first`, a rank of the same peer group. */
 static void add_matmuls(struct tl_arena *arena, const struct tl_profile_view *view, uint64_t group,
@@ -85,8 +103,9 @@ static void add_matmuls(struct tl_arena *arena, const struct tl_profile_view *vi
                                     .units = units,
                                     .unit_ns = time_ns / units,
                                     .by_work = true};
+    double sizes_off = fmax(fabs(log(work.seen_size)), fabs(log_of_ragged_sizes(&pairs)));
     if (time_ns > 0 && work.source != TL_WORK_FROM(ASSUMED) &&
-        fabs(log(work.seen_size)) + work.matmuls_off < TL_THRESHOLD.stragglers.similar_sizes_log)
+        sizes_off + work.matmuls_off < TL_THRESHOLD.stragglers.similar_sizes_log)
         TL_ARENA_PUSH(arena, samples->items, samples->count, sample);
 }
 

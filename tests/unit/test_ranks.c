@@ -189,7 +189,16 @@ TEST(a_slow_gpu_is_found_in_a_ragged_job)
 TEST(a_rank_that_draws_larger_sizes_is_not_slow)
 {
     start((struct fault){.is_ragged = true, .draws_more = true});
-    assert_null(search(SUMMED).straggler);
+    const tl_straggler *in_full = search(TL_RANKS_BUDGET).straggler;
+    assert_int_equal(in_full->kind, KIND(MORE_WORK));
+    assert_holds(in_full->cause, "; gate has 1.3");
+    /* Any rank may be read first, and so serve as the sample of the job. */
+    for (size_t i = 0; i < RANKS; i++) {
+        tl_source_summary *first = loader.sources.items[0];
+        loader.sources.items[0] = loader.sources.items[i];
+        loader.sources.items[i] = first;
+        assert_null(search(SUMMED).straggler);
+    }
     stop();
 }
 
