@@ -110,11 +110,13 @@ def score_mode(device: Device, folder: pathlib.Path, mode: str) -> bool:
     device.call(device.tlens, "import", folder / f"{mode}.tlens")
     traced, alone = json.loads((folder / f"{mode}.json").read_text())
     table = device.ask("query", "--run", mode, "--by", "module")["operators"]
-    in_blocks = sum(row["cost_share"] for row in table["rows"] if "blocks.*" in row["module"])
+    # Shares are of all GPU time, and the copies of the weights take longer on a busy host.
+    in_blocks = sum(row["share"] for row in table["rows"] if "blocks.*" in row["module"])
+    in_blocks /= sum(row["share"] for row in table["rows"])
     is_same = all(traced[key] == alone[key] for key in ("weights", "compiles", "profiled_kernels"))
     is_quiet = not re.search("RecordFunction|tlens: some", traced["stderr"])
     return report(
-        is_same and is_quiet and table["share_attributed"] >= ATTRIBUTED_MIN and in_blocks > 0.7,
+        is_same and is_quiet and table["share_attributed"] >= ATTRIBUTED_MIN and in_blocks > 0.85,
         f"{mode}: {'the same' if is_same else 'another'} result, {traced['traced_steps']} traced "
         f"steps, {table['share_attributed']:.1%} attributed, {in_blocks:.1%} in its blocks"
         f"{'' if is_quiet else ', and it printed ' + traced['stderr']}",
@@ -132,7 +134,7 @@ def score_agreement(device: Device, folder: pathlib.Path, job: str) -> bool:
         ours = dict.fromkeys(theirs, 0.0)
         for row in table["rows"]:
             name = row["name"] if "::" in row["name"] else ""
-            ours[name] = ours.get(name, 0) + row["cost_share"]
+            ours[name] = ours.get(name, 0) + row["share"]
         overlap = sum(min(ours[name], ns / sum(theirs.values())) for name, ns in theirs.items())
         text += f", {overlap:.1%} as torch.profiler has it"
         is_right &= overlap >= AGREEING_MIN
