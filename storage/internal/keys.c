@@ -158,3 +158,17 @@ struct tl_key tl_key_after(struct tl_key prefix)
     bytes[prefix.size - 1]++;
     return prefix;
 }
+
+size_t tl_keys_source_at(enum tl_family family, struct tl_cursor from, struct tl_cursor until,
+                         size_t id_bytes)
+{
+    static const char BY_SOURCE[] = {TL_KEY_SOURCE, TL_KEY_GAP, TL_KEY_SOURCE_EVENT, TL_KEY_REPORT};
+    const char *key = (const char *)from.at;
+    size_t at = from.left > 0 ? strnlen(key, from.left) + 1 : 0; /* After the run. */
+    if (at >= from.left || family == TL_FAMILY_CONTENT ||
+        (family == TL_FAMILY_CATALOG && memchr(BY_SOURCE, *key, sizeof BY_SOURCE) == NULL) ||
+        (family == TL_FAMILY_PROFILES && key[at++] != TL_TABLE_SOURCE_SITES))
+        return 0;
+    size_t end = at + id_bytes;
+    return end <= TL_MIN(from.left, until.left) && memcmp(key, until.at, end) == 0 ? at : 0;
+}

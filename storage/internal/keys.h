@@ -127,6 +127,10 @@ struct tl_key tl_key_resume(struct tl_key prefix, struct tl_cursor rest);
 struct tl_key tl_key_profiles(const char *run, enum tl_table table, const uint8_t *source,
                               unsigned level);
 struct tl_key tl_key_after(struct tl_key prefix); /* The least key past all with this prefix. */
+/* If all keys from `from` until `until` have the same first `id_bytes` of a source's id, returns
+ * where in them that id starts. Otherwise it returns 0. */
+size_t tl_keys_source_at(enum tl_family family, struct tl_cursor from, struct tl_cursor until,
+                         size_t id_bytes);
 
 /* Whether the key belongs in a cluster's shared database, and not in a partition. */
 static inline bool tl_key_is_shared(struct tl_key key)

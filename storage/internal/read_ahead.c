@@ -2,8 +2,6 @@
  * of a few chosen ranks wastes little. */
 #include "storage/internal/read_ahead.h"
 
-#include <string.h>
-
 #include "storage/internal/keys.h"
 
 enum { GROWTH = 4, UNUSED_BYTES_MAX = 4 << 20 };
@@ -21,14 +19,11 @@ struct page {
 
 size_t tl_records_source_at(const tl_records_request *request)
 {
-    ProtobufCBinaryData from = request->from, until = request->until;
-    if (request->family != TL_FAMILY_PROFILES || from.len == 0)
+    if (request->family != TL_FAMILY_PROFILES)
         return 0;
-    size_t at = strnlen((const char *)from.data, from.len) + 2; /* After the run and the table. */
-    bool is_of_one_source = at + TL_ID_BYTES <= TL_MIN(from.len, until.len) &&
-                            from.data[at - 1] == TL_TABLE_SOURCE_SITES &&
-                            memcmp(from.data, until.data, at + TL_ID_BYTES) == 0;
-    return is_of_one_source ? at : 0;
+    return tl_keys_source_at(TL_FAMILY_PROFILES,
+                             tl_cursor_of(request->from.data, request->from.len),
+                             tl_cursor_of(request->until.data, request->until.len), TL_ID_BYTES);
 }
 
 /* Hashes both keys, but for their bytes from `gap` until `rest`. */

@@ -97,17 +97,10 @@ void tl_scan_end(struct tl_scan *scan)
  * partition then needs to be read. */
 static const uint8_t *source_of(const struct tl_scan *scan)
 {
-    static const char BY_SOURCE[] = {TL_KEY_SOURCE, TL_KEY_GAP, TL_KEY_SOURCE_EVENT, TL_KEY_REPORT};
-    const char *key = scan->from.bytes;
-    size_t at = strnlen(key, scan->from.size) + 1;
-    if (at >= scan->from.size || scan->family == TL_FAMILY_CONTENT ||
-        (scan->family == TL_FAMILY_CATALOG && memchr(BY_SOURCE, *key, sizeof BY_SOURCE) == NULL) ||
-        (scan->family == TL_FAMILY_PROFILES && key[at++] != TL_TABLE_SOURCE_SITES))
-        return NULL;
-    return at + 2 <= TL_MIN(scan->from.size, scan->until.size) &&
-                   memcmp(key, scan->until.bytes, at + 2) == 0
-               ? (const uint8_t *)key + at
-               : NULL;
+    struct tl_cursor from = tl_cursor_of(scan->from.bytes, scan->from.size);
+    size_t at =
+        tl_keys_source_at(scan->family, from, tl_cursor_of(scan->until.bytes, scan->until.size), 2);
+    return at > 0 ? from.at + at : NULL;
 }
 
 static void choose_inputs(struct tl_scan *scan)
