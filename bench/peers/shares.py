@@ -1,6 +1,7 @@
 """Measures how much of a query's work each of three collectors does, against one that has all."""
 
 import pathlib
+import sys
 import time
 from typing import Any
 
@@ -11,6 +12,7 @@ from rig import Rig
 
 QUESTIONS = {"by kernel": ["query", "--limit", "0"], "by rank": ["query", "--by", "rank"]}
 ROUNDS = 20
+REST_S, REST_TRIES, IDLE_SHARE = 3, 40, 0.05
 
 
 def cpu_seconds(daemon: Any) -> float:
@@ -18,9 +20,22 @@ def cpu_seconds(daemon: Any) -> float:
     return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
 
+def await_rest(daemons: list[Any]) -> None:
+    """A compaction that is still under way would count for the question, or against it."""
+    for _ in range(REST_TRIES):
+        before = [cpu_seconds(it) for it in daemons]
+        time.sleep(REST_S)
+        if all(
+            cpu_seconds(it) - b < IDLE_SHARE * REST_S for it, b in zip(daemons, before, strict=True)
+        ):
+            return
+    sys.exit("the collectors are busy with something else, so their work cannot be measured")
+
+
 def work_of(rig: Any, daemons: list[Any], question: list[str]) -> list[float]:
     """Each daemon's CPU-seconds for the question, less what it uses in as long a time without."""
     rig.tlens(*question)
+    await_rest(daemons)
     before = [cpu_seconds(it) for it in daemons]
     wall_s = seconds(lambda: [rig.tlens(*question) for _ in range(ROUNDS)])
     busy = [cpu_seconds(it) for it in daemons]

@@ -78,14 +78,26 @@ static bool needs_class(const struct tl_match *match, const char *name)
            ((match->gives_classes || match->class != TL_CLASSES) && has_word(match, name));
 }
 
+/* A ragged job has many sites of each kernel, and its name may be long. */
+static enum tl_class class_by_name(struct tl_match *match, uint64_t id, const char *name)
+{
+    enum tl_class *class = tl_map_get(&match->name_classes, id);
+    if (class == NULL) {
+        class = tl_map_entry(&match->name_classes, id, match->query->arena, sizeof *class);
+        *class = tl_class_of(name);
+    }
+    return *class;
+}
+
 struct tl_kernel *tl_match_kernel(struct tl_match *match, const char *run, const tl_code *code)
 {
     bool is_copy = code->kind != TL_PB(CODE__KIND__KERNEL);
-    enum tl_class class = is_copy ? TL_CLASS_COPY : tl_class_of(code->name);
+    uint64_t id = tl_hash_text(is_copy, code->name);
+    enum tl_class class = is_copy ? TL_CLASS_COPY : class_by_name(match, id, code->name);
     bool by_run = needs_ir(code->name, class) && needs_class(match, code->name);
     if (by_run)
         class = class_by_ir(match, run, code->name);
-    uint64_t id = tl_hash_text(is_copy, code->name), key = tl_hash(id, &class, sizeof class);
+    uint64_t key = tl_hash(id, &class, sizeof class);
     struct tl_kernel *kernel = tl_map_get(&match->by_id_and_class, key);
     if (kernel == NULL) {
         kernel = tl_arena_alloc(match->query->arena, sizeof *kernel);
@@ -251,6 +263,7 @@ void tl_match_explain(struct tl_match *match, struct tl_selection *selection,
 void tl_match_free(struct tl_match *match)
 {
     tl_map_free(&match->by_id_and_class);
+    tl_map_free(&match->name_classes);
     tl_map_free(&match->runs_read);
     tl_map_free(&match->ttirs);
     tl_map_free(&match->ttir_classes);

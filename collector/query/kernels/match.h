@@ -26,7 +26,7 @@ struct tl_match {
     bool whole;          /* The word must be the whole name, and not just a part. */
     enum tl_class class; /* TL_CLASSES for any. */
     bool gives_classes;  /* The caller sets it if its answer shows classes. */
-    struct tl_map by_id_and_class, runs_read, ttirs, ttir_classes;
+    struct tl_map by_id_and_class, name_classes, runs_read, ttirs, ttir_classes;
     TL_VEC(struct tl_kernel *) met;
 };
 

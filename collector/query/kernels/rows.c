@@ -19,6 +19,8 @@ static const char *const BY_NAMES[] = {"kernel", "class", "build", "site",  "ran
 enum sort { TOTAL, LAUNCHES, MEAN, P50, P99, MAX, NAME, BY_GROUP };
 static const char *const SORT_NAMES[] = {"total", "launches", "mean", "p50", "p99", "max", "name"};
 
+enum { WIDE_BUCKETS = 128 }; /* From here on, searching a row's sketch costs more than the rest. */
+
 /* Those parts of a position that rows are grouped by. */
 struct tl_rows_group {
     uint64_t key, start_ns, run_start_ns;
@@ -65,6 +67,7 @@ enum tl_status tl_rows_init(struct tl_rows *rows, struct tl_query *query,
                              .request = request,
                              .by = request->n_by ? 0 : TL_BY_KERNEL,
                              .sort = BY_GROUP};
+    rows->wide_durations = tl_arena_alloc(query->arena, sizeof *rows->wide_durations);
     for (size_t i = 0, bit; i < request->n_by; i++) {
         if (find_name(request->by[i], BY_NAMES, TL_COUNT(BY_NAMES), "group", &bit, query) != TL_OK)
             return tl_err_set(query->err, TL_INVALID, "%s; or operator, module, line or phase",
@@ -80,8 +83,35 @@ enum tl_status tl_rows_init(struct tl_rows *rows, struct tl_query *query,
     return find_name(request->sort, SORT_NAMES, TL_COUNT(SORT_NAMES), "sort", &rows->sort, query);
 }
 
+static void settle_wide_row(struct tl_rows *rows)
+{
+    if (rows->wide_row == NULL)
+        return;
+    struct tl_sketch gained = {0};
+    tl_histogram_move(rows->wide_durations, &gained);
+    tl_sketch_merge(&rows->wide_row->rollup.sketch, &gained);
+    tl_sketch_free(&gained);
+    rows->wide_row = NULL;
+}
+
+/* A rank's row takes in thousands of sites, each of which adds a few buckets to a wide sketch. A
+ * histogram needs no search for them, but is too large for every row to have one. */
+static void merge(struct tl_rows *rows, struct tl_rows_entry *entry, struct tl_rollup rollup)
+{
+    if (rows->wide_row == NULL && entry->rollup.sketch.count >= WIDE_BUCKETS &&
+        !entry->labels.kernel->is_copy)
+        rows->wide_row = entry;
+    if (entry == rows->wide_row) {
+        for (size_t i = 0; i < rollup.sketch.count; i++)
+            tl_histogram_add(rows->wide_durations, rollup.sketch.items[i]);
+        rollup.sketch.count = 0;
+    }
+    tl_rollup_merge(&entry->rollup, &rollup);
+}
+
 void tl_rows_move_to(struct tl_rows *rows, struct tl_rows_position position)
 {
+    settle_wide_row(rows);
     struct tl_rows_group group = {.run = "", .host = "", .rank = UINT64_MAX};
     if (rows->by & TL_BY_TIME)
         group.start_ns = position.start_ns;
@@ -142,7 +172,7 @@ void tl_rows_add(struct tl_rows *rows, const struct tl_row_labels *labels,
     }
     if (entry->labels.kernel->class == TL_CLASS_OTHER) /* A later run may have the kernel's IR. */
         entry->labels.kernel = labels->kernel;
-    tl_rollup_merge(&entry->rollup, rollup);
+    merge(rows, entry, *rollup);
     if (rollup->timed > 0 && !(rows->by & TL_BY_TIME))
         add_to_trend(entry, rows->position, rollup);
 }
@@ -307,6 +337,7 @@ static int in_order(const void *a, const void *b)
 void tl_rows_finish(struct tl_rows *rows, tl_kernels_response *response)
 {
     size_t count = rows->entries.count;
+    settle_wide_row(rows);
     response->searched_ns = rows->searched_ns;
     for (size_t i = 0; i < count; i++) {
         if (!tl_reader_is_within_limit(rows->reader))

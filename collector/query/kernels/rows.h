@@ -58,6 +58,9 @@ struct tl_rows {
     TL_VEC(struct tl_rows_entry *) entries;
     struct tl_rows_position position;
     struct tl_rows_group *group;
+    /* The durations that one row has gained at this position. Its sketch has yet to get them. */
+    struct tl_rows_entry *wide_row;
+    struct tl_histogram *wide_durations;
     /* The time of all kernels, and all copies, that were searched. The caller adds to them, and a
      * row's share is a part of one. */
     uint64_t searched_ns, searched_copy_ns;
