@@ -8,10 +8,19 @@
 #define TL_CAPTURE_HEAP_HOLES_H
 #include <stddef.h>
 
-#define TL_HEAP_HOLES_BYTES_MAX ((size_t)8 << 20)
+/* Most holes are from the first attach, which spans the job's start-up. To go on filling them would
+ * keep the job from ever using its own again, and its heap would grow. */
+enum { TL_HEAP_FILLS_MAX = 4 };
 
-/* Gives back what the last call took, and allocates the holes that there are now. Returns how many
- * bytes it holds. */
-size_t tl_heap_holes_fill(void);
+/* Zero it to start. What it holds is never freed. */
+struct tl_heap_holes {
+    struct tl_heap_block *held;
+    size_t held_bytes;
+    unsigned fills;
+};
+
+/* Gives back what the last call took, and allocates the holes that there are now. If those are too
+ * many, it holds nothing from then on. */
+void tl_heap_holes_fill(struct tl_heap_holes *holes);
 
 #endif

@@ -19,6 +19,7 @@ static const struct {
 static enum tl_level current;
 static unsigned attach_count;
 static atomic_bool follows_calls;
+static struct tl_heap_holes heap_holes;
 
 enum tl_level tl_activity_level(void)
 {
@@ -77,7 +78,7 @@ CUptiResult tl_activity_move_to(enum tl_level level)
     } else if (level == TL_DETACHED) {
         tl_buffers_flush(true);
         tl_calls_finalize();
-        tl_heap_holes_fill();
+        tl_heap_holes_fill(&heap_holes);
     }
     release_claim();
     return rc;

@@ -26,8 +26,9 @@
 #define LAUNCH_BOUND_COST 0.15
 /* The part of the host's cost that stays when records are off. */
 #define ATTACHED_OF_HOST 0.6
-/* A job that leaves its GPU idle for longer than this share may be waiting for its launches. */
-#define IDLE_SHARE_OF_BUSY_JOB 0.25
+/* PyTorch takes about this long from one launch to the next, so shorter kernels seldom queue up. */
+#define SHORT_KERNEL_NS 20000.0
+#define IDLE_SHARE_MIN 0.25 /* Of a job that may be bound by launching. */
 
 /* How far the budget may be exceeded, so that a short run or a brief peak is timed whole. */
 #define GRACE_NS 250e6
@@ -197,14 +198,14 @@ bool tl_budget_end_burst(struct tl_budget *budget)
     return all && spent->cost_ns + ATTACH_NS > CHEAP * budget->share * (double)TL_CYCLE_NS;
 }
 
-/* To stay attached by mistake costs a launch-bound job 7 %, which is far more than a needless
- * detach. Other users of the GPU, or a pause in the burst, can hide that a job is launch-bound. So
- * only one that keeps its GPU busy is trusted to make up for slower launches. */
+/* To stay attached by mistake costs a launch-bound job 7 %. Other users of the GPU can hide that a
+ * job is one, so short kernels on a GPU that is often idle are taken as proof enough. */
 bool tl_budget_needs_detaching(const struct tl_budget *budget)
 {
     const struct tl_spending *recent = &budget->recent;
-    bool is_busy = recent->waits_ns < IDLE_SHARE_OF_BUSY_JOB * recent->time_ns;
-    return ATTACHED_OF_HOST * (is_busy ? recent->host_cost_ns : recent->full_host_cost_ns) >
+    bool may_be_bound = recent->waits_ns > IDLE_SHARE_MIN * recent->time_ns &&
+                        recent->time_ns - recent->waits_ns < SHORT_KERNEL_NS * recent->launches;
+    return ATTACHED_OF_HOST * (may_be_bound ? recent->full_host_cost_ns : recent->host_cost_ns) >
            (1 - SPENT_ON_BURSTS) * budget->share * recent->time_ns;
 }
 

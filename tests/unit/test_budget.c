@@ -59,15 +59,21 @@ TEST(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu)
     }
 }
 
-TEST(only_a_job_that_keeps_its_gpu_busy_stays_attached)
+/* Each step's 300 launches run back to back, and the GPU then waits or works for others. */
+static bool detaches(uint64_t duration_ns, uint64_t wait_ns)
 {
-    /* Each step's 300 launches run back to back, and the GPU then waits or works for others. */
-    for (uint64_t wait_ms = 1; wait_ms <= 100; wait_ms *= 10) {
-        struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
-        for (uint64_t step = 0, at_ns = NOW_NS; step < 30; step++, at_ns += wait_ms * 1000000)
-            at_ns = spend(&budget, at_ns, UINT64_C(300) * 20000, 20000, 0);
-        assert_int_equal(tl_budget_needs_detaching(&budget), wait_ms > 1);
-    }
+    struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
+    for (uint64_t step = 0, at_ns = NOW_NS; step < 30; step++, at_ns += wait_ns)
+        at_ns = spend(&budget, at_ns, 300 * duration_ns, duration_ns, 0);
+    return tl_budget_needs_detaching(&budget);
+}
+
+TEST(short_kernels_with_long_waits_are_taken_to_be_launch_bound)
+{
+    assert_true(detaches(7000, 10 * TL_MILLISECOND));
+    assert_true(detaches(7000, 100 * TL_MILLISECOND));
+    assert_false(detaches(7000, TL_MILLISECOND / 2));
+    assert_false(detaches(40000, 10 * TL_MILLISECOND)); /* This one waits for its data loader. */
 }
 
 TEST(a_long_burst_is_not_done_in_every_cycle)
@@ -150,7 +156,7 @@ TEST(budgets_are_percentages)
 MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
      CASE(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget),
      CASE(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu),
-     CASE(only_a_job_that_keeps_its_gpu_busy_stays_attached),
+     CASE(short_kernels_with_long_waits_are_taken_to_be_launch_bound),
      CASE(a_long_burst_is_not_done_in_every_cycle),
      CASE(bursts_come_within_a_minute_and_fall_anywhere_in_a_step),
      CASE(a_month_takes_few_attachings),

@@ -8,22 +8,13 @@ void job_free(void *block) __asm__("__libc_free");
 
 enum { BLOCKS = 40000, OBJECTS = 200, OBJECT_BYTES = 200, PAGE_BYTES = 4096 };
 
-static void *blocks[BLOCKS];
-
 /* Frees every `nth` of many blocks. */
 static void make_holes(size_t nth, size_t size_bytes)
 {
+    static void *blocks[BLOCKS];
     for (size_t i = 0; i < BLOCKS; i++)
         blocks[i] = job_malloc(size_bytes);
-    for (size_t i = 0; i < BLOCKS; i += nth) {
-        job_free(blocks[i]);
-        blocks[i] = NULL;
-    }
-}
-
-static void free_blocks(void)
-{
-    for (size_t i = 0; i < BLOCKS; i++)
+    for (size_t i = 0; i < BLOCKS; i += nth)
         job_free(blocks[i]);
 }
 
@@ -44,22 +35,36 @@ static unsigned page_changes_in_a_step(void)
 
 TEST(a_jobs_objects_lie_close_together_again)
 {
+    struct tl_heap_holes holes = {0};
     make_holes(40, OBJECT_BYTES);
     assert_in_range(page_changes_in_a_step(), OBJECTS - 10, OBJECTS);
-    assert_in_range(tl_heap_holes_fill(), BLOCKS / 40 * OBJECT_BYTES, 2 << 20);
+    tl_heap_holes_fill(&holes);
+    assert_in_range(holes.held_bytes, BLOCKS / 40 * OBJECT_BYTES, 2 << 20);
     assert_in_range(page_changes_in_a_step(), 1, 20);
-    free_blocks();
 }
 
-TEST(what_is_held_is_bounded_and_does_not_add_up)
+TEST(what_is_held_does_not_grow_in_a_long_run)
 {
-    make_holes(2, 1000);
-    for (int detach = 0; detach < 10; detach++)
-        assert_in_range(tl_heap_holes_fill(), TL_HEAP_HOLES_BYTES_MAX - 2000,
-                        TL_HEAP_HOLES_BYTES_MAX);
-    free_blocks();
-    assert_in_range(tl_heap_holes_fill(), 1, TL_HEAP_HOLES_BYTES_MAX / 2);
+    struct tl_heap_holes holes = {0};
+    for (int detach = 0; detach < TL_HEAP_FILLS_MAX; detach++)
+        tl_heap_holes_fill(&holes);
+    size_t held_bytes = holes.held_bytes;
+    assert_true(held_bytes > 0);
+    make_holes(40, OBJECT_BYTES);
+    tl_heap_holes_fill(&holes);
+    assert_int_equal(holes.held_bytes, held_bytes);
 }
 
-MAIN(CASE(a_jobs_objects_lie_close_together_again),
-     CASE(what_is_held_is_bounded_and_does_not_add_up))
+TEST(a_heap_with_too_many_holes_is_left_alone)
+{
+    for (size_t size_bytes = 200; size_bytes <= 1000; size_bytes += 800) {
+        struct tl_heap_holes holes = {0};
+        make_holes(2, size_bytes);
+        tl_heap_holes_fill(&holes);
+        assert_int_equal(holes.held_bytes, 0);
+        assert_int_equal(holes.fills, TL_HEAP_FILLS_MAX);
+    }
+}
+
+MAIN(CASE(a_jobs_objects_lie_close_together_again), CASE(what_is_held_does_not_grow_in_a_long_run),
+     CASE(a_heap_with_too_many_holes_is_left_alone))

@@ -16,14 +16,8 @@ _STEP_NUMBER = re.compile(r"#\d+$")
 
 
 @functools.lru_cache(maxsize=1024)
-def _scope_name(name: object) -> bytes | None:
-    text = str(name)
-    return None if _INTERNAL.match(text) else _capture.encode(_STEP_NUMBER.sub("", text))
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_optimizer_step(name: object) -> bool:
-    return str(name).startswith("Optimizer.step#")
+def _scope_name(name: str) -> bytes | None:
+    return None if _INTERNAL.match(name) else _capture.encode(_STEP_NUMBER.sub("", name))
 
 
 def _push(owner: object, name: Any, metrics: Any) -> None:
@@ -47,7 +41,7 @@ def follow_record_function(profiler: Any) -> None:
     """Hooks record_function, which also reveals the end of each optimizer step.
 
     The wrappers run in every step, with cold CPU caches. Calls of further Python functions and
-    variable arguments would double their cost.
+    variable arguments would add half to their cost.
     """
     kind = profiler.record_function
     enter, leave = kind.__enter__, kind.__exit__
@@ -57,7 +51,7 @@ def follow_record_function(profiler: Any) -> None:
     @functools.wraps(enter)
     def entered(self: Any) -> Any:
         result = enter(self)
-        if not _is_compiling() and (kept := _scope_name(self.name)) is not None:
+        if not _is_compiling() and (kept := _scope_name(str(self.name))) is not None:
             push(self, kept)
         return result
 
@@ -65,7 +59,7 @@ def follow_record_function(profiler: Any) -> None:
     def left(self: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
         if not _is_compiling():
             pop(self)
-            if exc_type is None and _is_optimizer_step(self.name):
+            if exc_type is None and str(self.name).startswith("Optimizer.step#"):
                 # Of several optimizers, only one ends the step.
                 optimizer = get_frame(1).f_locals.get("self")
                 if mark_step(sign, id(optimizer), 0.0):
