@@ -210,3 +210,13 @@ def test_the_index_by_kernel_gives_the_answer_of_a_full_read(rig):
     indexed, full = (rig.json("query", "--kernel", "matmul", *more) for more in ([], ["--rank", 0]))
     assert indexed["kernels"][0]["launches"] == 23
     assert json.dumps(indexed | {"filter": None}) == json.dumps(full | {"filter": None})
+
+
+def test_a_row_of_many_kernels_has_the_quantiles_of_all_their_launches(rig):
+    for rank in (0, 1):
+        durations = [(rank + 1) * (10 + i) for i in range(1001)]
+        events = [kernel(f"k{i % 50}", 3000 * i, us) for i, us in enumerate(durations)]
+        rig.tlens("import", "--run", "wide", rig.write(f"{rank}", trace(events, rank)))
+    rows = rig.json("query", "--by", "rank")["kernels"]
+    assert [row["p50_ns"] for row in rows] == pytest.approx([510e3, 1020e3], rel=0.003)
+    assert [row["p99_ns"] for row in rows] == pytest.approx([1000e3, 2000e3], rel=0.003)
