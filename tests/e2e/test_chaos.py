@@ -61,14 +61,18 @@ class Server(Host):
     def __init__(self, rig, *flags):
         super().__init__(rig, "server", "collector", "--data", "served", *flags)
         self.revive()
+        self.whole_since = time.monotonic()
 
     def damage_database(self, rng):
         """Damages a byte of the stopped collector's database, and repairs it."""
         self.kill()
         files = [self.rig.dir.glob(f"served/db/{kind}") for kind in ("*.log", "*.sst", "MANIFEST*")]
         damage(rng.choice(sorted(path for kind in files for path in kind)), rng)
-        if copy := self.rig.json("repair", "--data", "served").get("copy"):
+        report = self.rig.json("repair", "--data", "served")
+        if copy := report.get("copy"):
+            print(*report["damage"])
             shutil.rmtree(copy)
+            self.whole_since = time.monotonic()
 
 
 class Node(Host):
@@ -135,7 +139,7 @@ def test_what_was_sent_is_stored_or_counted_as_lost_exactly(rig, request):
         request.addfinalizer(node.link.close)
     wait_for(lambda: sum(run["launches"] > 0 for run in rig.json("runs")["runs"]) == len(nodes))
 
-    injected, endings = collections.Counter(), []
+    injected, endings, began = collections.Counter(), [], time.monotonic()
     for _ in range(request.config.getoption("--faults")):
         name, ending = inject_fault(rng, server, rng.choice(nodes))
         injected[name] += 1
@@ -148,6 +152,10 @@ def test_what_was_sent_is_stored_or_counted_as_lost_exactly(rig, request):
         ending()
 
     print(dict(injected))
+    # So small a database has few tables, and damage to one of them can cost all that it held.
+    share_since_damage = min(
+        1, (time.monotonic() - server.whole_since) / (time.monotonic() - began)
+    )
     for node in nodes:
         sent = int(node.job.communicate("")[0])
         wait_for(lambda node=node: not list(rig.dir.glob(f"{node.name}/*.batch")))
@@ -158,7 +166,7 @@ def test_what_was_sent_is_stored_or_counted_as_lost_exactly(rig, request):
         stored = sum(rig.launches("--run", node.name).values())
         print(f"{node.name}: sent {sent}, stored {stored}, lost {dict(lost)}")
         assert sent == stored + lost.total()
-        assert stored == run["launches"] > sent / 4
+        assert stored == run["launches"] > sent * share_since_damage / 4
         assert {path.stem for path in rig.dir.glob(f"{node.name}/*.aside")} <= node.damaged
     rig.tlens("verify")
 
