@@ -218,13 +218,18 @@ struct tl_change *tl_find_changes(struct tl_arena *arena, const struct tl_series
         size_t from = s.cuts[i - 1], at = s.cuts[i], until = s.cuts[i + 1];
         double before = stats_of(&s, from, at).median, after = stats_of(&s, at, until).median;
         double margin = margin_at(&s, from, at, until);
+        /* One quick run is no level to have risen from, so the level before it is used. */
+        if (i > 1 && at - from == 1 && !code_changes_at(&s, at) &&
+            stats_of(&s, s.cuts[i - 2], from).median > before) {
+            before = stats_of(&s, s.cuts[i - 2], from).median;
+            from = s.cuts[i - 2];
+        }
         lowest_at = after < lowest_since ? until - 1 : lowest_at;
         lowest_since = fmin(lowest_since, after);
         bool has_eased =
             lowest_since - before < TL_THRESHOLD.history.kept_share_min * (after - before);
-        bool mere_dip = i > 1 && at - from == 1 && !code_changes_at(&s, at);
-        if (mere_dip || lowest_since - before < fmax(series->rise_min, margin / 2) ||
-            after - before < margin || is_slight_drift(&s, from, at, until) ||
+        if (lowest_since - before < fmax(series->rise_min, margin / 2) || after - before < margin ||
+            is_slight_drift(&s, from, at, until) ||
             do_levels_overlap(&s, from, at, until, after - before) ||
             rests_on_bounds(&s, at, until, after - before))
             continue;

@@ -34,6 +34,7 @@ struct tl_change {
     size_t at, last; /* The first and last samples of the new level. */
     /* If much of the step was later undone, a sample of the level that `rise` is of; else 0. */
     size_t eased;
+    size_t passed_over;  /* For the caller: how many before `at` it counts in neither level. */
     double rise, margin; /* The margin is half the width of the 99 % interval. */
     bool creep;          /* A steady climb, not a step. */
 };

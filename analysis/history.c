@@ -55,8 +55,12 @@ static tl_regression *regression_of(struct history *h, const struct tl_change *c
     r->n_labels = first->run->n_labels;
     r->start_ns = first->start_ns;
     r->latest_run = h->last->run->name;
-    for (size_t i = change->from; !h->within_run && i < change->at; i++)
-        if (i + BASES_NAMED_MAX >= change->at)
+    r->measured_run = change->creep       ? r->latest_run
+                      : change->eased > 0 ? view_at(h, change->eased)->run->name
+                                          : r->run;
+    size_t until = change->at - change->passed_over;
+    for (size_t i = change->from; !h->within_run && i < until; i++)
+        if (i + BASES_NAMED_MAX >= until)
             TL_APPEND(h->arena, r, bases, view_at(h, i)->run->name);
     TL_ARENA_PUSH(h->arena, h->found->items, h->found->count, r);
     return r;
@@ -73,9 +77,11 @@ static size_t after_change(const struct history *h, const struct tl_change *chan
 /* Compares the two sides of a step, or the two ends of a creep. */
 static struct tl_comparison across(const struct history *h, const struct tl_change *change)
 {
-    return change->creep ? h->all[change->at - 1]
-                         : tl_compare(h->arena, view_at(h, change->at - 1 - h->within_run),
-                                      view_at(h, after_change(h, change)), h->ir_reader);
+    return change->creep
+               ? h->all[change->at - 1]
+               : tl_compare(h->arena,
+                            view_at(h, change->at - change->passed_over - 1 - h->within_run),
+                            view_at(h, after_change(h, change)), h->ir_reader);
 }
 
 static void add_kernel(struct history *h, const struct tl_view_kernel *kernel,
@@ -165,20 +171,30 @@ static struct tl_sample reading_of(const struct history *h, size_t at, enum tl_t
 }
 
 /* All samples are relative to the last view, so two changes that offset each other can make one
- * appear too early. This moves the change to where neighbouring views confirm it, and returns false
- * if none do. */
+ * appear too early. This moves the change to the first view that shows it, and returns false if
+ * none does. A view is compared with its neighbour or, with `passes_over`, with the old level. */
+static bool move_to_proof(const struct history *h, enum tl_total total, bool passes_over,
+                          struct tl_change *change, struct tl_comparison *c)
+{
+    for (struct tl_change moved = *change;; moved.at++, moved.passed_over += passes_over) {
+        struct tl_change step = moved;
+        step.eased = 0; /* The step itself is what the two views must show. */
+        *c = across(h, &step);
+        if (moved.creep || tl_excess_of_total(c, total, 0) >= moved.rise / 3) {
+            *change = moved;
+            return true;
+        }
+        if (h->within_run || moved.at == moved.last)
+            return false;
+    }
+}
+
+/* No neighbours show a fault that came as a larger one of another kind went away. */
 static bool confirm(const struct history *h, enum tl_total total, struct tl_change *change,
                     struct tl_comparison *c)
 {
-    for (;; change->at++) {
-        struct tl_change step = *change;
-        step.eased = 0; /* The step itself is what its neighbours must show. */
-        *c = across(h, &step);
-        if (change->creep || tl_excess_of_total(c, total, 0) >= change->rise / 3)
-            return true;
-        if (h->within_run || change->at == change->last)
-            return false;
-    }
+    return move_to_proof(h, total, false, change, c) ||
+           (!h->within_run && move_to_proof(h, total, true, change, c));
 }
 
 static void add_total(struct history *h, enum tl_total total, struct tl_change change)
@@ -188,6 +204,9 @@ static void add_total(struct history *h, enum tl_total total, struct tl_change c
         return;
     if (change.eased > 0)
         c = across(h, &change);
+    /* On a shared GPU, kernels take longer whenever the ranks happen to overlap more. */
+    if (h->last->shares_gpus && tl_excess_of_total(&c, TL_TOTAL_WALL, 0) < log1p(h->threshold))
+        return;
     tl_regression *r = h->at[change.creep ? h->count : change.at];
     if ((total == TL_TOTAL_GPU || total == TL_TOTAL_MATMULS) && r != NULL)
         return; /* A more specific cause has been found there. */
@@ -246,7 +265,7 @@ static void search_total(struct history *h, enum tl_total total)
 
 static bool is_tested(const struct history *h, const struct tl_view_kernel *kernel)
 {
-    return kernel->role == TL_ROLE_COMPUTE &&
+    return kernel->role == TL_ROLE_COMPUTE && !h->last->shares_gpus &&
            kernel->typical_ns >=
                TL_THRESHOLD.verdict.cost_share_min * tl_profile_view_gpu_ns(h->last);
 }
@@ -283,13 +302,33 @@ static void search(struct history *h, struct tl_profile_views views)
             tl_diff_sort_rows(h->at[i]->kernels, h->at[i]->n_kernels);
 }
 
+/* Several unlike faults in a short history pass for its noise, and then hide one more. */
+static char *doubt_of(const struct history *h)
+{
+    double *excesses = tl_arena_alloc(h->arena, h->count * sizeof *excesses);
+    for (size_t i = 0; i + 1 < h->count; i++)
+        excesses[i] =
+            tl_excess_of_total(&h->all[i], h->all[i].wall_known ? TL_TOTAL_WALL : TL_TOTAL_GPU, 0);
+    double latest = excesses[h->count - 2];
+    if (fmin(latest, tl_median(excesses, h->count - 1)) < TL_THRESHOLD.history.doubted_rise_log)
+        return NULL;
+    const char *run = h->last->run->name, *before = view_at(h, h->count - 2)->run->name;
+    return tl_arena_printf(h->arena,
+                           "run %s takes %.2f× as long for the same work as the one before it, but "
+                           "its job's times vary too much to call that a regression; see `tlens "
+                           "diff %s %s`",
+                           run, exp(latest), before, run);
+}
+
 void tl_find_regressions(struct tl_arena *arena, struct tl_profile_views runs, double threshold,
                          struct tl_ir_reader ir_reader, struct tl_regressions *found)
 {
-    search(
-        &(struct history){
-            .arena = arena, .ir_reader = ir_reader, .threshold = threshold, .found = found},
-        runs);
+    struct history h = {
+        .arena = arena, .ir_reader = ir_reader, .threshold = threshold, .found = found};
+    size_t count = found->count;
+    search(&h, runs);
+    if (h.count >= 2 && found->count == count)
+        found->doubt = doubt_of(&h);
 }
 
 void tl_find_slowdowns(struct tl_arena *arena, struct tl_profile_views parts, double threshold,

@@ -9,6 +9,7 @@
 struct tl_regressions {
     tl_regression **items;
     size_t count;
+    char *doubt; /* A note, if the latest run is much slower but that is not reported. */
 };
 
 /* Both take views oldest first, and add to `found` the regressions that still hold in the latest.

@@ -138,6 +138,7 @@ struct tl_profile_view {
     bool only_totals;  /* The file had only a total for each kernel, so spreads mean nothing. */
 
     /* The caller may set these. */
+    bool shares_gpus; /* Its ranks do, so a kernel's time holds some of another rank's. */
     const tl_source_progress *progress; /* The latest heartbeat of `source`. */
     bool lacks_ranks;                   /* Some of the run's ranks sent nothing. */
     struct tl_loop loop;                /* Told from the launches unless it is set. */

@@ -298,6 +298,8 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
         .sudden_share_min = 0.75,
         /* A steady climb must span this many samples. */
         .creep_samples_min = 8,
+        /* A run that is this much slower than the one before and than most gets at least a note. */
+        .doubted_rise_log = 0.4,
     },
 
     /* Comparing a rank with its peers (stragglers.c). */

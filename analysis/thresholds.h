@@ -140,6 +140,7 @@ struct tl_fixed_thresholds {
         double gradual_rise_min_log;
         double sudden_share_min;
         size_t creep_samples_min;
+        double doubted_rise_log;
     } history;
     struct {
         double launches_min;

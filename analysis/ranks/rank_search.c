@@ -179,14 +179,11 @@ static void collect_metrics(struct tl_rank_search *s, const struct tl_compared_r
     }
 }
 
-static uint64_t gpu_key_of(const tl_source *source)
+uint64_t tl_gpu_key_of_rank(const tl_source *source)
 {
+    if (!tl_source_has_rank(source) || source->n_gpus != 1 || *source->gpus[0]->uuid == '\0')
+        return 0;
     return tl_hash_text(tl_hash_text(0, source->host), source->gpus[0]->uuid);
-}
-
-static bool has_known_gpu(const tl_source *source)
-{
-    return tl_source_has_rank(source) && source->n_gpus == 1 && *source->gpus[0]->uuid != '\0';
 }
 
 /* A rank that was started again is not two ranks. */
@@ -195,11 +192,12 @@ static void find_shared_gpus(struct tl_rank_search *s)
     struct tl_map firsts = {0};
     for (struct tl_compared_rank *rank = s->ranks; rank < s->ranks + s->count; rank++) {
         const tl_source *source = rank->view->source;
-        if (!has_known_gpu(source))
+        uint64_t key = tl_gpu_key_of_rank(source);
+        if (key == 0)
             continue;
-        struct tl_compared_rank *first = tl_map_get(&firsts, gpu_key_of(source));
+        struct tl_compared_rank *first = tl_map_get(&firsts, key);
         if (first == NULL)
-            tl_map_put(&firsts, gpu_key_of(source), rank);
+            tl_map_put(&firsts, key, rank);
         else if (first->view->source->rank != source->rank)
             first->comparison->shares_gpu = rank->comparison->shares_gpu = true;
     }

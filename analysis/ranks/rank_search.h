@@ -78,4 +78,7 @@ void tl_straggler_name_rank(struct tl_rank_search *s, struct tl_compared_rank *r
                             tl_straggler_kind kind, double ratio, double excess_ns,
                             const char *what);
 
+/* The same for all ranks on one GPU. 0 unless the source is a rank with one known GPU. */
+uint64_t tl_gpu_key_of_rank(const tl_source *source);
+
 #endif

@@ -99,6 +99,8 @@ static void print_notes(const struct findings_command *cmd, size_t shown)
                 tl_format_count(cmd->arena, found->muted));
     if (cmd->operands.count == 0)
         tl_note_checks(cmd->arena, found);
+    if (cmd->check && !found->checked)
+        tl_note("Not checked: no sanitizer got through all of the latest run of each job.");
     tl_note_missing_partitions(cmd->arena, found->coverage);
 }
 

@@ -211,6 +211,10 @@ struct tl_explanation tl_explain_regression(struct tl_arena *arena, const tl_reg
                         tl_regression_is_of_gpu_time(r) ? "GPU time" : "time", since);
     split_causes(arena, &e, r->causes, r->n_causes, all);
     add_fact(arena, &e, "against", tl_join(arena, r->bases, r->n_bases));
+    if (r->kind == TL_PB(REGRESSION__KIND__BETWEEN_RUNS) && *r->measured_run != '\0' &&
+        strcmp(r->measured_run, r->run) != 0)
+        add_fact(arena, &e, "measured",
+                 FORMAT("in %s; %s was slower still", r->measured_run, r->run));
     if (strcmp(r->latest_run, r->run) != 0)
         add_fact(arena, &e, "still in", r->latest_run);
     add_fact(arena, &e, "changed", tl_text_join(arena, e.setup.items, e.setup.count, "; "));

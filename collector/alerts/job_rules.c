@@ -86,10 +86,9 @@ void tl_check_regressions(struct tl_rule_context *context)
             alert->change = tl_change_of(arena, r, record_of(&runs, r->bases[r->n_bases - 1])->run,
                                          record_of(&runs, r->run)->run);
         const char *bases = tl_text_join(arena, r->bases, r->n_bases, ",");
-        const char *slower = creep ? r->latest_run : r->run;
-        alert->command =
-            tl_arena_printf(arena, "tlens %s %s %s", context->rule->command, bases, slower);
-        alert->view = tl_arena_printf(arena, "?view=diff&base=%s&run=%s", bases, slower);
+        alert->command = tl_arena_printf(arena, "tlens %s %s %s", context->rule->command, bases,
+                                         r->measured_run);
+        alert->view = tl_arena_printf(arena, "?view=diff&base=%s&run=%s", bases, r->measured_run);
     }
 }
 

@@ -36,6 +36,7 @@ def test_collecting_that_begins_on_a_jobs_second_day_is_named_and_no_kernel_is_b
     cause = found["costs"][0]
     assert (cause["kind"], cause["line"], found["kernels"]) == ("garbage_collection", 56, [])
     assert 1 + found["cost_share"] == pytest.approx(53.7 / 15.9, rel=0.1)  # The job's own steps.
+    assert any("as slow partway through" in note for note in rig.json("why")["notes"])
 
 
 def test_a_kernel_that_is_rebuilt_slower_on_a_jobs_second_day_is_named_with_its_setting(rig):
@@ -69,3 +70,39 @@ def test_cudnns_attention_is_not_called_fp16_in_a_bf16_job(rig):
     rows = rig.tlens("query", "--by", "operator", "--kernel", "cudnn_attention").stdout
     assert "16-bit [" in rows
     assert "fp16" not in rows
+
+
+def history_of(rig, folder, *runs):
+    for run in runs:
+        rig.tlens("import", "--job", "j", "--run", run, ROOT / f"recordings/{folder}/{run}.tlens")
+    return rig.json("regressions")
+
+
+def test_a_quick_run_just_before_a_regression_does_not_hide_it(rig):
+    [found] = history_of(rig, "live/jax_mlp", "remat", "same-1", "highest")["regressions"]
+    assert (found["run"], found["bases"]) == ("highest", ["remat", "same-1"])
+    assert found["cost_share"] > 2.5 and "FP32" in found["causes"][0]
+
+
+def test_a_fault_that_comes_as_a_larger_one_goes_is_found(rig):
+    runs = ("same-1", "same-2", "channels-first", "pageable")
+    [found] = history_of(rig, "field/convnet", *runs)["regressions"]
+    assert (found["run"], found["bases"]) == ("pageable", ["same-1", "same-2"])
+    assert "pageable memory" in found["causes"][0]
+
+
+def test_a_rise_that_has_eased_names_the_run_that_its_figure_is_from(rig):
+    [found] = history_of(rig, "live/unet", "same-1", "dump-metrics", "empty-cache")["regressions"]
+    assert (found["run"], found["measured_run"]) == ("dump-metrics", "empty-cache")
+    assert "in empty-cache; dump-metrics was slower still" in rig.tlens("regressions").stdout
+
+
+@pytest.mark.plain_only
+def test_a_slow_run_after_many_unlike_faults_gets_a_note(rig):
+    answer = history_of(rig, "live/finetune", "same-1", *EXPECTED["finetune"])
+    assert answer["regressions"] == []
+    assert "see `tlens diff same-1 cudnn-attention`" in answer["notes"][0]
+
+
+def test_longer_kernels_on_a_shared_gpu_are_no_regression_if_the_job_got_no_slower(rig):
+    assert history_of(rig, "nccl", "late-fsdp", "late-ddp")["regressions"] == []

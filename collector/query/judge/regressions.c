@@ -165,6 +165,8 @@ enum tl_status tl_query_regressions(struct tl_query *query, const void *request,
         for (size_t j = 0; j < found.count; j++)
             TL_APPEND(query->arena, answer, regressions,
                       tl_message_copy(query->arena, found.items[j]));
+        if (found.doubt != NULL)
+            TL_APPEND(query->arena, answer, notes, tl_arena_strdup(query->arena, found.doubt));
         for (size_t j = 0; j < part->n_stragglers; j++)
             TL_APPEND(query->arena, answer, stragglers,
                       tl_message_copy(query->arena, part->stragglers[j]));

@@ -1,10 +1,28 @@
 /* Walks back from one run to collect its history, and hands that to the analysis. */
 #include "collector/query/judge/run_history.h"
 
+#include "analysis/ranks/rank_search.h"
 #include "collector/query/judge/config_key.h"
 #include "collector/query/judge/eligibility.h"
 #include "collector/query/judge/steady_state.h"
 #include "collector/query/judge/stored_ir.h"
+
+/* A rank that was started again is not two ranks. */
+static bool shares_gpus(struct tl_query *query, const tl_run *run)
+{
+    struct tl_sources sources = tl_reader_sources(query->reader, run->name);
+    struct tl_map by_gpu = {0};
+    bool shares = false;
+    for (size_t i = 0; i < sources.count && !shares; i++) {
+        tl_source *source = sources.items[i]->source;
+        uint64_t key = tl_gpu_key_of_rank(source);
+        const tl_source *other = tl_map_get(&by_gpu, key);
+        shares = key != 0 && other != NULL && other->rank != source->rank;
+        tl_map_put(&by_gpu, key, source);
+    }
+    tl_map_free(&by_gpu);
+    return shares;
+}
 
 void tl_run_history_search(struct tl_query *query, const struct tl_selection *selection,
                            size_t last, uint64_t since_ns, size_t runs_max, double threshold,
@@ -26,5 +44,11 @@ void tl_run_history_search(struct tl_query *query, const struct tl_selection *se
     /* The analysis wants the oldest run first. A single run has nothing to be compared with. */
     for (size_t i = count; count > 1 && i-- > 0;)
         TL_ARENA_PUSH(query->arena, runs.items, runs.count, tl_load_steady(query, records[i]));
+    if (runs.count > 0) {
+        struct tl_profile_view *latest =
+            tl_arena_copy(query->arena, runs.items[runs.count - 1], sizeof *latest);
+        latest->shares_gpus = shares_gpus(query, latest->run);
+        runs.items[runs.count - 1] = latest;
+    }
     tl_find_regressions(query->arena, runs, threshold, tl_ir_reader_of(query), found);
 }

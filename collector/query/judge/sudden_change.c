@@ -204,7 +204,7 @@ tl_regression *tl_judge_sudden_change(struct tl_loader *loader,
     tl_regression *r = TL_NEW(arena, regression);
     r->kind = TL_PB(REGRESSION__KIND__WITHIN_RUN);
     r->job = run->job;
-    r->run = r->latest_run = run->name;
+    r->run = r->latest_run = r->measured_run = run->name;
     r->labels = run->labels;
     r->n_labels = run->n_labels;
     r->start_ns = change->began_ns;

@@ -7,6 +7,7 @@
 #include "collector/query/judge/hang.h"
 #include "collector/query/judge/run_stragglers.h"
 #include "collector/query/judge/steady_state.h"
+#include "collector/query/judge/sudden_change.h"
 #include "collector/query/lost_sources.h"
 #include "collector/query/subquery.h"
 
@@ -56,6 +57,27 @@ static void name_straggler(struct tl_query *query, const struct tl_selection *on
     tl_subquery_end(query, &subquery);
 }
 
+/* The figures are of the run's usual state, which may be that from before the slowdown. */
+static void note_slowdown(struct tl_query *query, const tl_run_record *record,
+                          tl_why_response *answer)
+{
+    if (record->sources > COMPARED_SOURCES_MAX)
+        return;
+    struct tl_query subquery = tl_subquery_begin(query);
+    struct tl_loader loader = tl_loader_open(&subquery, record);
+    double threshold = tl_policy_of(query->policies, record->run).thresholds.slowdown;
+    const tl_regression *sudden =
+        tl_sudden_slowdown(&loader, threshold, (struct tl_regressions){0}, 0);
+    if (sudden != NULL)
+        TL_APPEND(query->arena, answer, notes,
+                  tl_arena_printf(query->arena,
+                                  "the run became %.2f× as slow partway through, which these "
+                                  "figures may understate; `tlens regressions --run %s` says why",
+                                  1 + sudden->cost_share, answer->run));
+    tl_loader_close(&loader);
+    tl_subquery_end(query, &subquery);
+}
+
 enum tl_status tl_query_why(struct tl_query *query, const void *request, void *response)
 {
     tl_why_response *answer = response;
@@ -72,6 +94,8 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
+    if (*answer->run != '\0')
+        note_slowdown(query, selection.runs->record, answer);
     if (*answer->run != '\0' &&
         tl_run_has_hang(query, selection.runs->record, tl_sources_now(query, answer->run)))
         TL_APPEND(

@@ -33,7 +33,7 @@ function RegressionItem({ change }: { change: Regression }) {
               ? {
                   view: "diff",
                   base: change.bases.join(),
-                  run: change.kind === "creep" ? change.latest_run : change.run,
+                  run: change.measured_run,
                 }
               : { view: "run", run: change.run }
           }
