@@ -190,8 +190,8 @@ TEST(a_rank_that_draws_larger_sizes_is_not_slow)
 {
     start((struct fault){.is_ragged = true, .draws_more = true});
     const tl_straggler *in_full = search(TL_RANKS_BUDGET).straggler;
-    assert_int_equal(in_full->kind, KIND(MORE_WORK));
-    assert_holds(in_full->cause, "; gate has 1.3");
+    assert_int_equal(in_full != NULL ? (int)in_full->kind : NONE, KIND(MORE_WORK));
+    assert_holds(in_full != NULL ? in_full->cause : "", "; gate has 1.3");
     /* Any rank may be read first, and so serve as the sample of the job. */
     for (size_t i = 0; i < RANKS; i++) {
         tl_source_summary *first = loader.sources.items[0];
