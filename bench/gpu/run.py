@@ -3,7 +3,7 @@
     python bench/gpu/run.py PATH/TO/tlens [--paired] [--batches N] [--pairs N] [PART ...]
 
 docs/performance.md has the method. Parts that time things need the GPU and the host to themselves.
-All parts together take about fifteen minutes, and need TritonParse. If Python cannot write bytecode
+Most parts take two to four minutes, and some need TritonParse. If Python cannot write bytecode
 beside its packages, set PYTHONPYCACHEPREFIX, or else `start` mostly measures compiling PyTorch.
 """
 
