@@ -173,8 +173,8 @@ static struct tl_sample reading_of(const struct history *h, size_t at, enum tl_t
 /* All samples are relative to the last view, so two changes that offset each other can make one
  * appear too early. This moves the change to the first view that shows it, and returns false if
  * none does. A view is compared with its neighbour or, with `passes_over`, with the old level. */
-static bool move_to_proof(const struct history *h, enum tl_total total, bool passes_over,
-                          struct tl_change *change, struct tl_comparison *c)
+static bool move_to_first_view(const struct history *h, enum tl_total total, bool passes_over,
+                               struct tl_change *change, struct tl_comparison *c)
 {
     for (struct tl_change moved = *change;; moved.at++, moved.passed_over += passes_over) {
         struct tl_change step = moved;
@@ -189,12 +189,13 @@ static bool move_to_proof(const struct history *h, enum tl_total total, bool pas
     }
 }
 
-/* No neighbours show a fault that came as a larger one of another kind went away. */
+/* If a fault came just as a larger one of another kind went away, its run is quicker than the one
+ * before it. Only the old level then shows the fault. */
 static bool confirm(const struct history *h, enum tl_total total, struct tl_change *change,
                     struct tl_comparison *c)
 {
-    return move_to_proof(h, total, false, change, c) ||
-           (!h->within_run && move_to_proof(h, total, true, change, c));
+    return move_to_first_view(h, total, false, change, c) ||
+           (!h->within_run && move_to_first_view(h, total, true, change, c));
 }
 
 static void add_total(struct history *h, enum tl_total total, struct tl_change change)

@@ -65,10 +65,8 @@ static void add_curve(struct tl_arena *arena, const struct tl_profile_view *view
     }
 }
 
-/* By how much the kernels whose sizes vary are larger in the run, as a logarithm. Where most of a
- * model has one size, they are outvoted in the ratio of work, but its matmuls may still follow
- * them.
- */
+/* How much larger the kernels whose sizes vary are in the run, as a logarithm. If they are a small
+ * part of the model, the ratio of work ignores them, though the matmuls may grow with them. */
 static double log_of_ragged_sizes(const struct tl_pairs *pairs)
 {
     double sum = 0, time_ns = 0;

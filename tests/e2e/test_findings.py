@@ -146,7 +146,8 @@ def test_only_a_check_that_ran_to_its_end_is_clean(rig):
     assert "out_of_bounds" in rig.tlens("findings", "--kind", "oob", code=2).stderr
     rig.tlens("findings", "--run", "clean", "--kernel", "typo", "--check", code=3)
     for run in ("unfinished", "refused", "cut", "absent"):
-        rig.tlens("findings", "--run", run, "--check", code=3)
+        said = rig.tlens("findings", "--run", run, "--check", code=3).stderr
+        assert "Not checked: no sanitizer got through" in said
     assert "Not checked" in rig.tlens("findings", "--run", "plain", "--check", code=3).stderr
 
 
