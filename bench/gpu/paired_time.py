@@ -4,9 +4,10 @@ A pair is one process with tlens and one without. They take turns at each step, 
 that neither the sizes of batches nor changes in the machine's speed count. Several pairs of a
 launch-bound workload run at once, each in a lane with a CPU of its own. The confidence interval is
 taken over the pairs, so it includes how processes differ from each other. Batches of fresh pairs
-follow each other until it is narrow enough.
+follow each other until it is narrow enough, or the time is up.
 """
 
+import collections
 import concurrent.futures
 import dataclasses
 import json
@@ -19,7 +20,7 @@ from typing import Any, NamedTuple
 
 from common import job, mean_and_margin
 from device import Device
-from step_time import BUDGET, CYCLE_S
+from step_time import BUDGET, CYCLE_S, progress_of_ranks
 
 MARGIN = 0.005
 AGE_S = 86400  # Bursts come by the clock, and in a young run they would leave no time for turns.
@@ -48,13 +49,20 @@ class Workload:
     settle_s: float  # Of steps in a row at first, from which tlens chooses what to time.
 
 
+@dataclasses.dataclass
+class Limits:
+    batches: int
+    pairs: int | None  # In a batch, in place of the workload's own number.
+    seconds: float  # After this long, no pair begins another round.
+
+
 WORKLOADS = {
-    "tiny": Workload(pairs=16, lanes=4, rounds=12, round_s=0.5, settle_s=1),
-    "eager-small": Workload(pairs=24, lanes=4, rounds=16, round_s=0.5, settle_s=1),
-    "serve": Workload(pairs=16, lanes=4, rounds=16, round_s=0.5, settle_s=1),
+    "tiny": Workload(pairs=24, lanes=4, rounds=8, round_s=0.5, settle_s=1),
+    "eager-small": Workload(pairs=24, lanes=4, rounds=8, round_s=0.5, settle_s=1),
+    "serve": Workload(pairs=16, lanes=4, rounds=10, round_s=0.5, settle_s=1),
     "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
-    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
-    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
+    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=6),
+    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=6),
     "finetune": Workload(pairs=5, lanes=1, rounds=1, round_s=6, settle_s=6),
 }
 
@@ -108,7 +116,9 @@ class Pair:
     def take_turns(self, seconds: float) -> None:
         """The first step after a burst or a rest only warms the caches."""
         if not self.quiet:
-            self._catch_up(self.ours.run(f"settle {self.workload.settle_s}"), [])
+            # The plain process goes first: to tlens, a long wait now would be a pause in the loop.
+            plain = self.plain.run(f"settle {self.workload.settle_s}")
+            self._catch_up(self.ours.run(len(plain)), plain)
         is_warm = False
         while seconds > 0:
             plain, ours = self.plain.run(1), self.ours.run(1)
@@ -123,8 +133,7 @@ class Pair:
             it.process.stdin.close()
         self.ours.process.wait()
         self.plain.process.wait()
-        [source] = self.device.ask("status", self.run)["runs"][0]["sources"]
-        self.timing = source["progress"]["timing"]
+        self.timing = progress_of_ranks(self.device, self.run)[0]["timing"]
 
     def counted_bursts_s(self) -> list[float]:
         """A first burst has no attach, so it counts only where there was no other."""
@@ -147,7 +156,8 @@ def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
     return [mean_and_margin([pair.cost() for pair in pairs]), bursts]
 
 
-def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
+def run_batch(device: Device, name: str, numbers: range, deadline: float) -> list[Pair]:
+    """Returns the pairs that had a turn before the deadline."""
     workload, started = WORKLOADS[name], time.monotonic()
     pairs = [Pair(device, name, it, at % workload.lanes) for at, it in enumerate(numbers)]
     at_once(Pair.await_start, pairs)
@@ -156,13 +166,15 @@ def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
     def run_lane(lane: int) -> None:
         for _ in range(workload.rounds):
             for pair in pairs[lane :: workload.lanes]:
-                pair.take_turns(workload.round_s)
+                if time.monotonic() < deadline:
+                    pair.take_turns(workload.round_s)
                 if workload.rounds == 1:
                     pair.end()
 
     at_once(run_lane, range(workload.lanes))
     if workload.rounds > 1:
         at_once(Pair.end, pairs)
+    pairs = [pair for pair in pairs if pair.quiet]
     print(
         f"{name}: {ready - started:.0f} s to start, {time.monotonic() - ready:.0f} s of turns; "
         f"each pair outside bursts: {' '.join(f'{pair.cost():+.1%}' for pair in pairs)}",
@@ -171,20 +183,24 @@ def run_batch(device: Device, name: str, numbers: range) -> list[Pair]:
     return pairs
 
 
-def measure(name: str, batches: int, count: int | None, device: Device) -> bool:
-    count = count or WORKLOADS[name].pairs
+def measure(name: str, limits: Limits, device: Device) -> bool:
+    count, deadline = limits.pairs or WORKLOADS[name].pairs, time.monotonic() + limits.seconds
     pairs: list[Pair] = []
-    for batch in range(batches):
-        pairs += run_batch(device, name, range(batch * count, (batch + 1) * count))
+    for batch in range(limits.batches):
+        pairs += run_batch(device, name, range(batch * count, (batch + 1) * count), deadline)
+        if len(pairs) < 2:
+            print(f"{name}: the time was up before two pairs had run. Raise --seconds.")
+            return False
         (quiet, quiet_margin), (bursts, bursts_margin) = costs(pairs)
-        if (margin := math.hypot(quiet_margin, bursts_margin)) <= MARGIN:
+        margin = math.hypot(quiet_margin, bursts_margin)
+        if margin <= MARGIN or time.monotonic() >= deadline:
             break
     step_ms = 1e3 * statistics.mean(plain for pair in pairs for _, plain in pair.quiet)
-    timings = {pair.timing for pair in pairs}
+    timings = collections.Counter(pair.timing for pair in pairs)
     burst_count = sum(len(pair.counted_bursts_s()) for pair in pairs)
     print(
         f"{name}: {step_ms:.2f} ms a step untraced; {len(pairs)} pairs; "
-        f"tlens times: {', '.join(sorted(timings))}\n"
+        f"tlens times: {', '.join(f'{timing} in {n}' for timing, n in timings.items())}\n"
         f"  outside bursts     {quiet:+.2%} ± {quiet_margin:.2%}\n"
         f"  a burst every {CYCLE_S} s {bursts:+.2%} ± {bursts_margin:.2%}, from {burst_count}\n"
         f"  tlens, in all      {quiet + bursts:+.2%} ± {margin:.2%}",

@@ -1,6 +1,6 @@
 """Measures what tlens costs a job on a real GPU, and checks that it does not disturb the job.
 
-    python bench/gpu/run.py PATH/TO/tlens [--paired] [--batches N] [--pairs N] [PART ...]
+    python bench/gpu/run.py PATH/TO/tlens [--paired] [--seconds N] [PART ...]
 
 docs/performance.md has the method. Parts that time things need the GPU and the host to themselves.
 Most parts take two to four minutes, and some need TritonParse. If Python cannot write bytecode
@@ -9,6 +9,7 @@ beside its packages, set PYTHONPYCACHEPREFIX, or else `start` mostly measures co
 
 import argparse
 import functools
+import math
 import pathlib
 import sys
 import tempfile
@@ -52,10 +53,16 @@ def main() -> int:
         "--batches", type=int, default=4, help="of pairs, at most, for each paired part"
     )
     parser.add_argument("--pairs", type=int, help="in a batch, in place of each part's own number")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=math.inf,
+        help="after which each paired part ends the turns under way, and reports what it has",
+    )
     args = parser.parse_intermixed_args()
+    limits = paired_time.Limits(args.batches, args.pairs, args.seconds)
     paired = {
-        name: functools.partial(paired_time.measure, name, args.batches, args.pairs)
-        for name in paired_time.WORKLOADS
+        name: functools.partial(paired_time.measure, name, limits) for name in paired_time.WORKLOADS
     }
     parts: dict[str, Callable[[Device], bool]] = {**paired} if args.paired else {**paired, **PARTS}
     if args.batches < 1 or (args.pairs is not None and args.pairs < 2):

@@ -139,9 +139,14 @@ def take_turns(workers: list[Worker], workload: Workload) -> int:
     return rounds
 
 
+def progress_of_ranks(device: Device, run: str) -> list[Any]:
+    """Inductor's compile workers are sources of the run too, but they launch nothing."""
+    sources = device.ask("status", run)["runs"][0]["sources"]
+    return [it["progress"] for it in sources if it["progress"] and it["progress"]["finished"]]
+
+
 def report_bursts(device: Device, ours: list[Worker], workload: Workload) -> bool:
-    statuses = [device.ask("status", worker.run)["runs"][0] for worker in ours]
-    progress = [source["progress"] for status in statuses for source in status["sources"]]
+    progress = [item for worker in ours for item in progress_of_ranks(device, worker.run)]
     timings = {item["timing"] for item in progress}
     estimate = statistics.median(item["cost"] for item in progress)
     print(f"  tlens times: {', '.join(sorted(timings))}; it reckons all would cost {estimate:.2%}")
