@@ -1,6 +1,6 @@
 /* The budget works as a leaky bucket. Each launch adds its estimated cost to a debt, and the time
- * that passes pays the debt off at the rate of the share. Sampling starts when the debt exceeds a
- * grace. */
+ * that passes pays the debt off at the rate of the share, less a reserve. Sampling starts when the
+ * debt exceeds a grace. */
 #include "capture/policy/budget.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@
 #define HOST_NS_MAX 5000.0
 #define KERNEL_NS 900.0
 #define NODE_NS 200.0
-#define MEMSET_NS 2200.0
+#define MEMSET_NS 2200.0 /* Also in a graph. */
 #define BACK_TO_BACK_NS 2500.0
 /* A GPU that is shared runs what has queued up in each time slice, so even a launch-bound job's
  * launches are back to back. Such a job shows by spending this share of its time in short waits. */
@@ -30,6 +30,10 @@
 #define SHORT_KERNEL_NS 20000.0
 #define IDLE_SHARE_MIN 0.25 /* Of a job that may be bound by launching. */
 
+/* This share of the GPU's busy time is kept from timing. It is for the hooks, the samples of the
+ * host and the traces of operators, and for costs above the estimate. */
+#define RESERVE 0.004
+
 /* How far the budget may be exceeded, so that a short run or a brief peak is timed whole. */
 #define GRACE_NS 250e6
 #define MEMSETS_GRACE_NS 10e6
@@ -38,7 +42,7 @@
 #define MEMSETS_SHARE_MAX 0.01 /* Of all time. An untimed memset counts as idle time. */
 
 #define SPENT_ON_BURSTS 0.5 /* The part of the budget that bursts are sized to use. */
-#define CHEAP 0.7           /* A burst that costs under this part of the budget is cheap. */
+#define CHEAP 0.7           /* A cheap burst costs under this part of the budget. */
 /* With this bound, a job that later becomes bound by launching is still seen to be too costly. */
 #define CORRECTION_MAX 4.0
 #define RECENT_NS 4e9
@@ -94,6 +98,12 @@ static double full_host_cost_ns(const struct tl_spending *recent)
     return clamp(HOST_NS_MIN, HOST_SHARE * mean_ns, HOST_NS_MAX);
 }
 
+/* What timing may cost in that time. A small budget keeps at least half for timing. */
+static double allowed_ns(const struct tl_budget *budget, double time_ns, double idle_ns)
+{
+    return budget->share * time_ns - clamp(0, RESERVE, budget->share / 2) * (time_ns - idle_ns);
+}
+
 void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launch, uint32_t kind,
                    bool in_graph)
 {
@@ -106,7 +116,7 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
     double host_ns = recent->short_waits_ns > SHORT_WAITS_SHARE * recent->time_ns
                          ? full_host_ns
                          : clamp(0, idle_ns - BACK_TO_BACK_NS, full_host_ns);
-    double own_ns = in_graph ? NODE_NS : is_memset ? MEMSET_NS : KERNEL_NS;
+    double own_ns = is_memset ? MEMSET_NS : in_graph ? NODE_NS : KERNEL_NS;
     double cost_ns = correction_of(budget) * (own_ns > host_ns ? own_ns : host_ns);
     budget->busy_until_ns = launch->end_ns > from_ns ? launch->end_ns : from_ns;
 
@@ -131,9 +141,9 @@ void tl_budget_add(struct tl_budget *budget, const struct tl_frame_launch *launc
         .memsets_cost_ns = kept * recent->memsets_cost_ns + (is_memset ? cost_ns : 0),
         .host_cost_ns = kept * recent->host_cost_ns + host_ns,
         .full_host_cost_ns = kept * recent->full_host_cost_ns + full_host_ns};
-    budget->debt_ns = owed(budget->debt_ns + cost_ns - budget->share * time_ns);
-    budget->kernels_debt_ns =
-        owed(budget->kernels_debt_ns + (is_memset ? 0 : cost_ns) - budget->share * time_ns);
+    double paid_ns = allowed_ns(budget, time_ns, idle_ns);
+    budget->debt_ns = owed(budget->debt_ns + cost_ns - paid_ns);
+    budget->kernels_debt_ns = owed(budget->kernels_debt_ns + (is_memset ? 0 : cost_ns) - paid_ns);
 }
 
 double tl_budget_cost(const struct tl_budget *budget)
@@ -181,11 +191,12 @@ void tl_budget_correct(struct tl_budget *budget, struct tl_cost_bounds measured)
 bool tl_budget_end_burst(struct tl_budget *budget)
 {
     const struct tl_spending *spent = &budget->recent;
-    double allowed_ns = budget->share * spent->time_ns;
+    double cheap_ns = clamp(0, CHEAP * budget->share * spent->time_ns,
+                            allowed_ns(budget, spent->time_ns, spent->waits_ns));
     bool all = budget->sampled == TL_FRAME_ALL_SAMPLED;
     /* Memsets that have come to take much time count as cheap too, so that the choice is made
      * anew. */
-    bool cheap = spent->cost_ns - (all ? spent->memsets_cost_ns : 0) < CHEAP * allowed_ns ||
+    bool cheap = spent->cost_ns - (all ? spent->memsets_cost_ns : 0) < cheap_ns ||
                  (!all && spent->memsets_ns > 2 * MEMSETS_SHARE_MAX * spent->time_ns);
     budget->cheap_bursts = cheap ? budget->cheap_bursts + 1 : 0;
     if (budget->cheap_bursts == CHEAP_BURSTS) {
@@ -216,8 +227,8 @@ uint64_t tl_burst_length_ns(double share, double cost)
     double rounded = LAUNCH_BOUND_COST;
     while (cost > 0 && rounded / 2 >= cost)
         rounded /= 2;
-    double allowed_ns = SPENT_ON_BURSTS * share * (double)TL_CYCLE_NS - ATTACH_NS;
-    return (uint64_t)clamp(BURST_NS_MIN, allowed_ns / rounded, BURST_NS_MAX);
+    double per_burst_ns = SPENT_ON_BURSTS * share * (double)TL_CYCLE_NS - ATTACH_NS;
+    return (uint64_t)clamp(BURST_NS_MIN, per_burst_ns / rounded, BURST_NS_MAX);
 }
 
 uint64_t tl_cycles_between(unsigned attach_count)

@@ -92,7 +92,7 @@ def test_memsets_are_sampled_first_and_every_kernel_is_still_timed(rig):
         import select, tlens
         steps = 0
         while not select.select([sys.stdin], [], [], 0)[0]:
-            gpu.launch("big", 120_000, 200)
+            gpu.launch("big", 240_000, 100)
             gpu.launch("", 1000, 80, kind=gpu.MEMSET, bytes=8)
             tlens.step()
             time.sleep(0.02)
@@ -104,7 +104,7 @@ def test_memsets_are_sampled_first_and_every_kernel_is_still_timed(rig):
     wait_for(lambda: any(row["estimated"] for row in rig.json("query")["copies"]))
     steps = int(process.communicate("\n")[0])
     answer = rig.json("query")
-    assert [(k["launches"], k["estimated"]) for k in answer["kernels"]] == [(200 * steps, 0)]
+    assert [(k["launches"], k["estimated"]) for k in answer["kernels"]] == [(100 * steps, 0)]
     assert answer["copies"][0]["launches"] == pytest.approx(80 * steps, rel=0.05)
     assert answer["coverage"]["share_timed"] == 1
 

@@ -47,6 +47,48 @@ TEST(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget)
     assert_float_equal(tl_budget_cost(&budget), 0.125, 0.001);
 }
 
+static enum tl_frame_sampled needs_after_an_hour(double share, uint64_t duration_ns,
+                                                 uint64_t idle_ns)
+{
+    struct tl_budget budget = {.share = share};
+    spend(&budget, NOW_NS, TL_HOUR, duration_ns, idle_ns);
+    return tl_budget_needs(&budget);
+}
+
+TEST(timing_leaves_room_in_the_budget_for_the_other_costs_of_a_busy_job)
+{
+    /* Timing these kernels is estimated to cost 0.75 %, then 0.5 %. */
+    assert_int_equal(needs_after_an_hour(0.01, 120000, 0), TL_FRAME_ALL_SAMPLED);
+    assert_int_equal(needs_after_an_hour(0.01, 180000, 0), TL_FRAME_NOTHING_SAMPLED);
+    /* This costs 0.8 %, and the GPU is mostly idle. */
+    assert_int_equal(needs_after_an_hour(0.01, 25000, 600000), TL_FRAME_NOTHING_SAMPLED);
+    /* This costs 0.09 %, which fits even the least budget. */
+    assert_int_equal(needs_after_an_hour(0.002, 1000000, 0), TL_FRAME_NOTHING_SAMPLED);
+}
+
+TEST(a_job_just_over_what_timing_may_cost_stays_sampled)
+{
+    struct tl_budget budget = {.share = TL_BUDGET_DEFAULT, .sampled = TL_FRAME_ALL_SAMPLED};
+    for (uint64_t burst = 0; burst < 4; burst++) {
+        tl_budget_begin_burst(&budget);
+        spend(&budget, NOW_NS + burst * TL_CYCLE_NS, TL_SECOND, 140000, 0);
+        tl_budget_end_burst(&budget);
+        assert_int_equal(tl_budget_needs(&budget), TL_FRAME_ALL_SAMPLED);
+    }
+}
+
+TEST(the_memsets_of_a_graph_are_sampled_like_any_others)
+{
+    struct tl_budget budget = {.share = TL_BUDGET_DEFAULT};
+    for (uint64_t at_ns = NOW_NS; at_ns < NOW_NS + TL_MINUTE; at_ns += 251000) {
+        struct tl_frame_launch clear = {.start_ns = at_ns, .end_ns = at_ns + 1000};
+        struct tl_frame_launch kernel = {.start_ns = at_ns + 1000, .end_ns = at_ns + 251000};
+        tl_budget_add(&budget, &clear, TL_FRAME_MEMSET, true);
+        tl_budget_add(&budget, &kernel, TL_FRAME_KERNEL, true);
+    }
+    assert_int_equal(tl_budget_needs(&budget), TL_FRAME_MEMSETS_SAMPLED);
+}
+
 TEST(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu)
 {
     for (uint64_t duration_ns = 8000; duration_ns <= 800000; duration_ns *= 100) {
@@ -155,6 +197,9 @@ TEST(budgets_are_percentages)
 
 MAIN(CASE(sampling_starts_after_a_grace_and_ends_when_it_is_not_needed),
      CASE(an_old_run_is_sampled_sooner_but_only_if_it_is_over_its_budget),
+     CASE(timing_leaves_room_in_the_budget_for_the_other_costs_of_a_busy_job),
+     CASE(a_job_just_over_what_timing_may_cost_stays_sampled),
+     CASE(the_memsets_of_a_graph_are_sampled_like_any_others),
      CASE(a_launch_bound_job_is_seen_as_one_on_a_shared_gpu),
      CASE(short_kernels_with_long_waits_are_taken_to_be_launch_bound),
      CASE(a_long_burst_is_not_done_in_every_cycle),

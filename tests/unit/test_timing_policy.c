@@ -775,7 +775,7 @@ TEST(the_measured_pace_overrules_the_estimate_of_what_timing_costs)
     }
     assert_in_range(timed[0], 80, 100);
     assert_in_range(timed[1], 25, 35);
-    assert_in_range(timed[2], 15, 22);
+    assert_in_range(timed[2], 12, 19);
 }
 
 /* Passes each of `count` places every `apart_ns[place]`, and returns the last that ended a step. */
