@@ -1,9 +1,9 @@
 """Measures what tlens alone adds to a workload's time, as exactly as the GPU time allows.
 
-A pair is one process with tlens and one without. They take turns at each step, on the same CPU, so
-that neither the sizes of batches nor changes in the machine's speed count. Several pairs of a
-launch-bound workload run at once, each in a lane with a CPU of its own. The confidence interval is
-taken over the pairs, so it includes how processes differ from each other. Batches of fresh pairs
+A pair is one process with tlens and one without. They take short turns on the same CPU, with the
+same batches, so that neither the sizes of batches nor changes in the machine's speed count. Only
+one process runs at a time: sharing the GPU would make steps vary by 15 %. The confidence interval
+is taken over the pairs, so it includes how processes differ from each other. Batches of fresh pairs
 follow each other until it is narrow enough, or the time is up.
 """
 
@@ -43,7 +43,7 @@ Steps = list[Step]
 @dataclasses.dataclass
 class Workload:
     pairs: int
-    lanes: int  # As many as leave the GPU some idle time.
+    turn_steps: int  # Of several, the first only warms the CPU's caches.
     rounds: int  # With one, only one pair at a time needs its full memory.
     round_s: float  # Of one pair's steps outside bursts.
     settle_s: float  # Of steps in a row at first, from which tlens chooses what to time.
@@ -57,13 +57,13 @@ class Limits:
 
 
 WORKLOADS = {
-    "tiny": Workload(pairs=24, lanes=4, rounds=8, round_s=0.5, settle_s=1),
-    "eager-small": Workload(pairs=24, lanes=4, rounds=8, round_s=0.5, settle_s=1),
-    "serve": Workload(pairs=16, lanes=4, rounds=10, round_s=0.5, settle_s=1),
-    "eager": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=8),
-    "compiled": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=6),
-    "graphs": Workload(pairs=5, lanes=1, rounds=1, round_s=3, settle_s=6),
-    "finetune": Workload(pairs=5, lanes=1, rounds=1, round_s=6, settle_s=6),
+    "tiny": Workload(pairs=18, turn_steps=4, rounds=3, round_s=0.45, settle_s=0.6),
+    "eager-small": Workload(pairs=18, turn_steps=4, rounds=3, round_s=0.45, settle_s=0.6),
+    "serve": Workload(pairs=16, turn_steps=4, rounds=3, round_s=0.45, settle_s=0.6),
+    "eager": Workload(pairs=5, turn_steps=1, rounds=1, round_s=3, settle_s=8),
+    "compiled": Workload(pairs=5, turn_steps=1, rounds=1, round_s=3, settle_s=6),
+    "graphs": Workload(pairs=5, turn_steps=1, rounds=1, round_s=3, settle_s=6),
+    "finetune": Workload(pairs=5, turn_steps=1, rounds=1, round_s=6, settle_s=6),
 }
 
 
@@ -86,9 +86,9 @@ class Process:
 
 
 class Pair:
-    def __init__(self, device: Device, name: str, number: int, lane: int) -> None:
+    def __init__(self, device: Device, name: str, number: int) -> None:
         self.device, self.run, self.workload = device, f"tlens-{number}", WORKLOADS[name]
-        worker = job("paired_worker", name, lane)
+        worker = job("paired_worker", name)
         traced = [device.tlens, "run", "--run", self.run, "--", *worker]
         self.ours = Process(device, self.run, traced)
         self.plain = Process(device, f"plain-{number}", worker)
@@ -119,13 +119,15 @@ class Pair:
             # The plain process goes first: to tlens, a long wait now would be a pause in the loop.
             plain = self.plain.run(f"settle {self.workload.settle_s}")
             self._catch_up(self.ours.run(len(plain)), plain)
-        is_warm = False
+        count, is_warm = self.workload.turn_steps, False
         while seconds > 0:
-            plain, ours = self.plain.run(1), self.ours.run(1)
+            plain, ours = self.plain.run(count), self.ours.run(count)
             had_burst = self._catch_up(ours, plain)
-            if is_warm and not had_burst:
-                self.quiet.append((ours[0].seconds, plain[0].seconds))
-                seconds -= sum(self.quiet[-1])
+            if not had_burst:
+                steps = [(a.seconds, b.seconds) for a, b in zip(ours, plain, strict=True)]
+                counted = steps if count == 1 and is_warm else steps[1:]
+                self.quiet += counted
+                seconds -= sum(map(sum, counted))
             is_warm = not had_burst
 
     def end(self) -> None:
@@ -159,19 +161,15 @@ def costs(pairs: list[Pair]) -> list[tuple[float, float]]:
 def run_batch(device: Device, name: str, numbers: range, deadline: float) -> list[Pair]:
     """Returns the pairs that had a turn before the deadline."""
     workload, started = WORKLOADS[name], time.monotonic()
-    pairs = [Pair(device, name, it, at % workload.lanes) for at, it in enumerate(numbers)]
+    pairs = [Pair(device, name, it) for it in numbers]
     at_once(Pair.await_start, pairs)
     ready = time.monotonic()
-
-    def run_lane(lane: int) -> None:
-        for _ in range(workload.rounds):
-            for pair in pairs[lane :: workload.lanes]:
-                if time.monotonic() < deadline:
-                    pair.take_turns(workload.round_s)
-                if workload.rounds == 1:
-                    pair.end()
-
-    at_once(run_lane, range(workload.lanes))
+    for _ in range(workload.rounds):
+        for pair in pairs:
+            if time.monotonic() < deadline:
+                pair.take_turns(workload.round_s)
+            if workload.rounds == 1:
+                pair.end()
     if workload.rounds > 1:
         at_once(Pair.end, pairs)
     pairs = [pair for pair in pairs if pair.quiet]

@@ -1,4 +1,4 @@
-"""paired_worker.py WORKLOAD LANE: one process of paired_time.py, which runs steps on command.
+"""paired_worker.py WORKLOAD: one process of paired_time.py, which runs steps on command.
 
 Each line on stdin is a number of steps, or "settle SECONDS". The worker runs that many or for that
 long, and on to the end of a burst or a trace. It answers with each step's seconds, whether it began
@@ -66,12 +66,12 @@ def step_at_each_pass(steps: Steps) -> None:
 
 def main() -> None:
     name = sys.argv[1]
-    lane, work = int(sys.argv[2]), WORKLOADS[name]()
+    work = WORKLOADS[name]()
     for _ in range(3):
         work()
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
-    pin(lane)
+    pin(0)
     steps = Steps()
     if name == "serve":
         step_at_each_pass(steps)

@@ -27,9 +27,9 @@ def memory_mb() -> float:
         return int(pages.read().split()[1]) * 4096 / 1e6
 
 
-def pin(lane: int) -> None:
-    """Pins the launching threads to the lane's CPU, and keeps other threads off all lanes."""
-    own, others = {CPUS[-1 - 2 * lane]}, set(CPUS[: len(CPUS) // 2])
+def pin(rank: int) -> None:
+    """Pins the launching threads to a CPU for that rank, and keeps other threads off all such."""
+    own, others = {CPUS[-1 - 2 * rank]}, set(CPUS[: len(CPUS) // 2])
     for thread in pathlib.Path("/proc/self/task").iterdir():
         with contextlib.suppress(ProcessLookupError, FileNotFoundError):
             launches = thread.name == str(os.getpid())
