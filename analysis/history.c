@@ -303,22 +303,30 @@ static void search(struct history *h, struct tl_profile_views views)
             tl_diff_sort_rows(h->at[i]->kernels, h->at[i]->n_kernels);
 }
 
-/* Several unlike faults in a short history pass for its noise, and then hide one more. */
+/* How much slower the last view is than view `at`. */
+static double excess_over(const struct history *h, size_t at)
+{
+    const struct tl_comparison *c = &h->all[at];
+    return tl_excess_of_total(c, c->wall_known ? TL_TOTAL_WALL : TL_TOTAL_GPU, 0);
+}
+
+/* Several unlike faults in a short history pass for its noise, and then hide one more. So does a
+ * fault that was partly fixed. */
 static char *doubt_of(const struct history *h)
 {
     double *excesses = tl_arena_alloc(h->arena, h->count * sizeof *excesses);
-    for (size_t i = 0; i + 1 < h->count; i++)
-        excesses[i] =
-            tl_excess_of_total(&h->all[i], h->all[i].wall_known ? TL_TOTAL_WALL : TL_TOTAL_GPU, 0);
-    double latest = excesses[h->count - 2];
-    if (fmin(latest, tl_median(excesses, h->count - 1)) < TL_THRESHOLD.history.doubted_rise_log)
+    size_t quicker = 0;
+    for (size_t i = 0; i + 1 < h->count; i++) {
+        excesses[i] = excess_over(h, i);
+        quicker = excesses[i] >= TL_THRESHOLD.history.doubted_rise_log ? i : quicker;
+    }
+    if (tl_median(excesses, h->count - 1) < TL_THRESHOLD.history.doubted_rise_log)
         return NULL;
-    const char *run = h->last->run->name, *before = view_at(h, h->count - 2)->run->name;
+    const char *run = h->last->run->name, *base = view_at(h, quicker)->run->name;
     return tl_arena_printf(h->arena,
-                           "run %s takes %.2f× as long for the same work as the one before it, but "
-                           "its job's times vary too much to call that a regression; see `tlens "
-                           "diff %s %s`",
-                           run, exp(latest), before, run);
+                           "run %s takes %.2f× as long for the same work as %s, but its job's "
+                           "times vary too much to call that a regression; see `tlens diff %s %s`",
+                           run, exp(excess_over(h, quicker)), base, base, run);
 }
 
 void tl_find_regressions(struct tl_arena *arena, struct tl_profile_views runs, double threshold,

@@ -298,7 +298,7 @@ const struct tl_fixed_thresholds TL_THRESHOLD = {
         .sudden_share_min = 0.75,
         /* A steady climb must span this many samples. */
         .creep_samples_min = 8,
-        /* A run that is this much slower than the one before and than most gets at least a note. */
+        /* A run that is this much slower than most before it gets at least a note. */
         .doubted_rise_log = 0.4,
     },
 
