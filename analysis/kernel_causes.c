@@ -10,11 +10,12 @@
 
 #define SAY(arena, causes, ...) tl_strings_add(arena, causes, tl_arena_printf(arena, __VA_ARGS__))
 
-/* Settings like these differ in every run, and do not affect speed. */
+/* Settings like these differ in every run or on every node, and do not affect speed. */
 static bool is_incidental(const char *key)
 {
     return tl_text_starts(key, "TORCHELASTIC") || tl_text_ends(key, "_DIR") ||
-           tl_text_ends(key, "_FILE") || tl_text_ends(key, "_ID") || tl_text_ends(key, "_HOME");
+           tl_text_ends(key, "_FILE") || tl_text_ends(key, "_ID") || tl_text_ends(key, "_HOSTID") ||
+           tl_text_ends(key, "_HOME");
 }
 
 void tl_causes_of_setup(struct tl_arena *arena, const tl_run *base, const tl_run *run,

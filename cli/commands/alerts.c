@@ -113,8 +113,9 @@ int tl_command_alerts(char **args, struct tl_arena *arena)
         print_alert(arena, answer->alerts[i]);
     tl_note_cut(arena, answer->n_alerts, matched);
     if (answer->n_alerts == 0)
-        tl_note("No alert %s%s%s.", all ? "is known" : "is firing", *job != '\0' ? " for job " : "",
-                job);
+        tl_note("No alert %s%s%s. Runs that ended over eight days ago raise none, but `tlens "
+                "regressions` judges them.",
+                all ? "is known" : "is firing", *job != '\0' ? " for job " : "", job);
     for (size_t i = 0; i < answer->n_troubles; i++)
         tl_note("Alerts are waiting to be delivered: %s.", answer->troubles[i]);
     if (*answer->outdated != '\0')

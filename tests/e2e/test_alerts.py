@@ -174,6 +174,23 @@ def test_a_muted_alert_is_not_sent_and_slack_gets_plain_text(rig, hook):
     assert name == f"The alert's id is {alert['id']}."
 
 
+def test_an_alert_for_a_rise_that_has_eased_points_at_the_run_of_its_figure(rig):
+    collector(rig)
+    for at, (run, factor) in enumerate(zip("abcdefg", (1, 1, 1, 1, 1, 2, 1.3), strict=True)):
+        train(rig, run, 9000 - 1000 * at, factor=factor / 2)
+    [alert] = wait_for(lambda: [it for it in alerts(rig) if it["command"].endswith("e g")])
+    assert re.fullmatch(r"\?view=diff&base=[a-e,]+&run=g", alert["view"])
+    assert alert["ratio"] == pytest.approx(1.3, rel=0.01)
+
+
+def test_old_runs_raise_no_alert_and_the_command_says_so(rig):
+    collector(rig)
+    for run in ("same-01", "same-02", "matmul-stages"):
+        rig.tlens("import", "--job", "stages", "--run", run, ROOT / "recordings/job" / run)
+    assert "over eight days ago raise none" in rig.tlens("alerts").stderr
+    assert [it["run"] for it in rig.json("regressions")["regressions"]] == ["matmul-stages"]
+
+
 def test_an_alert_names_a_changed_build_or_idle_time_as_its_cause(rig):
     collector(rig)
     for run in ("same-01", "same-02", "same-03", "matmul-stages"):

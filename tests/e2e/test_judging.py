@@ -313,3 +313,19 @@ def test_regressions_says_how_many_runs_it_left_out(rig, api):
     found = rig.json("regressions")
     assert (found["runs_left_out"], found["coverage"]["runs"]) == (3, 101)
     assert "left out 3 of 104" in rig.tlens("regressions").stderr
+
+
+def test_a_diff_lists_changed_settings_but_not_those_of_a_node_or_a_run(rig):
+    job = rig.job("gpu.launch('k', 100_000, 100)")
+    for run in ("Ring", "Tree"):
+        names = ("NCCL_ALGO", "NCCL_HOSTID", "NCCL_COMM_ID", "TRITON_CACHE_DIR")
+        rig.tlens("run", "--run", run, *job, env=dict.fromkeys(names, run))
+    assert rig.json("diff", "Ring", "Tree")["causes"] == ["NCCL_ALGO Ring → Tree"]
+
+
+def test_a_large_fault_that_was_partly_fixed_gets_a_note_in_a_short_history(rig):
+    for run, factor in (("a", 1), ("b", 1), ("c", 4), ("d", 2)):
+        job = rig.job(f"gpu.launch('k', {factor} * 1_000_000, 100)")
+        rig.tlens("run", "--job", "j", "--run", run, *job)
+    [note] = rig.json("regressions")["notes"]
+    assert note.startswith("run d takes 2.00× as long for the same work as b, but")

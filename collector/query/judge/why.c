@@ -91,10 +91,11 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     for (size_t i = 0; i < answer->n_causes; i++)
         if (answer->causes[i]->kind == TL_PB(CAUSE__KIND__COMMUNICATION))
             name_straggler(query, &selection, answer->causes[i]);
-    if (answer->n_causes > 0 && is_from_profiler(query, answer->run))
+    bool is_imported = is_from_profiler(query, answer->run);
+    if (answer->n_causes > 0 && is_imported)
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
-    if (*answer->run != '\0')
+    if (*answer->run != '\0' && !is_imported) /* Only a live job reports a change of its pace. */
         note_slowdown(query, selection.runs->record, answer);
     if (*answer->run != '\0' &&
         tl_run_has_hang(query, selection.runs->record, tl_sources_now(query, answer->run)))
