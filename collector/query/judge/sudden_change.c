@@ -29,6 +29,19 @@ static int by_time(const void *a, const void *b)
     return TL_COMPARE(((const struct moment *)a)->timed_ns, ((const struct moment *)b)->timed_ns);
 }
 
+static const tl_progress_change *change_of(const tl_source_summary *source)
+{
+    return source->progress != NULL ? source->progress->change : NULL;
+}
+
+bool tl_sources_report_change(struct tl_sources sources)
+{
+    for (size_t i = 0; i < sources.count; i++)
+        if (change_of(sources.items[i]) != NULL)
+            return true;
+    return false;
+}
+
 /* Ranks that step together report one moment. Of others, the median keeps a few from deciding. */
 static struct moment moment_of(const struct tl_loader *loader)
 {
@@ -36,7 +49,7 @@ static struct moment moment_of(const struct tl_loader *loader)
     size_t count = 0;
     for (size_t i = 0; i < loader->sources.count; i++) {
         const tl_source_summary *source = loader->sources.items[i];
-        const tl_progress_change *said = source->progress != NULL ? source->progress->change : NULL;
+        const tl_progress_change *said = change_of(source);
         if (said == NULL)
             continue;
         uint64_t shift_ns = (uint64_t)source->shift_ns;

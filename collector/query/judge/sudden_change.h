@@ -16,6 +16,8 @@ struct tl_sudden_change {
     bool is_slower;    /* Steps have been slower ever since. Otherwise a build is new. */
 };
 
+/* If none does, there is no sudden change to find, and no loader need be opened. */
+bool tl_sources_report_change(struct tl_sources sources);
 /* Returns false if there is no such change, or it has not lasted long enough to judge. */
 bool tl_find_sudden_change(struct tl_loader *loader, double threshold,
                            struct tl_sudden_change *change);

@@ -14,9 +14,8 @@
 /* More than this is left to `tlens regressions`, so that this stays quick. */
 enum { COMPARED_SOURCES_MAX = 256, PAUSE_LAUNCHES_MAX = 4 * 1000 * 1000 };
 
-static bool is_from_profiler(struct tl_query *query, const char *run)
+static bool is_from_profiler(struct tl_sources sources)
 {
-    struct tl_sources sources = tl_reader_sources(query->reader, run);
     return sources.count > 0 && sources.items[0]->source->file != NULL;
 }
 
@@ -91,11 +90,12 @@ enum tl_status tl_query_why(struct tl_query *query, const void *request, void *r
     for (size_t i = 0; i < answer->n_causes; i++)
         if (answer->causes[i]->kind == TL_PB(CAUSE__KIND__COMMUNICATION))
             name_straggler(query, &selection, answer->causes[i]);
-    bool is_imported = is_from_profiler(query, answer->run);
-    if (answer->n_causes > 0 && is_imported)
+    struct tl_sources sources = *answer->run != '\0' ? tl_reader_sources(query->reader, answer->run)
+                                                     : (struct tl_sources){0};
+    if (answer->n_causes > 0 && is_from_profiler(sources))
         TL_APPEND(query->arena, answer, notes,
                   "a profiler slows the host, so some of a trace's idle time may be its own");
-    if (*answer->run != '\0' && !is_imported) /* Only a live job reports a change of its pace. */
+    if (tl_sources_report_change(sources))
         note_slowdown(query, selection.runs->record, answer);
     if (*answer->run != '\0' &&
         tl_run_has_hang(query, selection.runs->record, tl_sources_now(query, answer->run)))
